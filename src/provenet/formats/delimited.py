@@ -28,7 +28,9 @@ _LINE = re.compile(r".*\n|.+")
 _SEPARATOR_LINE = re.compile(r"\"?sep=(.)\"?$", re.MULTILINE)
 
 
-def parse_delimited(text: str, source: str, expected: Sequence[str], report: Callable[[str], None]) -> Table:
+def parse_delimited(
+    text: str, source: str, expected: Sequence[str], report: Callable[[str], None], headed: bool | None
+) -> Table:
     """Split `text` into columns. A row that holds all the `expected` names is the header, wherever it stands."""
     if declared := _SEPARATOR_LINE.match(text):
         separator, text = declared[1], text[declared.end() :]
@@ -36,7 +38,7 @@ def parse_delimited(text: str, source: str, expected: Sequence[str], report: Cal
         separator = max(_SEPARATORS, key=lambda separator: _fit(text, separator, expected))
 
     sample = _sample(text, separator)
-    header, first_line = find_header(sample, expected, source)
+    header, first_line = find_header(sample, expected, source, headed)
     names = _names(header.cells, separator) if header else None
     width = len(names) if names else usual_width(sample)
     require_size(source, text.count("\n"), width)

@@ -17,11 +17,15 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-def find_header(sample: list[Row], expected: Sequence[str], source: str) -> tuple[Row | None, int]:
+def find_header(sample: list[Row], expected: Sequence[str], source: str, headed: bool | None) -> tuple[Row | None, int]:
     """The header, if there is one, and the first line of data."""
+    if headed is False:
+        return None, next(_data_rows(sample), Row(1, [])).line
     if header := named_header(sample, expected) or _header_by_look(sample):
         return header, header.line + 1
     first = next(_data_rows(sample), Row(1, []))
+    if headed:
+        return first, first.line + 1
     if len(first.cells) > 1 and first.cells == [str(column) for column in range(len(first.cells))]:
         message = f"{source}: row {first.line} is read as data; if it is the header that pandas writes, remove it"
         warnings.warn(message, ProvenetWarning, stacklevel=3)

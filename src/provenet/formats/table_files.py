@@ -71,7 +71,7 @@ def _frame_column(series: Any) -> Any:
     return np.array(["" if gap else _cell(value) for gap, value in zip(missing, series, strict=True)], dtype=object)
 
 
-def read_workbook(path: Path, expected: Sequence[str], report: Callable[[str], None]) -> Table:
+def read_workbook(path: Path, expected: Sequence[str], report: Callable[[str], None], headed: bool | None) -> Table:
     """The sheet whose header has the expected names, or else the first that is not empty."""
     openpyxl = _extra("openpyxl", path)
     try:
@@ -92,11 +92,14 @@ def read_workbook(path: Path, expected: Sequence[str], report: Callable[[str], N
     if len(sheets) > 1:
         message = f"{path}: read the sheet {sheets[0]!r}, and not {listed(sheets[1:])}"
         warnings.warn(message, ProvenetWarning, stacklevel=2)
-    return _sheet_table(rows, str(path), expected)
+    return _sheet_table(rows, str(path), expected, headed)
 
 
-def _sheet_table(rows: list[tuple[int, list[str | float]]], source: str, expected: Sequence[str]) -> Table:
-    header, first = find_header([Row(line, _texts(cells)) for line, cells in rows[:SAMPLE_ROWS]], expected, source)
+def _sheet_table(
+    rows: list[tuple[int, list[str | float]]], source: str, expected: Sequence[str], headed: bool | None
+) -> Table:
+    sample = [Row(line, _texts(cells)) for line, cells in rows[:SAMPLE_ROWS]]
+    header, first = find_header(sample, expected, source, headed)
     body = {line: cells for line, cells in rows if line >= first and not is_comment([str(cells[0])])}
     if not body:
         raise FileFormatError(f"{source} holds no rows of numbers")

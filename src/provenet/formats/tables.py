@@ -36,6 +36,7 @@ def read_data(
     *,
     inputs: Columns | None = None,
     decimal: str | None = None,
+    header: bool | None = None,
     labels: bool | None = None,
     report: Callable[[str], None] = lambda _: None,
 ) -> Data:
@@ -52,7 +53,7 @@ def read_data(
     """
     wanted, picked = column_list(target, "target"), None if inputs is None else column_list(inputs, "inputs")
     if isinstance(source, str | os.PathLike):
-        table = read_table(Path(source), header_words([*wanted, *(picked or ())]), report)
+        table = read_table(Path(source), header_words([*wanted, *(picked or ())]), report, header)
     elif is_frame(source):
         table = frame_table(source)
     else:
@@ -82,7 +83,9 @@ def is_frame(source: Any) -> bool:
     return any(kind.__name__ == "DataFrame" and kind.__module__.startswith("pandas") for kind in type(source).__mro__)
 
 
-def read_table(path: Path, expected: Sequence[str] = (), report: Callable[[str], None] = lambda _: None) -> Table:
+def read_table(
+    path: Path, expected: Sequence[str] = (), report: Callable[[str], None] = lambda _: None, header: bool | None = None
+) -> Table:
     """The table in a file. `expected` column names help to tell the header from a title."""
     suffix = path.suffix.lower()
     with reading(path):
@@ -91,7 +94,7 @@ def read_table(path: Path, expected: Sequence[str] = (), report: Callable[[str],
         if suffix in (".parquet", ".pq"):
             return read_parquet(path)
         if suffix in (".xlsx", ".xlsm"):
-            return read_workbook(path, expected, report)
+            return read_workbook(path, expected, report, header)
         if path.stat().st_size > TEXT_BYTES:
             raise LimitError(f"{path} is past the limit of {TEXT_BYTES:,} bytes for text; save it as Parquet or .npy")
         try:
@@ -100,7 +103,7 @@ def read_table(path: Path, expected: Sequence[str] = (), report: Callable[[str],
             raise _not_text(path) from error
     if "\0" in text:
         raise _not_text(path)
-    return parse_delimited(text, str(path), expected, report)
+    return parse_delimited(text, str(path), expected, report, header)
 
 
 def read_points(
@@ -109,13 +112,14 @@ def read_points(
     names: Sequence[str] | None = None,
     *,
     decimal: str | None = None,
+    header: bool | None = None,
     report: Callable[[str], None] = lambda _: None,
 ) -> tuple[NDArray[np.float64], Sequence[int]]:
     """An array of shape (points, inputs), and the row of the file that each point comes from.
 
     Columns are matched by name where the file has a header and `names` are given, and otherwise by position.
     """
-    table = read_table(path, names or (), report)
+    table = read_table(path, names or (), report, header)
     columns = find_columns(table, names) if names and table.names else _by_position(table, inputs)
     return numbers(table, columns, decimal, report), table.rows
 
