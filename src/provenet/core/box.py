@@ -26,14 +26,20 @@ class Box:
             if not (math.isfinite(low) and math.isfinite(high)):
                 raise ProvenetError(f"the range of {name} must be finite, not {low}:{high}")
             if low > high:
-                raise ProvenetError(f"the range of {name} is reversed: {low:g} is above {high:g}")
+                raise ProvenetError(f"the range of {name} is reversed: {low} is above {high}")
 
     def __len__(self) -> int:
         return len(self.lower)
 
     def __str__(self) -> str:
+        return ", ".join(self.described_sides())
+
+    def described_sides(self) -> list[str]:
+        """Each side in words, rounded inward: what is claimed on the box holds on what is printed."""
+        from provenet.core.rounding import format_inward
+
         sides = zip(self.names, self.lower, self.upper, strict=True)
-        return ", ".join(f"{name} in [{low:.9g}, {high:.9g}]" for name, low, high in sides)
+        return [f"{name} in [{', '.join(format_inward(low, high))}]" for name, low, high in sides]
 
 
 def box_to_json(box: Box) -> dict[str, Any]:

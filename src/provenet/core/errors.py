@@ -35,3 +35,7 @@ class CheckError(ProvenetError):
 
 class ProvenetWarning(UserWarning):
     """Something was set aside or changed on the way, and the result is still usable."""
+
+
+class Terminated(KeyboardInterrupt):
+    """The command line was asked to end by SIGTERM or SIGHUP. Work is saved as after Ctrl-C."""
