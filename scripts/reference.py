@@ -77,8 +77,8 @@ def commands():
     yield from (NOTICE, "# Command reference")
     yield (
         "`provenet COMMAND --help` prints the same, and `provenet --version` the version. The exit status is 0\n"
-        "when the work is done, whatever the verdict; 1 when a check or claim fails; 2 for bad input; and 130\n"
-        "after Ctrl-C."
+        "when the work is done, whatever the verdict; 1 when a check or claim fails; 2 for bad input, a failed\n"
+        "write or too little memory; 130 after Ctrl-C, 143 after SIGTERM, and 141 when a pipe was closed."
     )
     for name, command in sorted(typer.main.get_command(app).commands.items()):
         yield f"## provenet {name}"

@@ -1,13 +1,8 @@
-"""The list of commands, and the translation of errors into messages and exit statuses."""
+"""The list of commands."""
 
-import atexit
-import gc
-import io
 import re
-import sys
-import warnings
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -21,7 +16,6 @@ from provenet.cli.reproduce import reproduce
 from provenet.cli.robustness import robustness
 from provenet.cli.train import train
 from provenet.cli.verify import verify
-from provenet.core.errors import ProvenetError, ProvenetWarning
 
 app = typer.Typer(
     add_completion=False,
@@ -57,7 +51,7 @@ def _root(
 ) -> None:
     """Neural networks with proofs attached.
 
-    Exit status: 0 done, 1 a check failed, 2 bad input.
+    Exit status: 0 done, 1 a check failed, 2 bad input or a failed write.
     """
 
 
@@ -83,31 +77,6 @@ def _protect_formula(arguments: list[str]) -> list[str]:
     ]
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command and return its exit status."""
-    if argv is None:
-        # The process is ours. Collections during the imports and at the exit would be a tenth of a small job.
-        gc.set_threshold(20_000)
-        atexit.register(gc.freeze)
-    # A column's name may hold letters that the terminal's encoding lacks.
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    show_others = warnings.showwarning
-
-    def show(message: Warning | str, category: type[Warning], *args: Any, **kwargs: Any) -> None:
-        if issubclass(category, ProvenetWarning):
-            print(f"warning: {message}", file=sys.stderr)
-        else:
-            show_others(message, category, *args, **kwargs)
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("always", ProvenetWarning)
-        warnings.showwarning = show
-        try:
-            app(_protect_formula(list(sys.argv[1:] if argv is None else argv)), prog_name="provenet")
-        except ProvenetError as error:
-            print(f"error: {error}", file=sys.stderr)
-            return 2
-        except SystemExit as stop:
-            return int(stop.code or 0)
-    return 0
+def run(arguments: Sequence[str]) -> None:
+    """Run a command. It ends with `SystemExit`."""
+    app(_protect_formula(list(arguments)), prog_name="provenet")

@@ -11,6 +11,7 @@ import typer
 
 from provenet.cli.summary import network_json, print_lines
 from provenet.cli.terminal import JsonFlag, print_json, progress
+from provenet.core.atomic import require_apart
 from provenet.core.errors import FileFormatError, ProvenetError
 
 if TYPE_CHECKING:
@@ -55,6 +56,7 @@ def regions(
 
     if norm.lower() not in _NORMS:
         raise ProvenetError(f"--norm is 1, 2 or inf, not {norm!r}")
+    require_apart([output, plot], [model, segment, polygon, plane])
     if output is not None:
         require_regions_path(output)
     with progress() as report:

@@ -9,6 +9,8 @@ from typing import Annotated, Any
 
 import typer
 
+from provenet.cli.streams import printable, unguarded
+
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 
 _SECONDS_BETWEEN_LINES = 5.0
@@ -25,8 +27,8 @@ def progress() -> Iterator[Callable[[str], None]]:
         from rich.console import Console
         from rich.text import Text
 
-        with Console(stderr=True).status("") as status:
-            yield lambda activity: status.update(Text(activity))
+        with Console(file=unguarded(sys.stderr)).status("") as status:
+            yield lambda activity: status.update(Text(printable(activity)))
         return
 
     last = monotonic()

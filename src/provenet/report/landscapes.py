@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from provenet.core.atomic import replacing
 from provenet.core.errors import ProvenetError
 from provenet.learn.landscapes.slices import Slice
 from provenet.learn.landscapes.spectra import SpectralDensity
-from provenet.report.build_plot import require_plot_path
+from provenet.report.figure_files import require_plot_path, save_figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -150,6 +149,5 @@ def _blank(path: Any, size: tuple[float, float]) -> "Figure":
 
 def _saved(figure: "Figure", path: str | PathLike[str] | None) -> "Figure":
     if path is not None:
-        with replacing(Path(path)) as scratch:
-            figure.savefig(scratch, format=Path(path).suffix.lower()[1:], dpi=120)
+        save_figure(figure, Path(path))
     return figure

@@ -7,14 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from provenet.core.atomic import replacing
 from provenet.learn.guarantees import Curve
-from provenet.report.build_plot import require_plot_path
+from provenet.report.figure_files import require_plot_path, save_figure
 from provenet.workflows.trained import Trained
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 __all__ = ["plot_bounds", "plot_loss"]
 
@@ -50,7 +48,7 @@ def plot_loss(trained: Trained, path: str | os.PathLike[str]) -> None:
         if name in figures
     ]
     axes.set_title("\n".join([*headlines[:1], "; ".join(notes)]))
-    _save(figure, Path(path))
+    save_figure(figure, Path(path))
 
 
 def plot_bounds(curves: Mapping[str, Curve], path: str | os.PathLike[str], *, title: str = "") -> None:
@@ -69,7 +67,7 @@ def plot_bounds(curves: Mapping[str, Curve], path: str | os.PathLike[str], *, ti
         if rounded and axes.get_yscale() == "log":
             axes.set_ylim(curve.resolution / 100, 10 * max(curve.bound.max(), curve.observed.max(), curve.resolution))
     figure.suptitle(title, parse_math=False)
-    _save(figure, Path(path))
+    save_figure(figure, Path(path))
 
 
 def _finish(axes: "Axes", across: str, up: str, values: Any) -> None:
@@ -81,8 +79,3 @@ def _finish(axes: "Axes", across: str, up: str, values: Any) -> None:
     axes.set(xlabel=across, ylabel=up)
     axes.grid(alpha=0.3)
     axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=4, frameon=False)
-
-
-def _save(figure: "Figure", path: Path) -> None:
-    with replacing(path) as scratch:
-        figure.savefig(scratch, format=path.suffix.lower()[1:], dpi=120)

@@ -7,10 +7,9 @@ import numpy as np
 
 from provenet.analyze.regions import Regions
 from provenet.analyze.regions.domain import Domain
-from provenet.core.atomic import replacing
 from provenet.core.errors import ProvenetError
 from provenet.formula.tokens import shortened
-from provenet.report.build_plot import require_plot_path
+from provenet.report.figure_files import require_plot_path, save_figure
 from provenet.report.region_summary import counted
 
 if TYPE_CHECKING:
@@ -33,8 +32,8 @@ def plot_regions(found: Regions, path: Path) -> None:
     # A line through all regions is too long to be drawn in one go.
     with matplotlib.rc_context({"agg.path.chunksize": 10_000}):
         figure = regions_figure(found)
-        with replacing(path) as scratch, np.errstate(all="ignore"):
-            figure.savefig(scratch, format=path.suffix.lower()[1:], dpi=150)
+        with np.errstate(all="ignore"):
+            save_figure(figure, path, dpi=150)
 
 
 def regions_figure(found: Regions) -> "Figure":

@@ -2,11 +2,11 @@
 
 import math
 from collections import Counter
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from typing import Any
 
 from provenet.analyze.regions import Regions
 from provenet.core.certificate import Certificate, certificate_to_json
+from provenet.core.rounding import format_outward
 
 _LISTED = 10
 _DIGITS = 12
@@ -35,7 +35,7 @@ def summarise(found: Regions, norm: float, with_boundary: bool) -> tuple[_Lines,
     lines.append(("slope", f"{slope.quantity.partition(', on ')[0]}{within} {enclosure(slope)}, proved"))
     lines.append(("", f"attained at {_point(slope.witness)}"))
     for k, (name, (low, high)) in enumerate(zip(found._outputs[:_LISTED], ranges, strict=False)):
-        ends = f"[{_rounded(low.lower, ROUND_FLOOR)}, {_rounded(high.upper, ROUND_CEILING)}]"
+        ends = f"[{', '.join(format_outward(low.lower, high.upper, _DIGITS))}]"
         lines.append(("" if k else "range", f"{name}{found._before} in {ends}, proved"))
     if len(ranges) > _LISTED:
         lines.append(("", f"and {len(ranges) - _LISTED:,} more (see --json)"))
@@ -64,12 +64,12 @@ def enclosure(certificate: Certificate, digits: int = _DIGITS) -> str:
     >>> enclosure(Certificate(quantity="a third", lower=1 / 3, upper=1 / 3, basis="proved"), digits=3)
     'in [0.333, 0.334]'
     """
-    low, high = _rounded(certificate.lower, ROUND_FLOOR, digits), _rounded(certificate.upper, ROUND_CEILING, digits)
+    low, high = format_outward(certificate.lower, certificate.upper, digits)
     return f"= {low}" if low == high else f"in [{low}, {high}]"
 
 
 def _theory(bounds: dict[str, Certificate]) -> _Lines:
-    most = {key: _rounded(bound.upper, ROUND_CEILING, 6) for key, bound in bounds.items()}
+    most = {key: format_outward(bound.lower, bound.upper)[1] for key, bound in bounds.items()}
     lines = [
         (
             "theory",
@@ -80,13 +80,6 @@ def _theory(bounds: dict[str, Certificate]) -> _Lines:
         average = f"at most {most['expected']} on average (Theorem 6.10; sharper: {most['expected_by_neuron']})"
         lines.append(("", f"biases redrawn from [-1/2, 1/2]: {average}"))
     return lines
-
-
-def _rounded(value: float, rounding: str, digits: int = _DIGITS) -> str:
-    if not math.isfinite(value):
-        return str(value)
-    number = Context(digits, rounding).create_decimal(Decimal(value)).normalize()
-    return f"{number:f}" if -5 < number.adjusted() < digits else f"{number:e}"
 
 
 def _point(witness: tuple[float, ...] | None) -> str:
