@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import provenet as pn
-from provenet.experiments.approximation import holder_rate, splines
-from provenet.experiments.approximation.presentation import downward, upward
+from provenet.experiments.approximation import barron_rate, built_against_trained, holder_rate, splines
+from provenet.experiments.presentation import downward, upward
 from provenet.experiments.approximation.sawtooth import copier
 from provenet.experiments.approximation.training import jacobian, polished, widths_for
 from provenet.experiments.experiment import Setting
@@ -31,7 +31,22 @@ def test_a_spoiled_spline_fails_its_bound(monkeypatch):
         return replace(network + 1e-9, proof=network.proof)
 
     monkeypatch.setattr(pn.construct, "b_spline", spoiled)
-    assert failing(splines) == ["Each network is its B-spline to within its bound"]
+    faults = [claim.claim for claim in splines.run(Setting(quick=True)).claims if claim.is_fault]
+    assert faults == ["Each network is its B-spline to within its bound"]
+
+
+def test_both_rivals_meet_the_built_network_at_every_size():
+    rows = built_against_trained.run(Setting(quick=True)).rows
+    assert [row["network"] for row in rows] == ["built, ReLU", "trained, ReLU", "trained, tanh"] * 2
+
+
+def test_a_flat_start_shows_in_the_slope_over_all_sizes(monkeypatch):
+    def row(sigmoids, d, neurons, setting):
+        return {"mean_square_error": 1 / max(neurons, 64), "standard_error": 0, "bound": 1}
+
+    monkeypatch.setattr(barron_rate, "_row", row)
+    _, whole, tail, *_ = barron_rate.run(Setting()).claims
+    assert "0.50, 0.50, 0.50" in whole.obtained and "0.50, 0.50, 1.00" in tail.obtained
 
 
 @pytest.mark.parametrize("n", [2, 3, 4])

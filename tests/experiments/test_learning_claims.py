@@ -40,9 +40,9 @@ def wrong_prior(wide_forecast):
     ("name", "function", "spoil", "claims"),
     [
         ("tangent_kernel", "ntk", wrong_limit, {0, 1}),
-        ("double_descent", "minimum_norm", not_least, {0, 1, 2}),
+        ("double_descent", "minimum_norm", not_least, {0, 1, 2, 3, 4, 5}),
         ("convergence_bounds", "guarantee", short_steps, {0, 1, 2}),
-        ("gaussian_process", "wide_forecast", wrong_prior, {0, 1}),
+        ("gaussian_process", "wide_forecast", wrong_prior, {0, 1, 2}),
     ],
 )
 def test_a_spoiled_result_fails_its_claims(monkeypatch, name, function, spoil, claims):

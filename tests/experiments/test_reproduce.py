@@ -12,6 +12,22 @@ from provenet.cli import main
 from provenet.experiments.catalogue import EXPERIMENTS
 
 MNIST = [name for name, each in EXPERIMENTS.items() if each.needs_mnist]
+# The claims that do not hold in the quick setting, by their places.
+FINDINGS = {
+    "splines": [2],
+    "random-regions": [0, 3],
+    "built-against-trained": [1],
+    "lazy-training": [3],
+    "gaussian-process": [2],
+    "landscapes": [3, 7],
+    "double-descent": [2, 3],
+    "adversarial-examples": [1],
+    "overparameterised": [2, 4, 5],
+    "random-features": [1, 3],
+    "quenching": [1, 2, 3],
+    "partition-of-unity": [0],
+    "cached-shapes": [1],
+}
 
 
 def report(capsys, *arguments):
@@ -19,26 +35,39 @@ def report(capsys, *arguments):
     return status, json.loads(capsys.readouterr().out)
 
 
-def test_every_claim_holds_in_the_quick_setting(tmp_path, capsys):
+def test_the_quick_setting_has_findings_and_no_fault(tmp_path, capsys):
     status, found = report(capsys, "--all", "--quick", "-o", tmp_path / "new" / "folder")
     claims = [(each["name"], claim) for each in found["experiments"] for claim in each["claims"]]
-    assert [pair for pair in claims if pair[1]["holds"] is not True] == []
+    assert [pair for pair in claims if pair[1]["guaranteed"] and pair[1]["holds"] is not True] == []
     assert status == 0
+    unheld = {
+        each["name"]: numbers
+        for each in found["experiments"]
+        if (numbers := [number for number, claim in enumerate(each["claims"]) if not claim["holds"]])
+    }
+    assert unheld == FINDINGS
     assert [each["name"] for each in found["skipped"]] == MNIST
     assert {name for name, _ in claims} == EXPERIMENTS.keys() - MNIST
     for each in found["experiments"]:
+        assert each["files"] == EXPERIMENTS[each["name"]].files
         assert imread(tmp_path / "new" / "folder" / f"{each['name']}.png").std() > 0
         with (tmp_path / "new" / "folder" / f"{each['name']}.csv").open(encoding="utf-8") as table:
             rows = list(csv.DictReader(table))
         assert rows and not any("np." in cell for row in rows for cell in row.values())
 
 
-def test_a_failing_claim_is_shown_and_sets_the_status(tmp_path, capsys, monkeypatch):
+def test_a_fault_is_shown_and_sets_the_status(tmp_path, capsys, monkeypatch):
     square = pn.network.square
     monkeypatch.setattr(pn.network, "square", lambda *arguments, **options: 1.5 * square(*arguments, **options))
     assert main(["reproduce", "square", "--quick", "-o", str(tmp_path)]) == 1
     assert "FAILS" in capsys.readouterr().out
     assert (tmp_path / "square.png").exists()
+
+
+def test_a_false_claim_of_the_text_is_a_finding(tmp_path, capsys):
+    assert main(["reproduce", "partition-of-unity", "-o", str(tmp_path)]) == 0
+    out = capsys.readouterr().out
+    assert "does not hold  The printed bumps sum to 1" in out and "1 of 2 claims hold" in out and "FAILS" not in out
 
 
 def test_the_list_gives_names_only(capsys):

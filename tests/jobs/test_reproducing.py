@@ -62,6 +62,33 @@ def test_an_edited_file_is_kept_and_made_again(interrupted, answer):
     assert [Path(f"{folder}/{NAMES[0]}.csv").read_text() for folder in ("out", "out/old1")] == ["seed 0", "mine"]
 
 
+def test_a_protected_file_is_refused_before_the_work(third_raises, run):
+    third_raises(MemoryError())
+    mine = Path(f"out/{NAMES[1]}.csv")
+    mine.parent.mkdir()
+    mine.write_text("mine")
+    mine.chmod(0o444)
+    status, _, err = run(*COMMAND.split())
+    assert status == 2 and "write-protected" in err
+    assert list(mine.parent.iterdir()) == [mine] and mine.read_text() == "mine"
+
+
+def test_a_private_file_stays_private_and_a_link_is_not_written_through(third_raises, answer):
+    third_raises(MemoryError())
+    private, link = (Path(f"out/{name}.csv") for name in NAMES[:2])
+    private.parent.mkdir()
+    private.write_text("private")
+    private.chmod(0o600)
+    Path("elsewhere.csv").write_text("mine")
+    link.symlink_to("../elsewhere.csv")
+    answer(f"reproduce {NAMES[0]} {NAMES[1]} -o out")
+    kept = Path("out/old1")
+    assert [path.read_text() for path in (private, link)] == ["seed 0"] * 2
+    assert [path.stat().st_mode & 0o777 for path in (private, kept / private.name)] == [0o600] * 2
+    assert (kept / private.name).read_text() == "private"
+    assert (kept / link.name).read_text() == Path("elsewhere.csv").read_text() == "mine"
+
+
 def test_a_run_of_other_experiments_leaves_the_unfinished_one(interrupted, answer):
     answer(f"reproduce {NAMES[2]} -o out")
     assert reused(answer(COMMAND)[0]) == [True, True, False]

@@ -44,7 +44,8 @@ def reproduce(
 ) -> None:
     """Reproduce the experiments of the book and the essay.
 
-    Each writes NAME.png and NAME.csv, and checks the text's claims. Exits with status 1 if one fails.
+    Each writes NAME.png and NAME.csv, and says which of the text's claims hold. One that does not is a finding.
+    The status is 1 only if a claim fails that a theorem or a certificate guarantees.
     The same command resumes an interrupted run.
     """
     if listed + every + bool(names) != 1:
@@ -72,14 +73,18 @@ def reproduce(
         print_interruption(f" after {len(found)} of {len(chosen)} experiments", output)
 
     endings = [found[each.name] for each in chosen if each.name in found]
-    held = [claim.holds for ending in endings if ending.result for claim in ending.result.claims]
-    if any(ending.result for ending in endings):
-        print(f"\n{sum(held)} of {len(held)} claims hold; figures and numbers are in {output}", file=stream)
+    claims = [claim for ending in endings if ending.result for claim in ending.result.claims]
+    faults = sum(claim.is_fault for claim in claims)
+    if claims:
+        held = sum(claim.holds for claim in claims)
+        print(f"\n{held} of {len(claims)} claims hold; figures and numbers are in {output}", file=stream)
+    if faults:
+        print(f"FAILS marks a fault in provenet: {faults} guaranteed claim(s) did not hold", file=stream)
     if as_json:
         print_json(_as_json(endings) | {"complete": len(endings) == len(chosen)})
     if interrupted:
         raise typer.Exit(INTERRUPTED)
-    if not all(held):
+    if faults:
         raise typer.Exit(1)
     if failed := [ending for ending in endings if ending.failed]:
         others = f" (nor could {len(failed) - 1} more)" if len(failed) > 1 else ""
@@ -102,7 +107,7 @@ def _print_ending(ending: "Ending", stream: TextIO) -> None:
         return
     print(f"{ending.name} ({ending.result.seconds:.1f} s{', reused' * ending.reused})", file=stream)
     for claim in ending.result.claims:
-        print(f"  {'holds' if claim.holds else 'FAILS'}  {claim.claim}: {claim.obtained}", file=stream, flush=True)
+        print(f"  {claim.verdict:<13}  {claim.claim}: {claim.obtained}", file=stream, flush=True)
 
 
 def _as_json(endings: list["Ending"]) -> dict[str, Any]:

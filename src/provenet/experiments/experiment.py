@@ -19,6 +19,11 @@ class Experiment:
     needs_mnist: bool = False
     needs_torch: bool = False
 
+    @property
+    def files(self) -> list[str]:
+        """The names of all that it writes."""
+        return [self.name + ending for ending in (".png", ".csv", *(".onnx", "-audit.html") * self.needs_mnist)]
+
 
 class Digits(NamedTuple):
     """MNIST as it is stored: images of 28 by 28 bytes, and their labels."""
@@ -52,13 +57,23 @@ class Setting:
 class Claim:
     """A statement that the run can refute, beside what the text prints and what was obtained.
 
-    Where a printed setting is known not to work, the claim says "fails as printed", and holds if it does fail.
+    One that does not hold is a finding, unless it is `guaranteed`: a theorem, a certificate or an exact calculation
+    says that it must hold, so a failure is a fault in provenet.
     """
 
     claim: str
     holds: bool
     printed: str
     obtained: str
+    guaranteed: bool = False
+
+    @property
+    def is_fault(self) -> bool:
+        return self.guaranteed and not self.holds
+
+    @property
+    def verdict(self) -> str:
+        return "FAILS" if self.is_fault else "holds" if self.holds else "does not hold"
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 import warnings
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -9,8 +10,9 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from provenet.core.atomic import replacing
+from provenet.core.atomic import replacing, require_writable
 from provenet.core.errors import FileFormatError, ProvenetWarning
+from provenet.experiments.catalogue import EXPERIMENTS
 from provenet.experiments.experiment import Claim
 from provenet.experiments.running import Reproduced
 from provenet.workflows.jobs_journal import Journal, tell_of_resuming, writing
@@ -24,6 +26,9 @@ class Folder:
             path.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise FileFormatError(f"cannot make the folder {path}: {error.strerror or error}") from error
+        for name in keys:
+            for file in EXPERIMENTS[name].files:
+                require_writable(path / file)
         self._path, self._keys = path, keys
         self._older: Path | None = None
         self._finished: set[str] = set()
@@ -47,12 +52,7 @@ class Folder:
 
     def add(self, result: Reproduced) -> None:
         for name, content in result.files.items():
-            path = self._path / name
-            with writing(path):
-                if path.is_file() and path.read_bytes() != content:
-                    path.rename(self._older_folder() / name)
-            with replacing(path) as scratch:
-                scratch.write_bytes(content)
+            self._write(self._path / name, content)
         files = {name: hashlib.sha256(content).hexdigest() for name, content in result.files.items()}
         record = {"claims": [asdict(claim) for claim in result.claims], "files": files, "seconds": result.seconds}
         self._journal.add(self._keys[result.name], record, result.name)
@@ -62,6 +62,20 @@ class Folder:
         """After a complete run the next one starts afresh. After any other, it tries the experiments that failed."""
         if self._finished >= set(self._keys):
             self._journal.forget(self._keys.__contains__)
+
+    def _write(self, path: Path, content: bytes) -> None:
+        """Nothing is overwritten: what differs is set aside, and only once the new file is whole."""
+        with writing(path):
+            if path.is_file() and path.read_bytes() == content:
+                return
+            if path.is_symlink():
+                # What it points to is not ours to write. From a subfolder, only an absolute link still reaches that.
+                (self._older_folder() / path.name).symlink_to(os.path.realpath(path))
+                path.unlink()
+        with replacing(path) as scratch:
+            scratch.write_bytes(content)
+            if path.is_file():
+                shutil.copy2(path, self._older_folder() / path.name)
 
     def _read(self, name: str, record: dict[str, Any]) -> Reproduced | None:
         try:

@@ -18,7 +18,7 @@ _DOTS_PER_INCH = 100
 
 @dataclass(frozen=True)
 class Reproduced:
-    """An experiment's claims, each of which holds or not, and the content of its files by their names."""
+    """An experiment's claims, each of which `holds` or not, and the content of its files by their names."""
 
     name: str
     claims: tuple[Claim, ...]

@@ -8,6 +8,7 @@ import numpy as np
 import provenet as pn
 from provenet.experiments.drawing import panels
 from provenet.experiments.experiment import Claim, Findings, Setting
+from provenet.experiments.presentation import upward
 
 _SLOPES = (0.05, 0.1, 0.2)
 _DEPTH = 10
@@ -34,7 +35,9 @@ def run(setting: Setting) -> Findings:
         for point, value, slope in zip(x, activation.value(x), activation.derivative(x), strict=True)
     ]
     gap = np.max([abs(activation.value(x) - values) for activation, values in printed.items()])
-    agree = Claim("The activations are the printed formulas", gap < 1e-14, "four formulas", f"within {gap:.0e}")
+    agree = Claim(
+        "The activations are the printed formulas", gap < 1e-14, "four formulas", f"within {gap:.0e}", guaranteed=True
+    )
     return Findings(figure, rows, [agree, _vanishing_gradient(), _dead_neuron()])
 
 
@@ -44,8 +47,9 @@ def _vanishing_gradient() -> Claim:
     return Claim(
         "The gradient through n sigmoids vanishes exponentially",
         bool(np.all((slopes > 0) & (slopes <= 0.25 ** np.arange(1, _DEPTH + 1)))),
-        f"at most 4^-n, or {0.25**_DEPTH:.1e} at n = {_DEPTH}",
+        f"at most 4^-n, or {upward(0.25**_DEPTH)} at n = {_DEPTH}",
         f"measured {slopes[-1]:.1e}",
+        guaranteed=True,
     )
 
 
@@ -58,6 +62,7 @@ def _dead_neuron() -> Claim:
         max(relu) == 0 < min(leaky),
         "0 for a negative bias",
         f"{max(relu):g}, against {min(leaky):.2g} with the slope 0.1",
+        guaranteed=True,
     )
 
 

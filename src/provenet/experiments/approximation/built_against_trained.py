@@ -2,8 +2,7 @@
 
 Neither text has this experiment. Training gets exact values on a grid with at least four points for each weight, at
 least as many weights as the built network, and the best of several runs; `training.py` describes them. A built network
-is a ReLU network. Tanh networks are trained too, at the two smallest sizes, where `check` encloses their errors
-quickly. They win there, and nothing is claimed about larger ones.
+is a ReLU network. Its rivals are a ReLU and a tanh network, at every size.
 """
 
 from collections.abc import Callable
@@ -14,14 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 import provenet as pn
-from provenet.experiments.approximation.presentation import downward, logarithmic, upward
 from provenet.experiments.approximation.training import trained_networks
 from provenet.experiments.drawing import panels
 from provenet.experiments.experiment import Claim, Findings, Setting
+from provenet.experiments.presentation import downward, logarithmic, span, upward
 
 _BUILT, _RELU, _TANH = "built, ReLU", "trained, ReLU", "trained, tanh"
 _TOLERANCES = (1e-1, 1e-2, 1e-3, 1e-4)
-_TANH_DOWN_TO = 1e-2
+_Contest = dict[str, dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -47,52 +46,51 @@ def run(setting: Setting) -> Findings:
         for target in targets
     ]
     rows = [row for each in contests for contest in each for row in contest.values()]
-    largest = [each[-1] for each in contests]
-    smooth = [contest for each in contests for contest in each if _TANH in contest]
     ratios = [row["measured_error"] / row["upper"] for row in rows]
-    claims = [
-        Claim(
-            "At the largest size, the built network beats the best trained ReLU network",
-            all(each[_BUILT]["upper"] < each[_RELU]["lower"] for each in largest),
-            "not in the texts",
-            "; ".join(
-                f"proved {upward(each[_BUILT]['upper'])} against {downward(each[_RELU]['lower'])} "
-                f"at size {each[_BUILT]['size']}"
-                for each in largest
-            ),
-        ),
-        Claim(
-            "On these smooth targets, a small trained tanh network beats the built ReLU network",
-            all(each[_TANH]["upper"] < each[_BUILT]["lower"] for each in smooth),
-            "not in the texts",
-            f"proved {upward(smooth[-1][_TANH]['upper'])} against {downward(smooth[-1][_BUILT]['lower'])} "
-            f"at size {smooth[-1][_BUILT]['size']}",
-        ),
-        Claim(
-            "No measured error is above its proved bound",
-            all(ratio <= 1 for ratio in ratios),
-            "not in the texts",
-            f"{min(ratios):.2f} to {max(ratios):.2f} of it",
-        ),
-    ]
-    return Findings(_draw(targets, rows), rows, claims)
+    sound = Claim(
+        "No measured error is above its proved bound",
+        max(ratios) <= 1,
+        "not in the texts",
+        f"{span(ratios)} of it",
+        guaranteed=True,
+    )
+    races = [_built_wins(each, rival) for rival in (_RELU, _TANH) for each in contests]
+    return Findings(_draw(targets, rows), rows, [*races, sound])
 
 
-def _contest(target: _Target, tol: float, setting: Setting) -> dict[str, dict[str, Any]]:
+def _built_wins(contests: list[_Contest], rival: str) -> Claim:
+    pairs = [(each[_BUILT], each[rival]) for each in contests]
+    return Claim(
+        f"For {pairs[0][0]['target']}, the built network beats the best {rival.replace(',', '')} network at every size",
+        all(built["upper"] < trained["lower"] for built, trained in pairs),
+        "not in the texts",
+        "proved " + "; ".join(f"at size {built['size']}, {_winner(built, trained)}" for built, trained in pairs),
+    )
+
+
+def _winner(built: dict[str, Any], trained: dict[str, Any]) -> str:
+    for name, one, other in (("built", built, trained), ("trained", trained, built)):
+        if one["upper"] < other["lower"]:
+            return f"{name} wins, {upward(one['upper'])} against {downward(other['lower'])}"
+    return f"no winner, both within {upward(max(built['upper'], trained['upper']))}"
+
+
+def _contest(target: _Target, tol: float, setting: Setting) -> _Contest:
     built = pn.build(target.formula, target.on, tol)
-    entrants = {_BUILT: (built.network, built.error)}
-    x, y = target.sample(10_000)
+    entrants, size = {_BUILT: (built.network, built.error)}, built.network.size
+    (x, y), known = target.sample(10_000), target.sample(max(200, 4 * size))
     for name, activation in ((_RELU, "relu"), (_TANH, "tanh")):
-        if name == _RELU or tol >= _TANH_DOWN_TO:
-            setting.report(f"{target.formula}: training {built.network.size} weights with {activation}")
-            size, (x_known, y_known) = built.network.size, target.sample(max(200, 4 * built.network.size))
-            trained = [
-                network
-                for seed in setting.seeds(2, 1)
-                for network in trained_networks(x_known, y_known, size, activation, seed, setting.quick)
-            ]
-            best = min(trained, key=lambda network: _largest_error(network, x, y))
-            entrants[name] = best, pn.check(best, target.formula, on=target.on, gap=0.1)
+        setting.report(f"{target.formula}: training {size} weights with {activation}")
+        trained = [
+            network
+            for seed in setting.seeds(2, 1)
+            for network in trained_networks(*known, size, activation, seed, setting.quick)
+        ]
+        best = min(trained, key=lambda network: _largest_error(network, x, y))
+        # A tiny error is dear to enclose tightly, and half the built network's settles the contest.
+        enough = built.error.lower / 2
+        goal = enough if _largest_error(best, x, y) < enough / 2 else None
+        entrants[name] = best, pn.check(best, target.formula, on=target.on, gap=0.1, tol=goal, timeout=600)
     return {
         name: {"target": target.formula, "network": name, "size": network.size, "depth": network.depth}
         | {"width": network.width, "lower": error.lower, "upper": error.upper, "basis": error.basis}
@@ -110,10 +108,12 @@ def _draw(targets: tuple[_Target, ...], rows: list[dict[str, Any]]) -> Any:
     for panel, target in zip(axes, targets, strict=True):
         for name in (_BUILT, _RELU, _TANH):
             own = [row for row in rows if (row["target"], row["network"]) == (target.formula, name)]
-            sizes, lower, upper = np.array([(row["size"], row["lower"], row["upper"]) for row in own]).T
-            (line,) = panel.plot(sizes, upper, "o-", markersize=4, label=name)
-            panel.fill_between(sizes, lower, upper, color=line.get_color(), alpha=0.3, linewidth=0)
-        panel.set(title=target.formula, xlabel="size: nonzero weights and biases", ylabel="largest error, proved")
+            keys = ("size", "lower", "upper", "measured_error")
+            sizes, lower, upper, measured = ([row[key] for row in own] for key in keys)
+            (line,) = panel.plot(sizes, measured, "o-", markersize=4, label=name)
+            panel.fill_between(sizes, lower, upper, color=line.get_color(), alpha=0.2, linewidth=0)
+        panel.fill_between([], [], color="0.8", label="proved enclosure")
+        panel.set(title=target.formula, xlabel="size: nonzero weights and biases", ylabel="largest error, measured")
         logarithmic(panel, x=False)
         panel.legend(loc="upper right")
     return figure

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 import provenet as pn
-from provenet.experiments.approximation.presentation import logarithmic
 from provenet.experiments.approximation.random_networks import he_weights, with_random_biases
 from provenet.experiments.drawing import THEORY, panels
 from provenet.experiments.experiment import Claim, Findings, Setting
+from provenet.experiments.presentation import logarithmic, upward
 
 _WIDTH = 10
 _SEGMENT = (-0.5, 0.5)
@@ -38,15 +38,16 @@ def run(setting: Setting) -> Findings:
         Claim(
             "The mean number of pieces is under the bound at every depth",
             bool(np.all(means <= np.minimum(column["expected"], column["expected_by_neuron"]))),
-            f"(6.4.1), here {rows[1]['expected']:.0f} at depth {rows[1]['depth']}",
-            f"measured {rows[1]['mean_pieces']:.1f}",
+            f"(6.4.1), from {upward(rows[0]['expected'])} at depth 1 to {upward(last['expected'])} at {last['depth']}",
+            f"measured {means[0]:.1f} to {means[-1]:.1f}",
+            guaranteed=True,
         ),
         Claim(
             "On average there is at most one kink for each neuron",
             bool(np.all(means <= 1 + _WIDTH * depths)),
             "not exponential in the depth",
             f"{last['mean_pieces']:.1f} pieces from {_WIDTH * last['depth']} neurons, "
-            f"where Theorem 6.3 allows {last['worst_case']:.0e}",
+            f"where Theorem 6.3 allows {upward(last['worst_case'])}",
         ),
     ]
     return Findings(figure, rows, claims)

@@ -6,9 +6,9 @@ The text has no experiment. The targets are ours: sums of |x_i|^s, with the cusp
 import numpy as np
 
 import provenet as pn
-from provenet.experiments.approximation.presentation import listed
 from provenet.experiments.approximation.rates import Series, Step, cube, cube_points, findings, linear_size
 from provenet.experiments.experiment import Claim, Findings, Setting
+from provenet.experiments.presentation import listed
 
 # d, s, and the cells on each side, which are odd.
 _CASES = (
@@ -36,5 +36,6 @@ def run(setting: Setting) -> Findings:
         all(len(each) == 1 for each in depths),
         "a constant C(d)",
         f"depths {'; '.join(listed(each, 'd') for each in depths)}",
+        guaranteed=True,
     )
     return findings(series, "s/d", "the number of cells", linear_size(series), fixed_depth)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 import provenet as pn
 from provenet.experiments.experiment import Claim, Findings, Setting
+from provenet.experiments.presentation import most, span, tally
 
 _ROUNDING = 1e-9
 _LINE = np.linspace(0, 1, 2001)
@@ -24,23 +25,25 @@ def run(setting: Setting) -> Findings:
     rows = [*lines, *planes]
     miss = max(row["error_at_points"] for row in rows)
     excess = max(row["measured_slope"] / row["M"] for row in rows)
-    steeper = [row["polynomial_slope"] / row["M"] for row in lines]
+    # Any interpolant is at least as steep as the piecewise affine one, so the claim must ask for more.
+    steeper = np.array([row["polynomial_slope"] / row["M"] for row in lines])
     worse = {
         rival: [row[f"{rival}_worst_case"] / row["network_worst_case"] for row in lines]
         for rival in ("affine", "polynomial")
     }
     claims = [
         Claim(
-            "The polynomial is steeper than the piecewise affine interpolant",
-            min(steeper) > 1,
+            "In most draws the polynomial is over twice as steep as the piecewise affine interpolant",
+            most(steeper > 2),
             "significantly",
-            f"{np.median(steeper):.1f} times, in the median of {len(seeds)} draws",
+            f"in {tally(steeper > 2)}; {span(steeper, '.1f')} times as steep",
         ),
         Claim(
             "The network meets the points, and is no steeper than they demand",
             miss <= _ROUNDING and excess <= 1 + _ROUNDING,
             "exactly, with the constant M",
             f"measured within {miss:.0e}, with slopes up to {excess:.6f} M",
+            guaranteed=True,
         ),
         Claim(
             "Neither other interpolant has a smaller worst-case error",
@@ -48,6 +51,7 @@ def run(setting: Setting) -> Findings:
             "optimal",
             f"median {np.median(worse['affine']):.2f} times as large if piecewise affine, "
             f"{np.median(worse['polynomial']):.1f} times if polynomial",
+            guaranteed=True,
         ),
     ]
     return Findings(_draw(seeds[0]), rows, claims)

@@ -13,10 +13,11 @@ import provenet as pn
 from provenet.experiments.approximation.random_networks import he_weights, with_random_biases
 from provenet.experiments.drawing import THEORY, panels
 from provenet.experiments.experiment import Claim, Findings, Setting
+from provenet.experiments.presentation import span
 
 _HIDDEN = {"shallow": (10, 10), "deep": (5, 5, 5, 5, 5)}
 _PRINTED = {"shallow": 114, "deep": 110}
-_SETTINGS = {1: "as printed: one input", 2: "working: two inputs"}
+_SETTINGS = {1: "as printed: one input", 2: "ours: two inputs"}
 
 
 def run(setting: Setting) -> Findings:
@@ -30,30 +31,28 @@ def run(setting: Setting) -> Findings:
                 {"setting": label, "network": name, "seed": seed, "regions": count}
                 for seed, count in zip(seeds, found, strict=True)
             ]
-    most = {name: counts[1, name].max() for name in _HIDDEN}
-    median = {name: np.median(counts[2, name]) for name in _HIDDEN}
-    ratios = [np.median(counts[inputs, "deep"]) / np.median(counts[inputs, "shallow"]) for inputs in _SETTINGS]
-    claims = [
+    claims = [claim for inputs in _SETTINGS for claim in _claims(inputs, [counts[inputs, name] for name in _HIDDEN])]
+    return Findings(_draw(counts, seeds), rows, claims)
+
+
+def _claims(inputs: int, counts: list[Any]) -> list[Claim]:
+    """`counts` has the shallow network's draws, then the deep one's."""
+    given = "With one input, as printed" if inputs == 1 else "With two inputs"
+    shallow, deep = np.median(counts, axis=1)
+    return [
         Claim(
-            "With one input, the count of regions fails as printed",
-            all(most[name] < _PRINTED[name] for name in _HIDDEN),
+            f"{given}, the printed counts lie in the range of the draws",
+            all(min(each) <= printed <= max(each) for each, printed in zip(counts, _PRINTED.values(), strict=True)),
             "114 and 110",
-            f"at most {most['shallow']} and {most['deep']} in {len(seeds)} draws",
+            f"{span(counts[0], 'd')} and {span(counts[1], 'd')}, in {len(counts[0])} draws",
         ),
         Claim(
-            "With two inputs, the medians are within a factor of 2 of the printed counts",
-            all(0.5 <= median[name] / _PRINTED[name] <= 2 for name in _HIDDEN),
-            "114 and 110",
-            f"{median['shallow']:g} and {median['deep']:g}",
-        ),
-        Claim(
-            "The deep network has under twice the regions of the shallow one",
-            max(ratios) < 2,
+            f"{given}, the two medians are within a quarter of each other",
+            max(shallow, deep) <= 1.25 * min(shallow, deep),
             "essentially the same number",
-            f"ratio of medians {ratios[0]:.2f} with one input, {ratios[1]:.2f} with two",
+            f"{shallow:g} for the shallow network, {deep:g} for the deep one",
         ),
     ]
-    return Findings(_draw(counts, seeds), rows, claims)
 
 
 def _regions(inputs: int, name: str, seed: int) -> pn.Regions:

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import provenet as pn
-from provenet.experiments.approximation.presentation import listed, logarithmic
 from provenet.experiments.drawing import THEORY, panels
 from provenet.experiments.experiment import Claim, Findings, Setting
+from provenet.experiments.presentation import listed, logarithmic
 
 # The theorems are asymptotic, so an exponent fitted to a few networks may fall short by this share.
 SLACK = 0.1
@@ -86,6 +86,7 @@ def findings(series: Sequence[Series], rate: str, n_means: str, *others: Claim) 
             all(ratio <= 1 for ratio in ratios),
             "a bound without its constant",
             f"{min(ratios):.2g} to {max(ratios):.2g} of the {basis} bound",
+            guaranteed=True,
         ),
         *others,
     ]

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import provenet as pn
-from provenet.experiments.approximation.presentation import downward, listed, logarithmic
 from provenet.experiments.drawing import THEORY, panels
 from provenet.experiments.experiment import Claim, Findings, Setting
+from provenet.experiments.presentation import downward, listed, logarithmic
 
 
 def run(setting: Setting) -> Findings:
@@ -25,6 +25,7 @@ def run(setting: Setting) -> Findings:
             all(row["alternates"] and row["pieces"] == 2 ** row["n"] for row in counts),
             f"{2 ** last['n']:,} at n = {last['n']}",
             f"exactly {last['pieces']:,}, from {last['size']} weights",
+            guaranteed=True,
         ),
         Claim(
             "Networks of depth n and width 2^(n-1) stay away from the sawtooth of depth n² + 3",
@@ -32,6 +33,7 @@ def run(setting: Setting) -> Findings:
             "at least 1/32",
             f"{downward(least['distance'], 3)} for the nearest tried, {least['basis']}; "
             f"n = {listed(sorted({row['n'] for row in distances}), 'd')}",
+            guaranteed=True,
         ),
     ]
     return Findings(_draw(counts), [*counts, *distances], claims)

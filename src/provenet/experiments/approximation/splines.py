@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from scipy.interpolate import BSpline
 
 import provenet as pn
-from provenet.experiments.approximation.presentation import listed, upward
 from provenet.experiments.drawing import panels
 from provenet.experiments.experiment import Claim, Findings, Setting
+from provenet.experiments.presentation import listed, upward
 
 
 def run(setting: Setting) -> Findings:
@@ -42,16 +42,18 @@ def run(setting: Setting) -> Findings:
             "any accuracy",
             f"{hat['basis']} to {upward(hat['bound'])} for the hat, "
             f"else to {upward(max(row['bound'] for row in higher))}",
+            guaranteed=True,
         ),
         Claim(
             "From order 3 on, the depth is at most the printed one",
             all(row["depth"] <= row["printed_depth"] for row in higher),
             listed([row["printed_depth"] for row in higher], "d"),
             listed([row["depth"] for row in higher], "d"),
+            guaranteed=True,
         ),
         Claim(
-            "For the hat, the depth fails as printed",
-            hat["depth"] > hat["printed_depth"],
+            "The hat has at most the printed depth",
+            hat["depth"] <= hat["printed_depth"],
             f"{hat['printed_depth']} hidden layers",
             str(hat["depth"]),
         ),

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 import provenet as pn
-from provenet.experiments.approximation.presentation import downward, logarithmic, upward
 from provenet.experiments.drawing import THEORY, panels
 from provenet.experiments.experiment import Claim, Findings, Setting
+from provenet.experiments.presentation import downward, logarithmic, upward
 
 
 def run(setting: Setting) -> Findings:
@@ -24,18 +24,21 @@ def run(setting: Setting) -> Findings:
             all(row["error_at_knots"] == 0 for row in proved),
             "exactly",
             f"off by {max(row['error_at_knots'] for row in proved):g} up to n = {proved_depth}",
+            guaranteed=True,
         ),
         Claim(
             "Its error is under the printed bound",
             max(shares) <= 1,
             "2^(-2n-1)",
             f"proved between {downward(min(shares), 3)} and {upward(max(shares), 3)} of that, up to n = {proved_depth}",
+            guaranteed=True,
         ),
         Claim(
             "It has depth n, width 3 and at most 7n weights",
             all(row["depth"] == row["n"] and row["width"] <= 3 and row["size"] <= 7 * row["n"] for row in rows),
             f"{7 * rows[-1]['n']} at n = {rows[-1]['n']}",
             f"{rows[-1]['size']}, wired otherwise than in Figure 7.1",
+            guaranteed=True,
         ),
     ]
     return Findings(_draw(rows, proved), rows, claims)

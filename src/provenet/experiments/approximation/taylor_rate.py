@@ -8,7 +8,6 @@ from collections.abc import Sequence
 import numpy as np
 
 import provenet as pn
-from provenet.experiments.approximation.presentation import listed
 from provenet.experiments.approximation.rates import (
     SLACK,
     Series,
@@ -20,6 +19,7 @@ from provenet.experiments.approximation.rates import (
     linear_size,
 )
 from provenet.experiments.experiment import Claim, Findings, Setting
+from provenet.experiments.presentation import listed
 
 # d, k, and the cells on each side, which are odd.
 _CASES = (

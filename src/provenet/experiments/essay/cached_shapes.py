@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 import provenet as pn
 from provenet.experiments.drawing import THEORY, panels
 from provenet.experiments.experiment import Claim, Findings, Setting
+from provenet.experiments.presentation import listed
 
 _CELLS, _STEPS, _SHOWN = 48, 3, 20
 _POINTS = (np.arange(24) / 23 + 0.012 * np.sin(2.4 * np.arange(24))).round(4)
@@ -55,24 +56,25 @@ def run(setting: Setting) -> Findings:
 
     rows = [{"x": at, "g_times_Tm": g, "f2_times_Tm": value} for at, g, value in zip(x, rest, memory, strict=True)]
     rows += [{"tolerance": tol, "size": round(cost / tol)} for tol, cost in zip(tolerances, costs, strict=True)]
+    measured = f"{error:.2f} / (Tm), measured at all kinks"
     claims = [
         Claim(
             "The memory part repeats a few shapes of the set Gamma",
             cached and 1 < len(shapes) <= 3**_STEPS,
             "at most 3^m = 27",
             f"{len(shapes)} shapes on {_CELLS} cells",
+            guaranteed=True,
         ),
+        Claim("The error of our network is within the printed bound", error <= 1, "1 / (Tm)", measured),
         Claim(
-            "The error is within the corrected bound 3 / (2Tm)",
-            error <= 1.5,
-            "1 / (Tm), which some targets exceed",
-            f"{error:.2f} / (Tm), measured at all kinks",
+            "The error is within the corrected bound", error <= 1.5, "corrected: 3 / (2Tm)", measured, guaranteed=True
         ),
         Claim(
             "The size grows more slowly than 1 / tolerance",
             bool((np.diff(costs) < 0).all()),
             "1 / (eps log(1 / eps))",
-            f"size times tolerance is {costs[0]:.1f} at {tolerances[0]:g}, {costs[-1]:.1f} at {tolerances[-1]:g}",
+            f"size times eps is {listed(costs, '.1f')} at eps = {listed(tolerances, 'g')}; "
+            f"times log(1 / eps), {listed((costs * -np.log(tolerances)).tolist(), '.0f')}",
         ),
     ]
     return Findings(figure, rows, claims)

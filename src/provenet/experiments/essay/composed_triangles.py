@@ -34,5 +34,6 @@ def run(setting: Setting) -> Findings:
         bool((pieces == 2**depths).all() and (neurons <= 3 * depths).all()),
         "2^i pieces, 3i neurons",
         f"{pieces[-1]:,} pieces and {neurons[-1]} neurons at depth {depths[-1]}, counted exactly",
+        guaranteed=True,
     )
     return Findings(figure, rows, [claim])

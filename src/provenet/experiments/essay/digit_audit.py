@@ -20,12 +20,13 @@ class Certified(NamedTuple):
     broken: NDArray[np.bool_]
 
     def claim(self) -> Claim:
-        shares = ", ".join(f"{share:.1%} within {radius:g}" for radius, share, _ in self._shares())
+        shares = ", ".join(f"{self._percent(share)}% within {radius:g}" for radius, share, _ in self._shares())
         return Claim(
             "Images are proved right under small changes of all pixels, and no attack contradicts a proof",
             bool(self.proved.any() and not (self.proved & self.broken).any()),
             "nothing",
             f"{shares}; proved by CROWN on {len(self.proved):,} random test images, pixels in [0, 1]",
+            guaranteed=True,
         )
 
     def rows(self) -> list[dict[str, Any]]:
@@ -39,11 +40,16 @@ class Certified(NamedTuple):
         radii, proved, unbroken = zip(*self._shares(), strict=True)
         places = np.arange(len(radii))
         for shift, shares, label in ((-0.2, proved, "proved right"), (0.2, unbroken, "no attack found")):
-            axes.bar_label(axes.bar(places + shift, 100 * np.array(shares), 0.4, label=label), fmt="%.0f", fontsize=8)
+            bars = axes.bar(places + shift, 100 * np.array(shares), 0.4, label=label)
+            axes.bar_label(bars, [self._percent(share) for share in shares], fontsize=8)
         axes.set_xticks(places, [f"{radius:g}" for radius in radii])
         axes.set(xlabel="largest change of a pixel in [0, 1]", ylabel="accuracy (%)", ylim=(0, 125))
         axes.set(title=f"CROWN on {len(self.proved):,} random test images", yticks=range(0, 101, 20))
         axes.legend(loc="upper center", ncols=2, fontsize=8)
+
+    def _percent(self, share: float) -> str:
+        """Rounded down, from the count of images."""
+        return f"{1000 * round(share * len(self.proved)) // len(self.proved) / 10:.1f}"
 
     def _shares(self) -> list[tuple[float, float, float]]:
         return list(zip(self.radii, self.proved.mean(axis=0), (~self.broken).mean(axis=0), strict=True))

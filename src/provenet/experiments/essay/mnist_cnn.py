@@ -31,7 +31,15 @@ def run(setting: Setting) -> Findings:
     certified.draw(robust)
 
     count, reached = Parameters(course.network).size, course.accuracies[-1]
-    claims = [Claim("The network has the printed size", count == _PARAMETERS, "225,034", f"{count:,} parameters")]
+    claims = [
+        Claim(
+            "The network has the printed size",
+            count == _PARAMETERS,
+            "225,034",
+            f"{count:,} parameters",
+            guaranteed=True,
+        )
+    ]
     # One epoch says nothing for or against a figure that is printed for ten.
     if not setting.quick:
         claims += [Claim("The test accuracy reaches 97%", reached >= _ACCURACY, "97%", f"{reached:.2%}, in one run")]

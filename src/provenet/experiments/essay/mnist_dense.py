@@ -14,6 +14,7 @@ from provenet.experiments.drawing import THEORY, panels
 from provenet.experiments.essay.digit_audit import certify, model_and_audit
 from provenet.experiments.essay.digit_training import train_on_digits
 from provenet.experiments.experiment import Claim, Findings, Setting
+from provenet.experiments.presentation import span
 from provenet.learn import optimisers
 
 _ACCURACY = 0.93
@@ -23,7 +24,7 @@ _RADII = (0.004, 0.01, 0.02, 0.03)
 
 def run(setting: Setting) -> Findings:
     figure, (loss, accuracy, neurons, robust) = panels(2, 2, width=5.0, height=3.8)
-    seeds, rows, obtained, medians = setting.seeds(3, 1), [], [], []
+    seeds, rows, claims = setting.seeds(3, 1), [], []
     for (label, rule), colour in zip(_RULES.items(), ("C3", "C0"), strict=True):
         courses = [train_on_digits(setting, rule, batch=1000, epochs=30, seed=seed, hidden=(32,)) for seed in seeds]
         for seed, course in zip(seeds, courses, strict=True):
@@ -31,8 +32,10 @@ def run(setting: Setting) -> Findings:
             loss.plot(epochs, course.losses, **style)
             accuracy.plot(epochs, 100 * np.array(course.accuracies), **style)
             rows += course.rows(setting=label, seed=seed)
-        medians.append(np.median([course.accuracies[-1] for course in courses]))
-        obtained.append(f"{medians[-1]:.2%}, " + (f"median of {len(seeds)} seeds" if len(seeds) > 1 else "in one run"))
+        reached = [course.accuracies[-1] for course in courses]
+        obtained = f"{span(reached, '.2%')}, " + (f"over {len(seeds)} seeds" if len(seeds) > 1 else "in one run")
+        claim = f"The test accuracy rounds to 93% or more ({label})"
+        claims.append(Claim(claim, min(reached) >= _ACCURACY - 0.005, "around 93%", obtained))
     loss.set(xlabel="epoch", ylabel="cross-entropy", title="Training loss, a line for each seed")
     accuracy.axhline(100 * _ACCURACY, label="printed accuracy", **THEORY)
     accuracy.set(xlabel="epoch", ylabel="accuracy (%)", title="Test accuracy", ylim=(70, 96))
@@ -43,11 +46,7 @@ def run(setting: Setting) -> Findings:
     _draw_neurons(neurons, network)
     certified = certify(network, setting, 200 if setting.quick else 1000, _RADII)
     certified.draw(robust)
-    claims = [
-        Claim("Plain SGD fails as printed: it stays below 93%", medians[0] < _ACCURACY, "around 93%", obtained[0]),
-        Claim("With momentum the test accuracy reaches 93%", medians[1] >= _ACCURACY, "around 93%", obtained[1]),
-        certified.claim(),
-    ]
+    claims.append(certified.claim())
     files = model_and_audit(network, setting, _RADII, budget=20 if setting.quick else 60)
     return Findings(figure, [*rows, *certified.rows()], claims, files)
 

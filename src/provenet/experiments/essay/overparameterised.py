@@ -7,8 +7,16 @@ and the number of steps are ours.
 import numpy as np
 
 from provenet.experiments.drawing import THEORY, panels
-from provenet.experiments.essay.two_layers import POWER_LAW, Descent, descend, first_network, uniform_points
+from provenet.experiments.essay.two_layers import (
+    Descent,
+    beats_powers,
+    descend,
+    first_network,
+    stays_stable,
+    uniform_points,
+)
 from provenet.experiments.experiment import Claim, Findings, Setting
+from provenet.experiments.presentation import listed, most, span, tally
 
 _PRINTED, _WORKING, _TOO_WIDE = 0.05, 0.005, 2000
 
@@ -39,36 +47,42 @@ def run(setting: Setting) -> Findings:
     for axes in (left, middle, right):
         axes.legend(fontsize=8)
 
-    persistence = float(np.median([each.persistence for runs in (printed | working).values() for each in runs]))
-    rates, rising = [_rate(runs) for runs in printed.values()], sum(each.rises for each in unstable)
-    gain = float(np.median([_speed_up(*pair) for pair in zip(working[wide[0]], working[wide[-1]], strict=True)]))
+    rates = [_rate(runs) for runs in printed.values()]
     claims = [
+        beats_powers("The loss", [each for runs in (printed | working).values() for each in runs]),
         Claim(
-            "The loss falls faster than any power of the steps",
-            persistence > POWER_LAW,
-            "exponentially",
-            f"the last quarter keeps {persistence:.2f} of the second's rate; a power keeps {POWER_LAW:.2f}",
-        ),
-        Claim(
-            "At the printed step, wider networks learn faster",
+            "At the printed step, the median rate grows with the width",
             bool((np.diff(rates) > 0).all()),
             "rate proportional to n",
-            f"rate {rates[0]:.4f} at n = {narrow[0]}, {rates[-1]:.4f} at {narrow[-1]}",
+            f"{listed(rates, '.4f')} at n = {listed(narrow, 'd')}",
         ),
-        Claim(
-            f"With {_TOO_WIDE:,} neurons the step fails as printed: the loss rises",
-            2 * rising > len(unstable),
-            "step 0.05",
-            f"for {rising} of {len(unstable)} seeds, to a median of {peak:.0e}",
-        ),
-        Claim(
-            "At the working step, four times the neurons learn four times as fast, within a factor of 2",
-            2 < gain < 8,
-            "rate proportional to n",
-            f"{gain:.1f} times as fast at n = {wide[-1]:,} as at {wide[0]}",
-        ),
+        *_proportional("printed", printed),
+        stays_stable(f"the loss of {_TOO_WIDE:,} neurons", unstable),
+        *_proportional("working", working),
     ]
     return Findings(figure, rows, claims)
+
+
+def _proportional(step: str, family: dict[int, list[Descent]]) -> list[Claim]:
+    """From the narrowest to the widest networks, by two measures of speed."""
+    narrow, wide = min(family), max(family)
+    pairs = list(zip(family[narrow], family[wide], strict=True))
+    measures = {
+        "rate in the second half": np.array([fast.rate / slow.rate for slow, fast in pairs]),
+        "speed to the same loss": np.array([_speed_up(slow, fast) for slow, fast in pairs]),
+    }
+    claims = []
+    for measure, gains in measures.items():
+        near = np.abs(np.log2(gains * narrow / wide)) < 1
+        claims.append(
+            Claim(
+                f"At the {step} step, the {measure} is proportional to n within a factor of 2, for most seeds",
+                most(near),
+                f"{wide // narrow} times as fast at n = {wide:,} as at {narrow}",
+                f"for {tally(near)}; {span(gains, '.1f')} times as fast",
+            )
+        )
+    return claims
 
 
 def _runs(setting: Setting, width: int, step: float, steps: int) -> list[Descent]:

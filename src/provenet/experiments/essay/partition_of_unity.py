@@ -8,6 +8,7 @@ import numpy as np
 import provenet as pn
 from provenet.experiments.drawing import THEORY, panels
 from provenet.experiments.experiment import Claim, Findings, Setting
+from provenet.experiments.presentation import downward, upward
 
 _CELLS = 5
 
@@ -31,10 +32,10 @@ def run(setting: Setting) -> Findings:
             {"setting": name, "x": at, **dict(zip(names, row, strict=True))} for at, row in zip(x, values, strict=True)
         ]
 
-    printed, working = (f"the sum lies in [{low:g}, {high:g}], proved" for low, high in ranges)
+    printed, working = (f"the sum lies in [{downward(low)}, {upward(high)}], proved" for low, high in ranges)
     claims = [
-        Claim("The partition of unity fails as printed", ranges[0][0] > 1, "the sum is 1", printed),
-        Claim("Bumps a third as wide sum to 1", ranges[1] == (1, 1), "the sum is 1", working),
+        Claim("The printed bumps sum to 1", ranges[0] == (1, 1), "the sum is 1", printed),
+        Claim("Bumps a third as wide sum to 1", ranges[1] == (1, 1), "the sum is 1", working, guaranteed=True),
     ]
     return Findings(figure, rows, claims)
 

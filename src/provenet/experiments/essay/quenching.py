@@ -11,15 +11,16 @@ import numpy as np
 
 from provenet.experiments.drawing import panels
 from provenet.experiments.essay.two_layers import (
-    POWER_LAW,
     Descent,
     Floats,
+    beats_powers,
     descend,
     first_network,
     single_neuron,
     uniform_points,
 )
 from provenet.experiments.experiment import Claim, Findings, Setting
+from provenet.experiments.presentation import listed, most, span, tally
 
 _CASES = (("relu", 10), ("relu", 30), ("sigmoid", 10))
 _TIME = 200
@@ -36,8 +37,8 @@ class _Run(NamedTuple):
         return int(np.sum(np.abs(self.products[-1]) > np.abs(self.products[0]) + 0.1))
 
     @property
-    def faded(self) -> float:
-        return float(np.mean(np.abs(self.products[-1]) < np.abs(self.products[0]) / 2))
+    def faded(self) -> int:
+        return int(np.sum(np.abs(self.products[-1]) < np.abs(self.products[0]) / 2))
 
 
 def run(setting: Setting) -> Findings:
@@ -50,7 +51,7 @@ def run(setting: Setting) -> Findings:
         for seed, each in zip(seeds, runs, strict=True):
             steps, shared = each.descent.steps, {"activation": activation, "width": width, "seed": seed}
             losses.semilogy(steps, each.descent.losses, color="C0" if each is runs[0] else "0.7", zorder=-seed)
-            shared |= {"step_size": step, "activated": each.activated, "share_faded": each.faded}
+            shared |= {"step_size": step, "activated": each.activated, "share_faded": each.faded / width}
             rows += [shared | {"step": k, "loss": loss} for k, loss in zip(steps, each.descent.losses, strict=True)]
         neurons.plot(steps, runs[0].products, linewidth=1)
         shared = {"activation": activation, "width": width, "seed": seeds[0], "step_size": step}
@@ -60,36 +61,44 @@ def run(setting: Setting) -> Findings:
         losses.set(xlabel="step", ylabel="loss; the first seed in blue", title=f"{name}, n = {width}, step {step}")
         neurons.set(xlabel="step", ylabel=r"$a_i \|b_i\|$, first seed")
 
-    ten, thirty, _ = (float(np.median([each.activated for each in runs])) for runs in cases)
-    faded = [float(np.mean([each.faded for each in runs])) for runs in cases]
-    kept = float(np.median([each.descent.persistence for runs in cases[:2] for each in runs]))
-    claims = [
+    return Findings(figure, rows, _claims(*cases))
+
+
+def _claims(ten: list[_Run], thirty: list[_Run], sigmoid: list[_Run]) -> list[Claim]:
+    def activates(runs: list[_Run], width: int, printed: int) -> Claim:
+        counts = [each.activated for each in runs]
+        return Claim(
+            f"Of {width} neurons, the printed number is activated for some seed",
+            printed in counts,
+            str(printed),
+            f"{listed(counts, 'd')}, by seed",
+        )
+
+    few, many, smooth = (np.array([each.faded for each in runs]) for runs in (ten, thirty, sigmoid))
+    others = np.array([10 - each.activated for each in ten])
+    return [
+        beats_powers("With ReLU the loss", [each.descent for each in ten + thirty]),
+        activates(ten, 10, 2),
         Claim(
-            "With ReLU the loss falls faster than any power of the steps",
-            kept > POWER_LAW,
-            "exponentially",
-            f"the last quarter keeps {kept:.2f} of the second's rate; a power keeps {POWER_LAW:.2f}",
+            "All the others fade, for most seeds",
+            most(few == others),
+            "they are sent to 0",
+            f"for {tally(few == others)}; {span(few / others, '.0%')} of the others fade",
+        ),
+        activates(thirty, 30, 4),
+        Claim(
+            "A smaller share of 30 fades than of 10, for most seeds",
+            most(many / 30 < few / 10),
+            "the others settle",
+            f"for {tally(many / 30 < few / 10)}; {span(many / 30, '.0%')} against {span(few / 10, '.0%')}",
         ),
         Claim(
-            "Of 10 neurons a few are activated, at most twice the printed number, and most fade",
-            1 <= ten <= 4 and faded[0] > 0.5,
-            "2; the others go to 0",
-            f"{ten:g} activated in the median, {faded[0]:.0%} faded",
-        ),
-        Claim(
-            "Of 30 neurons also a few are activated, and a smaller share fades",
-            1 <= thirty <= 8 and faded[1] < faded[0],
-            "4; the others settle",
-            f"{thirty:g} activated in the median, {faded[1]:.0%} faded",
-        ),
-        Claim(
-            "ReLU shuts down more neurons than the sigmoid",
-            faded[0] > faded[2],
+            "ReLU shuts down more neurons than the sigmoid, for most seeds",
+            most(few > smooth),
             "clearly more",
-            f"{faded[0]:.0%} against {faded[2]:.0%} faded, over {len(seeds)} seeds",
+            f"for {tally(few > smooth)}; {span(few, 'd')} of 10 fade, against {span(smooth, 'd')}",
         ),
     ]
-    return Findings(figure, rows, claims)
 
 
 def _train(setting: Setting, seed: int, activation: str, width: int, step: float) -> _Run:

@@ -11,20 +11,32 @@ from numpy.typing import NDArray
 
 import provenet as pn
 from provenet.experiments.drawing import THEORY, panels
-from provenet.experiments.essay.two_layers import Floats, descend, first_network, single_neuron, uniform_points
+from provenet.experiments.essay.two_layers import (
+    Floats,
+    descend,
+    first_network,
+    single_neuron,
+    stays_stable,
+    uniform_points,
+)
 from provenet.experiments.experiment import Claim, Findings, Setting
+from provenet.experiments.presentation import listed, most, span, tally
 
 _PRINTED, _TOO_WIDE = 0.05, 1000
 _MODELS = {"network": ((), "-"), "random features": ((0,), "--")}
 
 
 class _Medians(NamedTuple):
-    """The losses have a row for each model. `gap` is the largest difference of the two at a test point, at the end."""
+    """The losses have a row for each model. Each seed's gap is their largest difference at a test point, at the end."""
 
     steps: NDArray[np.int_]
     training: Floats
     test: Floats
-    gap: float
+    gaps: Floats
+
+    @property
+    def gap(self) -> float:
+        return float(np.median(self.gaps))
 
 
 def run(setting: Setting) -> Findings:
@@ -59,31 +71,43 @@ def run(setting: Setting) -> Findings:
     right.set(xlabel="neurons n", ylabel="largest gap at a test point", title=f"Step 0.05 diverges at n = {_TOO_WIDE}")
     right.legend(fontsize=8)
 
-    near, widest = [found.gap for found in printed.values()], working[wide[-1]]
-    power, half = float(np.polyfit(np.log(wide), np.log(gaps), 1)[0]), len(widest.steps) // 2
-    training_fall, test_fall = (losses[0, half] / losses[0, -1] for losses in (widest.training, widest.test))
+    nearer = (np.diff([found.gaps for found in printed.values()], axis=0) < 0).all(axis=0)
+    powers = np.polyfit(np.log(wide), np.log([found.gaps for found in working.values()]), 1)[0]
     claims = [
         Claim(
-            "At the printed step, a wider network ends nearer its feature model",
-            bool((np.diff(near) < 0).all()),
+            "At the printed step, each wider network ends nearer its feature model, for most seeds",
+            most(nearer),
             "the distance decreases",
-            f"gap {near[0]:.3f} at n = {narrow[0]}, {near[-1]:.3f} at {narrow[-1]}",
+            f"for {tally(nearer)}; median gaps {listed([found.gap for found in printed.values()], '.2g')} "
+            f"at n = {listed(narrow, 'd')}",
         ),
+        stays_stable(f"the loss of {_TOO_WIDE:,} random features", peaks),
         Claim(
-            f"With {_TOO_WIDE:,} neurons the step fails as printed: the feature model's loss rises",
-            2 * rising > len(peaks),
-            "step 0.05",
-            f"for {rising} of {len(peaks)} seeds",
+            "At the working step, the gap falls at least like n^-1/2, for most seeds",
+            most(powers <= -0.5),
+            "exponent -0.5",
+            f"for {tally(powers <= -0.5)}; exponents {span(powers, '.2f')}",
         ),
-        Claim("At the working step, the gap falls at least like n^-1/2", power <= -0.5, "n^-0.5", f"n^{power:.2f}"),
-        Claim(
-            "The test loss levels off: in the second half it falls at under half the rate of the training loss",
-            test_fall**2 < training_fall,
-            "it saturates",
-            f"by a factor of {test_fall:.2f} against {training_fall:.1f}, at n = {wide[-1]:,}",
-        ),
+        _levels_off("printed", printed),
+        _levels_off("working", working),
     ]
     return Findings(figure, rows, claims)
+
+
+def _levels_off(step: str, family: dict[int, _Medians]) -> Claim:
+    training = [_late_fall(found.training[0]) for found in family.values()]
+    test = [_late_fall(found.test[0]) for found in family.values()]
+    return Claim(
+        f"At the {step} step and every width, the median test loss falls at under half the training loss's rate "
+        "in the second half",
+        bool(np.all(np.square(test) < training)),
+        "it saturates",
+        f"by factors of {listed(test)} against {listed(training, '.1f')}, at n = {listed(list(family), 'd')}",
+    )
+
+
+def _late_fall(losses: Floats) -> float:
+    return float(losses[len(losses) // 2] / losses[-1])
 
 
 def _problem(seed: int, width: int) -> tuple[pn.Network, Floats, Floats]:
@@ -103,4 +127,4 @@ def _compare(setting: Setting, width: int, step: float, steps: int) -> _Medians:
         training.append([each.losses[::every] for each in runs])
         tested.append(np.mean((outputs - single_neuron(test)) ** 2, axis=2) / 2)
         gaps.append(np.abs(outputs[0, -1] - outputs[1, -1]).max())
-    return _Medians(runs[0].steps[::every], np.median(training, axis=0), np.median(tested, axis=0), np.median(gaps))
+    return _Medians(runs[0].steps[::every], np.median(training, axis=0), np.median(tested, axis=0), np.array(gaps))

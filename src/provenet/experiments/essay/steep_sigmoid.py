@@ -28,10 +28,10 @@ def distance_from_step(tau: float) -> float:
 def run(setting: Setting) -> Findings:
     taus = np.geomspace(1, 1000, 61)
     deltas = np.array([distance_from_step(tau) for tau in taus])
-    counts = 2 ** np.arange(2, 31)
+    counts = 2 ** np.arange(1, 31)
     scaled = np.array([np.sqrt(n) * distance_from_step(np.sqrt(n) * np.log(n)) for n in counts])
     tried, bounds = taus[::10], 2 * _CONSTANT * (_NEURONS**-0.5 + deltas[::10])
-    errors = np.array([np.median([_error(tau, seed) for seed in setting.seeds(5, 1)]) for tau in tried])
+    errors = np.array([max(_error(tau, seed) for seed in setting.seeds(5, 1)) for tau in tried])
 
     figure, (left, middle, right) = panels(3)
     left.semilogx(taus, deltas)
@@ -40,7 +40,7 @@ def run(setting: Setting) -> Findings:
     middle.axhline(_CEILING, label="bound", **THEORY)
     middle.set(xlabel="neurons n", ylabel=r"$\sqrt{n}\,\delta_\tau$", title="The printed steepness", ylim=(0, 2.4))
     middle.legend(loc="lower right")
-    right.loglog(tried, errors, "o-", label="measured, median")
+    right.loglog(tried, errors, "o-", label="measured, worst seed")
     right.loglog(taus, 2 * _CONSTANT * (_NEURONS**-0.5 + deltas), label="Proposition 1.6", **THEORY)
     right.set(xlabel=r"steepness $\tau$", ylabel="root mean square error", title=f"cos(3x) with {_NEURONS} neurons")
     right.set_ylim(bottom=errors.min() / 4)
@@ -56,13 +56,15 @@ def run(setting: Setting) -> Findings:
             "The steepness sqrt(n) log n makes delta of the order 1/sqrt(n)",
             scaled.max() <= _CEILING,
             "O(1/sqrt(n))",
-            f"sqrt(n) delta is {scaled.min():.2f} to {scaled.max():.2f} for n = 4 to 2^30",
+            f"sqrt(n) delta is {scaled.min():.2f} to {scaled.max():.2f} for n = 2 to 2^30",
+            guaranteed=True,
         ),
         Claim(
             "Networks of each steepness are within the bound of Proposition 1.6",
             bool((errors <= bounds).all()),
             "2C (1/sqrt(n) + delta)",
             f"measured at up to {(errors / bounds).max():.0%} of it",
+            guaranteed=True,
         ),
     ]
     return Findings(figure, rows, claims)

@@ -9,6 +9,7 @@ import numpy as np
 import provenet as pn
 from provenet.experiments.drawing import THEORY, panels
 from provenet.experiments.experiment import Claim, Findings, Setting
+from provenet.experiments.presentation import listed
 
 _TARGET = "sqrt(1 - x^2)"
 _MODULUS = pn.Network.from_arrays([([[1], [-1]], None), ([[1, 1]], None)])
@@ -46,13 +47,14 @@ def run(setting: Setting) -> Findings:
             "Beside the two that fold, the deep network has half the neurons, or one more",
             bool((deep - 2 <= np.ceil(shallow / 2) + 1).all()),
             "symmetry can be used",
-            f"{deep[-1]} against {shallow[-1]} at the tolerance {tolerances[-1]:g}",
+            f"{listed(deep.tolist(), 'd')} in all, against {listed(shallow.tolist(), 'd')}",
         ),
         Claim(
             "Both networks keep their proved error on all of [-1, 1]",
             worst <= 1 and all(row["proved_error"] <= row["tolerance"] for row in rows),
             "both approximate it",
             f"measured at up to {worst:.1%} of the proved error",
+            guaranteed=True,
         ),
     ]
     return Findings(figure, rows, claims)

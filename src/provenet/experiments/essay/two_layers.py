@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 import provenet as pn
+from provenet.experiments.experiment import Claim
+from provenet.experiments.presentation import most, span, tally
 from provenet.learn import Parameters, Risk, optimisers
 
 Floats = NDArray[np.float64]
@@ -44,6 +46,28 @@ class Descent(NamedTuple):
 
     def networks(self) -> list[pn.Network]:
         return [self.parameters.network(w) for w in self.path]
+
+
+def beats_powers(subject: str, runs: Sequence[Descent]) -> Claim:
+    """A finite run cannot show that a loss falls exponentially, only that it slows down less than a power does."""
+    kept = np.array([each.persistence for each in runs])
+    return Claim(
+        f"{subject} falls faster than any power of the steps, in most runs",
+        most(kept > POWER_LAW),
+        "exponentially",
+        f"in {tally(kept > POWER_LAW)}; the last quarter keeps {span(kept)} of the second's rate, "
+        f"where a power keeps {POWER_LAW:.2f} and an exponential 1",
+    )
+
+
+def stays_stable(subject: str, runs: Sequence[Descent]) -> Claim:
+    calm = [not each.rises for each in runs]
+    return Claim(
+        f"At the printed step, {subject} never rises above its start",
+        all(calm),
+        "step 0.05; the width is ours",
+        f"in {tally(calm)} runs; peaks of {span([each.peak for each in runs], '.1g')}",
+    )
 
 
 def uniform_points(random: np.random.Generator, count: int, dimension: int) -> Floats:

@@ -57,10 +57,11 @@ def run(setting: Setting) -> Findings:
             lengths.max() <= promised + 1e-12,
             f"within {promised:g}",
             f"{np.isfinite(lengths).sum()} of {len(lengths)} points, within {lengths.max():.3f}",
+            guaranteed=True,
         ),
         Claim(
-            "The w of Example 16.6 fails as printed",
-            promised + 1e-12 < printed_lengths.max() < np.inf,
+            "With the w that Example 16.6 prints, the examples are as near",
+            printed_lengths.max() <= promised + 1e-12,
             f"norm 1; examples within {promised:g}",
             f"norm {np.linalg.norm(printed):.3f}; up to {printed_lengths.max():.3f} away",
         ),

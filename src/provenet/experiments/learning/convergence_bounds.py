@@ -64,7 +64,7 @@ def run(setting: Setting) -> Findings:
         ax.minorticks_off()
         held, nearest = sum(curve.holds for curve in curves), max(map(_nearest_approach, curves))
         obtained = f"{held} of {len(curves)} curves; at most {nearest:.2g} of the bound"
-        claims.append(Claim(claim, held == len(curves), printed, obtained))
+        claims.append(Claim(claim, held == len(curves), printed, obtained, guaranteed=True))
     return Findings(figure, rows, claims)
 
 

@@ -1,7 +1,7 @@
 """Minimum-norm fits of the Runge function at 18 points, by up to 40 draws from a Gaussian process (section 15.1.2).
 
-The book names no kernel. Ours is exp(-2 |x - x'|); with smooth ones the peak of the error is weak or absent. The fits
-that are drawn are those of the first seed.
+The book names no kernel, and warns that the curves depend on it. We try four. The fits that are drawn are those of the
+first seed with the rough kernel, which comes nearest to the book's figure.
 """
 
 from typing import Any
@@ -11,63 +11,87 @@ import numpy as np
 import provenet as pn
 from provenet.experiments.drawing import THEORY, panels
 from provenet.experiments.experiment import Claim, Findings, Setting
+from provenet.experiments.presentation import listed, tally
 
 _POINTS, _FEATURES, _SHOWN = 18, 40, (2, 15, 18, 40)
 _SIZES = np.arange(1, _FEATURES + 1)
 _BETWEEN = 12
 _GRID, _DATA = np.linspace(-1, 1, (_POINTS - 1) * _BETWEEN + 1), slice(None, None, _BETWEEN)
 _RUNGE = 1 / (1 + 25 * _GRID**2)
+_DISTANCES = np.abs(_GRID[:, None] - _GRID)
+_KERNELS = {"exp(-2r)": np.exp(-2 * _DISTANCES)} | {
+    f"a Gaussian of length {length}": np.exp(-((_DISTANCES / length) ** 2) / 2) for length in (0.1, 0.2, 0.5)
+}
 
 
 def run(setting: Setting) -> Findings:
-    seeds = setting.seeds(1000, 120)
-    root = np.linalg.cholesky(np.exp(-2 * np.abs(_GRID[:, None] - _GRID)))
+    seeds = setting.seeds(400, 50)
     figure, axes = panels(3, 2, height=3.1)
-    errors, norms = np.empty((2, len(seeds), _FEATURES))
-    for row, seed in enumerate(seeds):
-        setting.report(f"double-descent: draw {row + 1} of {len(seeds)}")
-        features = root @ np.random.default_rng(seed).normal(size=(len(_GRID), _FEATURES))
-        weights = [pn.learn.minimum_norm(features[_DATA, :n], _RUNGE[_DATA]) for n in _SIZES]
-        fits = np.array([features[:, : len(w)] @ w for w in weights])
-        squares = (fits - _RUNGE) ** 2
-        errors[row] = np.sqrt((squares[:, 1:] + squares[:, :-1]).mean(axis=1))
-        norms[row] = [np.linalg.norm(w) for w in weights]
-        if not row:
-            _draw_fits(axes, features, fits)
-    error, norm = np.median(errors, axis=0), np.median(norms, axis=0)
-    _draw_spread(axes[3], errors, "L² error")
-    _draw_spread(axes[4], norms, "norm of the coefficients")
+    rows, claims, peaks, falling = [], [], [], []
+    for number, (name, kernel) in enumerate(_KERNELS.items()):
+        setting.report(f"features from {name}")
+        variances, directions = np.linalg.eigh(kernel)
+        # The symmetric root does not depend on the signs of the eigenvectors.
+        root = directions * np.sqrt(variances.clip(0)) @ directions.T
+        errors, norms = np.empty((2, len(seeds), _FEATURES))
+        for row, seed in enumerate(seeds):
+            features = root @ np.random.default_rng(seed).normal(size=(len(_GRID), _FEATURES))
+            weights = [pn.learn.minimum_norm(features[_DATA, :n], _RUNGE[_DATA]) for n in _SIZES]
+            fits = np.array([features[:, : len(w)] @ w for w in weights])
+            squares = (fits - _RUNGE) ** 2
+            errors[row] = np.sqrt((squares[:, 1:] + squares[:, :-1]).mean(axis=1))
+            norms[row] = [np.linalg.norm(w) for w in weights]
+            if not number and not row:
+                _draw_fits(axes, features, fits)
+        _draw_spread(axes[3], errors, name)
+        _draw_spread(axes[4], norms, name)
+        error, norm = np.median(errors, axis=0), np.median(norms, axis=0)
+        claims.append(_descends_twice(name, errors))
+        peaks.append(_SIZES[norm.argmax()])
+        falling.append((np.diff(norms[:, _POINTS - 1 :]) <= 1e-6 * norms[:, _POINTS:]).all(axis=1))
+        rows += [
+            {"kernel": name, "features": n, "draws": len(seeds), "median_error": e, "median_norm": w}
+            for n, e, w in zip(_SIZES, error, norm, strict=True)
+        ]
+    for ax, quantity in ((axes[3], "L² error"), (axes[4], "norm of the coefficients")):
+        ax.axvline(_POINTS, label="interpolation threshold", **THEORY)
+        ax.set(xlabel="features n", ylabel=quantity, yscale="log")
     axes[5].axis("off")
-    axes[5].legend(*axes[4].get_legend_handles_labels(), loc="center", frameon=False)
-
-    dip = int(error[:_POINTS].argmin())
-    peak, shown = dip + int(error[dip:].argmax()) + 1, error[np.subtract(_SHOWN, 1)]
-    falling = int((np.diff(norms[:, _POINTS - 1 :]) <= 1e-9 * norms[:, _POINTS:]).all(axis=1).sum())
-    claims = [
+    title = f"Median and middle half of {len(seeds)} draws"
+    axes[5].legend(*axes[4].get_legend_handles_labels(), loc="center", frameon=False, title=title)
+    claims += [
         Claim(
-            "The median error falls, peaks at the interpolation threshold, and then falls lower",
-            peak == _POINTS and shown[3] < shown[1] < min(shown[0], shown[2]),
-            "a peak at 18; 40 is best",
-            f"peak at {peak}; {', '.join(f'{each:.2g}' for each in shown)} at n = {', '.join(map(str, _SHOWN))}",
-        ),
-        Claim(
-            "The median norm of the coefficients peaks there too",
-            _SIZES[norm.argmax()] == _POINTS,
+            "With every kernel, the median norm of the coefficients peaks at the threshold",
+            set(peaks) == {_POINTS},
             "a peak at 18",
-            f"{norm.max():.2g} at {_SIZES[norm.argmax()]}, and {norm[-1]:.2g} at {_FEATURES}",
+            f"peaks at {listed(peaks, 'd')}",
         ),
         Claim(
             "Past the threshold the norm never rises",
-            falling == len(seeds),
+            bool(np.all(falling)),
             "Proposition 15.1",
-            f"in {falling:,} of {len(seeds):,} draws",
+            f"in {tally(falling)} draws",
+            guaranteed=True,
         ),
     ]
-    rows = [
-        {"features": n, "draws": len(seeds), "median_error": e, "median_norm": w}
-        for n, e, w in zip(_SIZES, error, norm, strict=True)
-    ]
     return Findings(figure, rows, claims)
+
+
+def _descends_twice(kernel: str, errors: Any) -> Claim:
+    def in_printed_order(curves: Any) -> Any:
+        at_2, at_15, at_18, at_40 = curves.T[np.subtract(_SHOWN, 1)]
+        return (at_40 < at_15) & (at_15 < np.minimum(at_2, at_18))
+
+    median = np.median(errors, axis=0)
+    dip = int(median[:_POINTS].argmin())
+    peak = dip + int(median[dip:].argmax()) + 1
+    return Claim(
+        f"With {kernel} as the kernel, the median error falls, peaks at the threshold, and then falls lower",
+        peak == _POINTS and in_printed_order(median),
+        "15 beats 2 and 18; 40 is best",
+        f"{listed(median[np.subtract(_SHOWN, 1)].tolist(), '.2g')} at n = {listed(_SHOWN, 'd')}; "
+        f"the printed order in {tally(in_printed_order(errors))} draws",
+    )
 
 
 def _draw_fits(axes: Any, features: Any, fits: Any) -> None:
@@ -83,9 +107,7 @@ def _draw_fits(axes: Any, features: Any, fits: Any) -> None:
         ax.legend(loc="upper center", ncols=3, fontsize="small", columnspacing=1)
 
 
-def _draw_spread(ax: Any, values: Any, quantity: str) -> None:
+def _draw_spread(ax: Any, values: Any, kernel: str) -> None:
     low, median, high = np.quantile(values, [0.25, 0.5, 0.75], axis=0)
-    ax.plot(_SIZES, median, label=f"median of {len(values):,} draws")
-    ax.fill_between(_SIZES, low, high, alpha=0.25, linewidth=0, label="the middle half")
-    ax.axvline(_POINTS, color="C3", linestyle="--", linewidth=1, label="interpolation threshold")
-    ax.set(xlabel="features n", ylabel=quantity, ylim=(0, None))
+    ax.plot(_SIZES, median, label=kernel)
+    ax.fill_between(_SIZES, low, high, alpha=0.2, linewidth=0)

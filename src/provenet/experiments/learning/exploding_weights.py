@@ -11,6 +11,7 @@ import numpy as np
 import provenet as pn
 from provenet.experiments.drawing import THEORY, panels
 from provenet.experiments.experiment import Claim, Findings, Setting
+from provenet.experiments.presentation import upward
 
 _POINTS = 2000
 
@@ -43,19 +44,26 @@ def run(setting: Setting) -> Findings:
         for name, *columns in (("built", terms, errors, weights), ("trained", steps, trained_errors, trained_weights))
         for k, error, weight in zip(*columns, strict=True)
     ]
+    margins = [row["largest_parameter"] / row["floor"] for row in rows]
     claims = [
         Claim(
             "Networks of one size tend to a step in L², at the distance 1/√(3n)",
             np.allclose(errors, (3 * terms) ** -0.5, rtol=1e-9, atol=0),
             "the set of networks is not closed",
-            f"proved distance {errors[-1]:.4f} at n = {terms[-1]:,}",
+            f"proved within {upward(errors[-1], 3)} at n = {terms[-1]:,}",
+            guaranteed=True,
         ),
         Claim(
-            "Built or trained, the weights grow at least like 1/error",
-            # The run must get so near that its first weights would not do.
-            _floor(trained_errors[-1]) > trained_weights[0]
-            and all(row["largest_parameter"] >= row["floor"] for row in rows),
+            "Built or trained, the largest weight is at least 1/(√24 error)",
+            min(margins) >= 1,
             "they tend to infinity",
+            f"{min(margins):.1f} times that or more",
+            guaranteed=True,
+        ),
+        Claim(
+            "Training gets so near the step that its first weights would not do",
+            _floor(trained_errors[-1]) > trained_weights[0],
+            "nothing",
             f"training takes the error from {trained_errors[0]:.2f} to {trained_errors[-1]:.3f} "
             f"and the largest weight from {trained_weights[0]:.0f} to {trained_weights[-1]:.1f}",
         ),

@@ -14,13 +14,13 @@ from provenet.experiments.drawing import THEORY, panels
 from provenet.experiments.experiment import Claim, Findings, Setting
 
 _X, _Y = np.array([-2.0, 0.0, 2.0]), np.array([0.5, -0.5, 1.0])
-_GRID = np.linspace(-3, 3, 49)
+_GRID = np.linspace(-4, 4, 65)
 _WIDTH, _WEIGHT_VARIANCE, _BIAS_VARIANCE = 250, 3.0, 2.0
 _FITTED = 1e-4
 # The steps of which the loss is drawn.
 _EARLY = 150
-# Mean and variance are tested at these places in the grid: outside the data, and between them.
-_TESTED = [0, 16, 32, 48]
+# Mean and variance are tested on all the grid but the data, where the limit has no variance to compare with.
+_TESTED = ~np.isin(_GRID, _X)
 _STANDARD_ERRORS, _TAIL = 4, 3e-5
 
 
@@ -71,7 +71,7 @@ def run(setting: Setting) -> Findings:
     axes[2].legend(loc="upper right", fontsize="small")
     outcomes = [f"{count} of {len(seeds)} networks reach a loss below {_FITTED:g} in {steps} steps" for count in fitted]
     claims += [
-        Claim("The step 1/n fails as printed", 2 * fitted[0] < len(seeds), "the networks interpolate", outcomes[0]),
+        Claim("With the printed step 1/n they interpolate", fitted[0] == len(seeds), "they do", outcomes[0]),
         Claim("With the step 1/(3n) they interpolate", fitted[1] == len(seeds), "no variance at the data", outcomes[1]),
     ]
     return Findings(figure, rows, claims)
@@ -118,7 +118,8 @@ def _agreement(stage: str, outputs: Any, mean: Any, variance: Any) -> Claim:
     ratios = outputs.var(axis=0, ddof=1) / variance
     low, high = chdtri(count - 1, [1 - _TAIL, _TAIL]) / (count - 1)
     return Claim(
-        f"{stage.capitalize()} training, mean and variance are those of the limiting Gaussian process",
+        f"{stage.capitalize()} training, mean and variance are those of the limiting Gaussian process: "
+        f"within {_STANDARD_ERRORS} standard errors, and {low:.2f} to {high:.2f} times as large",
         offset < _STANDARD_ERRORS and low < ratios.min() and ratios.max() < high,
         "mean zero" if stage == "before" else "more variance away from the data",
         f"means within {offset:.1f} standard errors; variances {ratios.min():.2f} to {ratios.max():.2f} of the limit's",

@@ -68,12 +68,14 @@ def run(setting: Setting) -> Findings:
             bool(np.all(changes < 0)),
             "if the step is small enough",
             f"in {(changes < 0).sum()} of {len(changes)} steps",
+            guaranteed=True,
         ),
         Claim(
             "In the ravine, gradient descent has the rate (10.4.3)",
             abs(rate - predicted) < 1e-12,
             f"11/13 = {predicted:.6f}",
             f"{rate:.6f}",
+            guaranteed=True,
         ),
         Claim(
             "The heavy ball gets nearer to the minimum in 20 steps",

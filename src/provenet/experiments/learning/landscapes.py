@@ -1,12 +1,12 @@
 """The loss on the plane through three trained networks, for three shapes and two activations (Figure 12.2).
 
-The book gives the shapes. Ours are the data, a smooth function at Gaussian points, and training by Adam from He's or
-LeCun's weights. Losses are in units of the targets' variance. The claims are judged on the segments between all pairs
-of trained networks, and the planes go through the first three. The book sees one valley for the wide tanh networks;
-here their barrier is the lowest, but it is not zero.
+The book gives the shapes, and neither data nor training. We try two problems, each a smooth function at random points:
+uniform ones with Adam as it comes, and Gaussian ones with a shorter memory, under which more networks converge. The
+first weights are He's or LeCun's, and losses are in units of the targets' variance. The claims are judged on the
+segments between all pairs of trained networks, and the planes go through the first three.
 """
 
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
@@ -14,44 +14,55 @@ import numpy as np
 import provenet as pn
 from provenet.experiments.drawing import panels
 from provenet.experiments.experiment import Claim, Findings, Setting
+from provenet.experiments.presentation import listed, most, span, tally
 
 _SHAPES = ((1000, 1), (20, 4), (10, 7))
 _SCHEMES = {"relu": "he", "tanh": "lecun"}
+_ADAM: dict[str, dict[str, Any]] = {"uniform": {}, "Gaussian": {"momentum": 0.8, "decay": 0.9}}
 _INPUTS = 5
 _ALONG = np.linspace(0, 1, 9)
 _FITTED = 0.05
 
 
 def run(setting: Setting) -> Findings:
-    seeds, steps, resolution = setting.seeds(8, 4), 80 if setting.quick else 600, 13 if setting.quick else 41
-    points = 16 if setting.quick else 32
-    x = np.random.default_rng([setting.seed, points]).normal(size=(points, _INPUTS))
-    y = np.sin(x[:, 0]) + x[:, 1] * x[:, 2] / 2 + x[:, 3] - x[:, 4] / 2
-    y = (y - y.mean()) / y.std()
-    figure, axes = panels(3, 2, width=3.8, height=3.3, sharex=True, sharey=True)
-    rows, places = [], iter(axes)
-    for activation in _SCHEMES:
-        for width, depth in _SHAPES:
-            setting.report(f"landscapes: {activation}, width {width}, depth {depth}")
-            networks = [_train([_INPUTS, *[width] * depth, 1], activation, x, y, steps, seed) for seed in seeds]
-            ax = next(places)
-            filled = _draw(ax, pn.learn.minima_slice(networks[:3], x, y, resolution=resolution))
-            ax.set_title(f"{activation}, width {width}, depth {depth}")
-            risk = pn.learn.Risk(networks[0], x, y)
-            vectors = {seed: pn.learn.Parameters(each).vector for seed, each in zip(seeds, networks, strict=True)}
-            rows += [
-                {"activation": activation, "width": width, "depth": depth, "seed": a, "other_seed": b}
-                | _segment(risk, vectors[a], vectors[b])
-                for a, b in combinations(seeds, 2)
+    seeds, steps, resolution = setting.seeds(8, 3), 80 if setting.quick else 600, 9 if setting.quick else 31
+    figure, axes = panels(3, 4, width=3.8, height=2.7, sharex=True, sharey=True)
+    rows, claims, places = [], [], iter(axes)
+    for points in _ADAM:
+        (x, y), own, ends = _data(points, setting), [], []
+        rule = pn.learn.optimisers.Adam(lambda k: 0.02 * (1 - k / steps), **_ADAM[points])
+        for activation, (width, depth) in product(_SCHEMES, _SHAPES):
+            title = f"{points}: {activation}, width {width}, depth {depth}"
+            setting.report(title)
+            sizes = [_INPUTS, *[width] * depth, 1]
+            starts = [pn.learn.initialise(sizes, _SCHEMES[activation], activation=activation, seed=s) for s in seeds]
+            risk = pn.learn.Risk(starts[0], x, y)
+            minima = [pn.learn.minimise(risk, pn.learn.Parameters(each).vector, rule, steps)[-1] for each in starts]
+            ends += [risk(w) for w in minima]
+            ax, marked = next(places), [risk.parameters.network(w) for w in minima[:3]]
+            filled = _draw(ax, pn.learn.minima_slice(marked, x, y, resolution=resolution))
+            ax.set_title(title, fontsize="medium")
+            shape = {"points": points, "activation": activation, "width": width, "depth": depth}
+            own += [
+                shape | {"seed": seed, "other_seed": other} | _segment(risk, a, b)
+                for (seed, a), (other, b) in combinations(zip(seeds, minima, strict=True), 2)
             ]
-    figure.colorbar(filled, ax=axes, label="log₁₀ of the loss", shrink=0.8)
-    return Findings(figure, rows, _claims(rows))
+        rows += own
+        claims += _claims(points, own, np.array(ends))
+    figure.colorbar(filled, ax=axes, label="log₁₀ of the loss", shrink=0.5)
+    return Findings(figure, rows, claims)
 
 
-def _train(sizes: list[int], activation: str, x: Any, y: Any, steps: int, seed: int) -> Any:
-    risk = pn.learn.Risk(pn.learn.initialise(sizes, _SCHEMES[activation], activation=activation, seed=seed), x, y)
-    rule = pn.learn.optimisers.Adam(lambda k: 0.02 * (1 - k / steps), momentum=0.8, decay=0.9)
-    return risk.parameters.network(pn.learn.minimise(risk, risk.parameters.vector, rule, steps)[-1])
+def _data(points: str, setting: Setting) -> tuple[Any, Any]:
+    count = 16 if setting.quick else 32
+    random = np.random.default_rng([setting.seed, count])
+    if points == "uniform":
+        x = random.uniform(-1, 1, (count, _INPUTS))
+        y = np.sin(2 * x[:, 0]) + x[:, 1] * x[:, 2] + x[:, 3] - x[:, 4] / 2
+    else:
+        x = random.normal(size=(count, _INPUTS))
+        y = np.sin(x[:, 0]) + x[:, 1] * x[:, 2] / 2 + x[:, 3] - x[:, 4] / 2
+    return x, (y - y.mean()) / y.std()
 
 
 def _segment(risk: Any, a: Any, b: Any) -> dict[str, float]:
@@ -62,36 +73,33 @@ def _segment(risk: Any, a: Any, b: Any) -> dict[str, float]:
     return {"loss": losses[0], "other_loss": losses[-1]} | rises
 
 
-def _claims(rows: list[dict[str, Any]]) -> list[Claim]:
-    def medians(*keys: str) -> Any:
-        """With a row for each activation and a column for each shape."""
-        values = [row[key] for row in rows for key in keys]
-        return np.median(np.reshape(values, (len(_SCHEMES), len(_SHAPES), -1)), axis=2)
+def _claims(points: str, rows: list[dict[str, Any]], ends: Any) -> list[Claim]:
+    def by_shape(key: str) -> Any:
+        """Its axes are the activation, the shape and the pair of networks."""
+        return np.reshape([row[key] for row in rows], (len(_SCHEMES), len(_SHAPES), -1))
 
-    def listed(table: Any) -> str:
-        return "; ".join(
-            f"{name} {', '.join(f'{each:.2g}' for each in row)}" for name, row in zip(_SCHEMES, table, strict=True)
-        )
+    def grows_with_depth(claim: str, printed: str, key: str, quantity: str) -> Claim:
+        medians = np.median(by_shape(key), axis=2)
+        table = "; ".join(f"{name} {listed(row, '.2g')}" for name, row in zip(_SCHEMES, medians, strict=True))
+        return Claim(f"On {points} points, {claim}", (np.diff(medians) > 0).all(), printed, f"{quantity}: {table}")
 
-    ends, steepness, barrier = medians("loss", "other_loss"), medians("steepness"), medians("barrier")
+    wide_tanh = by_shape("barrier")[list(_SCHEMES).index("tanh"), 0]
     return [
         Claim(
-            "Training ends near a global minimum",
+            f"On {points} points, every network ends with a loss under {_FITTED}",
             ends.max() < _FITTED,
             "close to critical points",
-            f"median losses up to {ends.max():.1g} of the variance",
+            f"{tally(ends < _FITTED)} do; the largest loss is {ends.max():.2g}",
         ),
-        Claim(
-            "The wide shallow networks have the widest minima",
-            (steepness[:, :1] < steepness[:, 1:]).all(),
-            "steeper with depth",
-            f"median rise over an eighth of the way, by depth: {listed(steepness)}",
+        grows_with_depth(
+            "the minima get steeper with each depth", "steeper", "steepness", "median rise over an eighth of the way"
         ),
+        grows_with_depth("the barriers get higher with each depth", "more disconnected", "barrier", "median barrier"),
         Claim(
-            "The minima of the deep narrow networks are more disconnected",
-            (barrier[:, :1] < barrier[:, 1:]).all(),
-            "more disconnected with depth",
-            f"median barrier, by depth: {listed(barrier)}",
+            f"On {points} points, a straight valley with barriers under {_FITTED} joins most minima of wide tanh",
+            most(wide_tanh < _FITTED),
+            "they seem to share a valley",
+            f"{tally(wide_tanh < _FITTED)} pairs; barriers of {span(wide_tanh)}",
         ),
     ]
 

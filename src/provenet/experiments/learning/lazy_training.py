@@ -13,6 +13,7 @@ import provenet as pn
 from provenet.experiments.drawing import THEORY, panels
 from provenet.experiments.experiment import Claim, Findings, Setting
 from provenet.experiments.learning.widths import SLOPE_TOLERANCE, draw_decay, fitted_slope
+from provenet.experiments.presentation import span, tally
 
 _X, _Y = 3**0.5 * np.eye(3), np.array([1.0, -1.0, 0.5])
 _STEPS = 16
@@ -28,47 +29,53 @@ def run(setting: Setting) -> Findings:
     least = float(np.linalg.eigvalsh(pn.learn.ntk(_X, activation="tanh", parameterisation="lecun"))[0])
     rate = 2 * least
     figure, (decay, descent) = panels(2, width=4.8, height=3.8)
-    rows = []
+    rows, losses = [], {}
     for width in widths:
         setting.report(f"lazy-training: width {width:,}")
         runs = [_train(width, rate, seed) for seed in seeds]
         rows += [{"width": width, "seed": seed} | found for seed, (found, _) in zip(seeds, runs, strict=True)]
-        losses = np.array([curve for _, curve in runs])
+        losses[width] = np.array([curve for _, curve in runs])
         if width in (widths[0], widths[-1]):
-            descent.plot(np.median(losses, axis=0), "o-", markersize=3, label=f"width {width}")
+            descent.plot(np.median(losses[width], axis=0), "o-", markersize=3, label=f"width {width}")
 
     series, claims = {}, []
     for key, (label, claim, source) in _MEASURES.items():
         series[label] = [np.median([row[key] for row in rows if row["width"] == width]) for width in widths]
         slope = fitted_slope(widths, series[label])
+        worst = fitted_slope(widths, [max(row[key] for row in rows if row["width"] == width) for width in widths])
         claims.append(
-            Claim(claim, slope < SLOPE_TOLERANCE - 0.5, f"slope -1/2 or less ({source})", f"slope {slope:.2f}")
+            Claim(
+                f"{claim}: the slopes are below {SLOPE_TOLERANCE - 0.5:g}",
+                max(slope, worst) < SLOPE_TOLERANCE - 0.5,
+                f"slope -1/2 or less ({source})",
+                f"slope {slope:.2f} for the median network, {worst:.2f} for the worst",
+            )
         )
     draw_decay(decay, widths, series, "median, over the first error")
     decay.set_title(f"After {_STEPS} steps, {len(seeds)} networks of each width")
 
     printed, corrected = (1 - rate / (2 * least)) ** 2, (1 - rate * least / 2) ** 2
-    bound, factors = corrected ** np.arange(_STEPS + 1), losses[:, -1] ** (1 / _STEPS)
+    bound = corrected ** np.arange(_STEPS + 1)
     descent.plot(bound, label="corrected Theorem 11.23\n(as printed: 0 from step 1)", **THEORY)
     descent.set(title="The training loss", xlabel="step", ylabel="median loss / first loss", yscale="log")
     descent.legend(loc="lower left", fontsize="small")
-    obtained = f"factors of {factors.min():.3f} to {factors.max():.3f} a step at width {widths[-1]:,}"
     claims += [
-        Claim(
-            "The loss factor 1 - hn/(2λ) of Theorem 11.23 fails as printed",
-            # Rounding would leave far less than this of a loss that is zero.
-            bool(np.all(losses[:, 1] > printed + 1e-12)),
-            f"a factor of {printed:g} a step",
-            obtained,
-        ),
-        Claim(
-            "With 1 - hnλ/2 in its place it holds",
-            bool(np.all(losses <= bound)),
-            f"corrected: {corrected:.3f}",
-            obtained,
-        ),
+        _loss_claim("The loss keeps the factor (1 - hn/(2λ))² of Theorem 11.23", printed, "printed", losses),
+        _loss_claim("The loss keeps the factor (1 - hnλ/2)²", corrected, "corrected", losses),
     ]
     return Findings(figure, rows, claims)
+
+
+def _loss_claim(claim: str, factor: float, origin: str, losses: dict[int, Any]) -> Claim:
+    # Rounding would leave far less than 1e-12 of a loss that is zero.
+    under = [(each <= factor ** np.arange(_STEPS + 1) + 1e-12).all(axis=1) for each in losses.values()]
+    factors = [each[:, -1] ** (1 / _STEPS) for each in losses.values()]
+    return Claim(
+        f"{claim} at every width",
+        bool(np.all(under)),
+        f"{origin}: {factor:.3g} a step",
+        f"for {tally(under)} networks; factors of {span(factors)} a step",
+    )
 
 
 def _train(width: int, rate: float, seed: int) -> tuple[dict[str, float], Any]:

@@ -10,6 +10,7 @@ import numpy as np
 import provenet as pn
 from provenet.experiments.drawing import THEORY, panels
 from provenet.experiments.experiment import Claim, Findings, Setting
+from provenet.experiments.presentation import upward
 
 # The terms (a, b, c) of each model.
 _NEAR = [(10.0, 0.1, 0.0)]
@@ -47,7 +48,8 @@ def run(setting: Setting) -> Findings:
             "Near its linearisation, the model descends as Theorem 11.13 says",
             all(curve.holds for curve in curves.values()),
             "a global minimiser is found",
-            f"loss {ends[0][0]:.1e} after {_STEPS} steps, under the bound {curves['f(w_k)'].bound[-1]:.1e}",
+            f"loss {ends[0][0]:.1e} after {_STEPS} steps, under the bound {upward(curves['f(w_k)'].bound[-1])}",
+            guaranteed=True,
         ),
         Claim(
             "Far from it, the target is out of reach and descent stops at a local minimum",

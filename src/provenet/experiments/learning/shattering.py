@@ -46,18 +46,21 @@ def run(setting: Setting) -> Findings:
             counts[0] == 4 and counts[1] < 8 and verdicts[:2] == [True, False],
             "VC dimension 2",
             f"{counts[0]} of 4 labellings, and {counts[1]} of 8",
+            guaranteed=True,
         ),
         Claim(
             "Half-planes shatter three points and not four",
             counts[2] == 8 and most < 16 and verdicts[2] and not shattered,
             "VC dimension 3",
             f"{counts[2]} of 8 labellings, and at most {most} of 16 on {len(sets) + 1} sets",
+            guaranteed=True,
         ),
         Claim(
             "The sign of sin(wx) shatters many points with one parameter",
             sine,
             "infinite VC dimension",
             f"{'all' if sine else 'not all'} {2**_SINE_POINTS} labellings of {_SINE_POINTS} points",
+            guaranteed=True,
         ),
     ]
     return Findings(figure, rows, claims)

@@ -36,7 +36,8 @@ def run(setting: Setting) -> Findings:
         series[f"{name} ({theorem})"], slope = errors, fitted_slope(widths, errors)
         claims.append(
             Claim(
-                f"Under {name} initialisation the kernel tends to the limit of {theorem}, like 1/√n",
+                f"Under {name} initialisation the kernel tends to the limit of {theorem}, "
+                f"with a slope within {SLOPE_TOLERANCE} of -1/2",
                 abs(slope + 0.5) < SLOPE_TOLERANCE,
                 "converges almost surely",
                 f"slope {slope:.2f}; relative error {errors[-1]:.2g} at width {widths[-1]:,}",

@@ -1,12 +1,37 @@
-"""How these experiments write numbers and draw logarithmic axes."""
+"""How the experiments write numbers and draw logarithmic axes."""
 
 from collections.abc import Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from typing import Any
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 
 def listed(values: Sequence[float], spec: str = ".2f") -> str:
     return ", ".join(format(value, spec) for value in values)
+
+
+def span(values: ArrayLike, spec: str = ".2g") -> str:
+    """The least and the greatest of some measurements, which a median would hide.
+
+    >>> span([3, 1, 2]), span([0.5, 0.501])
+    ('1 to 3', '0.5')
+    """
+    ends = np.asarray(values).min(), np.asarray(values).max()
+    return " to ".join(dict.fromkeys(format(end, spec) for end in ends))
+
+
+def most(outcomes: ArrayLike) -> bool:
+    return bool(np.mean(np.asarray(outcomes)) > 0.5)
+
+
+def tally(outcomes: ArrayLike) -> str:
+    """
+    >>> tally([True, False, True])
+    '2 of 3'
+    """
+    return f"{np.count_nonzero(outcomes):,} of {np.size(outcomes):,}"
 
 
 def upward(bound: float, digits: int = 2) -> str:
