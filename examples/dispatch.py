@@ -9,6 +9,8 @@ from scipy.optimize import LinearConstraint, milp
 import provenet as pn
 from provenet.network import Layer
 
+# The three-unit test case of Walters and Sheblé, "Genetic algorithm solution of economic dispatch with valve point
+# loading", IEEE Transactions on Power Systems 8 (1993). Its least cost is known to be 8234.07.
 # Fuel costs are quadratic, plus a ripple for each steam valve that opens. The ripples make many local minima.
 COST = """
     561 + 7.92*a + 0.001562*a^2 + 300*abs(sin(0.0315*(a - 100)))

@@ -38,6 +38,7 @@ def test_the_dispatch_encloses_the_cheapest_plan(run, capsys):
     cheapest = fuel_cost(a, b, c)[(a >= 100) & (a <= 600)].min()
 
     assert sum(found["plan"]) == 850
+    assert found["at_least"] <= 8234.07 <= found["at_most"]  # the known optimum
     assert found["at_least"] <= min(cheapest, fuel_cost(*found["plan"]))
     assert fuel_cost(*found["plan"]) <= found["at_most"] <= found["at_least"] + 2.1
     assert f"no plan costs less than {found['at_least']} (proved)" in capsys.readouterr().out
