@@ -9,6 +9,7 @@ from google.protobuf.message import DecodeError
 
 from provenet.core import limits
 from provenet.core.errors import FileFormatError, LimitError
+from provenet.core.float_mode import gradual_underflow
 from provenet.formats.onnx_reader import read_own_layers, with_metadata
 from provenet.formats.stored import Metadata, StoredModel, has_metadata
 
@@ -17,6 +18,7 @@ def read_onnx(path: Path, input_shape: Sequence[int] | None = None) -> StoredMod
     return read_proto(_parse(path), path.parent, input_shape)
 
 
+@gradual_underflow()
 def read_proto(model: onnx.ModelProto, folder: Path | None, input_shape: Sequence[int] | None = None) -> StoredModel:
     texts = {str(entry.key): entry.value for entry in model.metadata_props}
     if not has_metadata(texts):

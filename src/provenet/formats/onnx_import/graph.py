@@ -12,7 +12,7 @@ from onnx import NodeProto, helper
 
 from provenet.core import limits
 from provenet.core.errors import FileFormatError, LimitError
-from provenet.formats.onnx_import.tensors import read_tensor
+from provenet.formats.onnx_import.tensors import FLOAT_TYPES, read_tensor
 
 # Before this opset, arithmetic did not broadcast as NumPy does.
 _OLDEST_OPSET = 7
@@ -28,11 +28,14 @@ class Graph:
         if graph.sparse_initializer:
             raise FileFormatError("it has a sparse_initializer, which is not supported")
         nodes = [part for node in graph.node for part in _unfused(node)]
-        self._tensors = {tensor.name: tensor for tensor in graph.initializer}
+        self.tensors = {tensor.name: tensor for tensor in graph.initializer}
         self._constants: dict[str, NDArray[Any]] = {}
         # An input that has an initializer is a weight with its value.
-        self.inputs = [value for value in graph.input if value.name not in self._tensors]
+        self.inputs = [value for value in graph.input if value.name not in self.tensors]
         self.outputs = [value.name for value in graph.output]
+        # A column of texts or whole numbers that the model never reads is no reason to refuse it.
+        read = {*self.outputs, *(name for node in nodes for name in node.input)}
+        self.inputs = [v for v in self.inputs if v.name in read or v.type.tensor_type.elem_type in FLOAT_TYPES]
         self.producers = {name: node for node in nodes for name in node.output if name}
         names = [tensor.name for tensor in graph.initializer] + [value.name for value in self.inputs]
         for name, count in Counter(names + [name for node in nodes for name in node.output if name]).items():
@@ -41,15 +44,12 @@ class Graph:
         if not self.inputs or not self.outputs:
             raise FileFormatError("its graph needs an input that is not a weight, and an output")
 
-    def is_constant(self, name: str) -> bool:
-        return name in self._tensors
-
     def constant(self, name: str) -> NDArray[Any]:
         """The initializer of this name."""
-        if name not in self._tensors:
+        if name not in self.tensors:
             raise FileFormatError(f"it uses the value {name!r}, which nothing defines")
         if name not in self._constants:
-            self._constants[name] = read_tensor(self._tensors[name], self.folder)
+            self._constants[name] = read_tensor(self.tensors[name], self.folder)
         return self._constants[name]
 
     def nodes_for(self, names: Iterable[str]) -> list[NodeProto]:
@@ -74,6 +74,10 @@ def operator_of(node: NodeProto) -> str:
 
 def name_of(node: NodeProto) -> str:
     return str(node.name or next(iter(node.output), ""))
+
+
+def described(node: NodeProto) -> str:
+    return f"the {operator_of(node)} node {name_of(node)!r}"
 
 
 def _opsets(model: onnx.ModelProto) -> dict[str, int]:

@@ -9,10 +9,10 @@ from onnx import NodeProto, TensorProto, helper
 
 from provenet.formats.onnx_import.graph import Graph, name_of
 from provenet.formats.onnx_import.signals import Signal, Value
-from provenet.formats.onnx_import.tensors import read_tensor
+from provenet.formats.onnx_import.tensors import read_tensor, type_name
 
 FOLDED = "was folded into the weights in float64"
-WORKED_OUT = "was worked out on its constants in float64"
+_WORKED_OUT = "was worked out on its constants in {}"
 
 
 class Unsupported(Exception):
@@ -28,8 +28,11 @@ class Caveat(NamedTuple):
 
 
 class Node:
-    def __init__(self, proto: NodeProto, operands: Sequence[Value | None], graph: Graph, batch: int) -> None:
+    def __init__(
+        self, proto: NodeProto, operands: Sequence[Value | None], graph: Graph, element_type: int, batch: int
+    ) -> None:
         self.operator = proto.op_type
+        self.element_type = element_type
         self.opset = graph.opsets[""]
         self.results = len(proto.output)
         # The batch size that the graph's constants speak of, while it is traced for a batch of one.
@@ -79,7 +82,7 @@ class Node:
 
     def note(self, predicate: str | None = None) -> None:
         """Record a departure from the graph's function; by default, that this node was rounded."""
-        predicate = predicate or (WORKED_OUT if self.is_constant else FOLDED)
+        predicate = predicate or (_WORKED_OUT.format(type_name(self.element_type)) if self.is_constant else FOLDED)
         self.caveats.append(Caveat(self.operator, name_of(self._proto), predicate))
 
 

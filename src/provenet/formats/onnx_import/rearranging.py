@@ -36,8 +36,8 @@ def _dropout(node: Node) -> Value:
 
 
 def _cast(node: Node) -> Value:
-    node.unread -= {"saturate", "round_mode"}
-    x, to = node[0], node.attribute("to")
+    node.unread -= {"to", "saturate", "round_mode"}
+    x, to = node[0], node.element_type
     if to not in (FLOAT_TYPES if isinstance(x, Signal) else FLOAT_TYPES | WHOLE_TYPES):
         raise Unsupported(f"converts to {type_name(to)}, which is not supported")
     if isinstance(x, Signal):
@@ -45,19 +45,11 @@ def _cast(node: Node) -> Value:
             node.note(f"is taken not to round to {type_name(to)}")
         return x
     converted = x.astype(helper.tensor_dtype_to_np_dtype(to))
+    if x.dtype.kind == "f" and converted.dtype.kind in "iu":
+        span = np.iinfo(converted.dtype)
+        if not ((np.trunc(x) >= span.min) & (np.trunc(x) < float(span.max + 1))).all():
+            raise Unsupported(f"converts a number that {type_name(to)} cannot hold, and runtimes differ on the result")
     return converted.astype(np.float64) if to in FLOAT_TYPES else converted
-
-
-def _cast_like(node: Node) -> Value:
-    node.unread -= {"saturate", "round_mode"}
-    x, like = node[0], node[1]
-    if not isinstance(like, Signal) and like.dtype.kind != "f":
-        return node.constant(0).astype(like.dtype)
-    if isinstance(x, Signal):
-        return x
-    if not np.array_equal(x.astype(np.float32), x):
-        node.note("is taken not to round its constant")
-    return x.astype(np.float64)
 
 
 def _flatten(node: Node) -> Value:
@@ -117,6 +109,20 @@ def _gather(node: Node) -> Value:
     return rearranged(node[0], lambda x: np.take(x, indices, axis))
 
 
+def _extract_features(node: Node) -> Value:
+    shape, indices = node[0].shape, node.constant(1).ravel()
+    require_room([*shape[:-1], len(indices)], node[0], indices)
+    return rearranged(node[0], lambda x: np.atleast_2d(np.take(x, indices, -1)))
+
+
+def _impute(node: Node) -> Value:
+    """An Imputer of NaN leaves every real number alone."""
+    node.attribute("imputed_value_floats")
+    if not math.isnan(missing := node.attribute("replaced_value_float", 0.0)):
+        raise Unsupported(f"replaces the number {missing:g}, and no network computes such a jump")
+    return node[0]
+
+
 def _concat(node: Node) -> Value:
     require_room([sum(math.prod(operand.shape) for operand in node.operands)], *node.operands)
     return combined(node.operands, lambda *parts: np.concatenate(parts, node.attribute("axis")))
@@ -160,7 +166,7 @@ def _where(node: Node) -> Value:
 
 RULES: dict[str, Rule] = {
     "Cast": _cast,
-    "CastLike": _cast_like,
+    "CastLike": _cast,
     "Concat": _concat,
     "Constant": _constant,
     "ConstantOfShape": _constant_of_shape,
@@ -180,4 +186,6 @@ RULES: dict[str, Rule] = {
     "Transpose": lambda node: rearranged(node[0], lambda x: np.transpose(x, node.attribute("perm"))),
     "Unsqueeze": _unsqueeze,
     "Where": _where,
+    "ai.onnx.ml.ArrayFeatureExtractor": _extract_features,
+    "ai.onnx.ml.Imputer": _impute,
 }

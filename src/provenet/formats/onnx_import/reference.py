@@ -1,4 +1,7 @@
-"""A graph's values by ONNX's reference implementation, node by node in float64. It shares no rule with the import."""
+"""A graph's values by ONNX's reference implementation, node by node in float64, with constants in their own type.
+
+It shares no rule with the import.
+"""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -11,6 +14,7 @@ from numpy.typing import NDArray
 from onnx import NodeProto, helper
 from onnx.reference import ReferenceEvaluator
 
+from provenet.formats.onnx_import.element_types import ElementTypes
 from provenet.formats.onnx_import.graph import Graph, operator_of
 from provenet.formats.onnx_import.tensors import FLOAT_TYPES, read_tensor
 from provenet.network.arrays import Floats
@@ -21,12 +25,9 @@ _Step = Callable[[Sequence[Any]], Sequence[Any]]
 class Reference:
     def __init__(self, graph: Graph, outputs: Sequence[str]) -> None:
         self._graph, self._outputs = graph, outputs
-        self._variable = {value.name for value in graph.inputs}
-        self._steps = []
-        for node in graph.nodes_for(outputs):
-            variable = operator_of(node) not in ("Shape", "Size") and not self._variable.isdisjoint(node.input)
-            self._variable.update(name for name in node.output if variable and name)
-            self._steps.append((node, _step(graph, node, variable)))
+        nodes = graph.nodes_for(outputs)
+        self._types = ElementTypes(graph, nodes)
+        self._steps = [(node, _step(graph, node, node.output[0] in self._types.variable)) for node in nodes]
 
     def __call__(self, inputs: Mapping[str, Floats], disturb: Callable[[Floats], Floats]) -> list[Floats]:
         """The outputs, when `disturb` is applied to every float tensor that depends on the input."""
@@ -40,7 +41,8 @@ class Reference:
             for name, result in zip(node.output, map(np.asarray, results), strict=False):
                 if result.dtype.kind not in "biu":
                     result = result.astype(np.float64, copy=False)
-                    result = np.asarray(disturb(result)) if name in self._variable else result
+                    is_variable = name in self._types.variable
+                    result = np.asarray(disturb(result)) if is_variable else self._types.rounded(name, result)
                 values[name] = result
         return [np.asarray(value_of(name), np.float64) for name in self._outputs]
 

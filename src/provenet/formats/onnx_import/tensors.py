@@ -39,6 +39,8 @@ def read_tensor(tensor: TensorProto, folder: Path | None) -> NDArray[Any]:
 
 
 def type_name(data_type: int) -> str:
+    if data_type in (TensorProto.FLOAT, TensorProto.DOUBLE):
+        return helper.tensor_dtype_to_np_dtype(data_type).name
     known = data_type in TensorProto.DataType.values()
     return TensorProto.DataType.Name(data_type).lower() if known else str(data_type)  # type: ignore[arg-type]
 

@@ -11,13 +11,16 @@ from onnx import NodeProto
 from provenet.core import limits
 from provenet.core.errors import FileFormatError, LimitError
 from provenet.formats.onnx_import import arithmetic, constants, fusion, nonlinear, products, rearranging, sliding
-from provenet.formats.onnx_import.ends import Input, Output
-from provenet.formats.onnx_import.graph import Graph, name_of, operator_of
+from provenet.formats.onnx_import.constant_rounding import ConstantRounding
+from provenet.formats.onnx_import.element_types import ElementTypes
+from provenet.formats.onnx_import.graph import Graph, described, name_of, operator_of
+from provenet.formats.onnx_import.inputs import Input
 from provenet.formats.onnx_import.neurons import Neurons
 from provenet.formats.onnx_import.node import FOLDED, Caveat, Node, Unsupported
 from provenet.formats.onnx_import.schedule import schedule
 from provenet.formats.onnx_import.signals import Signal, Value, as_signal, combined
 from provenet.formats.onnx_import.spelled import Spellings
+from provenet.formats.onnx_import.tails import Output
 from provenet.network import Network
 
 RULES = rearranging.RULES | arithmetic.RULES | products.RULES | sliding.RULES | nonlinear.RULES
@@ -35,11 +38,12 @@ class _Refusal(NamedTuple):
 def trace(graph: Graph, inputs: Sequence[Input], outputs: Sequence[Output], batch: int = 1) -> Network:
     sizes = [math.prod(each.shape) for each in inputs]
     neurons = Neurons(sum(sizes))
-    walk = _Walk(graph, batch)
+    nodes = graph.nodes_for(output.name for output in outputs)
+    walk = _Walk(graph, ElementTypes(graph, nodes), batch)
     for each, start, size in zip(inputs, np.cumsum([0, *sizes]), sizes, strict=False):
         walk.values[each.name] = Signal(neurons.values, start + np.arange(size).reshape(each.shape))
     with np.errstate(all="ignore"):
-        for node in graph.nodes_for(output.name for output in outputs):
+        for node in nodes:
             walk.visit(node)
         results = [part for output in outputs for part in walk.result(output)]
         joined = combined(results, lambda *parts: np.concatenate([part.ravel() for part in parts]))
@@ -49,10 +53,11 @@ def trace(graph: Graph, inputs: Sequence[Input], outputs: Sequence[Output], batc
 
 
 class _Walk:
-    def __init__(self, graph: Graph, batch: int) -> None:
+    def __init__(self, graph: Graph, types: ElementTypes, batch: int) -> None:
         self.values: dict[str, Value | _Refusal] = {}
         self.caveats: dict[str, list[Caveat]] = {}
         self._graph, self._batch = graph, batch
+        self._types, self._rounding = types, ConstantRounding(types)
         self._computed = 0
         self._spellings = Spellings(self.values)
         self._context = onnx.checker.C.CheckerContext()
@@ -67,14 +72,14 @@ class _Walk:
         return [Signal.of(fusion.constant(np.zeros(1)), [1]), value] if output.binary else [value]
 
     def visit(self, proto: NodeProto) -> None:
-        label = f"the {operator_of(proto)} node {name_of(proto)!r}"
+        label = described(proto)
         operands = [self._value(name) if name else None for name in proto.input]
         caveats = [caveat for name in proto.input for caveat in self.caveats.get(name, ())]
         results: Sequence[Value | _Refusal] = [each for each in operands if isinstance(each, _Refusal)][:1]
         try:
             if not results:
                 known = [each for each in operands if not isinstance(each, _Refusal)]
-                node = Node(proto, known, self._graph, self._batch)
+                node = Node(proto, known, self._graph, self._types[proto.output[0]], self._batch)
                 results = self._apply(proto, node)
                 caveats += node.caveats
         except Unsupported as reason:
@@ -110,6 +115,7 @@ class _Walk:
         if node.unread:
             raise Unsupported(f"has the attribute {min(map(str, node.unread))}, which is not supported")
         results = [_settled(result) for result in (results if isinstance(results, list) else [results])]
+        results = self._rounding.apply(proto, node, results)
         # A constant that is only passed on or rearranged was already in the file.
         stored = (
             max((math.prod(operand.shape) for operand in node.operands), default=math.inf) if node.is_constant else 0
