@@ -1,8 +1,12 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+
+import provenet as pn
 
 
 @pytest.fixture(autouse=True)
@@ -73,6 +77,41 @@ def test_written_values_read_back_bit_for_bit(run):
 def test_the_points_are_never_overwritten(run):
     assert evaluate(run, "1,2\n", "-o", "points.csv").status == 2
     assert Path("points.csv").read_text() == "1,2\n"
+
+
+def test_the_model_is_never_overwritten(run):
+    before = Path("f.onnx").read_bytes()
+    Path("out.npy").symlink_to("f.onnx")
+    assert evaluate(run, "1,2\n", "-o", "out.npy").status == 2
+    assert Path("f.onnx").read_bytes() == before
+
+
+@pytest.mark.parametrize("name", ["out.npy", "out.csv"])
+def test_a_failed_write_is_reported_and_keeps_the_old_file(name):
+    resource = pytest.importorskip("resource")
+    np.save("points.npy", np.random.default_rng(0).random((200, 2)))
+    Path(name).write_text("old")
+    done = subprocess.run(
+        [sys.executable, "-B", "-m", "provenet", "eval", "f.onnx", "points.npy", "-o", name],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)),
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, done.stdout, Path(name).read_text()) == (2, "", "old")
+    assert f"cannot write {name}" in done.stderr
+
+
+def test_written_names_stay_text_in_a_spreadsheet_and_read_back(run):
+    plain = pn.Network.from_arrays([([[1, 2]], [0])])
+    pn.save(pn.Network(plain.layers, input_names=["=a", "b;c"], output_names=["-x^2"]), "f.onnx")
+    written = evaluate(run, "1,2\n", "--with-inputs").out
+    assert written == """'=a,"b;c",'-x^2\n1.0,2.0,5.0\n"""
+    assert evaluate(run, written, "--with-inputs").out == written
+
+
+def test_the_header_can_be_declared(run):
+    assert evaluate(run, "0,1\n0.5,1.5\n").status == 2
+    assert json.loads(evaluate(run, "0,1\n0.5,1.5\n", "--no-header", "--json").out)["points"] == 2
 
 
 def test_a_pickled_array_is_refused(run):

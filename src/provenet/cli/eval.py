@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from provenet.cli.jobs import DeviceOption
+from provenet.cli.table_options import DecimalOption, HeaderOption
 from provenet.cli.terminal import JsonFlag, progress
-from provenet.core.errors import FileFormatError, ProvenetError, ProvenetWarning
+from provenet.core.atomic import require_apart
+from provenet.core.errors import ProvenetError, ProvenetWarning
 
 if TYPE_CHECKING:
     from provenet.network import Network
@@ -24,14 +26,13 @@ _WORK_AT_ONCE, _ACCELERATOR_WORK_AT_ONCE = 500_000_000, 100_000_000_000
 
 def evaluate(
     model: Annotated[Path, typer.Argument(help="The network: a .onnx or .safetensors file.")],
-    points: Annotated[Path, typer.Argument(help="One point per row: CSV, TSV, .xlsx, Parquet or .npy.")],
+    points: Annotated[Path, typer.Argument(help="One point per row: CSV, TSV, .xlsx, Parquet, .mat or .npy.")],
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Write a .csv, .tsv, .txt or .npy file instead of printing.")
     ] = None,
     with_inputs: Annotated[bool, typer.Option("--with-inputs", help="Put each point before its outputs.")] = False,
-    decimal: Annotated[
-        str | None, typer.Option(metavar="MARK", help="The decimal mark, '.' or ',', where the table leaves it open.")
-    ] = None,
+    decimal: DecimalOption = None,
+    header: HeaderOption = None,
     device: DeviceOption = "cpu",
     as_json: JsonFlag = False,
 ) -> None:
@@ -49,13 +50,14 @@ def evaluate(
     place = read_device(device)
     if output is not None:
         require_table_path(output)
-        if output.exists() and points.exists() and output.samefile(points):
-            raise FileFormatError(f"cannot write {output}: it would replace the points; choose another name")
+        require_apart([output], [model, points])
     with progress() as report:
         report(f"Reading {model}")
         stored = read_model(model)
         network = trusted_network(stored, model)
-        x, rows = read_points(points, network.inputs, network.input_names, decimal=decimal, report=report)
+        x, rows = read_points(
+            points, network.inputs, network.input_names, decimal=decimal, header=header, report=report
+        )
         y = _outputs(network, x, place, report)
         if not (finite := np.isfinite(y).all(axis=1)).all():
             raise ProvenetError(f"{points}, row {rows[int(finite.argmin())]}: the network overflows at this point")
@@ -64,11 +66,11 @@ def evaluate(
         if with_inputs:
             columns = [*(network.input_names or _numbered("input", network.inputs)), *columns]
             values = np.hstack([x, y])
-        header, labels = columns, None
+        names, labels = columns, None
         if network.proof is not None and network.proof.trace.get("kind") == "classifier":
-            header, labels = [*columns, "class"], [columns[k - network.outputs] for k in y.argmax(axis=1).tolist()]
+            names, labels = [*columns, "class"], [columns[k - network.outputs] for k in y.argmax(axis=1).tolist()]
         if output is not None:
-            write_table(output, header, values, report, labels)
+            write_table(output, names, values, report, labels)
 
     outside = _count_outside(network, x, rows)
     if stored.precision != "float64":
@@ -81,7 +83,7 @@ def evaluate(
         # Not indented, which would give each number a line and take ten times as long.
         print(json.dumps(summary | result, allow_nan=False))
     elif output is None:
-        write_rows(sys.stdout, header, values, labels=labels)
+        write_rows(sys.stdout, names, values, labels=labels)
     else:
         print(f"wrote {len(x):,} {'row' if len(x) == 1 else 'rows'} to {output}")
 
@@ -100,8 +102,7 @@ def _outputs(network: "Network", x: "Floats", device: "Device", report: Callable
 
 def _count_outside(network: "Network", x: "Floats", rows: Sequence[int]) -> int | None:
     """Warn of the points that the certificate does not cover, and count them; None without a certificate."""
-    box = network.certificate.domain if network.certificate else None
-    if box is None or len(box) != network.inputs:
+    if (box := network.domain) is None:
         return None
     beyond = (x < box.lower) | (x > box.upper)
     count = int(beyond.any(axis=1).sum())

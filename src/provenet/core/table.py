@@ -1,11 +1,12 @@
 """Columns as they stand in a file, and how a name picks one of them."""
 
 import unicodedata
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from provenet.core.errors import FileFormatError, LimitError
+from provenet.core.errors import FileFormatError, LimitError, ProvenetWarning
 
 TABLE_CELLS = 100_000_000
 
@@ -14,7 +15,7 @@ _NAMES_SHOWN = 8
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Equally long columns, each a list of texts, an array of numbers, or an array of objects that mixes the two.
+    """Equally long columns, each a list of texts or an array of numbers.
 
     Texts become numbers only when a column is asked for, so that labels may stand beside the data. `names` is None
     without a header. `rows` gives each row the number that an editor shows, and `separator` is the one of a text file.
@@ -26,10 +27,19 @@ class Table:
     rows: Sequence[int] = field(repr=False)
     separator: str | None = None
 
-    def place(self, row: int, column: int) -> str:
-        """Where a cell is, in the user's terms."""
-        label = repr(self.names[column]) if self.names and self.names[column] else str(column + 1)
-        return f"row {self.rows[row]}, column {label}"
+    def label(self, column: int) -> str:
+        return repr(self.names[column]) if self.names and self.names[column] else str(column + 1)
+
+    def is_blank(self, column: int) -> bool:
+        """Whether a column has neither a name nor a value, as those that stray separators leave."""
+        cells = self.columns[column]
+        return not (self.names and self.names[column]) and isinstance(cells, list) and not any(cells)
+
+    def fault(self, row: int, column: int, cause: str) -> FileFormatError:
+        return FileFormatError(f"{self.source}, row {self.rows[row]}, column {self.label(column)}: {cause}")
+
+    def warn(self, message: str) -> None:
+        warnings.warn(f"{self.source}: {message}", ProvenetWarning, stacklevel=3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +67,7 @@ def require_size(source: str, rows: int, columns: int) -> None:
 
 def holds_names(cells: Iterable[str], wanted: Sequence[str]) -> bool:
     """Whether a row has every wanted name. One with commas may also be a list of names."""
-    present = {folded(cell.lstrip("#")) for cell in cells}
+    present = {folded(name) for cell in cells for name in (cell, cell.lstrip("#%"))}
     return all(folded(name) in present or present.issuperset(map(folded, name.split(","))) for name in wanted)
 
 

@@ -1,147 +1,113 @@
-"""Tables in text: which character separates the cells, and what they hold."""
+"""Tables in text. The csv module splits the rows, and NumPy's faster reader takes over where they are regular."""
 
+import bz2
 import csv
+import gzip
+import lzma
 import re
-from array import array
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
+from pathlib import Path
+from typing import Any
 
-from provenet.core.errors import FileFormatError
+import numpy as np
+
+from provenet.core.errors import FileFormatError, LimitError
 from provenet.core.table import Table, require_size
-from provenet.formats.headers import (
-    SAMPLE_ROWS,
-    Row,
-    find_header,
-    is_comment,
-    named_header,
-    usual_width,
-    warn_of_skipped,
-)
-from provenet.formats.numerals import is_numeral
+from provenet.formats.headers import SAMPLE_ROWS, Layout, Row, find_layout, is_aside, separator_fit, tabulate
+from provenet.formats.numerals import is_numeral, shown_mark
+from provenet.formats.reading import reading
+
+TEXT_BYTES = 500_000_000
 
 # In order of preference. The comma comes late as it may be a decimal mark; " " stands for any run of blanks.
 _SEPARATORS = ("\t", ";", "|", ",", " ")
-_SAMPLE_CELLS = 100
-_ROWS_BETWEEN_REPORTS = 100_000
-_LINE = re.compile(r".*\n|.+")
-_SEPARATOR_LINE = re.compile(r"\"?sep=(.)\"?$", re.MULTILINE)
+_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+# Between blanks, a name keeps its unit and parameters: COMSOL writes T (K) @ t=0.
+_WORD = re.compile(r'"([^"]*)"|(\S+(?: \([^)]*\)| \[[^]]*\])?(?: @ \S+(?:, \S+)*)?)')
 
 
-def parse_delimited(
-    text: str, source: str, expected: Sequence[str], report: Callable[[str], None], headed: bool | None
-) -> Table:
-    """Split `text` into columns. A row that holds all the `expected` names is the header, wherever it stands."""
-    if declared := _SEPARATOR_LINE.match(text):
-        separator, text = declared[1], text[declared.end() :]
-    else:
-        separator = max(_SEPARATORS, key=lambda separator: _fit(text, separator, expected))
-
-    sample = _sample(text, separator)
-    header, first_line = find_header(sample, expected, source, headed)
-    names = _names(header.cells, separator) if header else None
-    width = len(names) if names else usual_width(sample)
-    require_size(source, text.count("\n"), width)
-
-    lines: Sequence[int]
-    if plain := _plain_cells(text, separator, first_line, width):
-        cells, lines = plain, range(first_line, first_line + len(plain) // width)
-        others = [row.line for row in sample if row.line < first_line]
-    else:
-        cells, lines, others = _cells(text, separator, first_line, width, source, report)
-    if not lines:
-        raise FileFormatError(f"{source} holds no rows of numbers")
-    warn_of_skipped(source, [line for line in others if header is None or line != header.line])
-    return Table(source, names, tuple(cells[column::width] for column in range(width)), lines, separator)
+def read_lines(path: Path, fit: Callable[[list[Row], str], Any]) -> tuple[list[str], str]:
+    """A file's lines, and the separator that a first line `sep=;` names or else that gives the rows of best `fit`."""
+    with reading(path), _OPENERS.get(path.suffix.lower(), open)(path, "rb") as file:
+        try:
+            content = b"" if path.stat().st_size > TEXT_BYTES else file.read(TEXT_BYTES + 1)
+        except (EOFError, zlib.error, lzma.LZMAError) as error:
+            raise FileFormatError(f"cannot read {path}: it is cut short or damaged ({error})") from error
+        if max(len(content), path.stat().st_size) > TEXT_BYTES:
+            raise LimitError(f"{path} is past the limit of {TEXT_BYTES:,} bytes for text; save it as Parquet or .npy")
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise FileFormatError(f"cannot read {path}: it is not UTF-8 text; save it as CSV in UTF-8")
+    lines = (text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text).rstrip().split("\n")
+    if declared := re.fullmatch(r'"?sep=(.)"?', lines[0]):
+        return ["", *lines[1:]], declared[1]
+    return lines, max(_SEPARATORS, key=lambda separator: fit(_sample(lines, separator), separator))
 
 
-def _plain_cells(text: str, separator: str, first_line: int, width: int) -> list[str]:
-    """The cells of a table whose data have no quotes, comments, blank rows or ragged ends; otherwise none."""
-    body = "".join(text.split("\n", first_line - 1)[first_line - 1 :]).rstrip("\n")
-    if separator == " " or not body or '"' in body or "#" in body:
-        return []
-    if {line.count(separator) for line in body.split("\n")} != {width - 1}:
-        return []
-    if re.search(rf"\n[\s{re.escape(separator)}]*(\n|$)", f"\n{body}"):
-        return []
-    return body.replace("\n", separator).split(separator)
-
-
-def _cells(
-    text: str, separator: str, first_line: int, width: int, source: str, report: Callable[[str], None]
-) -> tuple[list[str], Sequence[int], list[int]]:
-    """The cells of the data, the lines of their rows, and the lines of all other rows."""
-    cells: list[str] = []
-    lines, others = array("q"), []
-    for line, row in _rows(text, separator, source):
-        if line < first_line or (row[0].startswith("#") and is_comment(row)):
-            others.append(line)
-            continue
-        cells += row if len(row) == width else _fitted(row, width, separator, f"{source}, row {line}")
-        lines.append(line)
-        if len(lines) % _ROWS_BETWEEN_REPORTS == 0:
-            report(f"Reading row {line:,}")
-    return cells, lines, others
-
-
-def _rows(text: str, separator: str, source: str) -> Iterator[tuple[int, list[str]]]:
+def split_rows(lines: Sequence[str], separator: str, source: str) -> Iterator[Row]:
     """The rows that are not blank, each with the line on which it starts."""
-    lines: Iterator[str] = (line[0] for line in _LINE.finditer(text))
     if separator == " ":
-        lines = (line.replace("\t", " ").strip() for line in lines)
-    elif '" ' in text:
-        # Blanks after a closing quote are harmless, but the strict reader refuses them.
-        padding = re.compile(rf'" +(?={re.escape(separator)}|$)')
-        lines = (padding.sub('"', line) for line in lines)
-    # Were it not strict, a quote left open would swallow the rows after it.
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    line = 1
+        words = ([quoted or bare for quoted, bare in _WORD.findall(line)] for line in lines)
+        yield from (Row(line, cells) for line, cells in enumerate(words, 1) if any(cells))
+        return
+    # Were the reader not strict, a quote left open would swallow the rows after it. But it refuses harmless blanks too.
+    padding = re.compile(rf'" +(?={re.escape(separator)}|$)')
+    tidy = (padding.sub('"', line) + "\n" for line in lines)
+    reader, line = csv.reader(tidy, delimiter=separator, skipinitialspace=True, strict=True), 1
     try:
         for row in reader:
-            if "".join(row).strip():
-                yield line, row
+            if any(cells := list(map(str.strip, row))):
+                yield Row(line, cells)
             line = reader.line_num + 1
     except csv.Error as error:
         raise FileFormatError(f"{source}, row {line}: {error}; is a quotation mark left open?") from error
 
 
-def _sample(text: str, separator: str) -> list[Row]:
-    sample = []
+def read_delimited(
+    path: Path, expected: Sequence[str], header: bool | None, decimal: str | None, report: Callable[[str], None]
+) -> Table:
+    lines, separator = read_lines(path, lambda sample, separator: separator_fit(sample, separator, expected))
+    sample = _sample(lines, separator)
+    quoted = bool(sample) and lines[sample[-1].line - 1].startswith('"')
+    layout = find_layout(str(path), sample, expected, header, separator, quoted)
+    require_size(layout.source, len(lines), layout.width)
+    if decimal != "," and (table := _regular(lines, sample, layout)):
+        return table
+    return tabulate(layout, split_rows(lines, separator, layout.source), report)
+
+
+def _sample(lines: Sequence[str], separator: str) -> list[Row]:
+    sample: list[Row] = []
     # Quotes that a wrong separator cannot match only end its sample; with the right one the full pass reports them.
     with suppress(FileFormatError):
-        for line, cells in islice(_rows(text, separator, ""), SAMPLE_ROWS):
-            sample.append(Row(line, cells))
+        sample.extend(islice(split_rows(lines, separator, ""), SAMPLE_ROWS))
     return sample
 
 
-def _fit(text: str, separator: str, expected: Sequence[str]) -> tuple[int, float, bool]:
-    """How well a separator explains the text: by the header, then by the share of each row that reads as numbers."""
-    sample = _sample(text, separator)
-    header, width = named_header(sample, expected), usual_width(sample)
-    heads_data = header is not None and len(_names(header.cells, separator)) == width
-    # Between blanks, any word of a title or of a longer name would pass for the header.
-    if separator == " " and not heads_data:
-        header = None
-    share = 0.0
-    for row in sample:
-        if header is None or row.line > header.line:
-            cells = [(len("".join(cell.split())), is_numeral(cell)) for cell in row.cells[:_SAMPLE_CELLS]]
-            share += sum(size for size, numeral in cells if numeral) / max(1, sum(size for size, _ in cells))
-    rank = 2 if heads_data and width > 1 and separator != " " else int(header is not None)
-    # "1,5" is two cells, unless a header of one name stands above it.
-    return rank, share, header is None and width > 1
-
-
-def _names(cells: list[str], separator: str) -> tuple[str, ...]:
-    """The header's names, without the "#" that NumPy and gnuplot put before them."""
-    if separator == " " and cells[0] == "#" and len(cells) > 1:
-        cells = cells[1:]
-    return tuple(cell.strip() for cell in [cells[0].lstrip("#"), *cells[1:]])
-
-
-def _fitted(row: list[str], width: int, separator: str, place: str) -> list[str]:
-    """A row with the empty cells at its end added or removed. Between blanks there is no telling which is missing."""
-    if "".join(row[width:]).strip() or separator == " ":
-        hint = "; with decimal commas, separate cells by semicolons" if separator == "," else ""
-        raise FileFormatError(f"{place}: expected {width} cells but found {len(row)}{hint}")
-    return (row + [""] * width)[:width]
+def _regular(lines: Sequence[str], sample: list[Row], layout: Layout) -> Table | None:
+    """A long table of plain numbers and words, with a row on every line. Any other is left to `tabulate`."""
+    body, first = lines[layout.first - 1 :], [row.cells for row in sample if row.line >= layout.first]
+    if len(sample) < SAMPLE_ROWS or not first or len(first[0]) != layout.width:
+        return None
+    if layout.separator != "," and any("." in line for line in body) and shown_mark(first[0] + first[-1]) != ".":
+        return None
+    if layout.separator != " " and any(f'{layout.separator} "' in line for line in body if '"' in line):
+        return None
+    kinds = np.dtype([("", float if is_numeral(cell) else object) for cell in first[0]])
+    try:
+        delimiter = None if layout.separator == " " else layout.separator
+        read = np.loadtxt(body, kinds, delimiter=delimiter, comments=None, quotechar='"', ndmin=1)
+    except ValueError:
+        return None
+    fields = [read[name] for name in kinds.names or ()]
+    columns = [list(map(str.strip, field)) if field.dtype == object else field for field in fields]
+    if len(read) < len(body) or any(any(map(is_aside, set(cells))) for cells in columns if isinstance(cells, list)):
+        return None
+    skipped = [row for row in sample if row.line < layout.first]
+    return layout.table(columns, range(layout.first, layout.first + len(body)), skipped)

@@ -1,32 +1,28 @@
-"""Tables that are not text: .npy, Parquet, Excel workbooks and pandas data frames."""
+"""Tables that are not text: .npy, MATLAB, Parquet, Excel workbooks and pandas data frames."""
 
 import numbers
 import warnings
 import zipfile
-from collections.abc import Callable, Sequence
-from importlib import import_module
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
-from tokenize import TokenError
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from provenet.core.errors import FileFormatError, ProvenetError, ProvenetWarning
+from provenet.core.errors import FileFormatError, ProvenetError
 from provenet.core.table import Table, holds_names, listed, require_size
-from provenet.formats.headers import SAMPLE_ROWS, Row, find_header, is_comment, warn_of_skipped
+from provenet.formats.headers import SAMPLE_ROWS, Row, find_layout, tabulate
+from provenet.formats.numerals import StoredNumber
 
 WORKBOOK_BYTES = 1_000_000_000  # unpacked
 
-_ROWS_BETWEEN_REPORTS = 10_000
-
 
 def read_npy(path: Path) -> Table:
-    try:
-        # Mapping checks the declared shape against the file's length before any memory is spent, and never unpickles.
+    # Mapping checks the declared shape against the file's length before any memory is spent, and never unpickles.
+    with _parsing(path, ".npy file of numbers"):
         stored = np.lib.format.open_memmap(path, mode="r")
-    except (ValueError, OverflowError, TokenError) as error:
-        raise FileFormatError(f"cannot read {path}: it is not a whole .npy file of numbers ({error})") from error
     if stored.ndim == 0 or stored.size == 0 or stored.itemsize == 0:
         raise FileFormatError(f"{path} holds no rows of numbers")
     names = stored.dtype.names
@@ -34,21 +30,49 @@ def read_npy(path: Path) -> Table:
     columns = [stored[name] for name in names] if names else list(stored.reshape(len(stored), -1).T)
     if any(column.dtype.kind not in "fiub" or column.ndim != 1 for column in columns):
         raise FileFormatError(f"cannot read {path}: it holds {stored.dtype}, not real numbers")
-    floats = tuple(np.array(column, dtype=np.float64) for column in columns)
-    return Table(str(path), names, floats, range(1, len(stored) + 1))
+    return Table(str(path), names, tuple(np.array(column, float) for column in columns), range(1, len(stored) + 1))
+
+
+def read_matlab(path: Path) -> Table:
+    """A column for each vector and X_1, X_2, ... for a matrix X, also within a struct. A lone matrix has no names."""
+    from scipy import io
+
+    with _parsing(path, "MATLAB file"), path.open("rb") as file:
+        if io.matlab.matfile_version(file)[0] == 2:
+            raise FileFormatError(f"cannot read {path}: it is a MATLAB v7.3 (HDF5) file; save it with the option -v7")
+        stored = io.loadmat(file, simplify_cells=True)
+    variables: dict[str, Any] = {}
+    for name, value in stored.items():
+        fields = value if isinstance(value, dict) else {} if name.startswith("__") else {name: value}
+        variables |= {f"{name}.{field}" if field in variables else field: np.asarray(v) for field, v in fields.items()}
+    arrays = {name: a for name, a in variables.items() if a.dtype.kind in "fiubUO" and a.ndim in (1, 2) and a.size}
+    if len({len(array) for array in arrays.values()}) != 1:
+        found = listed([f"{name} {array.shape}" for name, array in arrays.items()]) or "no array of numbers"
+        raise FileFormatError(
+            f"cannot read {path}: this MATLAB file holds {found}; save vectors and matrices with equally many rows, "
+            "and a table object with writetable"
+        )
+    require_size(str(path), 1, sum(array.size for array in arrays.values()))
+    columns = {
+        name if array.ndim == 1 else f"{name}_{k + 1}": _column(column)
+        for name, array in arrays.items()
+        for k, column in enumerate(array.reshape(len(array), -1).T)
+    }
+    rows = range(1, len(next(iter(arrays.values()))) + 1)
+    table = Table(str(path), None if len(arrays) == 1 < len(columns) else tuple(columns), (*columns.values(),), rows)
+    if others := [name for name in variables if name not in arrays]:
+        table.warn(f"left out {listed(others)}: only vectors and matrices of real numbers or words are read")
+    return table
 
 
 def read_parquet(path: Path) -> Table:
-    arrow, parquet = _extra("pyarrow", path), _extra("pyarrow.parquet", path)
-    try:
-        with parquet.ParquetFile(path) as file:
+    with _parsing(path, "Parquet file"):
+        import pyarrow
+        from pyarrow import parquet
+
+        with parquet.ParquetFile(pyarrow.OSFile(str(path))) as file:
             require_size(str(path), file.metadata.num_rows, file.metadata.num_columns)
-            frame = file.read().to_pandas(ignore_metadata=True)
-    except ProvenetError:
-        raise
-    except (arrow.ArrowException, ValueError) as error:
-        raise FileFormatError(f"cannot read {path}: it is not a whole Parquet file ({error})") from error
-    return frame_table(frame, str(path))
+            return frame_table(file.read().to_pandas(), str(path))
 
 
 def frame_table(frame: Any, source: str = "the data frame") -> Table:
@@ -58,97 +82,70 @@ def frame_table(frame: Any, source: str = "the data frame") -> Table:
     require_size(source, *frame.shape)
     named = [(name, frame.index.get_level_values(k)) for k, name in enumerate(frame.index.names) if name is not None]
     series = [*((name, level) for name, level in named if name not in frame.columns), *frame.items()]
-    names = tuple(str(name).strip() for name, _ in series)
-    return Table(source, names, tuple(_frame_column(column) for _, column in series), range(1, len(frame) + 1))
+    columns = [
+        cells.to_numpy(dtype=float, na_value=np.nan)
+        if cells.dtype.kind in "fiu"
+        else ["" if gap else _cell(value) for gap, value in zip(cells.isna(), cells, strict=True)]
+        for _, cells in series
+    ]
+    names = tuple(StoredNumber(name) if isinstance(name, float) else str(name).strip() for name, _ in series)
+    return Table(source, names, tuple(columns), range(1, len(frame) + 1))
 
 
-def _frame_column(series: Any) -> Any:
-    missing = np.asarray(series.isna())
-    if series.dtype.kind == "b" and not missing.any():
-        return series.to_numpy(dtype=bool)
-    if series.dtype.kind in "fiu":
-        return series.to_numpy(dtype=np.float64, na_value=np.nan)
-    return np.array(["" if gap else _cell(value) for gap, value in zip(missing, series, strict=True)], dtype=object)
-
-
-def read_workbook(path: Path, expected: Sequence[str], report: Callable[[str], None], headed: bool | None) -> Table:
+def read_workbook(path: Path, expected: Sequence[str], header: bool | None, report: Callable[[str], None]) -> Table:
     """The sheet whose header has the expected names, or else the first that is not empty."""
-    openpyxl = _extra("openpyxl", path)
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(part.file_size for part in archive.infolist()) > WORKBOOK_BYTES:
-                raise FileFormatError(f"{path} unpacks to more than {WORKBOOK_BYTES:,} bytes; save it as CSV")
-        with warnings.catch_warnings(action="ignore", category=UserWarning), path.open("rb") as file:
-            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            heads = {sheet.title: _sheet_rows(sheet, str(path), report, SAMPLE_ROWS) for sheet in book.worksheets}
-            filled = [title for title, rows in heads.items() if rows]
-            fitting = [title for title in filled if any(holds_names(_texts(r), expected) for _, r in heads[title])]
-            sheets = fitting or filled
-            rows = _sheet_rows(book[sheets[0]], str(path), report, None) if sheets else []
-    except (ProvenetError, MemoryError, PermissionError):
-        raise
-    except Exception as error:  # A damaged workbook surfaces as whatever the zip and XML readers happen to raise.
-        raise FileFormatError(f"cannot read {path}: it is not a whole Excel workbook ({error})") from error
+    with _parsing(path, "Excel workbook"), path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        import openpyxl
+
+        if sum(part.file_size for part in zipfile.ZipFile(file).infolist()) > WORKBOOK_BYTES:
+            raise FileFormatError(f"{path} unpacks to more than {WORKBOOK_BYTES:,} bytes; save it as CSV")
+        book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+        heads = {sheet.title: list(islice(_rows(sheet, path, report), SAMPLE_ROWS)) for sheet in book.worksheets}
+        fitting = [title for title, rows in heads.items() if any(holds_names(row.cells, expected) for row in rows)]
+        sheets = fitting or [title for title, rows in heads.items() if rows]
+        rows = list(_rows(book[sheets[0]], path, report)) if sheets else []
+    width = max((len(row.cells) for row in rows), default=0)
+    rows = [Row(line, cells + [""] * (width - len(cells))) for line, cells in rows]
+    table = tabulate(find_layout(str(path), rows[:SAMPLE_ROWS], expected, header), rows, report)
     if len(sheets) > 1:
-        message = f"{path}: read the sheet {sheets[0]!r}, and not {listed(sheets[1:])}"
-        warnings.warn(message, ProvenetWarning, stacklevel=2)
-    return _sheet_table(rows, str(path), expected, headed)
+        table.warn(f"read the sheet {sheets[0]!r}, and not {listed(sheets[1:])}")
+    return table
 
 
-def _sheet_table(
-    rows: list[tuple[int, list[str | float]]], source: str, expected: Sequence[str], headed: bool | None
-) -> Table:
-    sample = [Row(line, _texts(cells)) for line, cells in rows[:SAMPLE_ROWS]]
-    header, first = find_header(sample, expected, source, headed)
-    body = {line: cells for line, cells in rows if line >= first and not is_comment([str(cells[0])])}
-    if not body:
-        raise FileFormatError(f"{source} holds no rows of numbers")
-    warn_of_skipped(source, [line for line, _ in rows if line not in body and line != (header and header.line)])
-    width = max(len(header.cells) if header else 0, *map(len, body.values()))
-    names = (*header.cells, *[""] * (width - len(header.cells))) if header else None
-    columns = np.array([cells + [""] * (width - len(cells)) for cells in body.values()], dtype=object).T
-    return Table(source, names, tuple(columns), list(body))
-
-
-def _texts(cells: list[str | float]) -> list[str]:
-    return [cell if isinstance(cell, str) else repr(cell).removesuffix(".0") for cell in cells]
-
-
-def _sheet_rows(
-    sheet: Any, source: str, report: Callable[[str], None], most: int | None
-) -> list[tuple[int, list[str | float]]]:
+def _rows(sheet: Any, path: Path, report: Callable[[str], None]) -> Iterator[Row]:
     # Some programs declare a smaller sheet than they write, which would cut rows off.
     sheet.reset_dimensions()
-    rows, width = [], 0
-    for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
+    count = width = 0
+    for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
         cells = ["" if value is None else _cell(value) for value in values]
-        while cells and cells[-1] == "":
+        while cells and not cells[-1]:
             cells.pop()
         if cells:
-            rows.append((number, cells))
-            width = max(width, len(cells))
-            require_size(source, len(rows), width)
-        if len(rows) == most:
-            break
-        if number % _ROWS_BETWEEN_REPORTS == 0:
-            report(f"Reading row {number:,}")
-    return rows
+            require_size(str(path), count := count + 1, width := max(width, len(cells)))
+            yield Row(line, cells)
+        if line % 10_000 == 0:
+            report(f"Reading row {line:,}")
 
 
-def _cell(value: Any) -> str | float:
-    """A number stays a number, so that no decimal mark of the texts beside it can change it."""
+def _column(values: Any) -> Any:
+    return values.astype(float) if values.dtype.kind in "fiub" else list(map(_cell, values))
+
+
+def _cell(value: Any) -> str:
     if isinstance(value, numbers.Number) and not isinstance(value, bool | complex | np.complexfloating):
-        try:
-            return float(value)  # type: ignore[arg-type]
-        except OverflowError:
-            return np.inf
+        return StoredNumber(value if isinstance(value, int) else repr(float(value)).removesuffix(".0"))  # type: ignore[arg-type]
     return str(value).strip()
 
 
-def _extra(module: str, path: Path) -> ModuleType:
+@contextmanager
+def _parsing(path: Path, kind: str) -> Iterator[None]:
     try:
-        return import_module(module)
+        yield
+    except (ProvenetError, MemoryError, PermissionError):
+        raise
     except ImportError as error:
         raise FileFormatError(
-            f"reading {path} needs {module.partition('.')[0]}: pip install 'provenet[tables]', or save it as CSV"
+            f"reading {path} needs {error.name}: pip install 'provenet[tables]', or save it as CSV"
         ) from error
+    except Exception as error:  # A damaged file surfaces as whatever the library's parsers happen to raise.
+        raise FileFormatError(f"cannot read {path}: it is not a whole {kind} ({error})") from error

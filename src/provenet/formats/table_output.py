@@ -1,6 +1,6 @@
 """Writing numbers so that they read back bit for bit."""
 
-import csv
+import unicodedata
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TextIO
@@ -34,7 +34,10 @@ def write_table(
     with replacing(path) as scratch:
         if path.suffix.lower() == ".npy":
             with scratch.open("wb") as binary:
-                np.save(binary, values)
+                # np.save would write past Python's file object, and lose the error of a full disk.
+                values = np.ascontiguousarray(values)
+                np.lib.format.write_array_header_1_0(binary, np.lib.format.header_data_from_array_1_0(values))
+                binary.write(values.data)
         else:
             with scratch.open("w", encoding="utf-8", newline="") as text:
                 write_rows(text, names, values, _SEPARATORS[path.suffix.lower()], report, labels)
@@ -52,12 +55,7 @@ def write_rows(
 
     With `labels`, the last name is theirs, and each row ends in its label.
     """
-    # Quotes keep a name whole in a spreadsheet that splits at another separator than ours.
-    risky = any(set(name) & set(",;\t\r") for name in names)
-    header = csv.writer(
-        stream, delimiter=separator, lineterminator="\n", quoting=csv.QUOTE_ALL if risky else csv.QUOTE_MINIMAL
-    )
-    header.writerow(map(_as_text, names))
+    stream.write(separator.join(map(_cell, names)) + "\n")
     row_format = separator.join(["%r"] * values.shape[1] + ["%s"] * (labels is not None)) + "\n"
     cells = {label: _cell(label) for label in set(labels or ())}
     quoted = [cells[label] for label in labels or ()]
@@ -70,11 +68,8 @@ def write_rows(
         stream.write(row_format * len(chunk) % tuple(chunk.ravel().tolist()))
 
 
-def _cell(label: str) -> str:
-    text = label if is_numeral(label) else _as_text(label)
+def _cell(text: str) -> str:
+    """An apostrophe keeps a spreadsheet from running -x^2 as a formula, and quotes from splitting it at a semicolon."""
+    if unicodedata.normalize("NFKC", text).lstrip().startswith(("=", "+", "-", "@")) and not is_numeral(text):
+        text = f"'{text}"
     return '"' + text.replace('"', '""') + '"' if set(text) & set(',;\t\r\n"') else text
-
-
-def _as_text(name: str) -> str:
-    """A spreadsheet would run a cell such as -x^2 as a formula; an apostrophe keeps it text."""
-    return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name

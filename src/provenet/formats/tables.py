@@ -1,7 +1,6 @@
 """One reader for every table: data with targets for `build`, `audit` and `train`, and points for `eval`."""
 
 import os
-import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,30 +8,32 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from provenet.core.errors import FileFormatError, LimitError, ProvenetError, ProvenetWarning
-from provenet.core.table import Data, Table, find_columns, listed
-from provenet.formats.delimited import parse_delimited
-from provenet.formats.numerals import numbers
+from provenet.core.errors import FileFormatError, ProvenetError
+from provenet.core.table import Data, Table, find_columns, holds_names, listed
+from provenet.formats.delimited import read_delimited
+from provenet.formats.numerals import fault, numbers
 from provenet.formats.reading import reading
 from provenet.formats.table_columns import (
     Columns,
     class_labels,
     column_list,
     column_names,
-    header_words,
-    holds_labels,
+    content,
     other_columns,
     pick_columns,
 )
-from provenet.formats.table_files import frame_table, read_npy, read_parquet, read_workbook
+from provenet.formats.table_files import frame_table, read_matlab, read_npy, read_parquet, read_workbook
+from provenet.formats.table_maps import unfold_map
 
-TEXT_BYTES = 500_000_000
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".npy", ".parquet", ".pq", ".xlsx", ".xlsm")
+_READERS = {".npy": read_npy, ".mat": read_matlab, ".parquet": read_parquet, ".pq": read_parquet}
+_WORKBOOKS = (".xlsx", ".xlsm")
+_UNREAD = (".xls", ".xlsb", ".ods", ".numbers", ".zip", ".zst", ".rds", ".rda", ".rdata", ".feather", ".pkl", ".json")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *_READERS, *_WORKBOOKS)
 
 
 def read_data(
     source: Any,
-    target: Columns,
+    target: Columns | None,
     *,
     inputs: Columns | None = None,
     decimal: str | None = None,
@@ -40,24 +41,30 @@ def read_data(
     labels: bool | None = None,
     report: Callable[[str], None] = lambda _: None,
 ) -> Data:
-    """The inputs and targets in a file (CSV, TSV, .xlsx, Parquet, .npy) or a pandas data frame.
+    """The inputs and targets in a file (CSV, TSV, .xlsx, Parquet, .mat, .npy) or a pandas data frame.
 
     Columns are given by name or by number from 1, as a list or separated by commas. The inputs are all the other
     columns, unless `inputs` picks them. A target without a single number holds class labels; `labels=True` takes
-    numbers as labels too, and `labels=False` demands numbers.
+    numbers as labels too, and `labels=False` demands numbers. A look-up map needs no `target`: its axes are the inputs.
 
     >>> import pandas
     >>> data = read_data(pandas.DataFrame({"Length": [1.5, 4.0], "kind": ["short", "long"]}), "Kind")
     >>> data.input_names, data.classes, data.targets.tolist()
     (('Length',), ('long', 'short'), [[1.0], [0.0]])
     """
-    wanted, picked = column_list(target, "target"), None if inputs is None else column_list(inputs, "inputs")
+    wanted = [] if target is None else column_list(target, "target")
+    picked = None if inputs is None else column_list(inputs, "inputs")
     if isinstance(source, str | os.PathLike):
-        table = read_table(Path(source), header_words([*wanted, *(picked or ())]), report, header)
+        table = read_table(Path(source), [*wanted, *(picked or ())], report, header, decimal)
     elif is_frame(source):
         table = frame_table(source)
     else:
         raise ProvenetError(f"a table is a path or a pandas data frame, not {type(source).__name__}")
+    if unfolded := unfold_map(table, wanted, decimal, header):
+        table, wanted = unfolded, ["-1"]
+    elif not wanted:
+        choice = listed(table.names) if table.names else f"columns 1 to {len(table.columns)}"
+        raise ProvenetError(f"name the column to compute with --target; {table.source} has {choice}")
 
     targets = pick_columns(table, wanted)
     columns = other_columns(table, targets) if picked is None else pick_columns(table, picked)
@@ -66,44 +73,22 @@ def read_data(
     if not set(columns).isdisjoint(targets):
         raise ProvenetError("a column cannot be both an input and a target")
     names, count = column_names(table, columns, targets), len(columns)
-
     if labels and len(targets) > 1:
         raise ProvenetError(f"class labels are one column, not {listed(names[count:])}")
-    if labels or (labels is None and len(targets) == 1 and holds_labels(table, targets[0])):
+
+    kind = content(table, targets[0]) if labels is None and len(targets) == 1 else None
+    if kind in ("amounts", "dates"):
+        raise table.fault(0, targets[0], f"{fault(table.columns[targets[0]][0])}; for class labels, pass --labels")
+    if labels or kind in ("words", "truth"):
         indices, classes = class_labels(table, targets[0], decimal)
         x, y = numbers(table, columns, decimal, report), indices[:, None]
     else:
-        # Read together, so that one decimal mark serves the whole file.
         values, classes = numbers(table, [*columns, *targets], decimal, report), None
-        x, y = np.ascontiguousarray(values[:, :count]), np.ascontiguousarray(values[:, count:])
+        x, y = values[:, :count], values[:, count:]
+        if len(x) > 4 and values[-1].all() and np.allclose(values[-1] / len(x), (values[:-1] / len(x)).sum(0), atol=0):
+            table.warn(f"row {table.rows[-1]} holds the sums of the rows above it; if it is their total, remove it")
+    x, y = np.ascontiguousarray(x), np.ascontiguousarray(y)
     return Data(table.source, x, tuple(names[:count]), y, tuple(names[count:]), classes, table.rows, bool(table.names))
-
-
-def is_frame(source: Any) -> bool:
-    return any(kind.__name__ == "DataFrame" and kind.__module__.startswith("pandas") for kind in type(source).__mro__)
-
-
-def read_table(
-    path: Path, expected: Sequence[str] = (), report: Callable[[str], None] = lambda _: None, header: bool | None = None
-) -> Table:
-    """The table in a file. `expected` column names help to tell the header from a title."""
-    suffix = path.suffix.lower()
-    with reading(path):
-        if suffix == ".npy":
-            return read_npy(path)
-        if suffix in (".parquet", ".pq"):
-            return read_parquet(path)
-        if suffix in (".xlsx", ".xlsm"):
-            return read_workbook(path, expected, report, header)
-        if path.stat().st_size > TEXT_BYTES:
-            raise LimitError(f"{path} is past the limit of {TEXT_BYTES:,} bytes for text; save it as Parquet or .npy")
-        try:
-            text = path.read_text(encoding="utf-8-sig")
-        except UnicodeDecodeError as error:
-            raise _not_text(path) from error
-    if "\0" in text:
-        raise _not_text(path)
-    return parse_delimited(text, str(path), expected, report, header)
 
 
 def read_points(
@@ -119,34 +104,49 @@ def read_points(
 
     Columns are matched by name where the file has a header and `names` are given, and otherwise by position.
     """
-    table = read_table(path, names or (), report, header)
+    table = read_table(path, names or (), report, header, decimal)
+    first = [str(cells[0]).removesuffix(".0") for cells in table.columns]
+    if names and not table.names and header is None and table.separator and holds_names(first, names):
+        cure = "say which with --header or --no-header"
+        raise FileFormatError(f"{path}, row {table.rows[0]}: {listed(first)} may be a point or the names; {cure}")
     columns = find_columns(table, names) if names and table.names else _by_position(table, inputs)
-    return numbers(table, columns, decimal, report), table.rows
+    return np.ascontiguousarray(numbers(table, columns, decimal, report)), table.rows
+
+
+def is_frame(source: Any) -> bool:
+    return any(kind.__name__ == "DataFrame" and kind.__module__.startswith("pandas") for kind in type(source).__mro__)
+
+
+def read_table(
+    path: Path,
+    expected: Sequence[str] = (),
+    report: Callable[[str], None] = lambda _: None,
+    header: bool | None = None,
+    decimal: str | None = None,
+) -> Table:
+    """The table in a file. `expected` column names help to tell the header from a title."""
+    suffix = path.suffix.lower()
+    with reading(path):
+        if suffix in _UNREAD:
+            raise FileFormatError(
+                f"cannot read {path}: the format {suffix} is not read; save the table as CSV or .xlsx"
+            )
+        if suffix in _WORKBOOKS:
+            return read_workbook(path, expected, header, report)
+        return _READERS[suffix](path) if suffix in _READERS else read_delimited(path, expected, header, decimal, report)
 
 
 def _by_position(table: Table, inputs: int) -> list[int]:
     columns = list(range(len(table.columns)))
-    # Stray separators leave empty columns, which hold nothing to lose.
     if len(columns) > inputs:
-        columns = [column for column in columns if any(str(cell).strip() for cell in table.columns[column])]
+        columns = other_columns(table, ())
     if len(columns) != inputs:
         cure = "without names to match, the two must agree"
         if table.separator == "," and len(columns) == 2 * inputs:
             cure += ". If the commas are decimal marks, add a header, and separate cells by semicolons"
-        raise FileFormatError(
-            f"{table.source} has {_counted(len(columns), 'column')} and the network has "
-            f"{_counted(inputs, 'input')}: {cure}"
-        )
-    if table.names:
+        counts = (f"{n:,} {noun}{'s' * (n != 1)}" for n, noun in ((len(columns), "column"), (inputs, "input")))
+        raise FileFormatError(f"{table.source} has {' and the network has '.join(counts)}: {cure}")
+    if table.names and inputs > 1:
         header = listed([table.names[column] for column in columns])
-        message = f"the network's inputs have no names, so the columns {header} are taken in that order"
-        warnings.warn(message, ProvenetWarning, stacklevel=3)
+        table.warn(f"the network's inputs have no names, so the columns {header} are taken in that order")
     return columns
-
-
-def _not_text(path: Path) -> FileFormatError:
-    return FileFormatError(f"cannot read {path}: it is not UTF-8 text; save it as CSV in UTF-8, or as .xlsx")
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
