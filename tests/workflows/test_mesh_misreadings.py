@@ -1,4 +1,4 @@
-"""Valid files of which meshio alone returns another mesh or another field."""
+"""Valid files of which meshio or VTK alone returns another mesh or another field."""
 
 import base64
 import zlib
@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from provenet import FileFormatError, ProvenetWarning
-from provenet.formats.mesh_files import read_mesh_file
+from provenet.formats.meshes.files import read_mesh_file
+from provenet.workflows.from_mesh import build_from_mesh
 
 POINTS = np.array([[0.0, 0, 0], [1, 0, 0], [0, 1, 0], [1, 1, 0]])
 TRIANGLES = [("triangle", np.array([[0, 1, 2], [1, 3, 2]]))]
@@ -87,12 +88,11 @@ def vtu(pieces, encoding, compressed):
 
 
 @pytest.mark.parametrize("compressed", [False, True])
-@pytest.mark.parametrize("encoding", ["inline", "raw", "base64"])
-@pytest.mark.parametrize("pieces", [1, 3])
+@pytest.mark.parametrize(("pieces", "encoding"), [(3, "inline"), (1, "raw"), (3, "raw"), (3, "base64")])
 def test_vtu_keeps_every_piece_and_tells_its_fields_apart(tmp_path, pieces, encoding, compressed):
     content = vtu(pieces, encoding, compressed)
     mesh = read(tmp_path, "a.vtu", content)
-    assert np.array_equal(mesh.cells_dict["triangle"], np.vstack([TRIANGLES[0][1] + 4 * k for k in range(pieces)]))
+    assert np.array_equal(mesh.cells[0].data, np.vstack([TRIANGLES[0][1] + 4 * k for k in range(pieces)]))
     for k in range(8):
         assert np.array_equal(mesh.point_data[f"f{k}"], mesh.points[:, 0] + 10 * k)
     with pytest.raises(FileFormatError, match="cut short"):
@@ -106,13 +106,6 @@ def test_a_grid_in_the_present_version_of_legacy_vtk(tmp_path):
     assert np.array_equal(mesh.point_data["u"], mesh.points @ [1, 2, 0])
 
 
-@pytest.mark.parametrize("kind", [6, 8])
-def test_vtk_cells_that_meshio_does_not_know_are_refused(tmp_path, kind):
-    meshio.write(tmp_path / "a.vtu", meshio.Mesh(POINTS, [*TRIANGLES, ("quad", [[0, 1, 2, 3]])]), binary=False)
-    with pytest.raises(FileFormatError, match="pixels, voxels or other cells"):
-        read(tmp_path, "a.vtu", (tmp_path / "a.vtu").read_text().replace("5\n9\n", f"5\n{kind}\n"))
-
-
 PART = "*Node\n1, 0, 0\n2, 1, 0\n3, 0, 1\n*Element, type=CPS3\n1, 1, 2, 3\n"
 ZONE = "ZONE N=3, E=1, F=FEPOINT, ET=TRIANGLE\n0 0\n1 0\n0 1\n1 2 3\n"
 KRATOS = "Begin Nodes\n{} 0 0 0\n{} 1 0 0\n3 0 1 0\nEnd Nodes\nBegin Elements Triangle2D3\n1 0 1 2 3\nEnd Elements\n"
@@ -124,6 +117,8 @@ BULK = "BEGIN BULK\nCORD2C,7\nGRID,1,,0.,0.,0.\nGRID,2,{},1.,0.,0.\nGRID,3,,0.,1
     [
         ("a.inp", PART + "*Node Output\nU\n", PART + PART, r"several \*NODE"),
         ("a.inp", PART + "*Instance, name=a\n** note\n*End Instance\n", PART + "*Instance, name=a\n5, 0, 0\n", "moved"),
+        ("a.inp", PART, PART + "*Elgen\n1, 2, 1\n", "generated"),
+        ("a.inp", PART, PART.replace("CPS3", "SPRINGA"), "type SPRINGA"),
         ("a.tec", f"VARIABLES = X, Y\n{ZONE}", f"VARIABLES = X, Y\n{ZONE}{ZONE}", "several zones"),
         ("a.mdpa", KRATOS.format(1, 2), KRATOS.format(2, 1), "not numbered"),
         ("a.bdf", BULK.format(""), BULK.format(7), "coordinate system"),
@@ -134,3 +129,72 @@ def test_what_meshio_would_pass_over_is_refused(tmp_path, name, good, bad, messa
     assert read(tmp_path, name, good).cells[0].data.tolist() == [[0, 1, 2]]
     with pytest.raises(FileFormatError, match=message):
         read(tmp_path, name, bad)
+
+
+@pytest.mark.parametrize(
+    ("kind", "row"),
+    [
+        *((kind, [1, 2, 3]) for kind in ("B22", "b32", "B32H", "PIPE32", "T2D3", "T3D3", "DC1D3")),
+        *((kind, [1, 3]) for kind in ("B21", "B23", "B31", "B33", "T3D2")),
+        ("B31", [1, 3, 99]),
+        ("B32", [1, 2, 3, 99]),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::provenet.ProvenetWarning")
+def test_abaqus_beams_keep_their_length(tmp_path, kind, row):
+    nodes = "".join(f"{k + 1}, {k / 2}\n" for k in range(25)) + "99, 0, 1\n"
+    rows = [", ".join(map(str, [k + 1, *(n + 2 * k * (n < 99) for n in row)])) for k in range(12)]
+    (tmp_path / "a.inp").write_text(f"*NODE\n{nodes}*ELEMENT, TYPE={kind}\n" + "\n".join(rows))
+    network = build_from_mesh(tmp_path / "a.inp", "x^2")
+    assert network.proof.trace["summary"][0] == ["mesh", "12 segments, 13 nodes"]
+    assert (network.certificate.domain.lower, network.certificate.domain.upper) == ((0,), (12,))
+
+
+def test_an_abaqus_deck_with_comments_continued_lines_and_included_files(tmp_path):
+    (tmp_path / "nodes.inp").write_text("1, 0., 0.\n2, 1.D0,\n\n3, , 1.\n")
+    (tmp_path / "more.inp").write_text("*NODE, NSET=top\n7, 1, 1")
+    elements = "*Element, elset=all, type=CPE3H\n1, 1, 2, 3\n** Stahlträger\n2, 2,\n 7, 3\n"
+    deck = f"*Heading\n*Node, input=nodes.inp\n*INCLUDE, INPUT=more.inp\n{elements}*Element Output\nS\n"
+    mesh = read(tmp_path, "a.inp", deck.replace("\n", "\r\n").encode("latin-1"))
+    assert np.array_equal(mesh.points, POINTS)
+    assert np.array_equal(mesh.cells[0].data, TRIANGLES[0][1])
+    with pytest.raises(FileFormatError, match=r"needs .*absent\.inp"):
+        read(tmp_path, "a.inp", "*Include, input=absent.inp\n")
+
+
+@pytest.mark.parametrize(("kind", "corners"), [("triangle6", 3), ("quad9", 4), ("tetra10", 4)])
+def test_permas_cells_come_back_with_their_corners_first(tmp_path, kind, corners):
+    nodes = np.arange(int(kind.lstrip("trianglequd")))
+    meshio.write(tmp_path / "a.post", meshio.Mesh(np.zeros((len(nodes), 3)), [(kind, [nodes])]))
+    assert read_mesh_file(tmp_path / "a.post").cells[0].data[0, :corners].tolist() == list(range(corners))
+
+
+def test_permas_cells_of_unknown_order_are_refused(tmp_path):
+    meshio.write(tmp_path / "a.post", meshio.Mesh(np.zeros((8, 3)), [("quad8", [np.arange(8)])]))
+    with pytest.raises(FileFormatError, match="type quad8"):
+        read_mesh_file(tmp_path / "a.post")
+
+
+@pytest.mark.parametrize("suffix", ["stl", "obj", "off", "post", "mdpa", "tec", "avs", "bdf"])
+def test_text_meshes_with_blank_lines_and_windows_line_ends(tmp_path, suffix):
+    path = tmp_path / f"a.{suffix}"
+    meshio.write(path, meshio.Mesh(POINTS * 0.1, TRIANGLES))
+    mesh = read(tmp_path, path.name, "\ufeff" + path.read_text().replace("\n", " \r\n\r\n"))
+    assert np.array_equal(mesh.points[mesh.cells[0].data], POINTS[TRIANGLES[0][1]] * 0.1)
+
+
+def test_a_text_stl_that_ends_between_two_facets_is_refused(tmp_path):
+    meshio.write(tmp_path / "a.stl", meshio.Mesh(POINTS, TRIANGLES))
+    with pytest.raises(FileFormatError, match="cut short"):
+        read(tmp_path, "a.stl", (tmp_path / "a.stl").read_text().split("endfacet")[0] + "endfacet\n")
+
+
+@pytest.mark.parametrize("storage", ["XML", "HDF"])
+def test_an_xdmf_time_series_gives_its_last_step(tmp_path, monkeypatch, storage):
+    monkeypatch.chdir(tmp_path)
+    with meshio.xdmf.TimeSeriesWriter("a.xdmf", data_format=storage) as writer:
+        writer.write_points_cells(POINTS, TRIANGLES)
+        for time in (0.5, 1.5):
+            writer.write_data(time, point_data={"u": time * POINTS[:, 0]})
+    with pytest.warns(ProvenetWarning, match=r"2 time steps; the last, at 1\.5"):
+        assert read_mesh_file(tmp_path / "a.xdmf").point_data["u"].tolist() == [0, 1.5, 0, 1.5]

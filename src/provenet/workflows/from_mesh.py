@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,8 +12,9 @@ import numpy as np
 from provenet.core.errors import FormulaError, ProvenetError
 from provenet.core.mesh import checked_mesh
 from provenet.core.table import folded, listed
-from provenet.formats.mesh_files import mesh_formats, read_mesh_file
-from provenet.formats.meshes import Domain, domain_of
+from provenet.formats.meshes.domain import Domain, domain_of
+from provenet.formats.meshes.files import mesh_formats, read_mesh_file
+from provenet.formats.meshes.source import Source, from_meshio
 from provenet.formula.inputs import formula_text
 from provenet.formula.interval import working_precision
 from provenet.formula.parser import parse
@@ -27,7 +28,7 @@ _TAGS = ("gmsh:", "medit:", "nastran:", "tetgen:", "obj:", "su2:", "ugrid:", "ne
 
 
 def is_mesh(source: Any) -> bool:
-    """Whether this is a `meshio.Mesh`, or a path with a suffix that meshio reads."""
+    """Whether this is a `meshio.Mesh`, or a path with the suffix of a mesh format."""
     if isinstance(source, str | os.PathLike):
         return bool(mesh_formats(Path(source)))
     return "meshio" in sys.modules and isinstance(source, sys.modules["meshio"].Mesh)
@@ -46,7 +47,7 @@ def build_from_mesh(source: Any, target: Any, *, progress: Callable[[str], None]
         report(f"Reading {source}")
         name, source = str(source), read_mesh_file(Path(source))
     elif is_mesh(source):
-        name = "the mesh"
+        name, source = "the mesh", from_meshio(source)
     else:
         raise ProvenetError(f"a mesh is a path or a meshio.Mesh, not {type(source).__name__}")
     domain = domain_of(source, name)
@@ -64,10 +65,10 @@ def build_from_mesh(source: Any, target: Any, *, progress: Callable[[str], None]
     return replace(network, output_names=_output_names(columns, inputs), proof=proof)
 
 
-def _targets(mesh: Any, name: str, target: Any) -> list[str]:
+def _targets(mesh: Source, name: str, target: Any) -> list[str]:
     parts = [] if target is None else list(target) if isinstance(target, list | tuple) else [target]
     if not parts:
-        fields = _fields(mesh.point_data)
+        fields = [field for field in _fields(mesh.point_data) if np.asarray(mesh.point_data[field]).dtype.kind != "U"]
         if len(fields) == 1:
             return fields
         raise ProvenetError(f"say what to interpolate with --target: {_choices(mesh, name)}")
@@ -75,13 +76,13 @@ def _targets(mesh: Any, name: str, target: Any) -> list[str]:
     for text in map(formula_text, parts):
         pieces = [piece.strip() for piece in text.replace(";", ",").split(",")]
         several = not _find(mesh.point_data, text) and all(
-            _find({**mesh.cell_data, **mesh.point_data}, piece) for piece in pieces
+            _find([*mesh.cell_fields, *mesh.point_data], piece) for piece in pieces
         )
         targets += pieces if several else [text.strip()]
     return targets
 
 
-def _values(mesh: Any, name: str, domain: Domain, text: str) -> tuple[str, Floats]:
+def _values(mesh: Source, name: str, domain: Domain, text: str) -> tuple[str, Floats]:
     """A name for the target, and a row of values for each node."""
     found = _find(mesh.point_data, text)
     if len(found) > 1:
@@ -91,7 +92,7 @@ def _values(mesh: Any, name: str, domain: Domain, text: str) -> tuple[str, Float
         if values.dtype.kind not in "biuf" or values.shape[:1] != domain.points.shape[:1] or values.size == 0:
             raise ProvenetError(f"the field {found[0]!r} of {name} does not hold real numbers for each node")
         return found[0], values.reshape(len(values), -1).astype(np.float64)
-    if _find(mesh.cell_data, text):
+    if _find(mesh.cell_fields, text):
         raise ProvenetError(
             f"{text!r} has one value for each cell of {name}, so it jumps, and a network is continuous. "
             "Average it onto the nodes first, as ParaView's Cell Data to Point Data does"
@@ -110,16 +111,16 @@ def _values(mesh: Any, name: str, domain: Domain, text: str) -> tuple[str, Float
     return "f", sample(formula.outputs, domain.points)
 
 
-def _find(fields: Any, wanted: str) -> list[str]:
+def _find(fields: Collection[str], wanted: str) -> list[str]:
     return [wanted] if wanted in fields else [name for name in fields if folded(str(name)) == folded(wanted)]
 
 
-def _fields(data: Any) -> list[str]:
+def _fields(data: Collection[str]) -> list[str]:
     return [name for name in data if isinstance(name, str) and not name.startswith(_TAGS)]
 
 
-def _choices(mesh: Any, name: str) -> str:
-    fields, on_cells = _fields(mesh.point_data), _fields(mesh.cell_data)
+def _choices(mesh: Source, name: str) -> str:
+    fields, on_cells = _fields(mesh.point_data), _fields(mesh.cell_fields)
     if fields:
         return f"the nodes of {name} have {listed(fields)}; a formula in x, y and z works too"
     only = f" (only its cells have {listed(on_cells)})" if on_cells else ""

@@ -14,6 +14,7 @@ Integers = NDArray[np.int64]
 # The dimension and the corners of each family. In every order of element, the corners are listed first.
 _FAMILIES = {
     "vertex": (0, 1),
+    "polyvertex": (0, 1),
     "line": (1, 2),
     "triangle": (2, 3),
     "quad": (2, 4),
@@ -23,7 +24,7 @@ _FAMILIES = {
     "wedge": (3, 6),
     "hexahedron": (3, 8),
 }
-_ALIASES = {"curve": "line", "quadrilateral": "quad", "tetrahedron": "tetra"}
+_ALIASES = {"curve": "line", "edge": "line", "quadrilateral": "quad", "tetrahedron": "tetra"}
 _FACES = {
     5: ((0, 1, 2, 3), (0, 1, 4), (1, 2, 4), (2, 3, 4), (3, 0, 4)),
     6: ((0, 1, 2), (3, 4, 5), (0, 1, 4, 3), (1, 2, 5, 4), (2, 0, 3, 5)),
@@ -35,7 +36,7 @@ _COINCIDENT = 1e-14
 
 
 def shape_of(cell_type: str) -> tuple[int, int | None]:
-    """The dimension of one of meshio's cell types, and its corners if their number is fixed.
+    """The dimension of a type of cell, and its corners if their number is fixed.
 
     >>> shape_of("triangle6"), shape_of("VTK_LAGRANGE_HEXAHEDRON")
     ((2, 3), (3, 8))

@@ -1,14 +1,14 @@
-"""The domain of a `meshio.Mesh`: its cells of the highest dimension, as simplices in that many coordinates."""
+"""The domain of a mesh: its cells of the highest dimension, as simplices in that many coordinates."""
 
 import warnings
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from provenet.core.errors import FileFormatError, LimitError, ProvenetWarning
 from provenet.core.mesh import numbered, require_few_cells, require_moderate, require_nodes
-from provenet.formats.mesh_cells import POLYGON_CORNERS, Floats, Integers, places, shape_of, simplices_at_most, split
+from provenet.formats.meshes.cells import POLYGON_CORNERS, Floats, Integers, places, shape_of, simplices_at_most, split
+from provenet.formats.meshes.source import Block, Source
 
 # A coordinate that varies by less than this share of the mesh's size is constant but for rounding.
 _FLAT = 1e-12
@@ -28,8 +28,8 @@ class Domain:
     was_split: bool
 
 
-def domain_of(mesh: Any, source: str) -> Domain:
-    points = np.asarray(mesh.points)
+def domain_of(mesh: Source, source: str) -> Domain:
+    points = mesh.points
     blocks = [block for block in mesh.cells if np.size(block.data)]
     shapes = [shape_of(block.type) for block in blocks]
     d = max((dimension for dimension, _ in shapes), default=0)
@@ -40,12 +40,11 @@ def domain_of(mesh: Any, source: str) -> Domain:
         raise FileFormatError(f"the nodes of {source} must have one to three real coordinates")
     points = np.pad(points.astype(np.float64), [(0, 0), (0, 3 - points.shape[1])])
 
-    kept, count = [], 0
-    for block, (dimension, corners) in zip(blocks, shapes, strict=True):
-        numbers = count + np.arange(len(block.data))
-        count += len(numbers)
-        if dimension == d:
-            kept.append((_corners(block, corners, len(points), numbers), numbers))
+    kept = [
+        (_corners(block, corners, points), block.numbers)
+        for block, (dimension, corners) in zip(blocks, shapes, strict=True)
+        if dimension == d
+    ]
     require_few_cells(sum(len(cells) * simplices_at_most(d, cells.shape[1]) for cells, _ in kept))
     used = np.unique(np.concatenate([cells.ravel() for cells, _ in kept]))
     require_moderate(points[used], used, "a coordinate")
@@ -62,14 +61,19 @@ def domain_of(mesh: Any, source: str) -> Domain:
     return Domain(points, axes, np.concatenate([cells for cells, _, _ in parts]), origins, was_split)
 
 
-def _corners(block: Any, corners: int | None, nodes: int, numbers: Integers) -> Integers:
-    cells = np.asarray(block.data)
+def _corners(block: Block, corners: int | None, points: Floats) -> Integers:
+    cells, numbers = np.asarray(block.data), block.numbers
     if cells.ndim != 2 or cells.dtype.kind not in "iuf" or cells.shape[1] < (corners or 3):
         raise FileFormatError(f"there are too few nodes for a {block.type} in {numbered('cell', numbers)}")
     if corners is None and cells.shape[1] > POLYGON_CORNERS:
         raise LimitError(f"there are more than {POLYGON_CORNERS} corners in {numbered('cell', numbers)}")
-    require_nodes(cells, nodes, numbers)
-    return cells[:, :corners].astype(np.int64)
+    require_nodes(cells, len(points), numbers)
+    cells = cells.astype(np.int64)
+    if corners == 2 and cells.shape[1] > 2:
+        # Formats differ on where a line lists its ends, and some writers on what their own format says.
+        along = points[cells, np.ptp(points[cells], axis=1).argmax(axis=1)[:, None]]
+        return np.take_along_axis(cells, np.argsort(along)[:, [0, -1]], axis=1)
+    return cells[:, :corners]
 
 
 def _axes(points: Floats, d: int, source: str) -> list[int]:
@@ -85,7 +89,7 @@ def _axes(points: Floats, d: int, source: str) -> list[int]:
     return sorted(order[:d].tolist())
 
 
-def _warn_of_losses(blocks: list[Any], shapes: list[tuple[int, int | None]], d: int) -> None:
+def _warn_of_losses(blocks: list[Block], shapes: list[tuple[int, int | None]], d: int) -> None:
     solid = [(block, corners) for block, (dimension, corners) in zip(blocks, shapes, strict=True) if dimension == d]
     curved = sorted({block.type for block, corners in solid if corners and np.shape(block.data)[1] > corners})
     if curved:

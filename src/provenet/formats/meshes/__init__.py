@@ -1,0 +1,1 @@
+"""Meshes in files: VTK reads its own formats, and meshio most others."""
