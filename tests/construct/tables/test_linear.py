@@ -9,6 +9,7 @@ from scipy.interpolate import LinearNDInterpolator
 from scipy.spatial import ConvexHull
 
 import provenet as pn
+from provenet.construct.tables.triangulation import _slivers_on_hull
 from provenet.network.evaluation import evaluate_by_layers
 
 
@@ -64,6 +65,28 @@ def test_a_grid_with_rows_missing_has_no_gaps_and_no_jumps(counts, offset):
     slope, points = np.arange(1.0, len(counts) + 1), inside(x - offset, rng)
     values = evaluate_by_layers(build(x, (x - offset) @ slope), points + offset)[:, 0]
     assert np.abs(values - points @ slope).max() < 1e-9
+
+
+@pytest.mark.parametrize("decimals", [6, 8, 11])
+@pytest.mark.parametrize("counts", [(12, 9), (4, 3, 4)])
+def test_a_turned_grid_in_few_decimals_has_no_slivers(counts, decimals):
+    rng = np.random.default_rng(0)
+    x = (grid(*counts) @ np.linalg.qr(rng.normal(size=(len(counts),) * 2))[0]).round(decimals)
+    y = rng.normal(size=len(x))
+    network = build(x, y)
+    assert np.abs(evaluate_by_layers(network, x)[:, 0] - y).max() <= network.certificate.upper < 1e-10
+    slope, sides = np.arange(1.0, len(counts) + 1), x[ConvexHull(x).simplices].mean(axis=1)
+    values = evaluate_by_layers(build(x, x @ slope), sides)[:, 0]
+    assert np.abs(values - sides @ slope).max() < 1e3 * 10.0**-decimals
+
+
+def test_a_sliver_stays_if_it_is_deep_inside_or_holds_a_row_alone():
+    x = np.array([[0.0, 0], [4, 0], [0, 4], [2, 1e-9], [1, 1], [2, 1], [1.5, 1 + 1e-9], [2, -1e-9]])
+    cells, tiny = np.array([[0, 1, 3], [4, 5, 6], [0, 1, 7], [0, 2, 3], [1, 2, 3]]), np.full(5, 1e-6)
+    thickness = np.array([1e-9, 1e-9, 1e-9, 1, 1])
+    assert _slivers_on_hull(x, cells, thickness, tiny).tolist() == [True, False, False, False, False]
+    cells = np.vstack([cells, [2, 4, 5], [2, 4, 6]])
+    assert not _slivers_on_hull(x, cells, np.append(thickness, [1, 1]), np.full(7, 1e-6))[1]
 
 
 def test_three_rows_are_one_triangle():

@@ -18,6 +18,8 @@ SIMPLICES = 2_000_000
 _SIMPLICES_PER_ROW = {2: 2, 3: 7, 4: 30, 5: 170, 6: 1000}
 # A simplex is flat if its height is at most this many roundings of a coordinate.
 _FLAT = 2**14
+# A simplex is a sliver if it is no thicker than this share of the distance from its rows to their nearest ones.
+_SLIVER = 1e-4
 _CURE = "--method lipschitz takes any rows"
 
 
@@ -37,7 +39,7 @@ def triangulate(data: Data) -> tuple[NDArray[Any], str]:
     if cells > SIMPLICES:
         raise LimitError(f"the mesh would have about {cells:,} simplices, past the limit of {SIMPLICES:,}")
     if not grid:
-        return _delaunay(data), "a Delaunay mesh of the rows' convex hull"
+        return _delaunay(data)
     return _kuhn(counts), "the intervals between the rows" if d == 1 else f"a {' x '.join(map(str, counts))} grid"
 
 
@@ -54,7 +56,7 @@ def _kuhn(counts: list[int]) -> NDArray[Any]:
     return (origins[:, None, None] + paths).reshape(-1, len(counts) + 1)
 
 
-def _delaunay(data: Data) -> NDArray[Any]:
+def _delaunay(data: Data) -> tuple[NDArray[Any], str]:
     """The lower hull of the points lifted to a paraboloid.
 
     Where rows lie on one sphere, as on part of a grid, Qhull's own tie-breaking leaves simplices that do not fit
@@ -80,7 +82,8 @@ def _delaunay(data: Data) -> NDArray[Any]:
     cells = hull.simplices[(hull.equations[:, d] < 0) & (hull.simplices < len(x)).all(axis=1)]
 
     # Rows on a side of the hull form simplices with no inside, or with one that is only their rounding.
-    cells = cells[np.linalg.svd(x[cells[:, 1:]] - x[cells[:, :1]], compute_uv=False)[:, -1] > thinnest]
+    thickness = np.linalg.svd(x[cells[:, 1:]] - x[cells[:, :1]], compute_uv=False)[:, -1]
+    cells, thickness = cells[thickness > thinnest], thickness[thickness > thinnest]
     if len(unused := np.setdiff1d(np.arange(len(x)), cells)):
         k = unused[0]
         other = next(j for j in neighbours[k] if j != k)
@@ -89,5 +92,24 @@ def _delaunay(data: Data) -> NDArray[Any]:
             f"{data.source}: rows {first} and {second} lie too close together, beside the range of the table, "
             f"for a mesh in float64. Keep one; {_CURE}"
         )
-    cells = np.sort(cells, axis=1)
-    return cells[np.lexsort(cells.T[::-1])]
+    slivers = _slivers_on_hull(x, cells, thickness, _SLIVER * gaps[cells, 1].min(axis=1))
+    cells = np.sort(cells[~slivers], axis=1)
+    less = ", less the slivers along its boundary" if slivers.any() else ""
+    return cells[np.lexsort(cells.T[::-1])], f"a Delaunay mesh of the rows' convex hull{less}"
+
+
+def _slivers_on_hull(x: Floats, cells: NDArray[Any], thickness: Floats, limit: Floats) -> NDArray[np.bool_]:
+    """Which cells only fill the gap between the hull and rows that were rounded off a straight side.
+
+    They join rows that are far apart, and are too thin for float64. Slivers deeper inside stay, or the mesh would have
+    cracks. Depth is concave, so no point of a cell lies more than d + 1 times as deep as its centre.
+    """
+    from scipy.spatial import ConvexHull
+
+    slivers = thickness <= limit
+    if slivers.any():
+        sides = ConvexHull(x, qhull_options="Qt Q12").equations
+        for k in np.flatnonzero(slivers):
+            slivers[k] = -(sides @ [*x[cells[k]].mean(axis=0), 1]).max() <= limit[k]
+    # Every row stays a node.
+    return slivers & np.isin(cells, cells[~slivers]).all(axis=1)
