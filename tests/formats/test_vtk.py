@@ -1,7 +1,5 @@
 """Files as VTK's own writers save them."""
 
-import sys
-
 import numpy as np
 import pytest
 from vtkmodules import vtkCommonDataModel as model
@@ -122,10 +120,8 @@ def test_pieces_form_one_mesh_without_their_ghosts(tmp_path):
     assert area(mesh) == pytest.approx(AREA)
     assert np.array_equal(mesh.point_data["u"], mesh.points @ [1, 2, 0])
     (tmp_path / "1.vtu").write_text((tmp_path / "1.vtu").read_text().replace('Name="u"', 'Name="v"'))
-    try:
-        assert "u" not in read_mesh_file(tmp_path / "a.pvtu").point_data
-    except FileFormatError as refusal:
-        assert "damaged" in str(refusal)
+    with pytest.raises(FileFormatError, match="damaged"):
+        read_mesh_file(tmp_path / "a.pvtu")
     (tmp_path / "1.vtu").unlink()
     with pytest.raises(FileFormatError, match=r"needs .*1\.vtu too"):
         read_mesh_file(tmp_path / "a.pvtu")
@@ -149,6 +145,7 @@ def test_a_legacy_file_that_was_cut_short_gives_one_error_and_prints_nothing(tmp
 
 def test_without_the_extra_the_message_says_what_to_install(tmp_path, monkeypatch):
     path = write(tmp_path / "a.vtu", plate("vtu"))
-    monkeypatch.setitem(sys.modules, "vtkmodules", None)
-    with pytest.raises(FileFormatError, match="pip install vtk"):
+    (tmp_path / "vtkmodules.py").touch()
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with pytest.raises(FileFormatError, match="pip install --upgrade vtk"):
         read_mesh_file(path)

@@ -41,12 +41,12 @@ def read_abaqus(path: Path) -> Source:
 
 def _deck(path: Path) -> str:
     """The text without comments, and with the files that it includes. Only names and comments are not ASCII."""
-    text = re.sub(r"(?m)^\*\*.*\n?", "", path.read_text("utf-8-sig", "replace"))
+    text = re.sub(r"(?m)^[ \t]*\*\*.*\n?|^[ \t]+", "", path.read_text("utf-8-sig", "replace"))
     return _INCLUDED.sub(lambda m: f"{m[1] + m[2] + m[4] if m[1] else ''}\n{_deck(path.parent / m[3].strip())}", text)
 
 
 def _sections(deck: str, keyword: str) -> list[tuple[str, str]]:
-    return re.findall(rf"(?m)^[ \t]*\*{keyword}[ \t]*(,.*)?$([^*]*)", deck)
+    return re.findall(rf"(?m)^\*{keyword}[ \t]*(,.*)?$([^*]*)", deck)
 
 
 def _rows(lines: str) -> list[list[str]]:

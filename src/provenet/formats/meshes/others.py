@@ -53,7 +53,7 @@ def _read(path: Path, content: bytes, form: str, remarks: list[str]) -> Any:
         raise EOFError
     if form == "xdmf" and b"Temporal" in content:
         return _last_step(path, remarks)
-    if form == "stl" and re.match(rb"(?i)\W*solid[^\n]*\s+facet", content):
+    if form == "stl" and re.match(rb"(?i)\W*solid[^\n]*\s+facet\s+normal", content):
         return _text_stl(content)
     if form not in _FRAGILE:
         return getattr(meshio, form).read(str(path))
@@ -87,7 +87,7 @@ def _text_stl(content: bytes) -> Any:
 
     if not re.search(rb"(?i)endsolid[^\n]*\s*$", content[-1000:]):
         raise EOFError
-    corners = np.array(re.findall(rb"(?im)^\s*vertex\s+(\S+)\s+(\S+)\s+(\S+)", content), float)
+    corners = np.array(re.findall(rb"(?i)[\r\n][ \t]*vertex\s+(\S+)\s+(\S+)\s+(\S+)", content), float)
     points, nodes = np.unique(corners, axis=0, return_inverse=True)
     return meshio.Mesh(points, [("triangle", nodes.reshape(-1, 3))])
 

@@ -5,7 +5,6 @@ import subprocess
 import sys
 from codecs import BOM_UTF8
 from collections.abc import Iterator
-from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -25,8 +24,6 @@ _BOXES = {"pixel": ("quad", [0, 1, 3, 2]), "voxel": ("hexahedron", [0, 1, 3, 2, 
 
 
 def read_vtk(path: Path) -> Source:
-    if not find_spec("vtkmodules"):
-        raise ModuleNotFoundError(name="vtk")
     with TemporaryDirectory() as folder:
         # VTK makes up the rest of an array if the file ends within raw data, or within a number.
         if path.suffix.lower() == ".vtk":
@@ -36,6 +33,8 @@ def read_vtk(path: Path) -> Source:
             _require_whole(path)
         command = [sys.executable, "-P", vtk_program.__file__, str(path), f"{folder}/mesh.npz"]
         run = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, errors="replace")
+        if re.search(r"(?m)^(Import|ModuleNotFound)Error", run.stderr):
+            raise ImportError(name="--upgrade vtk")
         if run.returncode:
             raise ValueError(run.stdout.strip())
         with np.load(command[-1]) as saved:
