@@ -1,9 +1,9 @@
-"""A PyTorch module as a network, by way of PyTorch's own ONNX exporter."""
+"""A PyTorch module as a network: one eager call is recorded, and the record goes through PyTorch's ONNX exporter."""
 
 import io
+import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -14,14 +14,19 @@ import torch
 from scipy.special import log_softmax, softmax
 
 from provenet.core.errors import ProvenetError
+from provenet.core.float_mode import flushes_subnormals, gradual_underflow
 from provenet.formats.agreement import Disturbance, require_agreement
 from provenet.formats.onnx_import import import_onnx
 from provenet.formats.onnx_import.signals import require_room
 from provenet.formats.stored import StoredModel
-from provenet.formats.torch_watch import Watch, tensors_in
+from provenet.formats.torch_replay import tensors_in
+from provenet.formats.torch_state import borrowed
+from provenet.formats.torch_watch import Watch
 from provenet.network.arrays import Floats
 
 _OPSET = 17
+# Where the exporter keeps its rules, in recent and in earlier releases.
+_REGISTRIES = ("torch.onnx._internal.torchscript_exporter.registration", "torch.onnx._internal.registration")
 # The exporter stores these attributes in float32, even for a float64 module.
 _NARROWED = {"LeakyRelu": "slope", "HardSigmoid": "slope", "BatchNormalization": "epsilon", "Gemm": "alpha or beta"}
 _TAILS: dict[tuple[str, ...], Callable[[Floats], Floats]] = {
@@ -31,18 +36,32 @@ _TAILS: dict[tuple[str, ...], Callable[[Floats], Floats]] = {
 
 
 def import_torch(module: Any, input_shape: Sequence[int] | None) -> StoredModel:
+    tensors = [*module.parameters(), *module.buffers()]
+    if any(torch.nn.parameter.is_lazy(tensor) or tensor.is_meta for tensor in tensors):
+        raise ProvenetError("some of its parameters have no values yet; run it once, or load its weights")
     shape = (1, *(_evident_shape(module) if input_shape is None else input_shape))
     require_room(shape)
-    floats = (tensor for tensor in (*module.parameters(), *module.buffers()) if tensor.is_floating_point())
-    like = next(floats, torch.zeros(1))
+    like = next((tensor for tensor in tensors if tensor.is_floating_point()), torch.zeros(1))
     example = torch.zeros(shape, dtype=like.dtype, device=like.device)
-    with _evaluating(module), torch.no_grad(), warnings.catch_warnings(action="ignore"):
-        caveats = _watched(module, example)
-        model = _exported(module, example)
+    is_flushing = flushes_subnormals()
+    with gradual_underflow(), warnings.catch_warnings(action="ignore"), torch.no_grad(), borrowed(module, like.device):
+        watch = _watched(module, example)
+        # NaN marks whatever the input reaches unseen: through another thread, or through state kept between calls.
+        if not all(watch.replay.is_same(_watched(module, x).replay) for x in (example + torch.nan, example)):
+            raise ProvenetError(
+                "its forward takes other steps or constants from one call to the next, so no graph describes it"
+            )
+        if is_flushing and any(map(_holds_subnormals, watch.replay.constants)):
+            raise ProvenetError(
+                "it has subnormal weights, which count as zero only while torch.set_flush_denormal is on; turn that "
+                "off, or set them to zero"
+            )
+        _require_own_symbolics(watch.operators)
+        model = _exported(watch.replay, example)
         stored = import_onnx(model, folder=None)
         _check(module, example, stored)
-    caveats += _narrowed(model, like.dtype == torch.float64)
-    return replace(stored, network=replace(stored.network, caveats=(*stored.network.caveats, *caveats)))
+    caveats = (*stored.network.caveats, *watch.caveats, *_narrowed(model, like.dtype == torch.float64))
+    return replace(stored, network=replace(stored.network, caveats=caveats))
 
 
 def _evident_shape(module: Any) -> tuple[int, ...]:
@@ -57,38 +76,42 @@ def _evident_shape(module: Any) -> tuple[int, ...]:
     return (first.in_features,)
 
 
-@contextmanager
-def _evaluating(module: Any) -> Iterator[None]:
-    modes = [(each, each.training) for each in module.modules()]
-    module.eval()
+def _watched(module: Any, example: Any) -> Watch:
+    """The record of one call, unless no graph describes it."""
+    watch = Watch(example.clone())
     try:
-        yield
-    finally:
-        for each, training in modes:
-            each.training = training
-
-
-def _watched(module: Any, example: Any) -> list[str]:
-    """Refuse a module that no graph describes, and give the caveats that its graph would not show."""
-    x = example.clone()
-    try:
-        with Watch(x) as watch:
-            outputs = module(x)
+        watch.call(module)
     # The module is the caller's code, and may raise anything.
     except Exception as error:
         raise ProvenetError(
             f"it fails on an input of shape {tuple(example.shape)}, in which the 1 is the batch; check input_shape "
             f"({_first_line(error)})"
         ) from error
-    watch.use(tensors_in(outputs))
     if watch.fault:
-        raise ProvenetError(
-            f"its forward {watch.fault}, so an exported graph would not describe it; use tensor operations that "
-            "return new tensors"
-        )
-    if any(isinstance(part, torch.jit.ScriptModule) for part in module.modules()):
-        return [*watch.caveats, "its TorchScript code is taken to compute what PyTorch's exporter makes of it"]
-    return watch.caveats
+        raise ProvenetError(f"its forward {watch.fault}")
+    if not watch.replay.outputs:
+        raise ProvenetError("its forward must return a tensor, or a tuple, list or dictionary of tensors")
+    return watch
+
+
+def _holds_subnormals(tensor: Any) -> bool:
+    if not tensor.is_floating_point():
+        return False
+    sizes = tensor.to_dense().abs()
+    return bool(((sizes > 0) & (sizes < torch.finfo(tensor.dtype).tiny)).any())
+
+
+def _require_own_symbolics(operators: set[str]) -> None:
+    """`register_custom_op_symbolic` changes what the exporter writes for an operator, in the whole process."""
+    for registration in filter(None, map(sys.modules.get, _REGISTRIES)):
+        for name in sorted({operator.strip("_") for operator in operators}):
+            group = registration.registry.get_function_group(f"aten::{name}")
+            symbolic = group and group.get(_OPSET)
+            if symbolic and not getattr(symbolic, "__module__", "").startswith("torch."):
+                raise ProvenetError(
+                    f"a custom symbolic is registered for aten::{name}, so PyTorch would export something else in its "
+                    "place; remove it with torch.onnx.unregister_custom_op_symbolic"
+                )
 
 
 def _narrowed(model: onnx.ModelProto, is_double: bool) -> Iterator[str]:
