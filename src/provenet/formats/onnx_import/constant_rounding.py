@@ -23,7 +23,12 @@ _NEVER_ROUND = {*rearranging.RULES, "Abs", "Ceil", "Floor", "Max", "Min", "Mod",
 _CORRECTLY_ROUNDED = {"Add", "Div", "Mul", "Reciprocal", "Sqrt", "Sub"}
 _NATIVE_TYPES = {TensorProto.FLOAT, TensorProto.DOUBLE}
 _EXACT_ON_WHOLE_NUMBERS = {"Pow", "Range", "ReduceProd", "ReduceSum", "Sum"}
-_SIGNIFICANT_BITS = {TensorProto.DOUBLE: 53, TensorProto.FLOAT: 24, TensorProto.FLOAT16: 11, TensorProto.BFLOAT16: 8}
+_SIGNIFICANT_BITS: dict[int, int] = {
+    TensorProto.DOUBLE: 53,
+    TensorProto.FLOAT: 24,
+    TensorProto.FLOAT16: 11,
+    TensorProto.BFLOAT16: 8,
+}
 
 
 class ConstantRounding:

@@ -14,8 +14,7 @@ from provenet.formats.onnx_import.exactness import exact_multiples, exact_produc
 from provenet.formats.onnx_import.node import Node, Rule, Unsupported
 from provenet.formats.onnx_import.signals import Value, broadcast_shape, require_room
 
-
-_MAY_OVERFLOW = (np.abs, np.add, np.multiply, np.negative, np.subtract)
+_MAY_OVERFLOW: tuple[Callable[..., Any], ...] = (np.abs, np.add, np.multiply, np.negative, np.subtract)
 
 
 def _rule(function: Callable[..., Any], is_exact: Callable[..., bool] = lambda *_: True) -> Rule:
@@ -23,7 +22,7 @@ def _rule(function: Callable[..., Any], is_exact: Callable[..., bool] = lambda *
         broadcast_shape(node.operands)
         result = np.asarray(function(*node.operands))
         if result.dtype.kind in "iu" and function in _MAY_OVERFLOW:
-            _require_no_overflow(result, function(*(x.astype(np.float64) for x in node.operands)))
+            _require_no_overflow(result, function(*(np.asarray(x, np.float64) for x in node.operands)))
         if result.dtype.kind == "f" and not is_exact(*(np.asarray(x, np.float64) for x in node.operands)):
             node.note()
         return result
@@ -49,7 +48,7 @@ def _power(node: Node) -> Value:
     return power.astype(base.dtype)
 
 
-def _remainder(node: Node) -> Value:
+def _remainder(node: Node) -> Value | list[Value]:
     if not node.constant(1).all():
         raise ValueError("it divides by zero")
     return _rule(np.fmod if node.attribute("fmod", 0) else np.mod)(node)

@@ -31,7 +31,7 @@ def read_inputs(graph: Graph, input_shape: Sequence[int] | None) -> list[Input]:
     return inputs
 
 
-def entry_names(inputs: Sequence[Input]) -> list[str] | None:
+def entry_names(inputs: Sequence[Input]) -> tuple[str, ...] | None:
     """The name of each input, numbered if it has several entries. That of a lone input is not a column's."""
     if len(inputs) == 1:
         return None
@@ -40,7 +40,7 @@ def entry_names(inputs: Sequence[Input]) -> list[str] | None:
     if len(set(names)) < len(names):
         names = [each.name for each in inputs]
     sizes = zip(names, (math.prod(each.shape) for each in inputs), strict=True)
-    return [name if size == 1 else f"{name}[{index}]" for name, size in sizes for index in range(size)]
+    return tuple(name if size == 1 else f"{name}[{index}]" for name, size in sizes for index in range(size))
 
 
 def input_notices(inputs: Sequence[Input]) -> list[str]:

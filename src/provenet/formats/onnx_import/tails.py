@@ -136,8 +136,8 @@ def _classes(graph: Graph, lookup: NodeProto) -> tuple[str, ...]:
         if len(set(classes)) == table.dims[0]:
             return tuple(classes)
     raise FileFormatError(
-        f"{described(lookup)} picks one of the values {lookup.input[0]!r}, which are not a stored list of classes, by an "
-        "index that depends on the input; no network computes such a switch"
+        f"{described(lookup)} picks one of the values {lookup.input[0]!r}, which are not a stored list of classes, "
+        "by an index that depends on the input; no network computes such a switch"
     )
 
 
