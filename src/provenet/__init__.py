@@ -27,13 +27,14 @@ if TYPE_CHECKING:
     from provenet import analyze, construct, learn, network
     from provenet.analyze.regions import Regions
     from provenet.experiments.reproduction import reproduce
-    from provenet.formats.model_files import load, save
+    from provenet.formats.model_files import save
     from provenet.network import Network
     from provenet.report.audit import Audit, audit
     from provenet.workflows.bounds import Bounds, bounds
     from provenet.workflows.build import Built, build
     from provenet.workflows.check import check
     from provenet.workflows.lipschitz import lipschitz
+    from provenet.workflows.load import load
     from provenet.workflows.regions import regions
     from provenet.workflows.robustness import Robustness, robustness
     from provenet.workflows.train import Trained, train
@@ -95,7 +96,7 @@ _HOMES = {
     "Built": "workflows.build",
     "build": "workflows.build",
     "check": "workflows.check",
-    "load": "formats.model_files",
+    "load": "workflows.load",
     "save": "formats.model_files",
     "Network": "network",
     "Regions": "analyze.regions",

@@ -38,7 +38,7 @@ def test_a_table_becomes_a_file_that_passes_check_and_meets_the_rows(run, rows, 
     summary, network = json.loads(out), pn.load("f.onnx")
     assert summary["network"].keys() >= {"depth", "width", "size"}
     assert (summary["error"]["basis"], network.proof.trace["kind"], network.output_names) == (basis, kind, ("y",))
-    assert json.loads(run("check", "f.onnx", "--json").out)["error"] == summary["error"]
+    assert json.loads(run("check", "f.onnx", "t.csv", "--json").out)["error"] == summary["error"]
 
     bound = summary["error"]["rounding" if basis == "assumed" else "upper"]
     values = onnxruntime.InferenceSession("f.onnx").run(None, {"input": rows[list(network.input_names)].to_numpy()})[0]

@@ -48,7 +48,7 @@ def test_any_network_is_checked_against_a_formula(run):
 
 
 def test_words_stored_in_a_file_are_not_printed_as_checked(run):
-    network = pn.construct.fit_pieces([0, 1, 2], [0, 1, 0], tol=0.1)
+    network = pn.construct.reconstruct_lipschitz([0, 1, 2], [0, 1, 0])
     trace = network.proof.trace | {"summary": [["error", "<= 1e-99, proved"]]}
     pn.save(replace(network, proof=replace(network.proof, trace=trace)), "f.onnx")
     status, out, _ = run("check", "f.onnx")

@@ -69,7 +69,7 @@ def test_equality_is_by_value_whatever_the_storage():
 @pytest.mark.parametrize("duplicate", [lambda net: net, copy.deepcopy, lambda net: pickle.loads(pickle.dumps(net))])
 def test_a_network_and_its_copies_are_immutable(duplicate):
     bias = np.ones(1)
-    original = replace(Network.from_arrays([([[2]], bias)]), proof=PROOF, output_names=["f"])
+    original = replace(Network.from_arrays([([[2]], bias)]), proof=replace(PROOF), output_names=["f"])
     bias[0] = 7
     net = duplicate(original)
     assert net == original and net.certificate == PROOF.certificate and net(1.0).tolist() == [3]

@@ -7,7 +7,9 @@ import typer
 from typer import Option
 
 from provenet.cli.summary import print_lines, summary_json, summary_lines
+from provenet.cli.table_options import HeaderOption
 from provenet.cli.terminal import JsonFlag, print_json, progress
+from provenet.core.atomic import require_apart
 from provenet.core.errors import ProvenetError
 
 if TYPE_CHECKING:
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
 
 _Text = str | None
 _METHODS = "Formula: auto, shallow, spline, grid, taylor, analytic, cached. Table: mesh, lipschitz, shallow, pieces."
+_REVEALED = "the weights pass through or close to every row, so whoever has the network can read the table off them"
 
 
 def build(
@@ -44,6 +47,7 @@ def build(
         list[str] | None, Option(metavar="A,B", help="Table: the input columns, if not all the others.")
     ] = None,
     decimal: Annotated[_Text, Option(metavar="MARK", help="Table: '.' or ',', where the file leaves it open.")] = None,
+    header: HeaderOption = None,
     shape: Annotated[
         list[str] | None, Option(metavar="WORDS", help="Pieces: increasing, decreasing or monotone; convex or concave.")
     ] = None,
@@ -61,13 +65,15 @@ def build(
 
     # A formula that starts with a minus has had a space put before it.
     source = source[1:] if source.startswith(" -") else source
-    is_formula = workflow.source_kind(source, has_ranges=bool(on), has_target=bool(target)) == "formula"
+    kind = workflow.source_kind(source, has_ranges=bool(on), has_target=bool(target))
+    is_formula = kind == "formula"
     options: dict[str, Any] = {
         "on": _ranges(on or []) if on or is_formula else None,
         "side": side and side.lower(),
         "precision": precision and precision.lower(),
         "tol": tol, "method": method, "max_depth": max_depth, "target": target, "inputs": inputs, "decimal": decimal,
         "shape": shape, "lipschitz": lipschitz, "envelopes": envelopes, "labels": labels, "activation": activation,
+        "header": header,
     }  # fmt: skip
     if output is not None:
         require_model_path(output)
@@ -77,6 +83,7 @@ def build(
         from provenet.report.build_plot import require_plot_path
 
         require_plot_path(plot)
+    require_apart([output, plot], [] if is_formula else [source])
     with progress() as report:
         built = workflow.build(source, progress=report, **options)
         lines, summary = summary_lines(built.network, built.error), summary_json(built.network, built.error)
@@ -84,6 +91,11 @@ def build(
             fewest = built.asymptotic_pieces
             lines.append(("pieces", f"{built.pieces:,}" + (f" (asymptotic minimum {fewest:,.1f})" if fewest else "")))
             summary["pieces"] = {"count": built.pieces, "asymptotic_minimum": fewest}
+        if kind == "table":
+            # The file's name is shown here, and not kept with the network.
+            lines[0] = ("table", f"{Path(source).name}, {lines[0][1]}")
+            lines += [("privacy", _REVEALED)] * built.reveals_rows
+            summary["reveals_rows"] = built.reveals_rows
         if output is not None:
             report(f"Writing {output}")
             form = save(built, output, dense=dense)

@@ -7,7 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from provenet.cli.jobs import DeviceOption
-from provenet.cli.summary import network_json, print_lines, proved_lines, summary_json
+from provenet.cli.summary import box_text, network_json, print_lines, proved_lines, summary_json
+from provenet.cli.table_options import DecimalOption, HeaderOption
 from provenet.cli.terminal import JsonFlag, print_json, progress
 from provenet.core.certificate import certificate_to_json
 from provenet.core.errors import CheckError, ProvenetError
@@ -18,7 +19,11 @@ _LISTED_COORDINATES = 6
 def check(
     model: Annotated[Path, typer.Argument(help="A file that build wrote or, with a formula, any network.")],
     formula: Annotated[
-        str | None, typer.Argument(help="What the network should compute. Separate outputs with ;")
+        str | None,
+        typer.Argument(
+            metavar="[FORMULA|TABLE]",
+            help="What the network should compute, with ; between outputs, or the table that it was built from.",
+        ),
     ] = None,
     on: Annotated[
         list[str] | None, typer.Option(metavar="NAME=LO:HI", help="A variable and its range, for each input in order.")
@@ -27,13 +32,21 @@ def check(
     tol: Annotated[float | None, typer.Option(help="Only decide whether the error is at most this.")] = None,
     timeout: Annotated[float, typer.Option(help="Seconds, after which the enclosure so far is given.")] = 60,
     device: DeviceOption = "cpu",
+    decimal: DecimalOption = None,
+    header: HeaderOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Prove a built network's error again, or any network's error against a formula.
 
-    Exits with status 1 if the file's certificate does not follow, or if the error is not proved to be within --tol.
+    Exits with status 1 if the file's certificate does not follow, if the table is not its own, or if the error is not
+    proved to be within --tol.
     """
-    if formula is not None:
+    from provenet.workflows.build import is_table
+
+    table = formula if is_table(formula, has_ranges=bool(on)) else None
+    if table is None and (decimal is not None or header is not None):
+        raise ProvenetError("--decimal and --header go with a table, as in: provenet check f.onnx table.csv")
+    if formula is not None and table is None:
         _against_formula(
             model, formula.strip(), on, {"gap": gap, "tol": tol, "timeout": timeout, "device": device}, as_json
         )
@@ -42,17 +55,20 @@ def check(
             "--on, --tol and --device go with a formula, as in: provenet check model.onnx 'x^2' --on x=0:1"
         )
     else:
-        _against_certificate(model, as_json)
+        _against_certificate(model, table, decimal, header, as_json)
 
 
-def _against_certificate(model: Path, as_json: bool) -> None:
+def _against_certificate(
+    model: Path, table: str | None, decimal: str | None, header: bool | None, as_json: bool
+) -> None:
+    from provenet.construct.tables.record import is_from_table
     from provenet.formats.model_files import read_model
-    from provenet.workflows.recheck import check_stored
+    from provenet.workflows.recheck import recheck
 
     stored = read_model(model)
     try:
         with progress() as report:
-            error = check_stored(stored, report)
+            error = recheck(stored, table, decimal=decimal, header=header, progress=report)
     except CheckError as failure:
         print(f"check failed: {failure}", file=sys.stderr)
         if as_json:
@@ -61,11 +77,16 @@ def _against_certificate(model: Path, as_json: bool) -> None:
     if as_json:
         print_json({"holds": True, **summary_json(stored.network, error)})
     else:
-        print_lines([*proved_lines(stored.network, error), ("check", "passed: the bound follows from the weights")])
+        verdict = "passed: the bound follows from the weights"
+        if table is not None:
+            verdict += f" and the rows of {table}"
+        elif is_from_table(stored.network):
+            verdict += " and the rows in the file; name a table too, to see if they are its rows"
+        print_lines([*proved_lines(stored.network, error), ("check", verdict)])
 
 
 def _against_formula(model: Path, formula: str, on: list[str] | None, options: dict[str, Any], as_json: bool) -> None:
-    from provenet.core.rounding import format_down, format_up
+    from provenet.core.rounding import format_down, format_exact, format_up
     from provenet.formats.model_files import load
     from provenet.formula.tokens import shortened
     from provenet.network.devices import read_device
@@ -87,7 +108,7 @@ def _against_formula(model: Path, formula: str, on: list[str] | None, options: d
         upper = format_up(error.upper, 4) if bounded else "infinity"
         lines = [
             ("formula", shortened(formula, 200)),
-            ("box", shortened(str(error.domain), 200)),
+            ("box", box_text(error.domain)),
             ("network", f"depth {network.depth:,}, width {network.width:,}, size {network.size:,}"),
             ("error", f"<= {upper}, proved on the whole box for the weights in exact arithmetic"),
             ("", f">= {format_down(error.lower, 4)}, attained at {', '.join(place[:_LISTED_COORDINATES])}{more}"),
@@ -95,7 +116,7 @@ def _against_formula(model: Path, formula: str, on: list[str] | None, options: d
         ]
         if tol is not None:
             failure = "failed: the error is above" if error.lower > tol else "undecided: the error may be above"
-            lines.append(("check", f"{'passed: the error is at most' if holds else failure} {tol:g}"))
+            lines.append(("check", f"{'passed: the error is at most' if holds else failure} {format_exact(tol)}"))
         print_lines(lines)
     if not holds:
         raise typer.Exit(1)

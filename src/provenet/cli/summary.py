@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from provenet.core.box import Box
 from provenet.core.certificate import Certificate, certificate_to_json
 
 if TYPE_CHECKING:
@@ -30,6 +31,10 @@ def proved_lines(network: "Network", error: Certificate) -> list[tuple[str, str]
     """Without the description that a file stores, since anyone can edit that."""
     assert network.proof is not None
     return (_data_lines if "kind" in network.proof.trace else _formula_lines)(network, error)
+
+
+def box_text(box: Box) -> str:
+    return _listed(box.described_sides())
 
 
 def print_lines(lines: list[tuple[str, str]]) -> None:
@@ -74,8 +79,7 @@ def _box_and_size(network: "Network", error: Certificate) -> list[tuple[str, str
     size = ("network", f"depth {network.depth:,}, width {network.width:,}, size {network.size:,}")
     if (box := error.domain) is None:
         return [size]
-    sides = zip(box.names, box.lower, box.upper, strict=True)
-    return [("box", _listed([f"{name} in [{low:.9g}, {high:.9g}]" for name, low, high in sides])), size]
+    return [("box", box_text(box)), size]
 
 
 def _parts(error: Certificate) -> str:

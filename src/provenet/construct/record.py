@@ -1,4 +1,4 @@
-"""Certificates that are proved once, when the network is made, and that `check` cannot derive again."""
+"""What a proof records because `check` cannot derive it again: the user's names, and for some the whole claim."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -14,7 +14,17 @@ def with_certificate(
     network: Network, certificate: Certificate, summary: Sequence[tuple[str, str]], names: Sequence[str]
 ) -> Network:
     trace = {"kind": "recorded", "version": 1, "summary": [list(line) for line in summary]}
-    return replace(network, input_names=tuple(names), proof=Proof(certificate, "float64", trace))
+    return with_names_recorded(replace(network, input_names=tuple(names), proof=Proof(certificate, "float64", trace)))
+
+
+def with_names_recorded(network: Network) -> Network:
+    """The network with its names written into its proof, so that they are part of the claim."""
+    assert network.proof is not None
+    return replace(network, proof=replace(network.proof, trace=network.proof.trace | {"names": names_of(network)}))
+
+
+def names_of(network: Network) -> dict[str, list[str]]:
+    return {"inputs": list(network.input_names or ()), "outputs": list(network.output_names or ())}
 
 
 def spelled_out(box: Box) -> str:

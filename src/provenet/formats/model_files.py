@@ -81,15 +81,7 @@ def save(model: Network | _HasNetwork, path: _PathLike, *, dense: bool = False) 
 
 
 def load(model: Any, *, input_shape: Sequence[int] | None = None) -> Network:
-    """The network in an .onnx, .safetensors or .npz file, an `onnx.ModelProto`, a PyTorch module or a fitted
-    scikit-learn perceptron.
-
-    `input_shape` is the shape of one input without the batch axis, for a model that does not tell it. A warning
-    says what was set aside, such as a final Softmax, and `Network.caveats` also lists what had to be rounded.
-
-    A file that `save` wrote comes with its names and proof; if it was altered since, there is a warning and no
-    proof. The proof is not derived again here; `check` does that.
-    """
+    """The network in a model, with any stored certificate as an assumed one. `pn.load` can also derive that again."""
     return as_stored(model, input_shape).network
 
 

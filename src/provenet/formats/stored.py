@@ -11,18 +11,19 @@ from typing import Any, NoReturn, get_args
 import numpy as np
 
 from provenet.core import limits
+from provenet.core.box import Box, box_from_json, box_to_json
 from provenet.core.certificate import certificate_from_json, certificate_to_json
 from provenet.core.errors import FileFormatError, LimitError, ProvenetError
 from provenet.core.proof import Precision, Proof
 from provenet.network import Conv, Layer, MaxPool, Network
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _PREFIX = "provenet."
 
 
 @dataclass(frozen=True)
 class StoredModel:
-    """A network as a file has it, with the stored proof attached whether or not that still applies.
+    """A network as a file has it, with the stored proof attached, unchecked, whether or not that still applies.
 
     `hash_matches` is False if the file no longer computes what was saved: the weights or activations differ from
     the stored hash, or the arithmetic is not the one that the proof is for. `precision` is the file's arithmetic.
@@ -98,8 +99,9 @@ def write_metadata(network: Network, proof: Proof | None, **extra: Any) -> dict[
         "shared": network.shared,
         "input_shape": network.input_shape,
         "caveats": network.caveats,
+        "parts_box": network.parts_box and box_to_json(network.parts_box),
         **extra,
-        "certificate": proof and certificate_to_json(proof.certificate),
+        "certificate": proof and certificate_to_json(proof.stated),
         "precision": proof and proof.precision,
         "trace": proof and proof.trace,
     }
@@ -148,7 +150,13 @@ class Metadata:
         shared = self.entry("shared", list)
         shape, caveats = self.optional("input_shape", list | None), self.optional("caveats", list) or ()
         network = Network(
-            layers, input_names=inputs, output_names=outputs, proof=proof, input_shape=shape, caveats=caveats
+            layers,
+            input_names=inputs,
+            output_names=outputs,
+            proof=proof,
+            input_shape=shape,
+            caveats=caveats,
+            parts_box=self._parts_box(),
         )
         intact = weights_hash(network) == self.entry("weights_sha256", str)
         if shared:
@@ -166,11 +174,18 @@ class Metadata:
     def label(self, network: Network) -> Network:
         """A network that was read from a rewritten graph, with the claimed proof and whatever else still fits it."""
         caveats = (*(self.optional("caveats", list) or ()), *network.caveats)
-        network = replace(network, proof=self._proof(), caveats=caveats)
+        network = replace(network, proof=self._proof(), caveats=caveats, parts_box=self._parts_box())
         for key in ("input_names", "output_names", "input_shape"):
             with suppress(ProvenetError):
                 network = replace(network, **{key: self.entry(key, list)})
         return network
+
+    def _parts_box(self) -> Box | None:
+        stored = self.optional("parts_box", dict | None)
+        try:
+            return None if stored is None else box_from_json(stored)
+        except (KeyError, TypeError, ValueError, OverflowError) as error:
+            raise _damaged("parts_box") from error
 
     def _proof(self) -> Proof | None:
         stated = self.entry("certificate", dict | None)
@@ -189,7 +204,7 @@ class Metadata:
         # NaN would slip through any test of the form "the stated bound is too low".
         if math.isnan(certificate.lower) or math.isnan(certificate.upper):
             raise _damaged("certificate")
-        return Proof(certificate, precision, trace)
+        return Proof(certificate, precision, trace).unchecked()
 
 
 def _damaged(key: str) -> FileFormatError:

@@ -11,6 +11,7 @@ from scipy import sparse
 from provenet.core.errors import ProvenetError
 from provenet.network.activations import IDENTITY, RELU, Activation
 from provenet.network.arrays import frozen_parameters
+from provenet.network.built_parts import caveats_as_part, joined_box, shared_box
 from provenet.network.composition import compose, identity
 from provenet.network.layer import Layer
 from provenet.network.lowering import without_pooling
@@ -36,6 +37,7 @@ def parallel(networks: Iterable[Network], *, shared_inputs: bool = True) -> Netw
     input_names = _common_input_names(nets) if shared_inputs else _joined([net.input_names for net in nets])
     output_names = _joined([net.output_names for net in nets])
     _require_matching_activations(nets)
+    box = shared_box(nets) if shared_inputs else joined_box(nets)
     depth = max(net.depth for net in nets)
     require_within_limits(sum(net.size + 2 * (depth - net.depth) * net.outputs for net in nets))
     nets = [net if net.depth == depth else compose(identity(net.outputs, depth - net.depth), net) for net in nets]
@@ -51,7 +53,8 @@ def parallel(networks: Iterable[Network], *, shared_inputs: bool = True) -> Netw
         output_names=output_names,
         shared=shared,
         input_shape=shapes.pop() if shared_inputs and len(shapes) == 1 else None,
-        caveats=[caveat for net in nets for caveat in net.caveats],
+        caveats=[caveat for net in nets for caveat in caveats_as_part(net)],
+        parts_box=box,
     )
 
 

@@ -1,13 +1,15 @@
 """The identity and the two compositions (Petersen and Zech, Proposition 2.3 and Lemmas 5.1 and 5.2)."""
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 
-from provenet.core.errors import ProvenetError
+from provenet.core.errors import ProvenetError, ProvenetWarning
 from provenet.network.activations import IDENTITY, RELU
 from provenet.network.arrays import whole_number
+from provenet.network.built_parts import caveats_as_part, composed_box
 from provenet.network.layer import Layer
 from provenet.network.matrices import matrix_product, require_within_limits, stored_like
 from provenet.network.network import Network
@@ -45,6 +47,8 @@ def compose(outer: Network, inner: Network, *, fuse: bool = True) -> Network:
 
     If `outer` begins with pooling there is nothing to multiply, and inner's last layer becomes a hidden one.
 
+    A built part leaves its claim among the `caveats`, and its box in `domain`; see docs/networks.md.
+
     >>> hat = Network.from_arrays([([[2], [4]], [0, -2]), ([[1, -1]], [0])])
     >>> compose(hat, hat), compose(hat, hat, fuse=False).depth
     (Network(inputs=1, outputs=1, depth=2, width=2, size=10), 3)
@@ -72,13 +76,17 @@ def compose(outer: Network, inner: Network, *, fuse: bool = True) -> Network:
         return None if fuse and position[0] == 0 else (position[0] + len(layers) - len(outer.layers), *position[1:])
 
     shared = carried_over(inner.shared, from_inner) + carried_over(outer.shared, from_outer)
+    box, risks = composed_box(outer, inner)
+    for risk in risks:
+        warnings.warn(risk, ProvenetWarning, stacklevel=2)
     return Network(
         layers,
         input_names=inner.input_names,
         output_names=outer.output_names,
         shared=shared,
         input_shape=inner.input_shape,
-        caveats=inner.caveats + outer.caveats,
+        caveats=caveats_as_part(inner) + caveats_as_part(outer) + risks,
+        parts_box=box,
     )
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from html import escape
 from importlib.util import find_spec
@@ -12,6 +12,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from provenet.core.box import Box
 from provenet.core.certificate import Certificate
 from provenet.core.errors import ProvenetError
 from provenet.core.proof import Proof
@@ -36,8 +37,9 @@ class Network:
     `shared` declares weight sharing, as groups of positions whose parameters are one and the same:
     (layer, row, column) for a weight and (layer, row) for a bias. `input_shape` is the shape of one point before
     it is flattened in C order, or None for a plain vector. `caveats` says, in short sentences, where an imported
-    network departs from its source. Two networks are equal if all of this is, and their layers, names and proofs;
-    how a weight is stored makes no difference.
+    network departs from its source, and what the built parts of a composed one are good for. `parts_box` keeps those
+    parts within their own boxes. Two networks are equal if all of this is, and their layers, names and proofs; how a
+    weight is stored makes no difference.
 
     >>> absolute = Network.from_arrays([([[1], [-1]], [0, 0]), ([[1, 1]], [0])])
     >>> absolute
@@ -54,6 +56,7 @@ class Network:
     shared: Sharing
     input_shape: tuple[int, ...] | None
     caveats: tuple[str, ...]
+    parts_box: Box | None
 
     def __init__(
         self,
@@ -65,6 +68,7 @@ class Network:
         shared: Iterable[Iterable[Sequence[int]]] = (),
         input_shape: Iterable[int] | None = None,
         caveats: Iterable[str] = (),
+        parts_box: Box | None = None,
     ) -> None:
         layers = _chained(layers)
         if proof is not None and not isinstance(proof, Proof):
@@ -72,10 +76,11 @@ class Network:
         object.__setattr__(self, "layers", layers)
         object.__setattr__(self, "input_names", _names(input_names, layers[0].inputs, "input"))
         object.__setattr__(self, "output_names", _names(output_names, layers[-1].outputs, "output"))
-        object.__setattr__(self, "proof", proof)
+        object.__setattr__(self, "proof", proof and proof.about((layers, self.input_names, self.output_names)))
         object.__setattr__(self, "shared", sharing_classes(shared, layers))
         object.__setattr__(self, "input_shape", _input_shape(input_shape, layers[0].inputs))
         object.__setattr__(self, "caveats", _caveats(caveats))
+        object.__setattr__(self, "parts_box", parts_box)
 
     @classmethod
     def from_arrays(
@@ -134,7 +139,23 @@ class Network:
 
     @property
     def certificate(self) -> Certificate | None:
-        return None if self.proof is None else self.proof.certificate
+        """The error of a built network. For one that was loaded, it is derived again when it is first asked for."""
+        if self.proof is None:
+            return None
+        if self.proof.derive is None:
+            return self.proof.certificate
+        # Python 3.11's cached_property would hold one lock for all networks while it derives.
+        if "_derived" not in self.__dict__:
+            self.__dict__["_derived"] = self.proof.derive(self)
+        return self.__dict__["_derived"]
+
+    @property
+    def domain(self) -> Box | None:
+        """The box that the network, or its parts, were built for. Outside it the outputs mean nothing."""
+        box = self.proof.certificate.domain if self.proof else self.parts_box
+        if box is None or len(box) != self.inputs:
+            return None
+        return replace(box, names=self.input_names or box.names)
 
     def __call__(self, points: ArrayLike, *, device: Any = None) -> Floats:
         """The outputs at the points, as by `evaluate`."""

@@ -2,7 +2,6 @@
 
 import numbers
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from scipy import sparse
 from provenet.core.errors import ProvenetError
 from provenet.network.activations import IDENTITY
 from provenet.network.arrays import Floats, finite_number
+from provenet.network.built_parts import caveats_as_part
 from provenet.network.combination import linear_combination
 from provenet.network.composition import compose
 from provenet.network.layer import Layer
@@ -72,4 +72,11 @@ def _with_outputs_changed(net: Network, scale: Callable[[Floats], Floats], shift
     with np.errstate(all="ignore"):
         matrix.data, bias = scale(matrix.data), scale(last.bias) + shift
     layers = [*hidden, Layer(stored_like(matrix, [last.weight]), bias, IDENTITY)]
-    return replace(net, layers=tuple(layers), output_names=None, proof=None, shared=split_by_value(net.shared, layers))  # type: ignore[arg-type]
+    return Network(
+        layers,
+        input_names=net.input_names,
+        shared=split_by_value(net.shared, layers),
+        input_shape=net.input_shape,
+        caveats=caveats_as_part(net),
+        parts_box=net.domain,
+    )

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from provenet.construct.tables.distances import distances
-from provenet.construct.tables.record import stored_rows, unpack
+from provenet.construct.tables.record import stored_rows, table_trace, unpack
 from provenet.core.atomic import replacing
 from provenet.core.rounding import format_down, format_up
 from provenet.core.table import Data
@@ -73,7 +73,7 @@ def plot_table(network: Network, path: Path) -> None:
 
 
 def _scene(network: Network) -> _Scene:
-    data, trace = stored_rows(network)
+    trace, data = table_trace(network), stored_rows(network)
     x, spans = data.inputs, np.ptp(data.inputs, axis=0)
     axes = np.flatnonzero(spans)[:2].tolist() or [0]
     budget = int(np.clip(_WORK / network.size, 400, 100_000))

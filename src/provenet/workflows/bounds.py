@@ -19,7 +19,7 @@ from provenet.formats.model_files import as_network
 from provenet.network import Network
 from provenet.network.arrays import Floats, frozen_parameters, whole_number
 from provenet.network.devices import read_device
-from provenet.workflows.boxes import input_names, limits_for, network_box, points_for
+from provenet.workflows.boxes import analysed_on, input_names, limits_for, network_box, points_for
 from provenet.workflows.options import norm_name, read_method, read_norm
 
 
@@ -85,6 +85,7 @@ def bounds(
     device = read_device(device)
     network, method = as_network(model), read_method(method, tuple(METHOD_STEPS))
     domains, single = _domains(network, on, around, radius, read_norm(norm))
+    network = analysed_on(network, domains.lower, domains.upper)
     rows = np.eye(network.outputs) if combine is None else np.atleast_2d(frozen_parameters(combine, "combine"))
     if rows.ndim != 2 or rows.shape[1] != network.outputs or not len(rows):
         raise ProvenetError(f"combine needs rows of {network.outputs} weights, one for each output, not {rows.shape}")

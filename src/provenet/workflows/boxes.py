@@ -1,13 +1,17 @@
 """The box on which a given network is analysed, from the ways in which callers write it."""
 
+import warnings
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from provenet.analyze.bounds.domains import Domains, boxes
 from provenet.core.box import Box
-from provenet.core.errors import ProvenetError
+from provenet.core.errors import ProvenetError, ProvenetWarning
+from provenet.core.rounding import format_exact
 from provenet.formula.inputs import read_side
 from provenet.formula.interval import working_precision
 from provenet.network import Network
@@ -29,7 +33,7 @@ def network_box(on: Any, network: Network) -> Box:
 def network_boxes(on: Any, network: Network) -> tuple[Box, Box]:
     """That box, and the greatest one within the ranges, in which witnesses are sought."""
     if on is None or (isinstance(on, list) and not on):
-        on = network.certificate.domain if network.certificate else None
+        on = network.domain
         if on is None:
             raise ProvenetError(f"the inputs need ranges: {_HOW}")
     given = _named_ranges(on)
@@ -43,6 +47,26 @@ def network_boxes(on: Any, network: Network) -> tuple[Box, Box]:
         raise ProvenetError(f"the network has {network.inputs:,} inputs, but there are {len(given):,} ranges; {_HOW}")
     lower, upper, inner_lower, inner_upper = zip(*sides, strict=True)
     return Box(lower, upper, names), Box(inner_lower, inner_upper, names)
+
+
+def analysed_on(network: Network, lower: ArrayLike, upper: ArrayLike) -> Network:
+    """The network for an analysis between these corners, or rows of corners.
+
+    If they reach beyond the box that it was built for, there is a warning, and the same caveat for the result.
+    """
+    if (own := network.domain) is None:
+        return network
+    least, most = np.atleast_2d(lower).min(axis=0), np.atleast_2d(upper).max(axis=0)
+    # A range that is written in decimals has been rounded outward.
+    beyond = (least < np.nextafter(own.lower, -np.inf)) | (most > np.nextafter(own.upper, np.inf))
+    if not beyond.any():
+        return network
+    caveat = (
+        f"the inputs go beyond {own.described_sides()[int(beyond.argmax())]}, for which the network was built; "
+        "there the result is about its weights, and says nothing of the function that they stand for"
+    )
+    warnings.warn(caveat, ProvenetWarning, stacklevel=3)
+    return replace(network, caveats=(*network.caveats, caveat))
 
 
 def limits_for(on: Any, network: Network) -> Domains:
@@ -62,7 +86,7 @@ def points_for(points: Any, network: Network, within: Domains) -> tuple[Floats, 
     if (faulty := ~(np.isfinite(x) & (x >= within.lower) & (x <= within.upper))).any():
         point, side = divmod(int(faulty.argmax()), network.inputs)
         fault = "lies outside its range" if np.isfinite(x[point, side]) else "is not finite"
-        raise ProvenetError(f"in point {point}, {input_names(network)[side]} = {x[point, side]:g} {fault}")
+        raise ProvenetError(f"in point {point}, {input_names(network)[side]} = {format_exact(x[point, side])} {fault}")
     return x, single
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal
 
 from provenet.core.box import Box
+from provenet.core.errors import ProvenetError
 from provenet.core.proof import Precision
 from provenet.formats.table_columns import Columns
 from provenet.formats.tables import TABLE_SUFFIXES, is_frame
@@ -30,6 +31,7 @@ def build(
     precision: Precision | None = None,
     inputs: Columns | None = None,
     decimal: str | None = None,
+    header: bool | None = None,
     labels: bool = False,
     shape: str | Iterable[str] | None = None,
     lipschitz: float | None = None,
@@ -49,7 +51,8 @@ def build(
 
     **A table** is a path or a pandas data frame. `target` names the columns to compute, from `inputs` or else from all
     the others. `method` is "mesh", "lipschitz" (with `lipschitz`, `envelopes` or `labels`), "shallow" (with
-    `activation`) or "pieces" (with `tol` and `shape`). docs/tables.md describes them.
+    `activation`) or "pieces" (with `tol` and `shape`). docs/tables.md describes them. A look-up map needs no
+    `target`. `header` and `decimal` settle what the file leaves open.
 
     **A mesh** is a path or a `meshio.Mesh`, and `target` a field on its nodes or a formula in x, y and z.
 
@@ -67,6 +70,7 @@ def build(
     named: dict[str, Any] = {"on": on, "tol": tol, "target": target, "method": method, "max_depth": max_depth}
     named |= {"side": side, "precision": precision, "inputs": inputs, "decimal": decimal, "labels": labels or None}
     named |= {"shape": shape, "lipschitz": lipschitz, "envelopes": envelopes or None, "activation": activation}
+    named |= {"header": header}
     options = {name: value for name, value in named.items() if value is not None}
     report = progress or (lambda activity: None)
 
@@ -81,12 +85,13 @@ def build(
 
             return build_from_table(source, options, report)
         case _:
+            from provenet.construct.record import with_names_recorded
             from provenet.workflows.from_mesh import build_from_mesh
 
             if str(method).strip().lower() == "mesh":
                 del options["method"]
             refuse_others(options, ("target",), "a mesh")
-            network = build_from_mesh(source, target, progress=report)
+            network = with_names_recorded(build_from_mesh(source, target, progress=report))
             assert network.certificate is not None
             return Built(network, network.certificate)
 
@@ -103,3 +108,11 @@ def source_kind(source: Any, *, has_ranges: bool, has_target: bool) -> Literal["
     from provenet.workflows.from_mesh import is_mesh
 
     return "mesh" if is_mesh(source) else "table" if is_path or (has_target and not has_ranges) else "formula"
+
+
+def is_table(reference: Any, *, has_ranges: bool) -> bool:
+    """Whether what a network is checked against is a table, and not a formula."""
+    kind = "formula" if reference is None else source_kind(reference, has_ranges=has_ranges, has_target=False)
+    if kind == "mesh":
+        raise ProvenetError("a network from a mesh holds that mesh, so check it alone")
+    return kind == "table"

@@ -15,7 +15,8 @@ class Built:
 
     `pieces` counts the linear pieces of a fit to a table, or of a formula in one variable with `max_depth=1`. For the
     latter, `asymptotic_pieces` is the number that the best polyline approaches as the tolerance falls. For class
-    labels, `radius` is how far from a row, in the 1-norm, its class is proved to reach.
+    labels, `radius` is how far from a row, in the 1-norm, its class is proved to reach. `reveals_rows` says that
+    the weights pass through the rows of a table, so that whoever has the network can read those off.
     """
 
     network: Network
@@ -23,6 +24,7 @@ class Built:
     pieces: int | None = None
     asymptotic_pieces: float | None = None
     radius: Certificate | None = None
+    reveals_rows: bool = False
 
 
 def refuse_others(options: Mapping[str, Any], allowed: Collection[str], subject: str) -> None:

@@ -13,6 +13,7 @@ from provenet.analyze.distance import Distance
 from provenet.core.box import Box
 from provenet.core.certificate import Certificate
 from provenet.core.errors import CheckError, LimitError, ProvenetError, ProvenetWarning
+from provenet.core.rounding import format_outward
 from provenet.formats.model_files import as_network
 from provenet.formula import batched
 from provenet.formula.domain import require_defined
@@ -23,6 +24,7 @@ from provenet.network import Network
 from provenet.network.arrays import finite_number
 from provenet.network.devices import read_device
 from provenet.workflows.boxes import network_boxes
+from provenet.workflows.build import is_table
 from provenet.workflows.options import read_seconds, read_threads
 from provenet.workflows.recheck import recheck
 
@@ -38,12 +40,16 @@ def check(
     timeout: float = 60,
     threads: int | None = None,
     device: Any = None,
+    decimal: str | None = None,
+    header: bool | None = None,
     progress: Callable[[str], None] | None = None,
 ) -> Certificate:
     """A proved enclosure of a network's largest error.
 
     Without a formula, the model is one that `build` made, and its certificate is derived again; nothing stored with it
-    is trusted. `CheckError` is raised if its weights are not those that the proof is about, or if it claims too much.
+    is trusted. `CheckError` is raised if its weights or names are not those that the proof is about, or if it claims
+    too much. For a network that was built from a table, give that table, as a path or a data frame, in place of the
+    formula. Any other table fails. `decimal` and `header` are as for `build`.
 
     With a formula, the model is any network, and the error of its weights in exact arithmetic is enclosed on the box
     `on`. The search ends when `upper <= (1 + gap) * lower` or, if `tol` is given, as soon as the error is known to be
@@ -56,14 +62,17 @@ def check(
     (True, 0.5)
     """
     device = read_device(device)
-    if formula is None:
+    table = formula if is_table(formula, has_ranges=on is not None) else None
+    if table is None and (decimal is not None or header is not None):
+        raise ProvenetError("a decimal mark and a header go with a table")
+    if formula is None or table is not None:
         if on is not None or tol is not None:
             raise ProvenetError(
                 "ranges and a tolerance go with a formula; without one, a built network's own are checked"
             )
         if device.uses_torch:
             raise ProvenetError("a device goes with a formula; a built network's own proof is checked on the processor")
-        return recheck(model, progress=progress)
+        return recheck(model, table, decimal=decimal, header=header, progress=progress)
     deadline, threads = Deadline(read_seconds(timeout), progress), read_threads(threads)
     for name, value in (("the gap", gap), ("the tolerance", 1 if tol is None else tol)):
         if not finite_number(value, name) > 0:
@@ -88,7 +97,8 @@ def check(
         search.run(deadline, threads)
     if not search.decided:
         cause = "the time ran out" if deadline.remaining <= 0 else "the rest is within rounding"
-        message = f"the error is only known to lie between {search.lower:.3g} and {search.upper:.3g}: {cause}"
+        least, most = format_outward(search.lower, float(search.upper), digits=3)
+        message = f"the error is only known to lie between {least} and {most}: {cause}"
         warnings.warn(message, ProvenetWarning, stacklevel=2)
     if any(each.trusts_library for each in search.formulas):
         caveats += (f"NumPy and SciPy compute the formula's functions and powers to within {batched.ULPS} ulps",)

@@ -1,18 +1,20 @@
 """A table goes in, a method is chosen, and a network comes out."""
 
 from collections.abc import Callable
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
+from provenet.construct.record import with_names_recorded
 from provenet.construct.tables import classifier, lipschitz, pieces, shallow
+from provenet.construct.tables.record import table_trace
 from provenet.core.errors import ProvenetError
-from provenet.core.table import Data, listed
-from provenet.formats.table_files import frame_table
-from provenet.formats.tables import is_frame, read_data, read_table
+from provenet.core.table import Data
+from provenet.formats.table_columns import column_list
+from provenet.formats.tables import read_data
 from provenet.network import Network
 from provenet.workflows.built import Built, refuse_others
 
-_READING = ("target", "inputs", "decimal", "method")
+_READING = ("target", "inputs", "decimal", "header", "method")
 _OPTIONS = {
     "mesh": (),
     "lipschitz": ("lipschitz", "envelopes", "labels"),
@@ -35,26 +37,36 @@ def build_from_table(source: Any, options: dict[str, Any], progress: Callable[[s
         refuse_others(own, _OPTIONS[method], f"--method {method}")
     if method == "pieces" and "tol" not in own:
         raise ProvenetError("give --tol, the largest error allowed at a row, to fit the fewest pieces")
-    if "target" not in options:
-        raise _no_target(source)
 
     labels = True if "labels" in own else None if method in (None, "lipschitz") else False
-    inputs, decimal = options.get("inputs"), options.get("decimal")
-    data = read_data(source, options["target"], inputs=inputs, decimal=decimal, labels=labels, report=progress)
+    reading = {name: options.get(name) for name in ("target", "inputs", "decimal", "header")}
+    data = read_data(source, **reading, labels=labels, report=progress)
     if method is None:
         method = "mesh" if data.inputs.shape[1] <= _MESH_INPUTS and data.classes is None else "lipschitz"
-    network = _network(data, method, own, progress)
-    assert network.proof is not None
+    if method == "pieces":
+        network, error = pieces.fit(data, own["tol"], own.get("shape"), progress)
+        count = table_trace(network)["pieces"]
+        # Each piece has two numbers of its own, so with this many they say as much as the rows.
+        return Built(_with_reading(network, reading), error, count, reveals_rows=2 * count >= len(data.rows))
+    network = _with_reading(_interpolant(data, method, own, progress), reading)
+    assert network.certificate is not None
     radius = classifier.radius_of(network) if data.classes else None
-    return Built(network, network.proof.certificate, network.proof.trace.get("pieces"), radius=radius)
+    return Built(network, network.certificate, radius=radius, reveals_rows=True)
 
 
-def _network(data: Data, method: str, options: dict[str, Any], progress: Callable[[str], None]) -> Network:
+def _with_reading(network: Network, reading: dict[str, Any]) -> Network:
+    """With the options by which the table was read, so that `check` can read it alike."""
+    assert network.proof is not None
+    columns = {name: column_list(reading[name], name) for name in ("target", "inputs") if reading[name] is not None}
+    header = None if reading["header"] is None else bool(reading["header"])
+    trace = network.proof.trace | {"reading": reading | columns | {"header": header}}
+    return with_names_recorded(replace(network, proof=replace(network.proof, trace=trace)))
+
+
+def _interpolant(data: Data, method: str, options: dict[str, Any], progress: Callable[[str], None]) -> Network:
     if data.classes is not None:
         refuse_others({name: value for name, value in options.items() if name != "labels"}, (), "class labels")
         return classifier.classify(data, progress)
-    if method == "pieces":
-        return pieces.fit(data, options["tol"], options.get("shape"), progress)
     if method == "lipschitz":
         return lipschitz.reconstruct(data, options.get("lipschitz"), "envelopes" in options, progress)
     if method == "shallow":
@@ -63,9 +75,3 @@ def _network(data: Data, method: str, options: dict[str, Any], progress: Callabl
     from provenet.construct.tables import linear
 
     return linear.interpolate(data, progress)
-
-
-def _no_target(source: Any) -> ProvenetError:
-    table = frame_table(source) if is_frame(source) else read_table(Path(source))
-    columns = f"has {listed(table.names)}" if table.names else f"has columns 1 to {len(table.columns)}"
-    return ProvenetError(f"name the column to compute with --target; {table.source} {columns}")

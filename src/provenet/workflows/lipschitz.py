@@ -15,7 +15,7 @@ from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError
 from provenet.formats.model_files import as_network
 from provenet.network.arrays import finite_number
-from provenet.workflows.boxes import network_boxes
+from provenet.workflows.boxes import analysed_on, network_boxes
 from provenet.workflows.options import norm_name, read_method, read_norm, read_seconds, read_threads
 from provenet.workflows.regions import regions
 
@@ -56,7 +56,7 @@ def lipschitz(
     seconds, threads = read_seconds(timeout), read_threads(threads)
     if not finite_number(gap, "the gap") > 0:
         raise ProvenetError(f"the gap must be positive, not {gap!r}")
-    everywhere = on is None and network.certificate is None and method in ("auto", "norms", "weights")
+    everywhere = on is None and network.proof is None and method in ("auto", "norms", "weights")
     outer, inner = network_boxes((-3, 3) if everywhere else on, network)
     stages, box = stages_of(network), boxes(outer.lower, outer.upper)
     # An input fixed at a decimal has a float on either side, so `regions` gets the ranges as they were given.
@@ -71,6 +71,8 @@ def lipschitz(
             budget = int(np.clip(_REGION_WORK / (network.size + 1000 * 2**varying) / max(1, varying - 1), 100, 10**6))
             return regions(network, on, max_regions=budget, progress=progress).lipschitz(norm)
 
+    reach = np.full(network.inputs, np.inf)
+    asked = analysed_on(network, -reach, reach) if everywhere else analysed_on(network, outer.lower, outer.upper)
     deadline = Deadline(seconds, progress)
     with np.errstate(all="ignore"):
         deadline.report("Looking for a steep point")
@@ -89,7 +91,7 @@ def lipschitz(
         upper=uppers[best],
         basis="proved",
         domain=None if everywhere else outer,
-        assumptions=stages.assumptions,
+        assumptions=tuple(dict.fromkeys((*stages.assumptions, *asked.caveats))),
         method=f"{best} from above, gradient search from below",
         witness=tuple(witness.tolist()),
     )

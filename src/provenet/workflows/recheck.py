@@ -1,7 +1,8 @@
 """Derive a built network's certificate again, from its weights and what its proof is about."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -12,6 +13,7 @@ from provenet.formats.model_files import read_model
 from provenet.formats.stored import StoredModel
 from provenet.network.network import Network
 from provenet.workflows.built import Built
+from provenet.workflows.claimed_names import require_claimed_names
 
 # For each kind of trace, the module with `derive(network, progress) -> Certificate`, and perhaps with `findings`.
 _PROVERS = {
@@ -28,25 +30,38 @@ _PROVERS = {
 
 
 def recheck(
-    model: Network | Built | str | os.PathLike[str], /, *, progress: Callable[[str], None] | None = None
+    model: Network | Built | StoredModel | str | os.PathLike[str],
+    table: Any = None,
+    /,
+    *,
+    decimal: str | None = None,
+    header: bool | None = None,
+    progress: Callable[[str], None] | None = None,
 ) -> Certificate:
-    """The certificate that follows from a built network, or from the file that holds one.
+    """The certificate that follows from a built network or the file that holds one, and from its table if it has one.
 
-    Nothing that is stored with the network is trusted. Raises `CheckError` if the weights are not those that the
-    proof is about, or if the stored certificate claims more than can be derived.
+    Nothing that is stored with the network is trusted. Raises `CheckError` if the weights, the names or the table are
+    not those that the proof is about, or if the stored certificate claims more than can be derived.
     """
-    if isinstance(model, str | os.PathLike):
-        return check_stored(read_model(model), progress)
-    network = model.network if isinstance(model, Built) else model
-    if not isinstance(network, Network):
-        raise ProvenetError(f"check takes a network, a result of build or a path, not {type(model).__name__}")
-    return _check_network(network, progress)
+    network, report = _network_in(model), progress or (lambda activity: None)
+    if network.proof is None:
+        raise ProvenetError("this network carries no certificate to check; those that build makes do")
+    with _malformed_proof():
+        prover = _prover(network)
+        require_claimed_names(network)
+        if table is not None:
+            from provenet.workflows.its_table import tied_to
 
-
-def check_stored(stored: StoredModel, progress: Callable[[str], None] | None) -> Certificate:
-    if stored.network.proof is not None and not stored.hash_matches:
-        raise CheckError("the weights or the arithmetic were altered after the file was saved")
-    return _check_network(stored.network, progress)
+            network = tied_to(network, table, decimal, header, report)
+        try:
+            derived: Certificate = prover.derive(network, report)
+        except (CheckError, FileFormatError):
+            raise
+        except ProvenetError as error:
+            raise CheckError(f"the stored proof cannot be replayed: {error}") from error
+    assert network.proof is not None
+    _compare(network.proof.stated, derived)
+    return derived
 
 
 def findings(network: Network) -> tuple[list[tuple[str, str]], dict[str, Any]]:
@@ -55,19 +70,25 @@ def findings(network: Network) -> tuple[list[tuple[str, str]], dict[str, Any]]:
     return describe(network) if describe else ([], {})
 
 
-def _check_network(network: Network, progress: Callable[[str], None] | None) -> Certificate:
-    if network.proof is None:
-        raise ProvenetError("this network carries no certificate to check; those that build makes do")
+def _network_in(model: Any) -> Network:
+    if isinstance(model, str | os.PathLike):
+        model = read_model(model)
+    if isinstance(model, StoredModel) and model.network.proof is not None and not model.hash_matches:
+        raise CheckError("the weights or the arithmetic were altered after the file was saved")
+    network = model.network if isinstance(model, Built | StoredModel) else model
+    if not isinstance(network, Network):
+        raise ProvenetError(f"check takes a network, a result of build or a path, not {type(model).__name__}")
+    return network
+
+
+@contextmanager
+def _malformed_proof() -> Iterator[None]:
     try:
-        derived: Certificate = _prover(network).derive(network, progress or (lambda activity: None))
-    except (CheckError, FileFormatError):
+        yield
+    except ProvenetError:
         raise
-    except ProvenetError as error:
-        raise CheckError(f"the stored proof cannot be replayed: {error}") from error
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise CheckError("the stored proof is malformed") from error
-    _compare(network.proof.certificate, derived)
-    return derived
 
 
 def _prover(network: Network) -> ModuleType:
@@ -83,7 +104,7 @@ def _compare(stated: Certificate, derived: Certificate) -> None:
         raise CheckError("the certificate speaks of another function, or with fewer caveats, than its proof")
     if stated.basis != derived.basis:
         raise CheckError(f"the certificate calls its bound {stated.basis}, but it is {derived.basis}")
-    if stated.domain != derived.domain or stated.witness != derived.witness:
+    if stated.domain != derived.domain or stated.witness not in (None, derived.witness):
         raise CheckError("the certificate speaks of another box, or another worst point, than its proof")
     for name, label in (
         ("upper", "error bound"),

@@ -19,7 +19,7 @@ from provenet.formula.interval import working_precision
 from provenet.network import Layer, Network
 from provenet.network.arrays import Floats, as_batch, finite_number, whole_number
 from provenet.network.pooling import MaxPool
-from provenet.workflows.boxes import input_names, network_box
+from provenet.workflows.boxes import analysed_on, input_names, network_box
 
 # These never decrease, so the regions of what they are applied to still tell the range and the decisions.
 _SQUASHES = ("sigmoid", "tanh", "arctan", "softplus", "heaviside")
@@ -57,7 +57,8 @@ def regions_on(network: Network, domain: Domain, max_regions: int, progress: Cal
     budget = whole_number(max_regions, "max_regions", least=1)
     if progress is not None and not callable(progress):
         raise ProvenetError(f"progress is a function that takes a line of text, such as print, not {progress!r}")
-    network, squash = _without_squash(network)
+    corners = domain.to_inputs(domain.corners)
+    network, squash = _without_squash(analysed_on(network, corners, corners))
     found = Regions(network, domain, budget, progress or _silent, squash)
     if squash:
         message = f"the final {squash} is set aside: maps, range and Lipschitz constant are those of its arguments"

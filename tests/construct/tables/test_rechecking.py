@@ -55,7 +55,7 @@ def test_a_saved_network_loads_unchanged_and_passes(network, tmp_path):
     for suffix in ("safetensors", "onnx")[: 2 if network.layers[0].activation.name == "relu" else 1]:
         pn.save(network, path := tmp_path / f"f.{suffix}")
         assert pn.load(path) == network
-        assert pn.check(path) == network.certificate
+        assert replace(pn.check(path, ROWS), witness=None) == replace(network.certificate, witness=None)
 
 
 @pytest.mark.parametrize("name", BUILDS)
@@ -63,6 +63,16 @@ def test_files_of_the_first_release_still_pass(name):
     path = SAVED / f"{name}.safetensors"
     assert pn.check(path).upper <= pn.load(path).certificate.upper
     assert pn.load(path).proof.trace["version"] == 1
+    assert pn.check(path, ROWS) == pn.check(path)
+    assert pn.load(path).certificate.basis == ("assumed" if name == "lipschitz" else "proved")
+    with pytest.raises(pn.CheckError, match="not the table"):
+        pn.check(path, ROWS.assign(a=ROWS.a + 1e-9))
+
+
+@pytest.mark.parametrize("name", BUILDS)
+def test_files_of_format_version_2_still_pass(name):
+    path = SAVED / "version2" / f"{name}.safetensors"
+    assert pn.check(path, ROWS).upper <= pn.load(path).certificate.upper
 
 
 @pytest.mark.parametrize("index", [0, 1, -1])
@@ -71,7 +81,7 @@ def test_an_altered_weight_fails_though_the_hash_is_fresh(network, index, tmp_pa
     factor = 0.01 if network.proof.trace["kind"] == "mesh" else 1 + 1e-15
     pn.save(altered(network, index, factor), path := tmp_path / "f.safetensors")
     with pytest.raises(pn.CheckError):
-        pn.check(path)
+        pn.check(path, ROWS)
 
 
 def test_every_overstatement_fails(network):
@@ -100,7 +110,7 @@ def test_every_overstatement_fails(network):
         ("polyline", {"pieces": 1}),
         ("polyline", {"fewest": 9}),
         ("polyline", {"tol": 0.001}),
-        ("polyline", {"targets": pack(ROWS.y + 0.01)}),
+        ("polyline", {"table_sha256": "0" * 64}),
         ("polyline", {"knots": 7}),
         ("lipschitz", {"constants": [0.1]}),
         ("lipschitz", {"trees": []}),
@@ -111,7 +121,7 @@ def test_every_overstatement_fails(network):
         ("classifier", {"radius": [1.0, 2.0]}),
         ("classifier", {"classes": list("abcdef")}),
         ("shallow", {"approximation": 0.0}),
-        ("shallow", {"inputs": "!"}),
+        ("lipschitz", {"inputs": "!"}),
     ],
 )
 def test_an_edited_trace_fails(name, changes):
@@ -131,7 +141,7 @@ def test_rows_that_are_moved_away_from_the_weights_fail():
         pn.check(retraced(network, inputs=pack(unpack(network.proof.trace["inputs"]) * 2)))
 
 
-@pytest.mark.parametrize("changes", [{"version": 2}, {"kind": "hologram"}])
+@pytest.mark.parametrize("changes", [{"version": 3}, {"kind": "hologram"}])
 def test_a_proof_from_a_later_release_asks_for_an_upgrade(changes):
     with pytest.raises(pn.FileFormatError, match="upgrade"):
         pn.check(retraced(built("polyline"), **changes))

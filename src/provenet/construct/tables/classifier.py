@@ -1,7 +1,6 @@
 """The robust classifier of Theorem 16.12, with one output for each class."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from flint import fmpq
 
 from provenet.construct.tables.distances import steepest_pairs
 from provenet.construct.tables.envelopes import CONSTANT, reconstruction_layers, reconstruction_rounding, require_room
-from provenet.construct.tables.record import describe, recorded, require_same, stored_rows
+from provenet.construct.tables.record import describe, recorded, require_same, stored_rows, table_trace
 from provenet.construct.tables.rows import Progress, bounding_box, counted, distinct, require_moderate
 from provenet.core.certificate import Certificate, certificate_to_json
 from provenet.core.errors import CheckError, ProvenetError
@@ -31,8 +30,7 @@ def classify(table: Data, progress: Progress) -> Network:
 
 
 def derive(network: Network, progress: Progress) -> Certificate:
-    data, trace = stored_rows(network)
-    data = replace(data, classes=tuple(trace["classes"]))
+    trace, data = table_trace(network), stored_rows(network)
     classes = data.classes or ()
     if data.targets.shape[1] != 1 or len(classes) < 2 or set(data.targets[:, 0]) != set(range(len(classes))):
         raise CheckError("the stored classes are malformed")

@@ -8,7 +8,7 @@ import numpy as np
 from provenet.construct.tables import worst_case
 from provenet.construct.tables.distances import steepest_pairs
 from provenet.construct.tables.envelopes import CONSTANT, reconstruction_layers, reconstruction_rounding, require_room
-from provenet.construct.tables.record import describe, pack, recorded, require_same, stored_rows, unpack
+from provenet.construct.tables.record import describe, pack, recorded, require_same, stored_rows, table_trace, unpack
 from provenet.construct.tables.rows import Progress, bounding_box, counted, distinct, require_moderate
 from provenet.core.certificate import Certificate
 from provenet.core.errors import CheckError, LimitError, ProvenetError, ProvenetWarning
@@ -60,8 +60,8 @@ def reconstruct(table: Data, lipschitz: Any, envelopes: bool, progress: Progress
 
 
 def derive(network: Network, progress: Progress) -> Certificate:
-    data, trace = stored_rows(network)
-    assert network.certificate is not None
+    trace, data = table_trace(network), stored_rows(network)
+    assert network.proof is not None
     constants = np.array(trace["constants"], dtype=np.float64).reshape(len(data.target_names))
     if len(distinct(data).rows) != len(data.rows) or not ((constants == 0) | (constants >= 1e-200)).all():
         raise CheckError("the stored rows or constants are malformed")
@@ -70,7 +70,7 @@ def derive(network: Network, progress: Progress) -> Certificate:
     slopes = [slope for slope, _, _ in steepest_pairs(data.inputs, data.targets, progress)]
     if not ((slopes <= constants) & (constants <= CONSTANT)).all():
         raise CheckError("the rows contradict the stated Lipschitz constant")
-    witness = np.array(network.certificate.witness, dtype=np.float64).reshape(network.inputs)
+    witness = np.array(network.proof.certificate.witness, dtype=np.float64).reshape(network.inputs)
     if not ((data.inputs.min(axis=0) <= witness) & (witness <= data.inputs.max(axis=0))).all():
         raise CheckError("the point at which the error is said to be attained lies outside the box")
     return _certify(data, constants, [unpack(tree, "<i4").tolist() for tree in trace["trees"]], witness)

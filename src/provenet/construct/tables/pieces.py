@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,22 @@ import numpy as np
 from provenet.construct.tables.gates import Gates, Obstacle, Shape
 from provenet.construct.tables.links import Line
 from provenet.construct.tables.polyline import Polyline
-from provenet.construct.tables.record import describe, pack, recorded, require_same, stored_rows, unpack
-from provenet.construct.tables.rows import Progress, bounding_box, counted, require_moderate
+from provenet.construct.tables.record import (
+    VERSION,
+    box_of,
+    describe,
+    pack,
+    recorded,
+    require_same,
+    stored_rows,
+    table_trace,
+    target_names,
+    unpack,
+)
+from provenet.construct.tables.rows import Progress, counted, require_moderate
 from provenet.core.certificate import Certificate
 from provenet.core.errors import CheckError, LimitError, ProvenetError, ToleranceError
-from provenet.core.rounding import down, exact, format_up, nearest, up
+from provenet.core.rounding import down, exact, format_exact, format_outward, format_up, nearest, up
 from provenet.core.table import Data, listed
 from provenet.network import Network
 from provenet.network.arrays import finite_number
@@ -35,7 +46,8 @@ class _Fit:
     certificate: Certificate
 
 
-def fit(data: Data, tol: Any, shape: str | Iterable[str] | None, progress: Progress) -> Network:
+def fit(data: Data, tol: Any, shape: str | Iterable[str] | None, progress: Progress) -> tuple[Network, Certificate]:
+    """The network and its error. Only the latter has a witness, which would give a whole row away in a file."""
     if data.inputs.shape[1] != 1 or data.targets.shape[1] != 1:
         raise ProvenetError(
             f"--tol fits the fewest pieces for one input and one target, not for {listed(data.target_names)}"
@@ -60,19 +72,21 @@ def fit(data: Data, tol: Any, shape: str | Iterable[str] | None, progress: Progr
     entries = {"knots": pack(line.knots), "slopes": pack(line.slopes), "start": line.start, "depth": line.depth}
     entries |= {"tol": tol, "trend": form.trend, "bend": form.bend, "pieces": line.pieces, "fewest": fewest}
     summary = describe(data, f"the fewest linear pieces within {tol!r} of every row")
-    return recorded(line.layers(), data, best.certificate, "polyline", summary, None, **entries)
+    stored = replace(best.certificate, witness=None)
+    return recorded(line.layers(), data, stored, "polyline", summary, None, **entries), best.certificate
 
 
 def derive(network: Network, progress: Progress) -> Certificate:
-    data, trace = stored_rows(network)
+    trace = table_trace(network)
     line = Polyline(unpack(trace["knots"]), unpack(trace["slopes"]), float(trace["start"]), trace["depth"])
     if not line.is_valid() or not {trace["trend"], trace["bend"]} <= {-1, 0, 1}:
         raise CheckError("the stored polyline is malformed")
-    require_same(network, line.layers(), data.target_names)
+    require_same(network, line.layers(), target_names(network))
     shape, tol = Shape(trace["trend"], trace["bend"]), float(trace["tol"])
     if not line.has(shape) or line.pieces != trace["pieces"]:
         raise CheckError("the network does not have the stated shape or number of pieces")
-    certificate = _certify(line, data)
+    data = stored_rows(network)
+    certificate = _certify(line, data, trace["version"])
     if not certificate.upper <= tol:
         raise CheckError(f"the network may miss a row by {certificate.upper!r}, more than the stated tolerance")
     progress("Counting the pieces")
@@ -174,7 +188,7 @@ def _rounded(data: Data, shape: Shape, gates: Gates, tolerance: int, path: list[
     return min(fits, key=lambda fit: (fit.certificate.upper - aim) * 16**fit.polyline.depth, default=None)
 
 
-def _certify(line: Polyline, data: Data) -> Certificate:
+def _certify(line: Polyline, data: Data, version: int = VERSION) -> Certificate:
     miss, row, rounding = line.errors(data.inputs[:, 0], data.targets[:, 0])
     if not np.isfinite(rounding):
         raise LimitError("the slopes between these rows overflow float64; rescale the columns")
@@ -183,7 +197,7 @@ def _certify(line: Polyline, data: Data) -> Certificate:
         lower=max(0.0, down(miss - exact(rounding))),
         upper=up(miss + exact(rounding)),
         basis="proved",
-        domain=bounding_box(data.inputs, data.input_names),
+        domain=box_of(data, version),
         method="exact arithmetic at every row, and a bound on the rounding of float64 evaluation",
         witness=(float(data.inputs[row, 0]),),
         approximation=up(miss),
@@ -202,11 +216,14 @@ def _refusal(data: Data, tol: float, shape: Shape, obstacle: Obstacle, progress:
         if fits and _within(data, attainable, shape, gates, obstacle, progress)[0]:
             break
     else:
-        return ToleranceError(f"{data.source}: no fit within {tol:g} can be proved in float64; rescale the columns")
+        return ToleranceError(f"{data.source}: no fit within {tol!r} can be proved in float64; rescale the columns")
     cause = "float64 rounding leaves no room"
     if least > tol / 2:
         rows = [f"row {data.rows[k]} ({x[k]:.9g}, {y[k]:.9g})" for k in obstacle.rows]
         kind = " ".join([*shape.words, "function"])
-        cause = f"no {kind} comes closer than {least:.6g} to {', '.join(rows[:-1])} and {rows[-1]} at once"
+        closest = format_outward(least, least)[0]
+        cause = f"no {kind} comes closer than {closest} to {', '.join(rows[:-1])} and {rows[-1]} at once"
         cause += ", and rounding needs some room" * (obstacle.error <= exact(tol))
-    return ToleranceError(f"{data.source} has no fit within {tol:g}: {cause}; --tol {attainable:g} works", attainable)
+    return ToleranceError(
+        f"{data.source} has no fit within {format_exact(tol)}: {cause}; --tol {attainable:g} works", attainable
+    )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
 import numpy as np
 
@@ -54,6 +55,21 @@ def distinct(data: Data) -> Data:
 
 def bounding_box(x: Floats, names: Sequence[str]) -> Box:
     return Box(tuple(x.min(axis=0).tolist()), tuple(x.max(axis=0).tolist()), tuple(names))
+
+
+def blurred_box(x: Floats, names: Sequence[str]) -> Box:
+    """The box around the rows, widened by at most 1% at each end to round numbers, as its ends are cells of the table.
+
+    >>> print(blurred_box(np.array([[23.4567, 0], [64.0123, 70]]), ["age", "flow"]))
+    age in [23.4, 64.1], flow in [0, 70]
+    """
+    context, sides = Context(1000), []
+    for low, high in zip(x.min(axis=0).tolist(), x.max(axis=0).tolist(), strict=True):
+        ends = [(Decimal(repr(low)), ROUND_FLOOR), (Decimal(repr(high)), ROUND_CEILING)]
+        step = Decimal((0, (1,), Decimal(repr(high - low or abs(high))).adjusted() - 2))
+        sides.append([float(end.quantize(step, outward, context)) + 0.0 for end, outward in ends])
+    lower, upper = zip(*sides, strict=True)
+    return Box(lower, upper, tuple(names))
 
 
 def counted(count: int, noun: str) -> str:

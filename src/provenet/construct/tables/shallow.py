@@ -6,8 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from provenet.construct.tables.record import describe, recorded, require_same, stored_rows
-from provenet.construct.tables.rows import Progress, bounding_box, counted, distinct, require_moderate, require_rows
+from provenet.construct.tables.record import (
+    VERSION,
+    box_of,
+    describe,
+    recorded,
+    require_same,
+    stored_rows,
+    table_trace,
+    target_names,
+)
+from provenet.construct.tables.rows import Progress, counted, distinct, require_moderate, require_rows
 from provenet.core.certificate import Certificate
 from provenet.core.errors import CheckError, LimitError, ProvenetError, ProvenetWarning
 from provenet.core.rounding import SAFETY, TINY, exact, format_up, gamma, up
@@ -62,21 +71,22 @@ def interpolate(table: Data, activation: Any, progress: Progress) -> Network:
 
 def derive(network: Network, progress: Progress) -> Certificate:
     """The weights come from a solver, so they are judged by their values at the rows and not made again."""
-    data, trace = stored_rows(network)
+    trace, targets = table_trace(network), target_names(network)
     if weights_hash(network) != trace["weights"]:
         raise CheckError("the weights are not those that the proof is about")
     name = network.layers[0].activation.name
-    if network.depth != 1 or name not in (*_HINGES, *_STEPS) or network.outputs != len(data.target_names):
+    if network.depth != 1 or name not in (*_HINGES, *_STEPS) or network.outputs != len(targets):
         raise CheckError("the network is not of the kind that the proof is about")
     # Plain layers, with no neuron that skips the activation and no other slope for leaky_relu.
     pairs = zip(network.layers, (name, "identity"), strict=True)
     layers = [Layer(Dense(layer.weight.to_dense()), layer.bias, sigma) for layer, sigma in pairs]
-    require_same(network, layers, data.target_names)
+    require_same(network, layers, targets)
+    data = distinct(stored_rows(network))
     with np.errstate(over="raise", invalid="raise"):
         miss, rounding = _errors(layers, data, progress)
     if not ((miss + rounding) * SAFETY <= trace["approximation"] and rounding <= trace["rounding"]):
         raise CheckError(f"the network misses a row by {miss!r}, which the stated bounds do not cover with rounding")
-    return _state(data, name, float(trace["approximation"]), float(trace["rounding"]))
+    return _state(data, name, float(trace["approximation"]), float(trace["rounding"]), trace["version"])
 
 
 def _layers(x: Floats, y: Floats, sigma: Activation) -> list[Layer]:
@@ -147,14 +157,14 @@ def _errors(layers: list[Layer], data: Data, progress: Progress) -> tuple[float,
     return miss, float(rounding * (1 + gamma(len(w) + w.shape[1] + 32)))
 
 
-def _state(data: Data, name: str, approximation: float, rounding: float) -> Certificate:
+def _state(data: Data, name: str, approximation: float, rounding: float, version: int = VERSION) -> Certificate:
     trusted = f"{name} is computed to within {ULPS} ulps of max(1, |value|), as NumPy and SciPy do"
     return Certificate(
         quantity=f"max |network - target| over the {counted(len(data.rows), 'distinct row')} of the table",
         lower=0.0,
         upper=up(exact(approximation) + exact(rounding)),
         basis="proved",
-        domain=bounding_box(data.inputs, data.input_names),
+        domain=box_of(data, version),
         assumptions=() if name in ("relu", "leaky_relu") else (trusted,),
         method="evaluation at every row, with a bound on the rounding of float64",
         approximation=approximation,
