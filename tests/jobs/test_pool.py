@@ -30,6 +30,15 @@ def results(keys, job_for, executor):
     return list(run_jobs(keys, job_for, workers_of(executor), Deadline()))
 
 
+def workers(parent=None):
+    """Beside them, loky and multiprocessing each keep a process that cleans up after the parent."""
+    return {child for child in psutil.Process(parent).children() if not is_tracker(child)}
+
+
+def is_tracker(process):
+    return not is_gone(process) and "resource_tracker" in " ".join(process.cmdline())
+
+
 def is_gone(process):
     try:
         return process.status() == psutil.STATUS_ZOMBIE
@@ -39,14 +48,14 @@ def is_gone(process):
 
 def test_a_killed_worker_loses_nothing_and_a_job_that_always_kills_is_given_up(tmp_path):
     (tmp_path / "3").touch()
-    before = set(psutil.Process().children())
+    before = workers()
     with LocalPool(2) as pool:
         found = results(["poison", *range(6)], lambda n: partial(sample_jobs.square, n, tmp_path / str(n)), pool)
     assert len(found) == 7 and not (tmp_path / "3").exists()
     assert dict(found) == {"poison": Failure("its worker died 3 times, last with signal 9")} | {
         n: n * n for n in range(6)
     }
-    assert (tmp_path / "poison").read_text() == "xxx" and set(psutil.Process().children()) <= before
+    assert (tmp_path / "poison").read_text() == "xxx" and workers() <= before
 
 
 def test_the_jobs_of_a_broken_standard_pool_are_finished(tmp_path):
@@ -129,14 +138,15 @@ def test_workers_end_with_a_parent_that_is_killed(tmp_path):
     with subprocess.Popen([sys.executable, "-c", script], cwd=Path(__file__).parents[1]) as parent:
         try:
             wait_for((tmp_path / "started").exists)
-            (worker,) = psutil.Process(parent.pid).children()
+            (worker,), children = workers(parent.pid), psutil.Process(parent.pid).children()
         finally:
             parent.kill()
-    wait_for(lambda: is_gone(worker))
+    wait_for(lambda: is_gone(worker) and all(map(is_gone, children)))
     assert not (tmp_path / "stopped").exists()
 
 
-def test_ctrl_c_leaves_no_process_and_the_run_resumes(inputs, answer):
+@pytest.mark.parametrize(("send", "number"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM)])
+def test_a_signal_leaves_no_process_or_scratch_file_and_the_run_resumes(inputs, answer, send, number):
     pn.save(random_network(0, [30, 100, 100, 100, 1]), "hard.onnx")
     sides = "".join(f"(declare-const X_{i} Real) (assert (<= -1 X_{i} 1))" for i in range(30))
     Path("hard.vnnlib").write_text(f"{sides} (declare-const Y_0 Real) (assert (>= Y_0 30))")
@@ -152,12 +162,14 @@ def test_ctrl_c_leaves_no_process_and_the_run_resumes(inputs, answer):
     ) as parent:
         try:
             assert "result" in parent.stdout.readline() and "unsat" in parent.stdout.readline()
-            (worker,) = psutil.Process(parent.pid).children()
-            os.killpg(parent.pid, signal.SIGINT)
+            (worker,), children = workers(parent.pid), psutil.Process(parent.pid).children()
+            send(parent.pid, number)
             err = parent.communicate(timeout=120)[1]
         finally:
             parent.kill()
-    assert parent.returncode == 130 and is_gone(worker) and "after 1 of 2" in err and "Traceback" not in err
+    assert parent.returncode == 128 + number and is_gone(worker) and "after 1 of 2" in err and "Traceback" not in err
+    assert "leaked" not in err and not list(Path().glob(".*"))
+    wait_for(lambda: all(map(is_gone, children)))
     Path("two.csv").write_text("abs.onnx,p1.vnnlib,600\nabs.onnx,p3.vnnlib,600")
     assert [row["reused"] for row in answer("verify two.csv -o out.csv")[0]["instances"]] == [False, True]
 

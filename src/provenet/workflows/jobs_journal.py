@@ -3,14 +3,14 @@
 The file has a heading, then a line of JSON for each result, behind its checksum. It is never anything but data.
 """
 
+import errno
 import hashlib
 import json
 import os
-import sys
 import warnings
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from types import TracebackType
@@ -65,25 +65,22 @@ class Journal:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._entries: dict[str, tuple[str, Any]] = {}
-        with writing(path):
+        with writing(path), ExitStack() as held:
+            held.enter_context(_locked(path))
             if path.exists():
                 with path.open("rb") as stream:
                     ours = _HEADING.startswith(stream.read(len(_HEADING)))
                 if not ours:
                     set_aside(path)
-            self._file = path.open("a+b")
-            try:
-                self._lock()
-                self._read()
-            except BaseException:
-                self._file.close()
-                raise
+            self._file = held.enter_context(path.open("a+b"))
+            self._read()
+            self._held = held.pop_all()
 
     def __enter__(self) -> "Journal":
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
-        with writing(self.path):
+        with writing(self.path), self._held:
             self._file.close()
             if not self._entries:
                 self.path.unlink(missing_ok=True)
@@ -106,18 +103,6 @@ class Journal:
             self._file.truncate(len(_HEADING))
         self._write(b"".join(_line(key, *entry) for key, entry in self._entries.items()))
 
-    def _lock(self) -> None:
-        if sys.platform == "win32":
-            return
-        import fcntl
-
-        try:
-            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise ProvenetError(f"another run is writing {self.path}; wait for it, or choose another -o") from None
-        except OSError:
-            return  # some network file systems have no locks
-
     def _read(self) -> None:
         self._file.seek(0)
         end = 0
@@ -137,6 +122,27 @@ class Journal:
         with writing(self.path):
             self._file.write(content)
             self._file.flush()
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    from filelock import FileLock, Timeout
+
+    # The lock ends with its process, and a generator that holds it may be closed on another thread.
+    lock = FileLock(path.with_name(f".{path.name}.lock"), timeout=0, thread_local=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise ProvenetError(f"another run is writing {path}; wait for it, or choose another -o") from None
+    except OSError as error:
+        if error.errno not in (errno.ENOLCK, errno.ENOTSUP):  # some network file systems have no locks
+            raise
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # Windows removes no open file, and there filelock does it.
+            os.unlink(lock.lock_file)
+        lock.release()
 
 
 def _line(key: str, subject: str, value: Any) -> bytes:

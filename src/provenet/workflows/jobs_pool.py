@@ -1,22 +1,20 @@
-"""The local pool behind `--jobs`.
+"""The local pool behind `--jobs`, on loky, whose workers are new interpreters that do not import the caller's script.
 
-In the standard library's pool one death breaks all workers, without telling whose job it was, and a job that has
-started cannot be stopped. Here each worker is a new interpreter with a pipe of its own.
+One death breaks all workers of an executor, without telling whose job it was. So each worker has its own executor.
 """
 
 import os
-import pickle
+import re
 import signal
-import subprocess
-import sys
 import threading
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
+from multiprocessing import resource_tracker
 from typing import Any
 
 from provenet.core.errors import ProvenetError
 from provenet.network.threads import available_cores
-from provenet.workflows.jobs_worker import Call
+from provenet.workflows.jobs_worker import become_worker
 
 _THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
@@ -25,7 +23,6 @@ _THREAD_VARIABLES = (
     "VECLIB_MAXIMUM_THREADS",
     "NUMBA_NUM_THREADS",
 )
-_START = "from provenet.workflows.jobs_worker import serve; serve()"
 
 
 class WorkerDied(Exception):
@@ -39,77 +36,66 @@ class LocalPool(Executor):
         self.size = size
         self._environment = _environment(max(1, available_cores() // size))
         self._threads = ThreadPoolExecutor(size)
-        self._processes: dict[int, subprocess.Popen[bytes]] = {}
+        self._workers: dict[int, Any] = {}
         self._lock = threading.Lock()
         self._closed = False
 
-    def submit(self, function: Any, /, *arguments: Any) -> Future[Any]:  # type: ignore[override]
-        return self._threads.submit(self._exchange, pickle.dumps(Call(function, arguments)))
+    def submit(self, function: Callable[..., Any], /, *arguments: Any) -> Future[Any]:  # type: ignore[override]
+        return self._threads.submit(self._on_own_worker, function, *arguments)
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         with self._lock:
             self._closed = True
-            for process in self._processes.values():
-                process.kill()
+            for worker in self._workers.values():
+                worker.shutdown(kill_workers=True)
         self._threads.shutdown(cancel_futures=True)
-        for process in self._processes.values():
-            _bury(process)
 
-    def _exchange(self, call: bytes) -> Any:
-        process = self._own_process()
-        assert process.stdin and process.stdout
-        try:
-            pickle.dump(call, process.stdin)
-            process.stdin.flush()
-            result, error = pickle.load(process.stdout)
-        except (OSError, EOFError, pickle.UnpicklingError):
-            status = _bury(process)
-            raise WorkerDied(f"signal {-status}" if status < 0 else f"exit status {status}") from None
-        if error is not None:
-            raise error
-        return result
+    def _on_own_worker(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        from loky import ProcessPoolExecutor
 
-    def _own_process(self) -> subprocess.Popen[bytes]:
-        """Each thread talks to one process."""
         thread = threading.get_ident()
-        with self._lock:
-            if self._closed:
-                raise WorkerDied("the pool was shut down")
-            if (process := self._processes.get(thread)) is not None:
-                if process.poll() is None:
-                    return process
-                _bury(process)
-            # The process inherits the mask, so Ctrl-C does not reach it even while it starts.
-            if hasattr(signal, "pthread_sigmask"):
-                signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-            try:
-                self._processes[thread] = subprocess.Popen(
-                    [sys.executable, "-P", "-c", _START],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    env=self._environment,
-                )
-            except OSError as error:
-                raise ProvenetError(f"cannot start a worker: {error.strerror or error}; use fewer --jobs") from error
-            return self._processes[thread]
+        try:
+            with self._lock:
+                if self._closed:
+                    raise WorkerDied("the pool was shut down")
+                if thread not in self._workers:
+                    _block_interrupts()
+                    self._workers[thread] = ProcessPoolExecutor(
+                        1, initializer=become_worker, initargs=(os.getpid(),), env=self._environment
+                    )
+                future = self._workers[thread].submit(function, *arguments)
+            error = future.exception()
+        except BrokenExecutor as broken:
+            error = broken
+        except OSError as cause:
+            raise ProvenetError(f"cannot start a worker: {cause.strerror or cause}; use fewer --jobs") from cause
+        if isinstance(error, BrokenExecutor):
+            with self._lock:
+                self._workers.pop(thread).shutdown()
+            raise WorkerDied(_cause_of_death(str(error)))
+        if error is None or isinstance(error, ProvenetError):
+            return future.result()
+        raise RuntimeError(f"a job failed in its worker: {error!r}") from error
 
 
-def _bury(process: subprocess.Popen[bytes]) -> int:
-    for pipe in (process.stdin, process.stdout):
-        with suppress(OSError):
-            assert pipe is not None
-            pipe.close()
-    with suppress(subprocess.TimeoutExpired):
-        return process.wait(1)
-    process.kill()
-    return process.wait()
+def _block_interrupts() -> None:
+    """A worker inherits the mask of the thread that starts it, so Ctrl-C does not reach it even while it starts."""
+    if hasattr(signal, "pthread_sigmask"):
+        resource_tracker.ensure_running()  # Later, loky would start it, which lifts the mask.
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+
+
+def _cause_of_death(message: str) -> str:
+    """loky tells it only in its message, as in {SIGKILL(-9)}."""
+    if found := re.search(r"\((-?)(\d+)\)}", message):
+        return f"{'signal' if found[1] else 'exit status'} {found[2]}"
+    return "an unknown cause"
 
 
 def _environment(cores: int) -> dict[str, str]:
-    """The workers find the modules that we find. A lower limit on threads that the user has set stays."""
+    """A lower limit on threads that the user has set stays. No module is taken from the current folder by chance."""
     given = [os.environ.get(name, "") for name in _THREAD_VARIABLES]
     limits = [int(text) if text.isdecimal() and int(text) else cores for text in given]
     # The other libraries fall back on OpenMP's variable, if theirs is not set.
     limits = [min(cores, limit if text else limits[0]) for text, limit in zip(given, limits, strict=True)]
-    threads = dict(zip(_THREAD_VARIABLES, map(str, limits), strict=True))
-    return {**os.environ, **threads, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+    return dict(zip(_THREAD_VARIABLES, map(str, limits), strict=True), PYTHONSAFEPATH="1")

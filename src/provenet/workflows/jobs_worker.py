@@ -2,11 +2,10 @@
 
 import os
 import pickle
-import queue
 import signal
 import sys
 import threading
-import traceback
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -23,6 +22,7 @@ VERSION: str = sys.modules["provenet"].__version__
 # The runs that were interrupted, for the jobs that they left on threads of this process.
 ABANDONED: set[str] = set()
 
+_SECONDS_BETWEEN_LOOKS = 0.2
 _BLAS_LOCK = threading.Lock()
 _blas_users = 0
 _blas_before: list[tuple[Any, int]] = []
@@ -67,34 +67,23 @@ def attempt(job: Job, report: Report) -> Any:
         return Failure("it ran out of memory")
 
 
-def serve() -> None:
-    """The life of a process of the local pool: jobs come on standard input, and results leave on standard output."""
+def become_worker(parent: int) -> None:
+    """The start of a process of the local pool."""
+    import psutil
+
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends us
-    answers = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
-    inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    os.dup2(2, 1)  # what a job prints must not get into the parent's JSON
 
-    def listen() -> None:
-        # The pipe closes with the parent, however that ends.
-        try:
-            while True:
-                inbox.put(pickle.load(sys.stdin.buffer))
-        finally:
-            os._exit(0)
+    def end_with_parent() -> None:
+        # loky's workers outlive a parent that is killed. A thread that waits on a pipe for that instead would deadlock
+        # NumPy's import on Windows.
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(_SECONDS_BETWEEN_LOOKS)
+        os._exit(0)
 
-    threading.Thread(target=listen, daemon=True).start()
-    while True:
-        try:
-            answer = pickle.dumps((pickle.loads(inbox.get()), None))
-        except ProvenetError as error:
-            answer = pickle.dumps((None, ProvenetError(str(error))))
-        except Exception:
-            answer = pickle.dumps((None, RuntimeError(f"a job failed in its worker:\n{traceback.format_exc()}")))
-        try:
-            answers.write(answer)
-            answers.flush()
-        except OSError:
-            os._exit(0)
+    threading.Thread(target=end_with_parent, daemon=True).start()
 
 
 def _perform(version: str, run: str, cores: int, content: bytes) -> Any:
