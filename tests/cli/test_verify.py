@@ -37,7 +37,7 @@ def _files(run):
 @pytest.fixture
 def second_row_raises(monkeypatch):
     def arrange(error):
-        real, calls = verify_all.verify, []
+        real, calls = verify_all.verdict_on, []
 
         def verify(*arguments, **options):
             calls.append(len(table()))
@@ -45,7 +45,7 @@ def second_row_raises(monkeypatch):
                 raise error
             return real(*arguments, **options)
 
-        monkeypatch.setattr(verify_all, "verify", verify)
+        monkeypatch.setattr(verify_all, "verdict_on", verify)
         write_list(*["abs.onnx,safe.vnnlib"] * 3)
         return calls
 
@@ -81,6 +81,80 @@ def test_an_empty_box_is_unsat_with_a_warning(run):
     write_property("empty.vnnlib", "(<= 1 X_0 0)")
     status, out, err = run("verify", "abs.onnx", "empty.vnnlib", "--json")
     assert (status, json.loads(out)["result"]) == (0, "unsat") and "lower bound of X_0" in err
+
+
+def test_a_vacuous_property_is_not_called_proved(run):
+    write_property("never.vnnlib", "(<= -1 X_0 1)", "(>= Y_0 1)", "(<= Y_0 0.5)")
+    out = run("verify", "abs.onnx", "never.vnnlib").out
+    assert "unsat (vacuous" in out and "proved" not in out
+    assert json.loads(run("verify", "abs.onnx", "never.vnnlib", "--json").out)["vacuous"] is True
+    write_list("abs.onnx,safe.vnnlib", "abs.onnx,never.vnnlib")
+    _, out, err = run("verify", "list.csv", "-o", "out.csv", "--json")
+    assert [row["vacuous"] for row in json.loads(out)["instances"]] == [False, True] and "vacuous in row 2" in err
+    assert "no network can meet" in table()[1]["method"]
+    with pytest.warns(pn.ProvenetWarning, match="row 2: no network can meet"):
+        pn.verify_all("list.csv")
+
+
+def test_a_property_that_leaves_a_built_networks_box_says_so(run):
+    assert run("build", "x^2", "--on", "x=-0.1:0.3", "--tol", "1e-2", "-o", "f.onnx").status == 0
+    write_property("inside.vnnlib", "(<= -0.1 X_0 0.3)", "(>= Y_0 7)")
+    write_property("outside.vnnlib", "(or (<= 0 X_0 0.1) (<= 0.2 X_0 3))", "(>= Y_0 7)")
+    assert "note" not in run("verify", "f.onnx", "inside.vnnlib").out
+    assert "lets X_0 leave [-0.1, 0.3]" in run("verify", "f.onnx", "outside.vnnlib").out
+    write_list("f.onnx,inside.vnnlib", "f.onnx,outside.vnnlib")
+    assert [len(row["notes"]) for row in json.loads(run("verify", "list.csv", "--json").out)["instances"]] == [0, 1]
+
+
+@pytest.mark.parametrize("name", ["other.onnx", "abs.onnx", "weights.data", "bare.txt", "new.onnx"])
+def test_a_result_replaces_no_other_kind_of_file(run, name):
+    Path("other.onnx").write_bytes(Path("abs.onnx").read_bytes())
+    Path("weights.data").write_bytes(bytes(range(256)))
+    Path("bare.txt").write_text("\n" + Path("safe.vnnlib").read_text())
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert run("verify", "abs.onnx", "bare.txt", "--result", name).status == 2
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    ["gone.onnx safe.vnnlib", "abs.onnx abs.onnx", "abs.onnx safe.vnnlib --timeout soon", "safe.vnnlib abs.onnx"],
+)
+def test_a_failed_run_leaves_no_old_verdict(run, arguments):
+    run("verify", "abs.onnx", "safe.vnnlib", "--result", "r.txt")
+    assert run("verify", *arguments.split(), "--result", "r.txt").status == 2
+    assert Path("r.txt").read_text() == "unknown\n"
+
+
+def test_an_interrupted_run_leaves_no_old_verdict(run, monkeypatch):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    run("verify", "abs.onnx", "unsafe.vnnlib", "--result", "r.txt")
+    monkeypatch.setattr("provenet.workflows.verify.decide", interrupt)
+    assert run("verify", "abs.onnx", "safe.vnnlib", "--result", "r.txt").status == 130
+    assert Path("r.txt").read_text() == "unknown\n"
+
+
+@pytest.mark.parametrize("finished", [True, False])
+@pytest.mark.parametrize("gone", ["abs.onnx", "list.csv"])
+def test_a_failed_list_leaves_no_old_table(run, second_row_raises, finished, gone):
+    write_list("abs.onnx,safe.vnnlib")
+    if not finished:
+        second_row_raises(KeyboardInterrupt())
+    run("verify", "list.csv", "-o", "out.csv")
+    old = Path("out.csv").read_text()
+    Path(gone).rename("away")
+    assert run("verify", "list.csv", "-o", "out.csv").status == 2
+    assert not Path("out.csv").exists() and Path("out.old1.csv").read_text() == old
+    Path("away").rename(gone)
+    assert ("reused" in run("verify", "list.csv", "-o", "out.csv").out) != finished
+
+
+def test_a_journal_replaces_no_input(run):
+    Path("out.csv.resume").write_text("abs.onnx,safe.vnnlib")
+    status, _, err = run("verify", "out.csv.resume", "-o", "out.csv")
+    assert status == 2 and "would replace" in err
 
 
 @pytest.mark.parametrize(

@@ -42,9 +42,8 @@ def test_clauses_with_one_box_share_a_case():
 
 
 @pytest.mark.parametrize("empty", ["(and (>= X_0 1) (<= X_0 0))", "false", "(or (<= 1 X_0 0) (< Y_0 Y_0))"])
-def test_an_empty_property_needs_no_bounds_and_gives_a_warning(empty):
-    with pytest.warns(ProvenetWarning, match="no input meets the property"):
-        assert parse_vnnlib(DECLARED + f"(declare-const X_1 Real) (assert {empty})").cases == ()
+def test_an_empty_property_needs_no_bounds(empty):
+    assert parse_vnnlib(DECLARED + f"(declare-const X_1 Real) (assert {empty})").cases == ()
 
 
 def test_what_editors_and_solvers_add_changes_nothing(tmp_path):

@@ -71,7 +71,6 @@ def contains(prop, x, y):
     )
 
 
-@pytest.mark.filterwarnings("ignore:no input meets")
 @pytest.mark.parametrize("seed", range(4))
 def test_cases_hold_exactly_where_the_assertions_do(seed):
     rng, truths = random.Random(seed), []

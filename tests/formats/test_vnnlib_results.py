@@ -7,7 +7,7 @@ import pytest
 
 from provenet.core.errors import FileFormatError
 from provenet.core.verdict import Verdict
-from provenet.formats.vnnlib_results import exact_decimal, require_result_path, result_row, result_text
+from provenet.formats.vnnlib_results import exact_decimal, require_results_table_path, result_row, result_text
 
 
 def test_every_float_and_decimal_reads_back_as_the_same_number():
@@ -33,4 +33,4 @@ def test_results_never_replace_an_input(tmp_path):
     (tmp_path / "list.csv").touch()
     (tmp_path / "link.csv").symlink_to("list.csv")
     with pytest.raises(FileFormatError, match="would replace"):
-        require_result_path(tmp_path / "link.csv", [tmp_path / "missing", tmp_path / "list.csv"])
+        require_results_table_path(tmp_path / "link.csv", [tmp_path / "missing", tmp_path / "list.csv"])

@@ -27,7 +27,7 @@ def fields(found, name):
 @pytest.fixture
 def interrupted(inputs, run, monkeypatch):
     """A run that was stopped after four rows. This is their JSON."""
-    real, calls = verify_all.verify, []
+    real, calls = verify_all.verdict_on, []
 
     def verify(*arguments, **options):
         calls.append(1)
@@ -35,7 +35,7 @@ def interrupted(inputs, run, monkeypatch):
             raise KeyboardInterrupt
         return real(*arguments, **options)
 
-    monkeypatch.setattr(verify_all, "verify", verify)
+    monkeypatch.setattr(verify_all, "verdict_on", verify)
     status, out, err = run(*COMMAND.split(), "--json")
     assert status == 130 and "the same command resumes" in err and column("result") == RESULTS[:4]
     return json.loads(out)["instances"]

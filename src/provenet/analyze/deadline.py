@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable
-from time import monotonic
+
+from provenet.core.clock import CLOCK
 
 
 class TimeUp(Exception):
@@ -10,21 +11,23 @@ class TimeUp(Exception):
 
 
 class Deadline:
+    """Time spent on compiling does not count."""
+
     def __init__(
         self, seconds: float = math.inf, report: Callable[[str], None] | None = None, outer: "Deadline | None" = None
     ) -> None:
-        self.start = monotonic()
+        self.start = CLOCK.now()
         self.report = report or (lambda activity: None)
         self._end = self.start + seconds
         self._outer = outer
 
     @property
     def elapsed(self) -> float:
-        return monotonic() - self.start
+        return CLOCK.now() - self.start
 
     @property
     def remaining(self) -> float:
-        return min(self._end - monotonic(), self._outer.remaining if self._outer else math.inf)
+        return min(self._end - CLOCK.now(), self._outer.remaining if self._outer else math.inf)
 
     def check(self) -> None:
         if self.remaining <= 0:

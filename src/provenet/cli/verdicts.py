@@ -10,6 +10,7 @@ from provenet.core.verdict import Verdict
 from provenet.formats.vnnlib_results import exact_decimal, exact_text
 
 _LISTED_COORDINATES = 10
+_VACUOUS = "vacuous: this says nothing about the network; correct the property"
 _MEANINGS = {
     "unsat": "proved: the case that the property describes never occurs",
     "sat": "the case that the property describes occurs at the witness",
@@ -19,7 +20,7 @@ _MEANINGS = {
 
 
 def verdict_lines(verdict: Verdict) -> list[tuple[str, str]]:
-    lines = [("result", f"{verdict.result} ({_MEANINGS[verdict.result]})")]
+    lines = [("result", f"{verdict.result} ({_VACUOUS if verdict.vacuous else _MEANINGS[verdict.result]})")]
     if verdict.exact_witness is not None:
         lines += _coordinates("witness", "X", [exact_text(value) for value in verdict.exact_witness])
         lines += _coordinates("outputs", "Y", [repr(float(value)) for value in verdict.outputs or ()])
@@ -27,6 +28,7 @@ def verdict_lines(verdict: Verdict) -> list[tuple[str, str]]:
         lines.append(("method", verdict.method))
     branches = f", {verdict.branches:,} branches" if verdict.branches > 1 else ""
     lines.append(("time", f"{verdict.seconds:.2f} s{branches}"))
+    lines += [("note", note) for note in verdict.notes]
     return lines + [("caveat", caveat) for caveat in verdict.assumptions]
 
 
@@ -36,11 +38,13 @@ def verdict_json(verdict: Verdict) -> dict[str, Any]:
     endless = witness is not None and any(exact_decimal(value) is None for value in witness)
     return {
         "result": verdict.result,
+        "vacuous": verdict.vacuous,
         "witness": witness,
         **({"exact_witness": [exact_text(value) for value in witness or ()]} if endless else {}),
         "outputs": None if outputs is None else [float(y) if math.isfinite(y) else None for y in outputs],
         "method": verdict.method,
         "assumptions": verdict.assumptions,
+        "notes": verdict.notes,
         "seconds": verdict.seconds,
         "branches": verdict.branches,
     }

@@ -12,6 +12,15 @@ from provenet.core.errors import ProvenetError
 _MODEL_SUFFIXES = (".onnx", ".safetensors")
 
 
+def _withdrawn(result: Path | None) -> Path | None:
+    """Runs before the other options are read, since one of them may be refused."""
+    if result is not None:
+        from provenet.formats.vnnlib_results import withdraw_result
+
+        withdraw_result(result)
+    return result
+
+
 def verify(
     model: Annotated[
         Path, typer.Argument(help="The network, a .onnx or .safetensors file; or alone, a CSV list of instances.")
@@ -24,7 +33,13 @@ def verify(
         typer.Option(metavar="SECONDS", help="The time limit, by default 60. In a list it caps each row's own limit."),
     ] = None,
     result: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write the verdict and witness in the form of VNN-COMP.")
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            is_eager=True,
+            callback=_withdrawn,
+            help="Write the verdict and witness in the form of VNN-COMP.",
+        ),
     ] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="For a list: write a .csv or .tsv table as results come.")
@@ -43,8 +58,8 @@ def verify(
     """
     from provenet.workflows.instances import DEFAULT_TIMEOUT, require_timeout
 
-    require_timeout(timeout)
     if prop is not None:
+        require_timeout(timeout)
         if output is not None:
             raise ProvenetError("-o writes the table of a list of instances; for one property, use --result FILE")
         if jobs is not None or scheduler is not None or fresh:
@@ -60,19 +75,25 @@ def verify(
         raise ProvenetError("--result holds one verdict; for a list of instances, use -o results.csv")
     else:
         from provenet.cli.verify_list import verify_list
+        from provenet.workflows.verify_all import without_old_verdicts
 
-        with executor_for(jobs, scheduler) as executor:
-            verify_list(model, timeout, output, fresh, executor, device, as_json)
+        with without_old_verdicts(output, [model]):
+            require_timeout(timeout)
+            with executor_for(jobs, scheduler) as executor:
+                verify_list(model, timeout, output, fresh, executor, device, as_json)
 
 
 def _verify_one(model: Path, prop: Path, timeout: float, result: Path | None, device: str, as_json: bool) -> None:
     from provenet.cli.summary import print_lines
     from provenet.cli.verdicts import exact_json, verdict_json, verdict_lines
-    from provenet.formats.vnnlib_results import require_result_path, write_result
-    from provenet.workflows.verify import verify as decide
+    from provenet.core.atomic import require_apart
+    from provenet.formats.vnnlib_results import write_result
+    from provenet.workflows.verify import verdict_on
+    from provenet.workflows.verify import verify as verdict_with_warnings
 
-    if result is not None:
-        require_result_path(result, [model, prop])
+    require_apart([result], [model, prop])
+    # The lines for the terminal say what the warnings would.
+    decide = verdict_with_warnings if as_json else verdict_on
     with progress() as report:
         report(f"Reading {model}")
         verdict = decide(model, prop, timeout=timeout, device=device, progress=report)

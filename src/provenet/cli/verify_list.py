@@ -67,10 +67,9 @@ def _table(instances: Sequence[Instance], stream: TextIO) -> Callable[[Outcome, 
         if first:
             line("row", "result", "seconds", "network", "property", "")
         instance, verdict = outcome.instance, outcome.verdict
-        note = verdict.method if verdict.result == "unknown" else ""
-        if outcome.contradicts:
-            note = f"CONTRADICTS the expected {instance.expected}"
-        note += " (reused)" * outcome.reused
+        notes = [f"CONTRADICTS the expected {instance.expected}"] * outcome.contradicts
+        notes += [f"VACUOUS, {verdict.method}"] * verdict.vacuous + [verdict.method] * (verdict.result == "unknown")
+        note = "; ".join([*notes, *verdict.notes]) + " (reused)" * outcome.reused
         line(str(instance.row), verdict.result, f"{verdict.seconds:.2f}", instance.network, instance.prop, note.strip())
 
     return print_row
@@ -86,6 +85,8 @@ def _summary(outcomes: Sequence[Outcome], output: Path | None, side_by_side: boo
         lines.append(f"the expected answer is contradicted in {'row' if len(rows) == 1 else 'rows'} {', '.join(rows)}")
     elif any(outcome.instance.expected for outcome in outcomes):
         lines.append("no answer contradicts the expected one")
+    if rows := [str(outcome.instance.row) for outcome in outcomes if outcome.verdict.vacuous]:
+        lines.append(f"the property is vacuous in {'row' if len(rows) == 1 else 'rows'} {', '.join(rows)}")
     caveats = dict.fromkeys(caveat for outcome in outcomes for caveat in outcome.verdict.assumptions)
     return lines + [f"caveat: {caveat}" for caveat in caveats] + ([] if output is None else [f"wrote {output}"])
 
@@ -108,6 +109,7 @@ def _list_json(outcomes: Sequence[Outcome], *, complete: bool) -> dict[str, Any]
         "instances": rows,
         "counts": {result: sum(outcome.verdict.result == result for outcome in outcomes) for result in _RESULTS},
         "contradictions": sum(outcome.contradicts for outcome in outcomes),
+        "vacuous": sum(outcome.verdict.vacuous for outcome in outcomes),
         "seconds": sum(outcome.verdict.seconds for outcome in outcomes),
         "complete": complete,
     }

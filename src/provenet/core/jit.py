@@ -6,7 +6,10 @@ from contextlib import suppress
 from typing import Any
 
 import numba
+from numba.core import event
 from numba.core.caching import FunctionCache
+
+from provenet.core.clock import CLOCK
 
 _UNUSABLE = (OSError, EOFError, pickle.UnpicklingError)
 
@@ -29,6 +32,18 @@ def cached(signature: Any = None, **options: Any) -> Callable[[Any], Any]:
         return dispatcher
 
     return decorate
+
+
+class _StopTheClock(event.Listener):
+    def on_start(self, _: event.Event) -> None:
+        CLOCK.pause()
+
+    def on_end(self, _: event.Event) -> None:
+        CLOCK.resume()
+
+
+# Numba holds this lock while it compiles, and while it loads what it compiled earlier.
+event.register("numba:compiler_lock", _StopTheClock())
 
 
 class _OptionalCache(FunctionCache):

@@ -42,8 +42,13 @@ class Case:
 
 @dataclass(frozen=True)
 class Property:
-    """The union of the cases. It is "sat" if some input lies in one of them, and "unsat" if none does."""
+    """The union of the cases. It is "sat" if some input lies in one of them, and "unsat" if none does.
+
+    `empty_boxes` counts the alternatives that its text has beside these, and `emptiness` says why one is empty.
+    """
 
     inputs: int
     outputs: int
     cases: tuple[Case, ...]
+    empty_boxes: int = 0
+    emptiness: str = ""

@@ -15,6 +15,9 @@ class Verdict:
     replayed and inside the property's box; `witness` holds the floats nearest to it, which are equal to it wherever
     the property admits a float. `outputs` are the network's there. `method` says what decided the question, or why
     nothing did, and `branches` counts the parts of the search.
+
+    An "unsat" is `vacuous` if the property's assertions contradict each other, so that it says nothing about the
+    network. `notes` tell if only some of its alternatives do, or if it leaves the box that the network was built for.
     """
 
     result: Result
@@ -24,6 +27,13 @@ class Verdict:
     assumptions: tuple[str, ...] = ()
     seconds: float = 0.0
     branches: int = 0
+    vacuous: bool = False
+    notes: tuple[str, ...] = ()
+
+    @property
+    def remarks(self) -> tuple[str, ...]:
+        """What someone who looks at `result` alone would miss."""
+        return (self.method, *self.notes) if self.vacuous else self.notes
 
     @property
     def witness(self) -> tuple[float, ...] | None:

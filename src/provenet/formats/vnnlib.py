@@ -2,14 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from provenet.core.errors import FileFormatError
 from provenet.core.property import Property
 from provenet.formats.reading import reading
 from provenet.formats.vnnlib_assertions import Condition, condition
-from provenet.formats.vnnlib_cases import cases
+from provenet.formats.vnnlib_cases import multiplied_out
 from provenet.formats.vnnlib_syntax import Fault, Group, commands, shown
 from provenet.formats.vnnlib_variables import Variables
 
@@ -20,7 +20,7 @@ _IGNORED = ("set-logic", "set-info", "set-option", "get-model", "get-value", "ge
 _FINAL = ("check-sat", "exit")
 
 
-def read_vnnlib(path: str | os.PathLike[str]) -> Property:
+def read_vnnlib(path: str | os.PathLike[str], watch: Callable[[], None] = lambda: None) -> Property:
     """The property in a VNN-LIB file."""
     path = Path(path)
     with reading(path):
@@ -31,13 +31,13 @@ def read_vnnlib(path: str | os.PathLike[str]) -> Property:
     text = content.decode("utf-8", errors="replace")
     if "\0" in text:
         raise FileFormatError(f"cannot read {path}: it is not VNN-LIB text in UTF-8")
-    return parse_vnnlib(text, str(path))
+    return parse_vnnlib(text, str(path), watch)
 
 
-def parse_vnnlib(text: str, source: str = "the property") -> Property:
+def parse_vnnlib(text: str, source: str = "the property", watch: Callable[[], None] = lambda: None) -> Property:
     """The property that a VNN-LIB text states, with exact numbers. Messages call the text `source`.
 
-    Cases whose box is empty are left out, so a property may have none.
+    Cases whose box is empty are left out, so a property may have none. `watch` is called often, and may raise.
 
     >>> stated = parse_vnnlib('''
     ...     (declare-const X_0 Real) (declare-const Y_0 Real)
@@ -47,12 +47,12 @@ def parse_vnnlib(text: str, source: str = "the property") -> Property:
     [((Fraction(-1, 1),), (Fraction(1, 10),), 2)]
     """
     try:
-        return _property(commands(text))
+        return _property(commands(text, watch), watch)
     except Fault as fault:
         raise fault.kind(f"{source}, {fault}") from None
 
 
-def _property(script: Iterable[Group]) -> Property:
+def _property(script: Iterable[Group], watch: Callable[[], None]) -> Property:
     variables = Variables()
     assertions: list[tuple[int, Condition]] = []
     final = None
@@ -63,7 +63,7 @@ def _property(script: Iterable[Group]) -> Property:
                 raise Fault(line, f"an assertion follows ({final.head}) on line {final.line}; a file asks one question")
             if len(command) != 2:
                 raise Fault(line, f"'assert' takes one condition, but has {len(command) - 1}")
-            assertions.append((line, condition(command[1], variables, line)))
+            assertions.append((line, condition(command[1], variables, line, watch)))
         elif head in ("declare-const", "declare-fun"):
             variables.declare_scalar(command)
         elif head == "declare-network":
@@ -81,7 +81,7 @@ def _property(script: Iterable[Group]) -> Property:
     for count, side, name in ((inputs, "input", "X_0"), (outputs, "output", "Y_0")):
         if not count:
             raise Fault(1, f"no {side} is declared; expected (declare-const {name} Real) or declare-network")
-    return Property(inputs, outputs, cases(assertions, variables, inputs))
+    return multiplied_out(assertions, variables, watch)
 
 
 def _require_no_assertion(command: Group) -> None:

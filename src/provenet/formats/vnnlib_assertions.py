@@ -1,6 +1,7 @@
 """What an assertion means: linear inequalities joined by "and" and "or", with every "not" pushed into them."""
 
 import sys
+from collections.abc import Callable
 from fractions import Fraction
 from itertools import combinations, pairwise
 from typing import NamedTuple
@@ -40,7 +41,9 @@ class Junction(NamedTuple):
 Condition = Bound | Constraint | Junction
 
 
-def condition(item: Group | str, variables: Variables, line: int, holds: bool = True) -> Condition:
+def condition(
+    item: Group | str, variables: Variables, line: int, watch: Callable[[], None], holds: bool = True
+) -> Condition:
     """The condition under which `item` is true, or false if not `holds`."""
     if isinstance(item, str):
         if item.lower() not in ("true", "false"):
@@ -49,19 +52,20 @@ def condition(item: Group | str, variables: Variables, line: int, holds: bool = 
     head, operands, line = item.head, item[1:], item.line
     if head in _ORDERS or head in _EQUAL or head in _DISTINCT:
         _require_operands(item, 2)
-        return _plain_bound(item, variables, holds) or _comparison(item, variables, holds)
+        return _plain_bound(item, variables, holds) or _comparison(item, variables, holds, watch)
+    watch()
     if head in ("and", "or"):
         # SMT-LIB wants operands, and a generator that wrote none has probably lost them.
         _require_operands(item, 1)
-        return Junction((head == "and") == holds, [condition(part, variables, line, holds) for part in operands])
+        return Junction((head == "and") == holds, [condition(part, variables, line, watch, holds) for part in operands])
     if head == "=>":
         _require_operands(item, 2)
-        premises = [condition(part, variables, line, not holds) for part in operands[:-1]]
-        return Junction(not holds, [*premises, condition(operands[-1], variables, line, holds)])
+        premises = [condition(part, variables, line, watch, not holds) for part in operands[:-1]]
+        return Junction(not holds, [*premises, condition(operands[-1], variables, line, watch, holds)])
     if head == "not":
         if len(operands) != 1:
             raise Fault(line, f"'not' takes one condition, but has {len(operands)}")
-        return condition(operands[0], variables, line, not holds)
+        return condition(operands[0], variables, line, watch, not holds)
     known = "<=, <, >=, >, =, distinct, and, or, not or =>"
     raise Fault(line, f"{shown(item)} is not a supported condition; it must start with {known}")
 
@@ -77,7 +81,7 @@ def _plain_bound(item: Group, variables: Variables, holds: bool) -> Bound | None
     return None
 
 
-def _comparison(item: Group, variables: Variables, holds: bool) -> Condition:
+def _comparison(item: Group, variables: Variables, holds: bool, watch: Callable[[], None]) -> Condition:
     """A chain compares neighbours, except that "distinct" compares all pairs."""
     head, line = item.head, item.line
     if head in _DISTINCT and len(item) - 1 > DISTINCT_TERMS:
@@ -85,6 +89,7 @@ def _comparison(item: Group, variables: Variables, holds: bool) -> Condition:
     terms = [_linear(operand, variables, line) for operand in item[1:]]
     parts: list[Condition] = []
     for left, right in combinations(terms, 2) if head in _DISTINCT else pairwise(terms):
+        watch()
         if head in _ORDERS:
             small, large = (left, right) if head.startswith("<") == holds else (right, left)
             parts.append(_inequality(small, large, line, strict=head.endswith("=") != holds))

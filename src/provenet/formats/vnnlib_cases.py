@@ -1,12 +1,11 @@
 """From conditions to cases: the disjunctive normal form, with the clauses gathered by their box."""
 
-import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
 from itertools import chain, product
 
-from provenet.core.errors import LimitError, ProvenetWarning
-from provenet.core.property import Case, Clause, Constraint
+from provenet.core.errors import LimitError
+from provenet.core.property import Case, Clause, Constraint, Property
 from provenet.formats.vnnlib_assertions import Bound, Condition, Junction
 from provenet.formats.vnnlib_syntax import Fault
 from provenet.formats.vnnlib_variables import Variables
@@ -20,34 +19,39 @@ Atoms = tuple[Bound | Constraint, ...]
 Ends = dict[tuple[int, bool], Fraction]
 
 
-def cases(assertions: list[tuple[int, Condition]], variables: Variables, inputs: int) -> tuple[Case, ...]:
+def multiplied_out(
+    assertions: list[tuple[int, Condition]], variables: Variables, watch: Callable[[], None]
+) -> Property:
     """The cases in which all assertions hold. Each assertion comes with its line. Empty boxes are left out."""
+    inputs, outputs = variables.count(outputs=False), variables.count(outputs=True)
     bounds, rest = _separate(assertions)
     shared = _tightened({}, bounds)
     if (crossed := _crossed(shared, {})) is not None:
-        _warn_of_emptiness(variables, crossed)
-        return ()
+        return Property(inputs, outputs, (), 1, _emptiness(variables, crossed))
 
     boxes: dict[frozenset[tuple[tuple[int, bool], Fraction]], list[Clause]] = {}
+    empty = []
     for atoms in _expanded(Junction(True, [part for _, part in rest])):
-        own = _tightened(shared, (atom for atom in atoms if isinstance(atom, Bound)))
+        watch()
+        clause = tuple([atom for atom in atoms if isinstance(atom, Constraint)])
+        own = {} if len(clause) == len(atoms) else _tightened(shared, (a for a in atoms if isinstance(a, Bound)))
         if (crossed := _crossed(own, shared)) is None:
-            clause = tuple(atom for atom in atoms if isinstance(atom, Constraint))
             boxes.setdefault(frozenset(own.items()), []).append(clause)
-    if not boxes:
-        _warn_of_emptiness(variables, crossed)
+        else:
+            empty.append(crossed)
     if len(boxes) * inputs > BOX_SIDES and len(boxes) > 1:
         message = f"{len(boxes):,} boxes of {inputs:,} inputs have more than {BOX_SIDES:,} sides; split the property"
         raise Fault(rest[-1][0], message, LimitError)
 
     found = []
     for changes, clauses in boxes.items():
+        watch()
         ends = shared | dict(changes)
         if len(ends) < 2 * inputs:
             raise _unbounded(ends, variables, inputs, " in one of the alternatives" if len(boxes) > 1 else "")
         lower, upper = (tuple(ends[position, end] for position in range(inputs)) for end in (False, True))
         found.append(Case(lower, upper, tuple(clauses)))
-    return tuple(found)
+    return Property(inputs, outputs, tuple(found), len(empty), _emptiness(variables, empty[0]) if empty else "")
 
 
 def _separate(assertions: list[tuple[int, Condition]]) -> tuple[list[Bound], list[tuple[int, Condition]]]:
@@ -141,9 +145,5 @@ def _unbounded(ends: Ends, variables: Variables, inputs: int, where: str) -> Fau
     return Fault(line, f"{name} has no {' or '.join(missing)} bound{where}; every input needs both, as in {example}")
 
 
-def _warn_of_emptiness(variables: Variables, crossed: int | None) -> None:
-    """Such a property is "unsat" for every network, which is seldom what its author meant."""
-    cause = "the assertions contradict each other"
-    if crossed is not None:
-        cause = f"the lower bound of {variables.describe_input(crossed)[0]} lies above its upper bound"
-    warnings.warn(f"no input meets the property, whatever the network: {cause}", ProvenetWarning, stacklevel=2)
+def _emptiness(variables: Variables, crossed: int) -> str:
+    return f"the lower bound of {variables.describe_input(crossed)[0]} lies above its upper bound"

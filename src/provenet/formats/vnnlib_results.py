@@ -3,18 +3,23 @@
 import csv
 import decimal
 import io
+import re
 from collections.abc import Sequence
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
-from provenet.core.atomic import replacing, require_writable
+from provenet.core.atomic import replacing, require_apart, require_writable
 from provenet.core.errors import FileFormatError
 from provenet.core.verdict import Verdict
+from provenet.formats.reading import reading
 
 Cells = Sequence[str | float | None]
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
+_INPUT_SUFFIXES = (".onnx", ".safetensors", ".vnnlib", ".smt2")
+# A verdict on the first line; or no more than one word, such as a script's "running".
+_RESULT_START = re.compile(rb"(sat|unsat|unknown|timeout|error)\r?\n|[\w-]{0,40}\s{0,4}\Z")
 
 
 def exact_decimal(value: Fraction) -> str | None:
@@ -54,22 +59,39 @@ def result_text(verdict: Verdict) -> str:
     return f"{verdict.result}\n(" + "\n ".join(pairs) + ")\n"
 
 
-def require_result_path(path: Path, inputs: Sequence[Path]) -> None:
-    """Refuse a path that cannot take results, or that is one of the files they come from."""
+def withdraw_result(path: Path) -> None:
+    """Make an earlier verdict in the file "unknown", so that it cannot pass for that of a run that fails.
+
+    A file that holds something else is refused: it may be a model, or the weights that one keeps beside it.
+    """
+    _require_ordinary(path)
+    start = b""
+    if path.exists():
+        with reading(path), path.open("rb") as stream:
+            start = stream.read(1024)
+    if path.suffix.lower() in _INPUT_SUFFIXES and not path.exists():
+        raise FileFormatError(f"cannot write {path}: a verdict is plain text; choose a name such as result.txt")
+    if not _RESULT_START.match(start):
+        raise FileFormatError(f"cannot write {path}: a verdict would replace another kind of file; choose another name")
+    if start:
+        write_result(path, Verdict(result="unknown"))
+
+
+def _require_ordinary(path: Path) -> None:
     require_writable(path)
-    try:
-        if path.exists() and not path.is_file():
-            raise FileFormatError(f"cannot write {path}: it is not an ordinary file")
-        if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
-            raise FileFormatError(f"cannot write {path}: it would replace a file that is read; choose another name")
-    except OSError as error:
-        raise FileFormatError(f"cannot write {path}: {error.strerror or error}") from error
+    if path.exists() and not path.is_file():
+        raise FileFormatError(f"cannot write {path}: it is not an ordinary file")
 
 
 def require_results_table_path(path: Path, inputs: Sequence[Path]) -> None:
     if path.suffix.lower() not in _SEPARATORS:
         raise FileFormatError(f"cannot write {path}: the name must end in .csv or .tsv")
-    require_result_path(path, inputs)
+    _require_ordinary(path)
+    require_apart([path, journal_of(path)], inputs)
+
+
+def journal_of(table: Path) -> Path:
+    return table.with_name(f"{table.name}.resume")
 
 
 def write_result(path: Path, verdict: Verdict) -> None:

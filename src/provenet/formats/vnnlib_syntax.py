@@ -1,7 +1,7 @@
 """The surface of VNN-LIB: parentheses, words and exact numerals, each with the line it stands on."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fractions import Fraction
 
 from provenet.core.errors import FileFormatError, LimitError, ProvenetError
@@ -38,7 +38,7 @@ class Fault(Exception):
         self.kind = kind
 
 
-def commands(text: str) -> Iterator[Group]:
+def commands(text: str, watch: Callable[[], None] = lambda: None) -> Iterator[Group]:
     """The outermost groups of a text, without its comments.
 
     >>> list(commands("(assert (<= X[0, 1] 2)) ; why"))
@@ -51,7 +51,9 @@ def commands(text: str) -> Iterator[Group]:
     _require_blank(before, 1)
     line = 1 + before.count("\n")
     stack: list[Group] = []
-    for chunk in chunks:
+    for count, chunk in enumerate(chunks):
+        if not count % 1024:
+            watch()
         inside, *after = chunk.split(")")
         group = Group(words(inside))
         group.line = line

@@ -1,12 +1,13 @@
 """A table that grows as results come, with the journal beside it from which an interrupted run resumes."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from provenet.core.atomic import replacing
-from provenet.formats.vnnlib_results import Cells, result_row
+from provenet.core.errors import ProvenetError
+from provenet.formats.vnnlib_results import Cells, journal_of, result_row
 from provenet.workflows.jobs_journal import Journal, set_aside, tell_of_resuming, writing
 
 
@@ -63,7 +64,36 @@ def result_table(path: Path | None, columns: Sequence[str], fresh: bool) -> Iter
     if path is None:
         yield None
         return
-    with Journal(path.with_name(f"{path.name}.resume")) as journal:
+    with Journal(journal_of(path)) as journal:
         if fresh:
             journal.forget()
         yield ResultTable(path, columns, journal)
+
+
+@contextmanager
+def old_table_withdrawn(path: Path, columns: Sequence[str]) -> Iterator[None]:
+    """An earlier run's table is kept under another name, so that it cannot pass for that of a run that fails.
+
+    That of an unfinished run stays to be resumed, unless the block fails before it has written the table again.
+    """
+
+    def version() -> tuple[int, int] | None:
+        with suppress(OSError), path.open("rb") as stream:
+            if stream.readline(1024) == result_row(path, columns):
+                return path.stat().st_ino, path.stat().st_mtime_ns
+        return None
+
+    def withdraw() -> None:
+        with Journal(journal_of(path)):
+            set_aside(path)
+
+    if version() and not journal_of(path).exists():
+        withdraw()
+    before = version()
+    try:
+        yield
+    except BaseException:
+        if before and version() == before:
+            with suppress(ProvenetError):  # Another run is writing it.
+                withdraw()
+        raise

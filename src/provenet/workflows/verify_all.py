@@ -4,7 +4,7 @@ import os
 import warnings
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
-from contextlib import closing
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -27,10 +27,10 @@ from provenet.network import Network
 from provenet.workflows.instances import DEFAULT_TIMEOUT, Batch
 from provenet.workflows.jobs import device_of_workers, run_jobs, workers_of
 from provenet.workflows.jobs_journal import fingerprint
-from provenet.workflows.jobs_table import result_table
+from provenet.workflows.jobs_table import old_table_withdrawn, result_table
 from provenet.workflows.jobs_worker import Failure, Job, Report
 from provenet.workflows.options import read_seconds
-from provenet.workflows.verify import verify
+from provenet.workflows.verify import verdict_on
 
 _COLUMNS = ("onnx", "vnnlib", "timeout_s", "expected", "result", "seconds", "contradicts", "method", "witness")
 
@@ -77,17 +77,28 @@ def verify_all(
     ...     [verdict.result for verdict in verify_all([(absolute, text % 1), (absolute, text % 2)], executor=pool)]
     ['sat', 'unsat']
     """
-    rows, objects = (read_instances(instances), {}) if isinstance(instances, str | os.PathLike) else _rows(instances)
-    limit = None if timeout is None else read_seconds(timeout)
     table = None if output is None else Path(output)
-    with closing(outcomes_of(rows, limit, table, fresh, executor, device, progress, objects)) as coming:
-        outcomes = sorted(coming, key=lambda outcome: outcome.instance.row)
+    with without_old_verdicts(table, [Path(instances)] if isinstance(instances, str | os.PathLike) else []):
+        rows, objects = (
+            (read_instances(instances), {}) if isinstance(instances, str | os.PathLike) else _rows(instances)
+        )
+        limit = None if timeout is None else read_seconds(timeout)
+        with closing(outcomes_of(rows, limit, table, fresh, executor, device, progress, objects)) as coming:
+            outcomes = sorted(coming, key=lambda outcome: outcome.instance.row)
     for outcome in outcomes:
         instance, verdict = outcome.instance, outcome.verdict
-        if outcome.refused or outcome.contradicts:
-            fault = verdict.method if outcome.refused else f"{verdict.result} contradicts the expected answer"
+        faults = [verdict.method] if outcome.refused else list(verdict.remarks)
+        for fault in faults + [f"{verdict.result} contradicts the expected answer"] * outcome.contradicts:
             warnings.warn(f"{instance.source}, row {instance.row}: {fault}", ProvenetWarning, stacklevel=2)
     return [outcome.verdict for outcome in outcomes]
+
+
+def without_old_verdicts(output: Path | None, inputs: Sequence[Path]) -> AbstractContextManager[None]:
+    """Goes round a whole run, from before its list is read."""
+    if output is None:
+        return nullcontext()
+    require_results_table_path(output, inputs)
+    return old_table_withdrawn(output, _COLUMNS)
 
 
 def outcomes_of(
@@ -141,7 +152,7 @@ def outcomes_of(
 
 
 def _decide(network: Network, prop: Property, timeout: float, device: str, report: Report) -> Verdict:
-    return verify(network, prop, timeout=timeout, device=device, progress=report)
+    return verdict_on(network, prop, timeout=timeout, device=device, progress=report)
 
 
 def _keys(batch: Batch, limits: Sequence[float], device: str) -> list[str]:
@@ -192,6 +203,6 @@ def _cells(outcome: Outcome) -> Cells:
         verdict.result,
         round(verdict.seconds, 3),
         None if instance.expected is None else "yes" if outcome.contradicts else "no",
-        verdict.method,
+        "; ".join([verdict.method, *verdict.notes]),
         None if witness is None else "[" + " ".join(map(exact_text, witness)) + "]",
     ]

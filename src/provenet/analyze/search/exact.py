@@ -6,7 +6,6 @@ every region, so it is for small networks and for the small parts that branch an
 
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -23,8 +22,9 @@ from provenet.network.arrays import Floats
 Row = list[fmpq]
 _ZERO, _ONE = fmpq(0), fmpq(1)
 
-# Matrix entries times varying inputs, past which one product would take too long to keep to a time limit.
+# Matrix entries times varying inputs: for a whole network, and for one product, which cannot be stopped.
 _MOST_WORK = 20_000_000
+_WORK_AT_ONCE = 200_000
 
 
 class Part(NamedTuple):
@@ -52,42 +52,48 @@ class ExactSolver:
         linear = all(stage.leak is not None or stage.jumps for stage in stages.layers)
         self.work = entries * (len(self._varying) + 8)
         self.applies = linear and self.work <= _MOST_WORK
-
-    @cached_property
-    def _matrices(self) -> list[fmpq_mat]:
-        tables = (np.column_stack([stage.weight.to_dense(), stage.bias]) for stage in self._stages.layers)
-        return [fmpq_mat(*table.shape, list(map(exact, table.ravel().tolist()))) for table in tables]
+        self._blocks: dict[tuple[int, int], fmpq_mat] = {}
 
     def solve(self, part: Part, clauses: Sequence[Clause], deadline: Deadline) -> tuple[Fraction, ...] | None:
         """A point of the part that meets one of the clauses, or None if there is none."""
-        lower = [max(_rational(self._case.lower[j]), exact(float(part.lower[j]))) for j in self._varying]
-        upper = [min(_rational(self._case.upper[j]), exact(float(part.upper[j]))) for j in self._varying]
+        lower = [max(rational(self._case.lower[j]), exact(float(part.lower[j]))) for j in self._varying]
+        upper = [min(rational(self._case.upper[j]), exact(float(part.upper[j]))) for j in self._varying]
         if any(low > high for low, high in zip(lower, upper, strict=True)):
             return None
-        inputs = [[*[_ZERO] * len(lower), _rational(x)] for x in self._case.lower]
+        inputs = [[*[_ZERO] * len(lower), rational(x)] for x in self._case.lower]
         for column, j in enumerate(self._varying):
             inputs[j][column], inputs[j][-1] = _ONE, _ZERO
 
-        pending = [_Cell(0, self._sums(0, inputs), [], [], lower)]
+        pending = [_Cell(0, self._sums(0, inputs, deadline), [], [], lower)]
         while pending:
             deadline.check()
             cell = pending.pop()
             if cell.layer == len(self._stages.layers) - 1:
                 for clause in clauses:
-                    wanted = cell.walls + list(_inequalities(clause, inputs, cell.sums))
+                    wanted = cell.walls + list(_inequalities(clause, inputs, cell.sums, deadline))
                     if (point := find_point(wanted, lower, upper, deadline)) is not None:
                         return tuple(Fraction(int(x.p), int(x.q)) for x in (value_at(row, point) for row in inputs))
             elif len(cell.values) == len(cell.sums):
                 pending.append(
-                    cell._replace(layer=cell.layer + 1, sums=self._sums(cell.layer + 1, cell.values), values=[])
+                    cell._replace(
+                        layer=cell.layer + 1, sums=self._sums(cell.layer + 1, cell.values, deadline), values=[]
+                    )
                 )
             else:
                 pending += self._next_neuron(cell, part, lower, upper, deadline)
         return None
 
-    def _sums(self, layer: int, values: list[Row]) -> list[Row]:
-        one = [*[_ZERO] * (len(values[0]) - 1), _ONE]
-        return (self._matrices[layer] * fmpq_mat([*values, one])).tolist()
+    def _sums(self, layer: int, values: list[Row], deadline: Deadline) -> list[Row]:
+        stage, factor = self._stages.layers[layer], fmpq_mat([*values, [*[_ZERO] * len(self._varying), _ONE]])
+        size, sums = max(1, _WORK_AT_ONCE // (len(values) * (len(self._varying) + 8))), []
+        for start in range(0, stage.width, size):
+            deadline.check()
+            if (layer, start) not in self._blocks:
+                neurons = np.arange(start, min(start + size, stage.width))
+                table = np.column_stack([stage.rows(neurons), stage.bias[neurons]])
+                self._blocks[layer, start] = fmpq_mat(*table.shape, list(map(exact, table.ravel().tolist())))
+            sums += (self._blocks[layer, start] * factor).tolist()
+        return sums
 
     def _next_neuron(self, cell: _Cell, part: Part, lower: Row, upper: Row, deadline: Deadline) -> list[_Cell]:
         stage, i = self._stages.layers[cell.layer], len(cell.values)
@@ -117,14 +123,15 @@ class ExactSolver:
         return [each._replace(walls=cell.walls) for each in cells] if len(cells) < len(sides) else cells
 
 
-def _inequalities(clause: Clause, inputs: list[Row], outputs: list[Row]) -> Iterator[Inequality]:
+def _inequalities(clause: Clause, inputs: list[Row], outputs: list[Row], deadline: Deadline) -> Iterator[Inequality]:
     for constraint in clause:
-        row = [*[_ZERO] * (len(inputs[0]) - 1), _rational(constraint.constant)]
+        row = [*[_ZERO] * (len(inputs[0]) - 1), rational(constraint.constant)]
         for terms, values in ((constraint.inputs, inputs), (constraint.outputs, outputs)):
             for index, weight in terms:
-                row = [a + _rational(weight) * b for a, b in zip(row, values[index], strict=True)]
+                deadline.check()
+                row = [a + rational(weight) * b for a, b in zip(row, values[index], strict=True)]
         yield Inequality(row, constraint.strict)
 
 
-def _rational(value: Fraction) -> fmpq:
+def rational(value: Fraction) -> fmpq:
     return fmpq(value.numerator, value.denominator)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from provenet.analyze.bounds.domains import Domains
 from provenet.analyze.bounds.relaxation import Relaxation
 from provenet.analyze.bounds.tuning import Objective
+from provenet.analyze.deadline import NEVER, Deadline
 from provenet.core.errors import LimitError
 from provenet.core.property import Clause, Constraint, Terms
 from provenet.core.rounding import down, up
@@ -54,7 +55,7 @@ class Goal:
         return self._copies[device]
 
 
-def goal_of(clauses: Sequence[Clause], inputs: int, outputs: int) -> Goal:
+def goal_of(clauses: Sequence[Clause], inputs: int, outputs: int, deadline: Deadline = NEVER) -> Goal:
     # A bound on one input is in the box already, but for its strictness.
     kept = [[each for each in clause if each.outputs or len(each.inputs) != 1] or [_ALWAYS] for clause in clauses]
     longest = max(map(len, kept))
@@ -65,6 +66,7 @@ def goal_of(clauses: Sequence[Clause], inputs: int, outputs: int) -> Goal:
     on_inputs = np.zeros((len(kept), longest, inputs if mixed else 0))
     for c, clause in enumerate(kept):
         for k in range(longest):
+            deadline.check()
             each = clause[k % len(clause)]
             of_x, of_y = _gathered(each.inputs), _gathered(each.outputs)
             scale = max((abs(weight) for _, weight in of_x + of_y), default=0) or Fraction(1)

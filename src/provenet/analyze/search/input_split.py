@@ -51,7 +51,7 @@ def step(question: Question, parts: Parts) -> Parts:
     owners, clauses = np.nonzero(is_open)
     owners = np.ascontiguousarray(owners)
     objective = question.goal.objective(put(clauses), put(owners), layers[-1], placed, stages.gamma)
-    bounds, slopes = host(_bound_each(stages, layers, placed, objective, put(owners)))
+    bounds, slopes = host(bound_each(stages, layers, placed, objective, put(owners)))
     lower, upper = _clip(domains[owners], bounds, slopes, stages.gamma)
     alive = ~(bounds > 0).any(axis=1) & (lower <= upper).all(axis=1)
     owners, clauses, objective, bounds = owners[alive], clauses[alive], objective[put(alive)], bounds[alive]
@@ -103,9 +103,10 @@ def _survey(
     return pack_sums(layers)[kept], noise, unstable, gradient_magnitudes(layers, tuned.weights[-1][worst], kept, gamma)
 
 
-def _bound_each(
+def bound_each(
     stages: Stages, layers: list[Relaxation], domains: Domains, objective: Objective, owners: np.ndarray
 ) -> tuple[Floats, Floats]:
+    """A lower bound on each inequality of each clause, and its weights on the inputs."""
     xp, (count, k) = namespace(owners), objective.constants.shape
     each, total = xp.repeat(owners, k), xp.copy(objective.constants.reshape(-1))
     rows = back_substitute(layers, xp.copy(objective.values.reshape(count * k, stages.network.outputs)), each, total)

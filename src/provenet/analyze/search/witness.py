@@ -9,6 +9,7 @@ import numpy as np
 from provenet.analyze.bounds.domains import boxes
 from provenet.analyze.bounds.propagation import enclose_at
 from provenet.analyze.bounds.stages import Stages
+from provenet.analyze.deadline import Deadline
 from provenet.analyze.search.goal import rounded
 from provenet.core.errors import ProvenetError
 from provenet.core.property import Case, Constraint
@@ -19,8 +20,8 @@ Point = tuple[Fraction, ...]
 
 
 class Replay:
-    def __init__(self, stages: Stages, case: Case) -> None:
-        self._stages, self._case = stages, case
+    def __init__(self, stages: Stages, case: Case, deadline: Deadline) -> None:
+        self._stages, self._case, self._deadline = stages, case, deadline
 
     def witness_near(self, point: Sequence[float | Fraction]) -> Point | None:
         """The first that will do of the point in float32, as far as the box allows, in float64, and as it is."""
@@ -38,6 +39,7 @@ class Replay:
                 return True
             if not any(all(each.admits(_extreme(each, x, *ends[::-1])) for each in clause) for clause in case.clauses):
                 return False
+        self._deadline.check()
         try:
             y = evaluate_exactly(self._stages.network, x)
         except ProvenetError:  # an activation without rational values
