@@ -16,6 +16,7 @@ from provenet.core.certificate import certificate_from_json, certificate_to_json
 from provenet.core.errors import FileFormatError, LimitError, ProvenetError
 from provenet.core.proof import Precision, Proof
 from provenet.network import Conv, Layer, MaxPool, Network
+from provenet.network.training_record import TrainingRecord, training_from_json, training_to_json
 
 FORMAT_VERSION = 2
 _PREFIX = "provenet."
@@ -100,6 +101,7 @@ def write_metadata(network: Network, proof: Proof | None, **extra: Any) -> dict[
         "input_shape": network.input_shape,
         "caveats": network.caveats,
         "parts_box": network.parts_box and box_to_json(network.parts_box),
+        "training": network.training and training_to_json(network.training),
         **extra,
         "certificate": proof and certificate_to_json(proof.stated),
         "precision": proof and proof.precision,
@@ -169,6 +171,8 @@ class Metadata:
         precision = precision or (proof.precision if proof else "float64")
         if proof is not None:
             intact = intact and proof.precision == precision and (precision != "float32" or fits_float32(network))
+        if intact and (record := self._training(network)):
+            network = replace(network, training=record)
         return StoredModel(network, intact, precision)
 
     def label(self, network: Network) -> Network:
@@ -186,6 +190,16 @@ class Metadata:
             return None if stored is None else box_from_json(stored)
         except (KeyError, TypeError, ValueError, OverflowError) as error:
             raise _damaged("parts_box") from error
+
+    def _training(self, network: Network) -> TrainingRecord | None:
+        stored = self.optional("training", dict | None)
+        try:
+            record = None if stored is None else training_from_json(stored)
+        except (KeyError, TypeError, ValueError, OverflowError) as error:
+            raise _damaged("training") from error
+        if record and record.classes and len(record.classes) != max(2, network.outputs):
+            raise _damaged("training")
+        return record
 
     def _proof(self) -> Proof | None:
         stated = self.entry("certificate", dict | None)

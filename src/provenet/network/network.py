@@ -26,6 +26,7 @@ from provenet.network.pooling import MaxPool
 from provenet.network.sharing import Sharing, repeated_parameters, sharing_classes
 from provenet.network.threads import available_cores
 from provenet.network.tiled import TiledEvaluator, runs_in_kernel
+from provenet.network.training_record import TrainingRecord
 
 __all__ = ["Layer", "Network"]
 
@@ -38,8 +39,8 @@ class Network:
     (layer, row, column) for a weight and (layer, row) for a bias. `input_shape` is the shape of one point before
     it is flattened in C order, or None for a plain vector. `caveats` says, in short sentences, where an imported
     network departs from its source, and what the built parts of a composed one are good for. `parts_box` keeps those
-    parts within their own boxes. Two networks are equal if all of this is, and their layers, names and proofs; how a
-    weight is stored makes no difference.
+    parts within their own boxes. `training` is what a network from `train` remembers of its data. Two networks are
+    equal if all of this is, and their layers, names and proofs; how a weight is stored makes no difference.
 
     >>> absolute = Network.from_arrays([([[1], [-1]], [0, 0]), ([[1, 1]], [0])])
     >>> absolute
@@ -57,6 +58,7 @@ class Network:
     input_shape: tuple[int, ...] | None
     caveats: tuple[str, ...]
     parts_box: Box | None
+    training: TrainingRecord | None
 
     def __init__(
         self,
@@ -69,6 +71,7 @@ class Network:
         input_shape: Iterable[int] | None = None,
         caveats: Iterable[str] = (),
         parts_box: Box | None = None,
+        training: TrainingRecord | None = None,
     ) -> None:
         layers = _chained(layers)
         if proof is not None and not isinstance(proof, Proof):
@@ -81,6 +84,7 @@ class Network:
         object.__setattr__(self, "input_shape", _input_shape(input_shape, layers[0].inputs))
         object.__setattr__(self, "caveats", _caveats(caveats))
         object.__setattr__(self, "parts_box", parts_box)
+        object.__setattr__(self, "training", training)
 
     @classmethod
     def from_arrays(
