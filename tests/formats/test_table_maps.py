@@ -3,6 +3,7 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.io
 
 import provenet as pn
 from provenet.formats.tables import read_data
@@ -47,6 +48,20 @@ def test_a_map_in_any_kind_of_file(tmp_path):
     for source in (frame.rename_axis("rpm"), *tmp_path.iterdir()):
         data = read_data(source, None)
         assert (data.inputs.tolist(), data.targets[:, 0].tolist()) == (POINTS, VALUES)
+
+
+def test_a_map_in_matlab_has_two_axes_or_comes_from_meshgrid(tmp_path):
+    speed, load = np.array([1000, 2000]), np.array([0.25, 0.5, 1.5])
+    torque = np.reshape(VALUES[:6], (2, 3))
+    for axes in ((speed, load), np.meshgrid(speed, load, indexing="ij")):
+        scipy.io.savemat(tmp_path / "map.mat", {"speed": axes[0], "load": axes[1], "torque": torque})
+        data = read_data(tmp_path / "map.mat", "torque")
+        assert (data.inputs.tolist(), data.targets[:, 0].tolist()) == (POINTS[:6], VALUES[:6])
+
+
+def test_a_built_map_interpolates_its_cells(tmp_path):
+    (path := tmp_path / "map.csv").write_text("rpm\\load" + MAP)
+    np.testing.assert_allclose(pn.build(path).network([[1500, 0.5], [3000, 1]]), [[22.5], [34.75]], rtol=1e-12)
 
 
 def test_a_target_names_the_values_unless_it_is_a_column(read):

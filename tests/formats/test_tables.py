@@ -114,7 +114,7 @@ def test_without_a_header_the_first_row_is_data(read):
     assert read("NA,2\n1,3\n", 2, inputs=1, labels=True, header=True).input_names == ("NA",)
 
 
-@pytest.mark.parametrize("first", ["0,1,2", "2018,2019,2020", "400,410,420"])
+@pytest.mark.parametrize("first", ["0,1,2", "2018,2019,2020", "400.5,411,420"])
 def test_a_first_row_that_may_be_names_is_settled_by_the_caller(read, first):
     text = f"{first}\n5,6,7\n1,3,2\n"
     with pytest.raises(pn.FileFormatError, match="--header or --no-header"):

@@ -26,7 +26,7 @@ TEXT_BYTES = 500_000_000
 _SEPARATORS = ("\t", ";", "|", ",", " ")
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 # Between blanks, a name keeps its unit and parameters: COMSOL writes T (K) @ t=0.
-_WORD = re.compile(r'"([^"]*)"|(\S+(?: \([^)]*\)| \[[^]]*\])?(?: @ \S+(?:, \S+)*)?)')
+_WORD = re.compile(r'"([^"]*)"|(\S+(?: \([^()]*\)| \[[^][]*\])?(?: @ \S+(?:, \S+)*)?)')
 
 
 def read_lines(path: Path, fit: Callable[[list[Row], str], Any]) -> tuple[list[str], str]:

@@ -168,22 +168,20 @@ def _header_by_look(sample: list[Row], data: list[Row], width: int) -> Row | Non
 
 
 def _doubt_numbers_as_names(source: str, data: list[Row]) -> None:
-    """Pandas numbers its columns from 0, and years and wavelengths go in even steps."""
-    first, second = ([int(cell) for cell in row.cells if cell.isdecimal() and len(cell) < 9] for row in data[:2])
+    """Pandas numbers its columns from 0. Years and wavelengths are an axis unlike the row below it."""
+    cells = data[0].cells
+    first, second = ([min(readings(cell).values()) for cell in row.cells if is_numeral(cell)] for row in data[:2])
     steps = [{b - a for a, b in pairwise(row)} for row in (first, second)]
-    pandas = first == list(range(len(data[0].cells))) and not (len(first) < 3 and any(_has_whole(r) for r in data[1:]))
-    years = (
-        len(first) >= max(3, len(data[0].filled) - 1) and first[0] >= 100 and len(steps[0] - {0}) == len(steps[0]) == 1
-    )
-    if len(first) > 1 and (pandas or (years and (steps[0] != steps[1] or min(first) > 2 * max(second)))):
+    is_unlike = (len(steps[0]) == 1 and steps[0] != steps[1]) or min(first, default=0) > 2 * max(second, default=0)
+    is_scale = min(first, default=0) >= 100 and (len(first) > 2 or all(1900 < year < 2100 for year in first))
+    # "0,1" is a common first point, so it takes a table of fractions to make it a header.
+    all_fractions = not any(cell.lstrip("-").isdecimal() for row in data[1:] for cell in row.cells[:2])
+    is_pandas = cells == list(map(str, range(len(cells)))) and (len(cells) > 2 or all_fractions)
+    if (is_pandas or (is_scale and is_unlike)) and is_axis(list(filter(is_numeral, cells))):
         raise FileFormatError(
-            f"{source}, row {data[0].line}: {listed(data[0].cells)} may be data, or the names of the columns as pandas "
+            f"{source}, row {data[0].line}: {listed(cells)} may be data, or the names of the columns as pandas "
             "and spreadsheets write them; say which with --header or --no-header"
         )
-
-
-def _has_whole(row: Row) -> bool:
-    return any(cell.lstrip("-").isdecimal() for cell in row.cells)
 
 
 def _names(header: Row, sample: list[Row], separator: str | None) -> tuple[str, ...]:

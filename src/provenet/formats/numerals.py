@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,6 +60,7 @@ def readings(text: str) -> dict[str, float]:
     return {mark: value for mark in _MARK_NAMES if not math.isnan(value := read_numeral(text, mark))}
 
 
+@lru_cache(maxsize=1024)
 def is_numeral(text: str) -> bool:
     return any(not math.isnan(read_numeral(text, mark)) for mark in _MARK_NAMES)
 

@@ -46,6 +46,7 @@ def read_matlab(path: Path) -> Table:
         fields = value if isinstance(value, dict) else {} if name.startswith("__") else {name: value}
         variables |= {f"{name}.{field}" if field in variables else field: np.asarray(v) for field, v in fields.items()}
     arrays = {name: a for name, a in variables.items() if a.dtype.kind in "fiubUO" and a.ndim in (1, 2) and a.size}
+    arrays = _grid_points(arrays)
     if len({len(array) for array in arrays.values()}) != 1:
         found = listed([f"{name} {array.shape}" for name, array in arrays.items()]) or "no array of numbers"
         raise FileFormatError(
@@ -65,9 +66,26 @@ def read_matlab(path: Path) -> Table:
     return table
 
 
+def _grid_points(arrays: dict[str, Any]) -> dict[str, Any]:
+    """A vector each for the matrices of meshgrid, or for a matrix and two axes of its two lengths."""
+    shapes, lengths = (
+        {a.shape for a in arrays.values() if a.ndim == 2},
+        [len(a) for a in arrays.values() if a.ndim == 1],
+    )
+    if len(shapes) != 1 or len(arrays) < 3:
+        return arrays
+    (shape,) = shapes
+    is_meshgrid = not lengths and any((a == a[0]).all() for a in arrays.values())
+    if not (is_meshgrid or (shape[0] != shape[1] and sorted(lengths) == sorted(shape))):
+        return arrays
+    return {
+        name: np.broadcast_to(a[:, None] if a.shape == shape[:1] else a, shape).ravel() for name, a in arrays.items()
+    }
+
+
 def read_parquet(path: Path) -> Table:
     with _parsing(path, "Parquet file"):
-        import pyarrow
+        import pyarrow  # type: ignore[import]
         from pyarrow import parquet
 
         with parquet.ParquetFile(pyarrow.OSFile(str(path))) as file:
@@ -95,7 +113,7 @@ def frame_table(frame: Any, source: str = "the data frame") -> Table:
 def read_workbook(path: Path, expected: Sequence[str], header: bool | None, report: Callable[[str], None]) -> Table:
     """The sheet whose header has the expected names, or else the first that is not empty."""
     with _parsing(path, "Excel workbook"), path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-        import openpyxl
+        import openpyxl  # type: ignore[import]
 
         if sum(part.file_size for part in zipfile.ZipFile(file).infolist()) > WORKBOOK_BYTES:
             raise FileFormatError(f"{path} unpacks to more than {WORKBOOK_BYTES:,} bytes; save it as CSV")

@@ -19,10 +19,12 @@ def unfold_map(table: Table, target: Sequence[str], decimal: str | None, header:
     if header is False or len(used) < 3 or len(target) > 1:
         return None
     corner, *top = (firsts[column] for column in used)
-    side = [_text(cell) for cell in table.columns[used[0]][skip:]]
-    has_axes = is_axis(top) and len(set(side)) == len(side) > 1 and all(map(is_numeral, side))
     # Where the corner leaves no doubt, a fault in an axis is reported by its place.
-    if not has_axes and (target or "\\" not in corner):
+    is_declared = "\\" in corner and not target
+    if not (is_declared or is_axis(top)):
+        return None
+    side = [_text(cell) for cell in table.columns[used[0]][skip:]]
+    if not (is_declared or (len(set(side)) == len(side) > 1 and all(map(is_numeral, side)))):
         return None
     if not table.names or is_numeral(corner):
         if not (header or (not table.names and _looks_like_map(table, used, corner, side))):
