@@ -151,6 +151,13 @@ def test_a_failed_list_leaves_no_old_table(run, second_row_raises, finished, gon
     assert ("reused" in run("verify", "list.csv", "-o", "out.csv").out) != finished
 
 
+def test_a_table_without_rows_is_not_kept(run):
+    write_list("abs.onnx,safe.vnnlib")
+    run("verify", "list.csv", "-o", "out.csv")
+    Path("out.csv").write_bytes(Path("out.csv").read_bytes().splitlines(keepends=True)[0])
+    assert run("verify", "list.csv", "-o", "out.csv").status == 0 and not Path("out.old1.csv").exists()
+
+
 def test_a_journal_replaces_no_input(run):
     Path("out.csv.resume").write_text("abs.onnx,safe.vnnlib")
     status, _, err = run("verify", "out.csv.resume", "-o", "out.csv")

@@ -79,7 +79,7 @@ def old_table_withdrawn(path: Path, columns: Sequence[str]) -> Iterator[None]:
 
     def version() -> tuple[int, int] | None:
         with suppress(OSError), path.open("rb") as stream:
-            if stream.readline(1024) == result_row(path, columns):
+            if stream.readline(1024) == result_row(path, columns) and stream.read(1):
                 return path.stat().st_ino, path.stat().st_mtime_ns
         return None
 
