@@ -33,10 +33,11 @@ class Proof:
     @property
     def stated(self) -> Certificate:
         """The claim as it was made, for saving and checking it. Nothing may rely on it."""
+        certificate = self._without_row()
         if self.stated_basis is None:
-            return self.certificate
-        assumptions = tuple(text for text in self.certificate.assumptions if text != UNCHECKED)
-        return replace(self.certificate, basis=self.stated_basis, assumptions=assumptions)
+            return certificate
+        assumptions = tuple(text for text in certificate.assumptions if text != UNCHECKED)
+        return replace(certificate, basis=self.stated_basis, assumptions=assumptions)
 
     def unchecked(self) -> "Proof":
         stated = self.stated
@@ -60,4 +61,8 @@ class Proof:
 
     def __getstate__(self) -> dict[str, Any]:
         # A pickle is a saved file too, so the rows stay behind.
-        return self.__dict__ | {"table": None}
+        return self.__dict__ | {"table": None, "certificate": self._without_row()}
+
+    def _without_row(self) -> Certificate:
+        """The witness of a claim about a table is one of its rows, and goes no further than the table does."""
+        return self.certificate if self.table is None else replace(self.certificate, witness=None)

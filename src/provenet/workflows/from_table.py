@@ -6,7 +6,6 @@ from typing import Any
 
 from provenet.construct.record import with_names_recorded
 from provenet.construct.tables import classifier, lipschitz, pieces, shallow
-from provenet.construct.tables.record import table_trace
 from provenet.core.errors import ProvenetError
 from provenet.core.table import Data
 from provenet.formats.table_columns import column_list
@@ -43,15 +42,12 @@ def build_from_table(source: Any, options: dict[str, Any], progress: Callable[[s
     data = read_data(source, **reading, labels=labels, report=progress)
     if method is None:
         method = "mesh" if data.inputs.shape[1] <= _MESH_INPUTS and data.classes is None else "lipschitz"
-    if method == "pieces":
-        network, error = pieces.fit(data, own["tol"], own.get("shape"), progress)
-        count = table_trace(network)["pieces"]
-        # Each piece has two numbers of its own, so with this many they say as much as the rows.
-        return Built(_with_reading(network, reading), error, count, reveals_rows=2 * count >= len(data.rows))
-    network = _with_reading(_interpolant(data, method, own, progress), reading)
-    assert network.certificate is not None
-    radius = classifier.radius_of(network) if data.classes else None
-    return Built(network, network.certificate, radius=radius, reveals_rows=True)
+    network = _with_reading(_network(data, method, own, progress), reading)
+    assert network.proof is not None
+    count, radius = network.proof.trace.get("pieces"), classifier.radius_of(network) if data.classes else None
+    # Each piece has two numbers of its own, so with a piece for every second row they say as much as the rows.
+    reveals_rows = count is None or 2 * count >= len(data.rows)
+    return Built(network, network.proof.certificate, count, radius=radius, reveals_rows=reveals_rows)
 
 
 def _with_reading(network: Network, reading: dict[str, Any]) -> Network:
@@ -63,10 +59,12 @@ def _with_reading(network: Network, reading: dict[str, Any]) -> Network:
     return with_names_recorded(replace(network, proof=replace(network.proof, trace=trace)))
 
 
-def _interpolant(data: Data, method: str, options: dict[str, Any], progress: Callable[[str], None]) -> Network:
+def _network(data: Data, method: str, options: dict[str, Any], progress: Callable[[str], None]) -> Network:
     if data.classes is not None:
         refuse_others({name: value for name, value in options.items() if name != "labels"}, (), "class labels")
         return classifier.classify(data, progress)
+    if method == "pieces":
+        return pieces.fit(data, options["tol"], options.get("shape"), progress)
     if method == "lipschitz":
         return lipschitz.reconstruct(data, options.get("lipschitz"), "envelopes" in options, progress)
     if method == "shallow":

@@ -113,7 +113,9 @@ def test_build_and_check_on_the_command_line(method, tmp_path, capsys):
 def test_check_says_that_a_callable_cannot_be_derived_again(tmp_path, capsys):
     built = pn.build(construct.Smooth(np.sin, constant=1), LINE, 0.1, method="grid")
     pn.save(built, tmp_path / "f.onnx")
-    assert pn.load(tmp_path / "f.onnx").certificate == built.error and built.error.basis == "assumed"
+    *assumptions, unchecked = pn.load(tmp_path / "f.onnx").certificate.assumptions
+    assert tuple(assumptions) == built.error.assumptions and "Python function" in unchecked
+    assert pn.load(tmp_path / "f.onnx") == built.network and built.error.basis == "assumed"
     status, printed = run(capsys, "check", tmp_path / "f.onnx")
     assert status == 2 and "nothing can be derived again" in printed.err
 

@@ -55,7 +55,7 @@ def test_a_saved_network_loads_unchanged_and_passes(network, tmp_path):
     for suffix in ("safetensors", "onnx")[: 2 if network.layers[0].activation.name == "relu" else 1]:
         pn.save(network, path := tmp_path / f"f.{suffix}")
         assert pn.load(path) == network
-        assert replace(pn.check(path, ROWS), witness=None) == replace(network.certificate, witness=None)
+        assert pn.check(path, ROWS) == network.certificate
 
 
 @pytest.mark.parametrize("name", BUILDS)

@@ -23,7 +23,7 @@ def fit_pieces(x: ArrayLike, y: ArrayLike, tol: float, *, shape: str | Iterable[
     >>> net.width, net.certificate.upper <= 0.1
     (3, True)
     """
-    return pieces.fit(_rows(x, y), tol, shape, _quiet)[0]
+    return pieces.fit(_rows(x, y), tol, shape, _quiet)
 
 
 def reconstruct_lipschitz(

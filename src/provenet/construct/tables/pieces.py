@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -46,8 +46,7 @@ class _Fit:
     certificate: Certificate
 
 
-def fit(data: Data, tol: Any, shape: str | Iterable[str] | None, progress: Progress) -> tuple[Network, Certificate]:
-    """The network and its error. Only the latter has a witness, which would give a whole row away in a file."""
+def fit(data: Data, tol: Any, shape: str | Iterable[str] | None, progress: Progress) -> Network:
     if data.inputs.shape[1] != 1 or data.targets.shape[1] != 1:
         raise ProvenetError(
             f"--tol fits the fewest pieces for one input and one target, not for {listed(data.target_names)}"
@@ -72,8 +71,7 @@ def fit(data: Data, tol: Any, shape: str | Iterable[str] | None, progress: Progr
     entries = {"knots": pack(line.knots), "slopes": pack(line.slopes), "start": line.start, "depth": line.depth}
     entries |= {"tol": tol, "trend": form.trend, "bend": form.bend, "pieces": line.pieces, "fewest": fewest}
     summary = describe(data, f"the fewest linear pieces within {tol!r} of every row")
-    stored = replace(best.certificate, witness=None)
-    return recorded(line.layers(), data, stored, "polyline", summary, None, **entries), best.certificate
+    return recorded(line.layers(), data, best.certificate, "polyline", summary, None, **entries)
 
 
 def derive(network: Network, progress: Progress) -> Certificate:
