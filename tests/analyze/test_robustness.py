@@ -15,7 +15,7 @@ def plane(weights, bias):
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize(("norm", "distance"), [(1, 2), (2, 2**0.5), ("inf", 1)])
 def test_the_radius_of_a_plane_is_found_in_each_norm(method, norm, distance):
-    found = pn.robustness(plane([1, 1], 0), [[1, 1]], norm=norm, method=method)
+    found = pn.robustness(plane([1, 1], 0), [[1, 1]], norm=norm, method=method, threshold=0)
     assert distance / 1.011 < found.lower[0] < distance < found.upper[0] < distance * 1.011
 
 
@@ -40,12 +40,14 @@ def test_radii_enclose_the_distance_on_a_fine_grid(norm, sigma):
 
 def test_a_zero_gradient_does_not_pass_for_a_local_constant():
     """The trap of Theorem 16.13: the slope at 0 is 0, and the radius is 0.11."""
-    found = pn.robustness(pn.Network.from_arrays([([[1]], [-0.1]), ([[-100]], [1])]), [0.0], method="local")
+    found = pn.robustness(
+        pn.Network.from_arrays([([[1]], [-0.1]), ([[-100]], [1])]), [0.0], method="local", threshold=0
+    )
     assert 0.098 < found.lower[0] <= 0.1 and 0.11 < found.upper[0] < 0.111
 
 
 def test_accuracy_against_radius():
-    found = pn.robustness(plane([1], 0), [-1, 2, 3, 4], [-1, 1, 1, -1])
+    found = pn.robustness(plane([1], 0), [-1, 2, 3, 4], [-1, 1, 1, -1], threshold=0)
     assert found.correct.tolist() == [True, True, True, False]
     assert found.certified_accuracy([0, 1.5, 2.5, 5]).tolist() == [0.75, 0.5, 0.25, 0]
     assert found.attacked_accuracy([0, 1.5, 2.5, 5]).tolist() == [0.75, 0.5, 0.25, 0]
@@ -83,5 +85,5 @@ def test_the_counterexamples_to_proposition_16_5_and_theorem_16_8_are_refused():
 
 def test_an_example_keeps_to_a_decimal_range():
     network = pn.Network.from_arrays([([[-1, -1]], [1])])
-    example = pn.robustness(network, [[np.nextafter(0.1, 0), 0.05]], on=["0:0.1", "0:2"]).examples[0]
+    example = pn.robustness(network, [[np.nextafter(0.1, 0), 0.05]], on=["0:0.1", "0:2"], threshold=0).examples[0]
     assert example[0] == np.nextafter(0.1, 0) and network(example)[0] < 0

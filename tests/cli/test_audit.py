@@ -48,18 +48,37 @@ def test_summary_without_data(run, classifier):
     assert "robustness" not in json.loads(run("audit", "model.onnx", "--on", "-1:1", "--json").out)
 
 
-def test_bytes_are_scaled_to_a_unit_box_and_shown(run):
+def test_images_are_in_the_stated_units_and_shown_only_on_request(run):
     random = np.random.default_rng(0)
     images = random.integers(0, 256, (100, 8, 8), dtype=np.uint8)
     write_idx("a-images-idx3-ubyte", images)
     write_idx("a-labels-idx1-ubyte", (images[:, 0, 0] > 127).astype(np.uint8))
     pn.save(pn.Network.from_arrays([(np.eye(1, 64), [-0.5])]), "model.onnx")
-    arguments = "audit", "model.onnx", "--data", "a-images-idx3-ubyte"
-    out = run(*arguments, "--on", "0:1", "-o", "report.html").out
-    assert "divided by 255" in out
-    assert "100.0% of the 100 test points" in " ".join(out.split())
-    assert Path("report.html").read_text().count("The image after an attack") == 6
-    assert "taken as they are, from 0 to 255" in run(*arguments).out
+    arguments = "audit", "model.onnx", "--data", "a-images-idx3-ubyte", "--threshold", 0, "-o", "report.html"
+    assert "--pixels 0:1" in run(*arguments).err and "--pixels 0:1" in run(*arguments, "--on", "0:1").err
+    for flags, shown in (([], 0), (["--images"], 6)):
+        out, page = run(*arguments, "--pixels", "0:1", *flags).out, Path("report.html").read_text()
+        assert "every input in [0, 1]" in out and "100.0% of the 100 test points" in " ".join(out.split())
+        assert page.count("A test image") == page.count("The image after an attack") == shown
+        assert "above the threshold 0," in out and "above the threshold 0," in page
+
+
+def test_reports_hold_no_absolute_path(run, classifier, tmp_path):
+    lines = Path("test.csv").read_text().splitlines()
+    Path("test.csv").write_text("\n".join([f"{lines[0]},remark", *(f"{line},fine" for line in lines[1:])]))
+    arguments = tmp_path / "model.onnx", "--data", f"{tmp_path}/./test.csv", "--target", "y", "--json"
+    audited = run("audit", *arguments, "-o", tmp_path / "report.html").out
+    assert "test.csv: column 'remark'" in audited
+    radii = run("robustness", *arguments, "-o", tmp_path / "radii.csv").out
+    assert "radii.csv" in radii and tmp_path.name not in audited + radii + Path("report.html").read_text()
+
+
+def test_the_report_replaces_no_input(run, classifier):
+    Path("report.html").symlink_to("test.csv")
+    assert "would replace" in run("audit", "model.onnx", "--data", "test.csv", "--target", "y", "-o", "report.html").err
+    with pytest.raises(pn.ProvenetError, match="would replace"):
+        pn.audit("model.onnx", data="test.csv", target="y", budget=0.1).save("report.html")
+    assert Path("test.csv").read_text().startswith("a,b,y")
 
 
 @pytest.mark.parametrize(
@@ -81,7 +100,8 @@ def test_bad_input_gets_one_message(run, classifier, arguments, message):
 
 def test_mnist_is_certified_on_a_hundred_images(run, data):
     model, images = data / "vnncomp/mnistfc/onnx/mnist-net_256x2.onnx", data / "mnist/t10k-images-idx3-ubyte.gz"
-    found = json.loads(run("audit", model, "--on", "0:1", "--data", images, "--budget", 3, "--json").out)
+    options = "--pixels", "0:1", "--training-size", 60_000, "--budget", 3, "--json"
+    found = json.loads(run("audit", model, "--data", images, *options).out)
     assert found["robustness"]["points"] == 100
     assert 0.95 < found["generalization"]["accuracy"]["lower"] < found["generalization"]["accuracy"]["upper"] < 1
     assert all(each["vacuous"] for each in found["generalization"]["a_priori"])

@@ -1,5 +1,7 @@
 import gzip
 import json
+import pkgutil
+import signal
 import struct
 from pathlib import Path
 
@@ -47,10 +49,11 @@ def test_classes_as_json(run):
 def test_a_table_without_a_header_goes_on_from_a_named_network(run):
     np.savetxt("bare.csv", np.c_[X, abs(X[:, 0] - X[:, 1])], delimiter=",")
     first = json.loads(run("train", "amounts.csv", "--target", "y", *QUICK, "-o", "m.onnx", "--json").out)
-    options = ("--target", "3", "--start", "m.onnx", "--epochs", "30", "--test", "bare.csv", "-o", "m.onnx", "--json")
+    np.savetxt("other.csv", np.c_[X[:, ::-1], abs(X[:, 0] - X[:, 1])], delimiter=",")
+    options = ("--target", "3", "--start", "m.onnx", "--epochs", "30", "--test", "other.csv", "-o", "n.onnx", "--json")
     second = json.loads(run("train", "bare.csv", *options).out)
     assert second["history"]["held_out"][0] == pytest.approx(first["held_out"]["rmse"]["upper"] ** 2)
-    assert second["rows"]["test"] == 120 and pn.load("m.onnx").output_names == ("y",)
+    assert second["rows"]["test"] > 90 and pn.load("n.onnx").output_names == ("y",)
 
 
 def test_theory_stands_beside_a_linear_model(run):
@@ -83,6 +86,39 @@ def test_ctrl_c_writes_the_best_weights(run, monkeypatch):
     status, out, err = run("train", "amounts.csv", "--target", "y", "-o", "m.onnx", "--json")
     assert status == 130 and "interrupted after 500 steps" in err and json.loads(out)["history"]["steps"] == 500
     assert np.abs(pn.load("m.onnx")(X)[:, 0] - abs(X[:, 0] - X[:, 1])).mean() < 2
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGTERM, 143), (signal.SIGINT, 130)])
+@pytest.mark.parametrize("place", ["learn.optimisers.Adam.update", "workflows.train.named", "formats.model_files.save"])
+def test_a_signal_loses_nothing_wherever_it_falls(run, monkeypatch, number, status, place):
+    real, signals = pkgutil.resolve_name(f"provenet.{place}"), [number]
+
+    def signalled(*arguments):
+        if signals:
+            signal.raise_signal(signals.pop())
+        return real(*arguments)
+
+    monkeypatch.setattr(f"provenet.{place}", signalled)
+    assert run("train", "amounts.csv", "--target", "y", *QUICK, "-o", "m.onnx").status == status
+    assert pn.load("m.onnx").inputs == 2 and not list(Path().glob(".*"))
+
+
+def test_no_output_replaces_an_input(run):
+    run("train", "amounts.csv", "--target", "y", *QUICK, "-o", "m.onnx")
+    write_idx("a-images-idx3-ubyte", X.reshape(120, 1, 2))
+    write_idx("a-labels-idx1-ubyte", X[:, 0] < X[:, 1])
+    Path("labels.svg").symlink_to("a-labels-idx1-ubyte")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert "would replace" in run("train", "amounts.csv", "--target", "y", "--start", "m.onnx", "-o", "./m.onnx").err
+    assert "would replace" in run("train", "a-images-idx3-ubyte", "--plot", "labels.svg").err
+    assert before == {path: path.read_bytes() for path in Path().iterdir()}
+
+
+def test_a_header_of_numbers_is_declared(run):
+    np.savetxt("waves.csv", np.r_[[[400, 500, 600]], np.c_[X, X[:, 0]]], delimiter=",", fmt="%g")
+    for flag, names, rows in (("--header", ("400", "500"), 120), ("--no-header", None, 121)):
+        found = json.loads(run("train", "waves.csv", "--target", "3", flag, *QUICK, "-o", "m.onnx", "--json").out)
+        assert (pn.load("m.onnx").input_names, found["rows"]["training"] + found["rows"]["held_out"]) == (names, rows)
 
 
 def test_divergence_leaves_the_old_file_and_rescues_the_best_weights(run, monkeypatch):

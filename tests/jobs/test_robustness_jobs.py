@@ -96,8 +96,8 @@ def test_images_of_bytes_are_scaled_as_in_the_audit(answer):
     Path("a-images-idx3-ubyte").write_bytes(b"\0\0\x08\x03" + np.array([2, 8, 8], ">u4").tobytes() + images.tobytes())
     Path("a-labels-idx1-ubyte").write_bytes(b"\0\0\x08\x01\0\0\0\x02\0\x01")
     pn.save(pn.Network.from_arrays([(np.eye(1, 64), [-0.5])]), "pixel.onnx")
-    found, err = answer("robustness pixel.onnx --data a-images-idx3-ubyte --on 0:1")
-    assert [row["lower"] for row in found["rows"]] == pytest.approx([0.3, 0.5], rel=0.02) and "255" in err
+    found, _ = answer("robustness pixel.onnx --data a-images-idx3-ubyte --pixels 0:1 --threshold 0")
+    assert [row["lower"] for row in found["rows"]] == pytest.approx([0.3, 0.5], rel=0.02) and found["threshold"] == 0
 
 
 @pytest.mark.parametrize(
@@ -120,6 +120,16 @@ def test_no_branching_starts_once_the_time_is_up(inputs, monkeypatch):
     monkeypatch.setattr("provenet.analyze.radii.prove", lambda *arguments: tries.append(1))
     monkeypatch.setattr("provenet.analyze.radii.attack", lambda *arguments: tries.append(1))
     assert pn.robustness(*inputs, method="branch", timeout=1e-9).correct.sum() == 39 and not tries
+
+
+def test_rows_past_the_time_limit_are_unknown_and_not_wrong(inputs, monkeypatch, run, answer):
+    monkeypatch.setattr(robustness_jobs, "_SECONDS_TO_CLASSIFY", 0)
+    with pytest.warns(pn.ProvenetWarning, match="before 32 of the 40 points"):
+        found = pn.robustness(*inputs, timeout=1e-9)
+    assert found.reached.tolist() == [True] * 8 + [False] * 32
+    assert (found.certified_accuracy(0), found.attacked_accuracy(0)) == (7 / 40, 39 / 40)
+    found, _ = answer(COMMAND, "--timeout", 1e-9)
+    assert found["reached"] < 40 and found["rows"][-1]["correct"] is None and table()[-1]["correct"] == "unknown"
 
 
 def test_a_device_reaches_the_jobs(inputs, answer, monkeypatch):

@@ -110,5 +110,5 @@ def test_a_certificate_is_shown_rounded_outwards():
 
 def test_the_true_robust_accuracy_lies_between_the_shown_ones(tmp_path):
     net, x = pn.Network([Layer([[-1], [1]], None, "identity")]), np.array([[0.5], [-0.5], [-0.7]])
-    pn.audit(net, on=(-1, 1), data=(x, [1, 1, 1]), labels=True, radius=0.1).save(tmp_path / "report.html")
+    pn.audit(net, on=(-1, 1), data=(x, [1, 1, 1]), classes=[0, 1], radius=0.1).save(tmp_path / "report.html")
     assert "0.133.3%33.4%" in Page((tmp_path / "report.html").read_text(encoding="utf-8")).text

@@ -6,9 +6,8 @@ import pandas as pd
 import pytest
 
 import provenet as pn
-from provenet.analyze.deadline import Deadline
 from provenet.network import Layer, MaxPool
-from provenet.workflows.audit import geometry, schedule, spectra
+from provenet.workflows.audit import schedule, spectra
 
 
 def random_network(*widths, activation="relu", seed=0):
@@ -129,7 +128,7 @@ def test_the_box_says_where_it_is_from():
     assert "taken from the test data" in str(taken)
     assert taken.to_json()["box"]["upper"] == x.max(axis=0).tolist()
     assert taken.to_json()["robustness"]["radii_from_data"]
-    cut = pn.audit(sign_of_first(), on=(0, 1), data=data)
+    cut = pn.audit(sign_of_first(), on=(0, 1), data=data, training_size=1000)
     assert f"{(x < 0).any(axis=1).sum()} of 200 test rows lie outside the box" in str(cut)
     assert len(cut.robustness) == 200
     bounds = {each["name"]: each["certificate"] for each in cut.to_json()["generalization"]["a_priori"]}
@@ -155,19 +154,21 @@ def test_without_time_the_essentials_remain():
     assert found.robustness.lower.max() > 0
 
 
-def test_the_region_search_is_not_compiled_without_the_time_for_it():
-    with pytest.raises(pn.ProvenetError, match="must first be compiled"):
-        geometry._Watch(Deadline(5), 5)("Compiling the search for regions")
+def test_a_search_that_cannot_fit_the_budget_is_not_started(monkeypatch):
+    monkeypatch.setattr(schedule, "_WORK_PER_SECOND", 1)
+    monkeypatch.setattr(schedule, "lipschitz", None)
+    found = pn.audit(pn.Network.from_arrays([([[3, 4]], None), ([[2]], None)], "tanh"), on=(-1, 1))
+    assert 10 <= found.lipschitz.upper < 10.01 and "no time to look" in " ".join(str(found).split())
 
 
 def test_a_failing_analysis_leaves_the_others(monkeypatch, tmp_path):
     def fail(*arguments):
-        raise MemoryError("no room")
+        raise MemoryError("no room in '/home/a b/.cache/x.nbi'")
 
     monkeypatch.setattr(spectra, "kernel_spectrum", fail)
     monkeypatch.setattr(schedule, "find_ranges", fail)
     found = pn.audit(random_network(1, 4, 1), on=(-1, 1))
-    assert found.skipped == dict.fromkeys(["range", "tangent kernel"], "it failed with MemoryError: no room")
+    assert found.skipped == dict.fromkeys(["range", "tangent kernel"], "it failed with MemoryError: no room in 'x.nbi'")
     assert found.to_json()["lipschitz"]["basis"] == "proved"
     found.save(tmp_path / "report.html")
     assert "MemoryError: no room" in (tmp_path / "report.html").read_text()

@@ -12,7 +12,8 @@ from provenet.learn import DivergenceError, Parameters, Risk, initialise, minimi
 from provenet.learn.optimisers import GradientDescent, Nesterov
 from provenet.learn.planning import RULES
 from provenet.network import Conv, Layer
-from provenet.workflows.training_data import Examples, split
+from provenet.workflows.training_data import Examples
+from provenet.workflows.training_rows import split
 
 pytestmark = pytest.mark.filterwarnings("error::provenet.ProvenetWarning", "error::RuntimeWarning")
 
@@ -63,9 +64,10 @@ def test_a_seed_fixes_the_run_and_the_split():
 
 def test_names_travel_and_columns_are_matched():
     frame = pandas.DataFrame({"a": X[:, 0], "kind": KINDS, "b": X[:, 1]})
-    fitted = pn.train(frame, "kind", test=frame[["kind", "b", "a"]][KINDS == "same"], hidden=32, epochs=100)
+    mirrored = frame.assign(a=-frame.a, b=-frame.b)
+    fitted = pn.train(frame, "kind", test=mirrored[["kind", "b", "a"]][KINDS == "same"], hidden=32, epochs=100)
     assert (fitted.network.input_names, fitted.network.output_names) == (("a", "b"), ("opposite", "same"))
-    right = fitted.classify(frame[["b", "kind", "a"]]) == KINDS
+    right = fitted.classify(mirrored[["b", "kind", "a"]]) == KINDS
     assert right.mean() > 0.95 and fitted.test["accuracy"].lower == pytest.approx(right[KINDS == "same"].mean())
     assert pn.train(frame[["a", "b"]], frame["kind"], hidden=32, epochs=100).network == fitted.network
 
@@ -180,7 +182,7 @@ def test_a_run_that_learns_nothing_says_so():
 def test_convolutions_train_in_pytorch_and_come_back_as_a_network():
     pytest.importorskip("torch")
     images, upright = bars(200)
-    fitted = pn.train(images, upright, conv=[4], hidden=(), epochs=30, test=(images[:50], upright[:50]))
+    fitted = pn.train(images, upright, conv=[4], hidden=(), epochs=30, test=(images[:50, ::-1], upright[:50]))
     assert isinstance(fitted.network.layers[0].weight, Conv) and fitted.network.size == 4 * 10 + 2 * 37
     assert fitted.settings["arithmetic"].startswith("PyTorch") and fitted.test["accuracy"].lower > 0.95
     assert fitted.held_out["cross_entropy"].upper == pytest.approx(fitted.history.held_out.min(), rel=1e-4)

@@ -49,15 +49,18 @@ class Margins:
 
 @dataclass(frozen=True)
 class Classes:
-    """Each point's class. Margins are made for a few points at a time: one point's have outputs^2 entries."""
+    """Each point's class. Margins are made for a few points at a time: one point's have outputs^2 entries.
+
+    A lone output has a `threshold`, above which the class is 1.
+    """
 
     labels: np.ndarray
     outputs: int
-    threshold: float
+    threshold: float | None
 
     def __getitem__(self, chosen: np.ndarray) -> Margins:
         labels, width = self.labels[chosen, None], self.outputs
-        if width == 1:
+        if self.threshold is not None:
             signs = np.where(labels > 0, 1.0, -1.0)
             return Margins(signs[:, None], -signs * self.threshold)
         units = np.eye(width)
@@ -84,12 +87,15 @@ def nearest_examples(
     """For each point the nearest example that was found, or NaN. It chases the rivals that seem nearest first."""
     rivals = margins.offsets.shape[1]
     sums = stages.forward(points)
-    slopes = [np.linalg.norm(stages.gradient(sums, margins.rows[:, r]), DUAL_NORM[norm], axis=1) for r in range(rivals)]
+    slopes = []
+    for rival in range(rivals):
+        deadline.check()
+        slopes.append(np.linalg.norm(stages.gradient(sums, margins.rows[:, rival]), DUAL_NORM[norm], axis=1))
     ranking = np.argsort(margins.at(sums[-1]) / np.stack(slopes, axis=1), axis=1)
     best = np.full_like(points, np.nan)
     for first in range(0, min(rivals, 3 * _RIVALS), _RIVALS):
         lacking = np.flatnonzero(np.isnan(best[:, 0]))
-        if not len(lacking):
+        if not len(lacking) or (first and deadline.remaining <= 0):
             break
         chased = ranking[lacking, first : first + _RIVALS]
         owners = lacking.repeat(chased.shape[1])
@@ -144,6 +150,8 @@ def _chase(
     # Bisection along the ray to the best example.
     far, inside, outside = np.where(np.isnan(best), points, best), np.zeros(len(points)), np.ones(len(points))
     for _ in range(20):
+        if deadline.remaining <= 0:
+            break
         middle = (inside + outside) / 2
         crossed = look(within.project(points + middle[:, None] * (far - points)))[1] < 0
         inside, outside = np.where(crossed, inside, middle), np.where(crossed, middle, outside)
@@ -177,7 +185,8 @@ def adversarial_example(
     example = x - label * (epsilon + abs(sums[-1][0, 0])) * gradient / (gradient @ gradient)
     if _sign(stages, example) != -label:
         raise ProvenetError(
-            "the step leaves the point's affine piece, and the class stays; robustness searches further"
+            "the step leaves the point's affine piece, and the output keeps its sign; robustness searches further, "
+            "and takes a threshold other than 0"
         )
     if truth is not None:
         if _sign(stages_of(truth), x) != label:

@@ -3,11 +3,10 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from provenet.analyze.adversarial import Classes, is_adversarial, least_at
+from provenet.analyze.adversarial import Classes, is_adversarial
 from provenet.analyze.bounds import loops
 from provenet.analyze.bounds.domains import DUAL_NORM, Domains, balls
 from provenet.analyze.bounds.jacobian import gradient_magnitudes
@@ -57,12 +56,8 @@ class Radii:
     upper: Floats
     examples: Floats
     block: int
-
-    @cached_property
-    def least(self) -> Floats:
-        """Lower bounds on the margins at the points themselves."""
-        parts = self.batches(np.arange(len(self.points)))
-        return np.concatenate([least_at(self.stages, self.points[part], self.margins[part]) for part in parts])
+    # Lower bounds on the margins at the points themselves.
+    least: Floats
 
     def batches(self, chosen: np.ndarray) -> list[np.ndarray]:
         return np.split(chosen, np.flatnonzero(np.diff(chosen // self.block)) + 1) if len(chosen) else []
@@ -73,18 +68,15 @@ class Radii:
         nearer = lengths < self.upper[chosen]
         self.upper[chosen[nearer]], self.examples[chosen[nearer]] = lengths[nearer], examples[nearer]
 
-    def by_global_constant(self, hidden: float, deadline: Deadline) -> None:
+    def by_global_constant(self, chosen: np.ndarray, hidden: float) -> None:
         """The margin over its Lipschitz constant (Proposition 16.10), with the last layer taken for each rival."""
         last, gamma = self.stages.layers[-1], self.stages.gamma
-        for part in self.batches(np.arange(len(self.points))):
-            rows = self.margins[part].flat(gamma)[0]
-            weights = np.abs(last.pull_back(rows)) + gamma * last.pull_back_magnitudes(np.abs(rows))
-            # A product that underflowed to zero would prove every radius.
-            constants = hidden * self._lengths(weights, DUAL_NORM[self.norm]).reshape(len(part), -1) + TINY
-            radii = np.nan_to_num((self.least[part] / constants).min(axis=1) * (1 - gamma) - loops.PAD)
-            self.lower[part] = np.maximum(self.lower[part], radii)
-            if deadline.remaining <= 0:
-                return
+        rows = self.margins[chosen].flat(gamma)[0]
+        weights = np.abs(last.pull_back(rows)) + gamma * last.pull_back_magnitudes(np.abs(rows))
+        # A product that underflowed to zero would prove every radius.
+        constants = hidden * self._lengths(weights, DUAL_NORM[self.norm]).reshape(len(chosen), -1) + TINY
+        radii = np.nan_to_num((self.least[chosen] / constants).min(axis=1) * (1 - gamma) - loops.PAD)
+        self.lower[chosen] = np.maximum(self.lower[chosen], radii)
 
     def by_local_constant(self, chosen: np.ndarray, radii: Floats, deadline: Deadline) -> np.ndarray:
         """Theorem 16.13, with the slopes on the ball enclosed by interval gradients."""

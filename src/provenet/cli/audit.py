@@ -6,9 +6,13 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from provenet.cli.data_options import ClassesOption, PixelsOption, ThresholdOption, reported_path
 from provenet.cli.jobs import DeviceOption, JobsOption, SchedulerOption, executor_for
 from provenet.cli.summary import print_lines
+from provenet.cli.table_options import DecimalOption, HeaderOption
 from provenet.cli.terminal import JsonFlag, print_json, progress
+from provenet.core.atomic import require_apart
+from provenet.core.errors import ProvenetError
 
 
 def audit(
@@ -26,17 +30,22 @@ def audit(
         ),
     ] = None,
     output: Annotated[Path | None, Option("--output", "-o", help="Write the full report to an .html file.")] = None,
+    images: Annotated[bool, Option("--images", help="Show a few test images in that report.")] = False,
     budget: Annotated[float, Option(metavar="SECONDS", help="The time allowed.")] = 60,
     radius: Annotated[
         list[float] | None,
         Option(metavar="R", help="A change to each input to test; repeatable. Default: 0.1% to 10% of the least side."),
     ] = None,
     training_size: Annotated[
-        int | None, Option(metavar="N", help="The number of training samples, for the a-priori bounds.")
+        int | None, Option(metavar="N", help="The number of training samples, if the model does not know it.")
     ] = None,
     inputs: Annotated[list[str] | None, Option(metavar="A,B", help="The input columns, if not all the others.")] = None,
     labels: Annotated[bool | None, Option("--labels/--no-labels", help="The target's numbers are classes.")] = None,
-    decimal: Annotated[str | None, Option(metavar="MARK", help="'.' or ',', where the table leaves it open.")] = None,
+    decimal: DecimalOption = None,
+    header: HeaderOption = None,
+    classes: ClassesOption = None,
+    threshold: ThresholdOption = None,
+    pixels: PixelsOption = None,
     seed: Annotated[int, Option(help="Of the random subsets of the data.")] = 0,
     jobs: JobsOption = None,
     scheduler: SchedulerOption = None,
@@ -50,9 +59,13 @@ def audit(
     --jobs, --scheduler and --device apply to the robustness of a classifier.
     """
     from provenet.report.audit import result
+    from provenet.workflows.training_data import files_read
 
     if output is not None:
         result.require_report_path(output)
+        require_apart([output], [model, *files_read(data, target or None)])
+    elif images:
+        raise ProvenetError("--images applies to the full report; name its file with -o report.html")
     with executor_for(jobs, scheduler) as executor, progress() as report:
         found = result.audit(
             model,
@@ -62,6 +75,10 @@ def audit(
             inputs=inputs or None,
             labels=labels,
             decimal=decimal,
+            header=header,
+            classes=classes,
+            threshold=threshold,
+            pixels=pixels,
             radius=radius or None,
             training_size=training_size,
             budget=budget,
@@ -72,9 +89,9 @@ def audit(
         )
         if output is not None:
             report(f"Writing {output}")
-            found.save(output)
+            found.save(output, images=images)
     if as_json:
-        print_json(found.to_json() | ({} if output is None else {"file": str(output)}))
+        print_json(found.to_json() | ({} if output is None else {"file": reported_path(output)}))
     else:
         print(found)
         print_lines([("wrote", str(output)) if output else ("more", "-o report.html writes the full report")])

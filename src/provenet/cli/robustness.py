@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Option
 
+from provenet.cli.data_options import ClassesOption, PixelsOption, ThresholdOption, reported_path
 from provenet.cli.jobs import (
     INTERRUPTED,
     DeviceOption,
@@ -17,6 +18,7 @@ from provenet.cli.jobs import (
     print_interruption,
 )
 from provenet.cli.summary import print_lines
+from provenet.cli.table_options import DecimalOption, HeaderOption
 from provenet.cli.terminal import JsonFlag, print_json, progress
 
 if TYPE_CHECKING:
@@ -54,7 +56,11 @@ def robustness(
     device: DeviceOption = "cpu",
     inputs: Annotated[list[str] | None, Option(metavar="A,B", help="The input columns, if not all the others.")] = None,
     labels: Annotated[bool, Option("--labels", help="The target's numbers are classes.")] = False,
-    decimal: Annotated[str | None, Option(metavar="MARK", help="'.' or ',', where the table leaves it open.")] = None,
+    decimal: DecimalOption = None,
+    header: HeaderOption = None,
+    classes: ClassesOption = None,
+    threshold: ThresholdOption = None,
+    pixels: PixelsOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Prove how far each row of a data set may move before its class changes.
@@ -62,9 +68,12 @@ def robustness(
     It prints the share of rows that are proved to stay right within each radius, and the share that an attack could
     not turn; the true robust accuracy lies between. With -o, the same command resumes an interrupted run.
     """
+    from provenet.workflows.audit.data import TestReading
     from provenet.workflows.robustness_table import robustness_of_data
 
-    reading = {"target": target and [target], "inputs": inputs or None, "decimal": decimal, "labels": labels or None}
+    reading = TestReading(
+        target and [target], inputs or None, decimal, header, labels or None, classes, threshold, pixels
+    )
     options = {"norm": norm, "method": method, "timeout": timeout, "device": device}
     try:
         with executor_for(jobs, scheduler) as executor, progress() as report:
@@ -75,7 +84,7 @@ def robustness(
         print_interruption("", output)
         raise typer.Exit(INTERRUPTED) from None
     if as_json:
-        print_json(_as_json(result) | ({} if output is None else {"file": str(output)}))
+        print_json(_as_json(result) | ({} if output is None else {"file": reported_path(output)}))
     else:
         _print(result, output)
 
@@ -84,15 +93,19 @@ def _print(result: "DataSetRadii", output: Path | None) -> None:
     import numpy as np
 
     from provenet.core.rounding import format_down, format_up
+    from provenet.report.audit.statement import class_rule
     from provenet.workflows.options import norm_name
 
     found, count = result.found, len(result.found)
-    right = int(found.correct.sum())
+    right, reached = int(found.correct.sum()), int(found.reached.sum())
+    rows = f"{count:,}" if reached == count else f"{count:,}; the time sufficed for {reached:,}"
     lines = [
-        ("rows", f"{count:,}, of which {right:,} are classified correctly ({right / count:.1%})"),
+        ("rows", f"{rows}, of which {right:,} are classified correctly ({right / max(1, reached):.1%})"),
         ("changes", f"in the {norm_name(found.norm)}, {'within the box' if found.domain else 'to any input'}"),
         ("method", f"{found.method}, in {result.seconds:,.1f} s"),
     ]
+    if found.threshold is not None:
+        lines.insert(1, ("class", class_rule(result.classes, found.threshold)))
     if right:
         lower, upper = (np.sort(ends[found.correct]) for ends in (found.lower, found.upper))
         most = f", and at most {format_up(upper[right // 2])}" if upper[right // 2] < math.inf else ""
@@ -116,14 +129,18 @@ def _accuracies(result: "DataSetRadii") -> list[dict[str, float]]:
 
 def _as_json(result: "DataSetRadii") -> dict[str, Any]:
     found = result.found
-    columns = zip(result.labels, found.correct.tolist(), found.lower.tolist(), found.upper.tolist(), strict=True)
+    verdicts = [bool(right) if reached else None for right, reached in zip(found.correct, found.reached, strict=True)]
+    columns = zip(result.labels, verdicts, found.lower.tolist(), found.upper.tolist(), strict=True)
     return {
         "norm": f"{found.norm:g}",
         "method": found.method,
         "basis": found.basis,
         "assumptions": found.assumptions,
         "within_box": found.domain is not None,
-        "accuracy": float(found.correct.mean()),
+        "classes": result.classes,
+        "threshold": found.threshold,
+        "reached": int(found.reached.sum()),
+        "accuracy": float(found.correct[found.reached].mean()) if found.reached.any() else None,
         "robust_accuracy": _accuracies(result),
         "rows": [
             {"row": row, "label": label, "correct": correct, "lower": _finite(lower), "upper": _finite(upper)}

@@ -1,17 +1,24 @@
 """`provenet train`: a network is fitted to a table or to IDX files."""
 
 import math
-import os
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Option
 
+from provenet.cli.jobs import INTERRUPTED
 from provenet.cli.summary import network_json, print_lines
+from provenet.cli.table_options import DecimalOption, HeaderOption
 from provenet.cli.terminal import JsonFlag, print_json, progress
+from provenet.core.atomic import require_apart
 from provenet.core.certificate import certificate_to_json
-from provenet.core.errors import FileFormatError, ProvenetError
+from provenet.core.errors import ProvenetError
+from provenet.core.rounding import format_outward
 
 if TYPE_CHECKING:
     from provenet.workflows.trained import Trained
@@ -26,7 +33,6 @@ _FIGURES = {
     "r2": "R^2 {:.6g}",
 }
 _ENDINGS = {"stalled": ", then the held-out loss stalled", "interrupted": ", then interrupted"}
-_INTERRUPTED = 130
 
 
 def train(
@@ -40,7 +46,8 @@ def train(
     ] = None,
     inputs: Annotated[list[str] | None, Option(metavar="A,B", help="The input columns, if not all the others.")] = None,
     labels: Annotated[bool | None, Option("--labels/--no-labels", help="The target's numbers are classes.")] = None,
-    decimal: Annotated[_Text, Option(metavar="MARK", help="'.' or ',', where the table leaves it open.")] = None,
+    decimal: DecimalOption = None,
+    header: HeaderOption = None,
     hidden: Annotated[_Text, Option(metavar="N,N", help="Hidden widths: 64,64 by default, or none.")] = None,
     conv: Annotated[_Text, Option(metavar="N,N", help="Channels of 3x3 convolutions, each with a 2x2 pooling.")] = None,
     activation: Annotated[_Text, Option(metavar="NAME", help="relu (the default), tanh, silu, gelu, ...")] = None,
@@ -68,11 +75,12 @@ def train(
 ) -> None:
     """Train a network on data. Its figures are measured, not proved.
 
-    Ctrl-C ends the run and keeps the best weights so far.
+    Ctrl-C or SIGTERM ends the run and keeps the best weights so far.
     """
     from provenet.formats.model_files import require_model_path, save
     from provenet.learn.descent import DivergenceError
     from provenet.workflows import train as workflow
+    from provenet.workflows.training_data import files_read
 
     if output is not None:
         require_model_path(output)
@@ -80,35 +88,34 @@ def train(
         from provenet.report.build_plot import require_plot_path
 
         require_plot_path(plot)
-    for path in filter(None, (output, plot)):
-        if any(os.path.realpath(path) == os.path.realpath(read) for read in filter(None, (data, test))):
-            raise FileFormatError(f"cannot write {path}: it would replace the data; choose another name")
+    require_apart([output, plot], [*files_read(data, target or None), *files_read(test), start])
     options: dict[str, Any] = {
         "hidden": _numbers(hidden, "--hidden"), "conv": _numbers(conv, "--conv") or (),
         "frozen": _numbers(frozen, "--frozen") or (), "activation": _name(activation), "start": start,
         "initialisation": _name(initialisation), "optimiser": optimiser, "step": step, "schedule": _name(schedule),
         "batch": batch, "epochs": epochs, "weight_decay": weight_decay, "scale": not no_scale, "holdout": holdout,
-        "test": test, "labels": labels, "inputs": inputs, "decimal": decimal, "seed": seed, "device": device,
+        "test": test, "labels": labels, "inputs": inputs, "decimal": decimal, "header": header, "seed": seed,
+        "device": device,
     }  # fmt: skip
-    with progress() as report:
+    with progress() as show, _interrupted_between_steps(show) as report:
         try:
             trained = workflow.train(data, target or None, progress=report, **options)
         except DivergenceError as error:
             if error.result is None or output is None:
                 raise
             # Beside the output, which may hold a good network from an earlier run.
-            save(error.result, rescue := output.with_suffix(f".diverged{output.suffix}"))
+            save(error.result, rescue := _rescue_path(output, start))
             raise ProvenetError(f"{error}. The best weights before that are in {rescue}") from error
         lines, summary = _lines(trained), _json(trained)
         if output is not None:
-            report(f"Writing {output}")
+            show(f"Writing {output}")
             form = save(trained, output)
             lines.append(("wrote", f"{output} ({form})"))
             summary["file"] = {"path": str(output), "form": form}
         if plot is not None:
             from provenet.report.loss_plot import plot_loss
 
-            report(f"Drawing {plot}")
+            show(f"Drawing {plot}")
             plot_loss(trained, plot)
             lines.append(("drew", str(plot)))
             summary["plot"] = str(plot)
@@ -117,7 +124,50 @@ def train(
     else:
         print_lines(lines if output else [*lines, ("wrote", "nothing; add -o model.onnx to keep the network")])
     if trained.history.ending == "interrupted":
-        raise typer.Exit(_INTERRUPTED)
+        raise typer.Exit(INTERRUPTED)
+
+
+@contextmanager
+def _interrupted_between_steps(show: Callable[[str], None]) -> Iterator[Callable[[str], None]]:
+    """Once epochs run, a signal waits for the next report of progress, or for the end of the block.
+
+    At any other place, such as while the network is put together or written, it would lose the run. A second Ctrl-C
+    does not wait; schedulers repeat their signals, so those always do.
+    """
+    handlers: dict[int, Any] = {}
+    waiting: list[int] = []
+
+    def deliver() -> None:
+        if waiting:
+            number = waiting[-1]
+            waiting.clear()
+            handlers[number](number, None)
+
+    def hold(number: int, frame: object) -> None:
+        waiting.append(number)
+        if waiting.count(signal.SIGINT) > 1:
+            deliver()
+
+    def report(activity: str) -> None:
+        if not handlers and activity.startswith("Epoch") and threading.current_thread() is threading.main_thread():
+            numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+            handlers.update({each: signal.signal(each, hold) for each in numbers if callable(signal.getsignal(each))})
+        deliver()
+        show(activity)
+
+    try:
+        yield report
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+    deliver()
+
+
+def _rescue_path(output: Path, start: Path | None) -> Path:
+    """A run that goes on from a rescued network must not replace it."""
+    rescue = output.with_suffix(f".diverged{output.suffix}")
+    is_input = start is not None and rescue.exists() and rescue.samefile(start)
+    return output.with_suffix(f".diverged-again{output.suffix}") if is_input else rescue
 
 
 def _name(text: str | None) -> str | None:
@@ -154,7 +204,7 @@ def _lines(trained: "Trained") -> list[tuple[str, str]]:
     if settings["weight_decay"]:
         lines.insert(-1, ("", f"weight decay {settings['weight_decay']:.3g}"))
     if history.bound is not None:
-        promised = f"{history.theorem} bounds the last training loss by {history.bound[-1]:.6g}"
+        promised = f"{history.theorem} bounds the last training loss by {format_outward(0, history.bound[-1])[1]}"
         lines.append(("theory", f"{promised}; it is {history.training[-1]:.6g}"))
     for part, label in _PARTS.items():
         if figures := getattr(trained, part):
@@ -163,7 +213,7 @@ def _lines(trained: "Trained") -> list[tuple[str, str]]:
             some = f"{trained.rows['sampled']:,} of " * (part == "training" and trained.rows["sampled"] < rows)
             lines.append((label, f"{values}, measured on {some}{rows:,} row{'s' * (rows > 1)}"))
     if not trained.rows["held_out"] and not trained.rows["test"]:
-        lines.append(("held out", "no rows, so nothing is known of new data; --holdout 0.2 would measure it"))
+        lines.append(("held out", "no rows, so nothing is known of new data; --holdout or --test would measure it"))
     return lines
 
 

@@ -112,7 +112,7 @@ class Parameters:
             else layer
             for layer, block in zip(self.start.layers, self.blocks, strict=True)
         ]
-        return replace(self.start, layers=tuple(layers), proof=None)
+        return replace(self.start, layers=tuple(layers), proof=None, training=None)
 
     def stored(self, w: ArrayLike) -> Floats:
         """All stored numbers, which `blocks` divide among the layers. This may be `w` itself."""

@@ -1,6 +1,7 @@
 """How far each input may move before a classifier changes its mind."""
 
 import math
+import warnings
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -9,24 +10,26 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from provenet.analyze.adversarial import Classes
 from provenet.analyze.bounds.domains import boxes
 from provenet.analyze.bounds.propagation import METHOD_STEPS
-from provenet.analyze.bounds.stages import Stages, stages_of
+from provenet.analyze.bounds.stages import stages_of
 from provenet.analyze.deadline import Deadline
 from provenet.analyze.radii import hidden_constant, points_at_once
 from provenet.core.box import Box
 from provenet.core.certificate import Basis, Certificate
-from provenet.core.errors import ProvenetError
+from provenet.core.errors import ProvenetError, ProvenetWarning
+from provenet.core.rounding import format_exact
 from provenet.formats.model_files import as_network
-from provenet.network.arrays import Floats, finite_number, frozen_parameters, real_array
+from provenet.network.arrays import Floats, finite_number, frozen_parameters
 from provenet.network.devices import Device
 from provenet.workflows.boxes import limits_for, network_boxes, points_for
+from provenet.workflows.classes import class_numbers, read_threshold
 from provenet.workflows.jobs import device_of_workers, workers_of
 from provenet.workflows.jobs_executors import Workers
 from provenet.workflows.jobs_worker import Failure
 from provenet.workflows.options import norm_name, read_method, read_norm, read_seconds, read_threads
-from provenet.workflows.robustness_jobs import Task, enclose, enclose_blocks
+from provenet.workflows.robustness_jobs import OWN_CLASS, Enclosures, Task, enclose, enclose_blocks
+from provenet.workflows.training_data import by_name
 
 _METHODS = ("global", "local", *METHOD_STEPS, "branch")
 # A block is the least that a job can get, so those of the slow methods are small.
@@ -38,13 +41,17 @@ class Robustness:
     """For each point, an enclosure of the distance to the nearest input at which its class does not win outright.
 
     Within `lower` the class is proved to win. At `examples`, within `upper`, it is proved to lose; where no example
-    was found they are NaN and infinite. Both bounds are zero for a point that is misclassified.
+    was found they are NaN and infinite. Both bounds are zero for a point that is misclassified. A point that was
+    not `reached` in time has the bounds 0 and infinity, and does not count as `correct`. With one output, the class is
+    1 above `threshold`.
     """
 
     lower: Floats = field(repr=False)
     upper: Floats = field(repr=False)
     examples: Floats = field(repr=False)
     correct: NDArray[np.bool_] = field(repr=False)
+    reached: NDArray[np.bool_] = field(repr=False)
+    threshold: float | None
     norm: float
     method: str
     basis: Basis
@@ -56,8 +63,9 @@ class Robustness:
 
     def certificate(self, point: int = 0) -> Certificate:
         found = np.isfinite(self.upper[point])
+        where = "" if self.threshold is None else f" at the threshold {format_exact(self.threshold)}"
         return Certificate(
-            quantity=f"robust radius of point {point} in the {norm_name(self.norm)}, in exact arithmetic",
+            quantity=f"robust radius of point {point} in the {norm_name(self.norm)}{where}, in exact arithmetic",
             lower=float(self.lower[point]),
             upper=float(self.upper[point]),
             basis=self.basis,
@@ -95,8 +103,10 @@ def robustness(
 ) -> Robustness:
     """Enclose the robust radius of each point, among the inputs of the box `on` if that is given.
 
-    The class is the largest output. With one output it is 1 above `threshold` and 0 (or -1) below; the threshold is
-    0, or 1/2 after a final sigmoid. Without `labels`, each point's class is the one that the network gives it.
+    The class is the largest output. With one output it is 1 above `threshold` and 0 (or -1) below. The threshold is
+    1/2 after a final sigmoid and 0 for a classifier from `train`; for any other network it must be given. `labels` are
+    numbers of outputs, or the network's names for its classes; without them, each point's class is the one that the
+    network gives it. The columns of a data frame are matched by name.
 
     The radius is proved by `method`: "global" (Proposition 16.10), "local" (Theorem 16.13), "intervals", "crown",
     "optimised" or "branch" (branch and bound). Radii past `max_radius` are not tried. After `timeout` seconds the
@@ -107,7 +117,7 @@ def robustness(
 
     >>> from provenet import Network
     >>> diamond = Network.from_arrays([([[1, 0], [-1, 0], [0, 1], [0, -1]], None), ([[-1, -1, -1, -1]], [1])])
-    >>> found = robustness(diamond, [[0.2, 0.1]], method="branch")
+    >>> found = robustness(diamond, [[0.2, 0.1]], threshold=0, method="branch")
     >>> found.lower.round(2), found.upper.round(2), found.certified_accuracy([0.3, 0.4])
     (array([0.35]), array([0.35]), array([1., 0.]))
     """
@@ -129,16 +139,20 @@ def robustness(
     )
     task, x, found = study.task, study.x, study.nothing_known()
     if workers is None:
-        return replace(found, **enclose(task, x, study.labels, study.deadline)._asdict())
-    failed = {}
-    with closing(enclose_blocks(task, x, study.labels, task.blocks(len(x)), workers, study.deadline)) as results:
-        for block, part in results:
-            if isinstance(part, Failure):
-                failed[block] = part
-                continue
-            for name, values in part._asdict().items():
-                getattr(found, name)[task.rows(block, len(x))] = values
-    study.refuse(failed, "points", first=0)
+        found = replace(found, **enclose(task, x, study.labels, study.deadline)._asdict())
+    else:
+        failed = {}
+        with closing(enclose_blocks(task, x, study.labels, task.blocks(len(x)), workers, study.deadline)) as results:
+            for block, part in results:
+                if isinstance(part, Failure):
+                    failed[block] = part
+                    continue
+                for name, values in part._asdict().items():
+                    getattr(found, name)[task.rows(block, len(x))] = values
+        study.refuse(failed, "points", first=0)
+    if missed := int((~found.reached).sum()):
+        message = f"the time ran out before {missed:,} of the {len(x):,} points were reached; raise the timeout"
+        warnings.warn(message, ProvenetWarning, stacklevel=2)
     return found
 
 
@@ -155,12 +169,8 @@ class Study:
     deadline: Deadline
 
     def nothing_known(self, *, examples: bool = True) -> Robustness:
-        count, task = len(self.x), self.task
-        unknown = np.full(self.x.shape if examples else (count, 0), np.nan)
-        ends = np.zeros(count), np.full(count, np.inf)
-        return Robustness(
-            *ends, unknown, np.zeros(count, bool), task.norm, task.method, "proved", self.assumptions, self.domain
-        )
+        task, unknown = self.task, Enclosures.unknown(self.x if examples else self.x[:, :0])
+        return Robustness(*unknown, task.threshold, task.norm, task.method, "proved", self.assumptions, self.domain)
 
     def refuse(self, failed: Mapping[int, Failure], noun: str, first: int) -> None:
         """One error for the blocks whose jobs failed. The points are numbered from `first`."""
@@ -186,16 +196,20 @@ def read_study(
     workers: Workers | None,
     device: Any,
     progress: Callable[[str], None] | None,
+    clock: Deadline | None = None,
 ) -> Study:
+    """`clock` started when the caller did, if that was earlier."""
+    clock = clock or Deadline()
     network, method, norm = as_network(model), read_method(method, _METHODS), read_norm(norm)
     threads, device = threads if threads is None else read_threads(threads), Device(device_of_workers(device, workers))
     seconds = read_seconds((60 if method == "branch" else math.inf) if timeout is None else timeout)
-    deadline = Deadline(seconds, progress)
+    deadline = Deadline(seconds - clock.elapsed, progress)
     if max_radius is not None and not finite_number(max_radius, "max_radius") > 0:
         raise ProvenetError(f"max_radius must be positive, not {max_radius!r}")
     within = limits_for(on, network)
-    x, stages = points_for(points, network, within)[0], stages_of(network)
-    classes = read_classes(stages, network(x), labels, threshold)
+    x, stages = points_for(by_name(points, network.input_names), network, within)[0], stages_of(network)
+    threshold = read_threshold(network, threshold)
+    classes = np.full(len(x), OWN_CLASS) if labels is None else class_numbers(network, labels, len(x))
     domain, inner = None, within
     if on is not None:
         domain, box = network_boxes(on, network)
@@ -208,25 +222,6 @@ def read_study(
     block = points_at_once(there)
     if not device.accelerated:
         block = min(block, _LARGEST_BLOCKS.get(method, block))
-    most, bare = float(max_radius or whole), replace(network, proof=None)
-    task = Task(bare, norm, within, inner, method, most, hidden, classes.threshold, block, threads, device.name)
-    return Study(task, x, classes.labels, domain, there.assumptions, seconds, deadline)
-
-
-def read_classes(stages: Stages, outputs: Floats, labels: Any, threshold: float | None) -> Classes:
-    count, width = outputs.shape
-    if threshold is None:
-        last = stages.layers[-1]
-        unit = width == last.layer.inputs == 1 and last.weight.to_dense()[0, 0] == 1 and last.bias[0] == 0
-        squashed = len(stages.layers) > 1 and stages.layers[-2].layer.activation.name == "sigmoid"
-        threshold = 0.5 if unit and squashed else 0.0
-    elif width > 1:
-        raise ProvenetError("a threshold applies to a network with one output; with more, the largest one wins")
-    threshold = finite_number(threshold, "the threshold")
-    if labels is None:
-        labels = outputs.argmax(axis=1) if width > 1 else outputs[:, 0] > threshold
-    classes, allowed = real_array(labels, "the labels").ravel(), range(width) if width > 1 else (-1, 0, 1)
-    if len(classes) != count or not np.isin(classes, allowed).all() or (-1 in classes and 0 in classes):
-        kinds = f"the number of an output, from 0 to {width - 1}" if width > 1 else "0 and 1, or -1 and 1"
-        raise ProvenetError(f"give one label for each of the {count:,} points: {kinds}")
-    return Classes(classes.astype(int), width, threshold)
+    most, bare = float(max_radius or whole), replace(network, proof=None, training=None)
+    task = Task(bare, norm, within, inner, method, most, hidden, threshold, block, threads, device.name)
+    return Study(task, x, classes, domain, there.assumptions, seconds, deadline)

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Generator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -11,15 +11,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from provenet.analyze.adversarial import Classes, is_adversarial, nearest_examples
+from provenet.analyze.adversarial import Classes, is_adversarial, least_at, nearest_examples
 from provenet.analyze.bounds.domains import Domains
 from provenet.analyze.bounds.propagation import METHOD_STEPS
 from provenet.analyze.bounds.stages import stages_of
-from provenet.analyze.deadline import Deadline
+from provenet.analyze.deadline import Deadline, TimeUp
 from provenet.analyze.radii import Radii
 from provenet.network import Network
 from provenet.network.arrays import Floats
 from provenet.network.devices import read_device
+from provenet.workflows.classes import chosen_classes
 from provenet.workflows.jobs import run_jobs
 from provenet.workflows.jobs_executors import Workers
 from provenet.workflows.jobs_worker import Failure, Job, Report
@@ -28,11 +29,15 @@ from provenet.workflows.options import read_threads
 # A time limit is cut into at most so many turns for each worker, none shorter than this: a short turn proves nothing.
 _MOST_TURNS, _SECONDS_EACH_TURN = 16, 10.0
 _SECONDS_OF_GRACE = 3.0
+# Even when the time is up, points are classified for so long, so that a short limit gives more than nothing.
+_SECONDS_TO_CLASSIFY = 1.0
+# The label of a point that keeps the class which the network gives it.
+OWN_CLASS = -1
 
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """What all points share. Radii past `most` are not tried, and `hidden` is that of `by_global_constant`."""
+    """What all points share. No radius past `most` is tried. `hidden` is that of `by_global_constant`, or inf."""
 
     network: Network
     norm: float
@@ -41,7 +46,7 @@ class Task:
     method: str
     most: float
     hidden: float
-    threshold: float
+    threshold: float | None
     block: int
     threads: int | None
     device: str
@@ -58,25 +63,43 @@ class Enclosures(NamedTuple):
     upper: Floats
     examples: Floats
     correct: NDArray[np.bool_]
+    reached: NDArray[np.bool_]
+
+    @classmethod
+    def unknown(cls, x: Floats) -> "Enclosures":
+        count = len(x)
+        return cls(np.zeros(count), np.full(count, np.inf), np.full_like(x, np.nan), *np.zeros((2, count), bool))
 
 
 def enclose(task: Task, x: Floats, labels: np.ndarray, deadline: Deadline) -> Enclosures:
-    device = read_device(task.device)
-    stages, margins = stages_of(task.network, device), Classes(labels, task.network.outputs, task.threshold)
-    nothing_known = np.zeros(len(x)), np.full(len(x), np.inf), np.full_like(x, np.nan)
-    radii = Radii(stages, x, margins, task.norm, task.within, task.inner, *nothing_known, task.block)
+    device, found = read_device(task.device), Enclosures.unknown(x)
+    stages, margins = stages_of(task.network, device), Classes(labels.copy(), task.network.outputs, task.threshold)
+    least = np.full((len(x), max(1, task.network.outputs - 1)), -np.inf)
+    ends = found.lower, found.upper, found.examples
+    radii = Radii(stages, x, margins, task.norm, task.within, task.inner, *ends, task.block, least)
+    classifying = Deadline(max(deadline.remaining, _SECONDS_TO_CLASSIFY))
     with np.errstate(all="ignore"), device.in_use():
-        correct = radii.least.min(axis=1) > 0
-        for part in radii.batches(np.flatnonzero(~correct)):
-            wrong = part[is_adversarial(stages, x[part], margins[part])]
-            radii.upper[wrong], radii.examples[wrong] = 0, x[wrong]
+        for part in radii.batches(np.arange(len(x))):
+            if part[0] and classifying.remaining <= 0:
+                break
+            deadline.report(f"Classifying point {part[0] + 1:,} of {len(x):,}")
+            if (labels[part] == OWN_CLASS).any():
+                margins.labels[part] = chosen_classes(stages.forward(x[part])[-1], task.threshold)
+            least[part] = least_at(stages, x[part], margins[part])
+            found.reached[part], found.correct[part] = True, least[part].min(axis=1) > 0
+            if len(doubted := part[~found.correct[part]]):
+                wrong = doubted[is_adversarial(stages, x[doubted], margins[doubted])]
+                radii.upper[wrong], radii.examples[wrong] = 0, x[wrong]
+            if task.hidden < math.inf:
+                radii.by_global_constant(part, task.hidden)
         attacking = deadline.within(deadline.remaining / 3)
-        for part in radii.batches(np.flatnonzero(correct)):
-            deadline.report(f"Attacking point {part[0] + 1:,} of {len(x):,}")
-            if attacking.remaining > 0:
+        with suppress(TimeUp):
+            for part in radii.batches(np.flatnonzero(found.correct)):
+                attacking.check()
+                deadline.report(f"Attacking point {part[0] + 1:,} of {len(x):,}")
                 radii.accept(part, nearest_examples(stages, x[part], margins[part], task.norm, task.inner, attacking))
         _prove(radii, task, deadline)
-    return Enclosures(radii.lower, radii.upper, radii.examples, correct)
+    return found
 
 
 def enclose_blocks(
@@ -114,9 +137,10 @@ def enclose_blocks(
             done += len(rows_of(group))
             yield from split(group, found)
     # Workers that are busy or stuck must not hold up the answer, so these points get what needs no time.
+    last_call, here = Deadline(_SECONDS_TO_CLASSIFY), replace(task, device="cpu")
     for block in (block for group in unanswered for block in group):
-        rows = task.rows(block, len(x))
-        yield block, enclose(replace(task, device="cpu"), x[rows], labels[rows], Deadline(0))
+        rows, in_time = task.rows(block, len(x)), last_call.remaining > 0
+        yield block, enclose(here, x[rows], labels[rows], Deadline(0)) if in_time else Enclosures.unknown(x[rows])
 
 
 def _job(task: Task, x: Floats, labels: np.ndarray, seconds: float, sent: float, report: Report) -> Enclosures:
@@ -127,15 +151,12 @@ def _job(task: Task, x: Floats, labels: np.ndarray, seconds: float, sent: float,
 
 def _prove(radii: Radii, task: Task, deadline: Deadline) -> None:
     method, most = task.method, task.most
-    if method == "global":
-        radii.by_global_constant(task.hidden, deadline)
-    elif method == "local":
+    if method == "local":
         radii.enlarge(radii.by_local_constant, most, deadline)
     elif method == "intervals":
         radii.enlarge(radii.by_bounds(None), most, deadline)
-    else:
+    elif method != "global":
         # Each cheaper method gives the next a start, and leaves something to show if time runs out.
-        radii.by_global_constant(task.hidden, deadline)
         radii.enlarge(radii.by_bounds(0), most, deadline)
         if method == "branch":
             radii.enlarge(radii.by_branching(read_threads(task.threads)), most, deadline)

@@ -3,15 +3,18 @@
 import warnings
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from provenet.analyze.deadline import Deadline
+from provenet.core.atomic import require_apart
 from provenet.core.errors import ProvenetError, ProvenetWarning
 from provenet.formats.vnnlib_results import Cells, require_results_table_path
 from provenet.network.arrays import Floats
+from provenet.workflows.audit.data import TestReading
 from provenet.workflows.audit.subject import Subject, read_subject
 from provenet.workflows.instances import network_fingerprint
 from provenet.workflows.jobs import workers_of
@@ -20,6 +23,7 @@ from provenet.workflows.jobs_table import result_table
 from provenet.workflows.jobs_worker import Failure, Report
 from provenet.workflows.robustness import Robustness, Study, read_study
 from provenet.workflows.robustness_jobs import enclose_blocks
+from provenet.workflows.training_data import files_read
 
 _COLUMNS = ("row", "label", "correct", "lower", "upper")
 
@@ -30,6 +34,7 @@ class DataSetRadii:
 
     found: Robustness
     labels: list[str]
+    classes: tuple[str, ...]
     radii: Floats
     reused: int
     seconds: float
@@ -38,7 +43,7 @@ class DataSetRadii:
 def robustness_of_data(
     model: Path,
     data: Path,
-    reading: dict[str, Any],
+    reading: TestReading,
     on: Any,
     radius: Sequence[float] | None,
     output: Path | None,
@@ -48,19 +53,24 @@ def robustness_of_data(
     **options: Any,
 ) -> DataSetRadii:
     """The data, the box and the default radii are the audit's. `options` are norm, method, timeout and device."""
+    clock = Deadline()
     if output is not None:
         require_results_table_path(output, [model, data])
+        require_apart([output], [model, *files_read(data, reading.target)])
     workers = workers_of(executor)
     subject = _read(model, on, data, reading, radius, report)
     assert subject.examples is not None and subject.examples.classes is not None
     labels = [subject.examples.classes[number] for number in subject.examples.y]
     study = read_study(
-        subject.network,
+        # The labels are numbers of outputs, and must not be taken for names.
+        replace(subject.network, output_names=None, training=None),
         subject.examples.x,
         subject.examples.y,
         on=subject.limits,
         max_radius=None if radius is None else float(subject.radii[-1]),
+        threshold=subject.threshold,
         workers=workers,
+        clock=clock,
         progress=report,
         **options,
     )
@@ -72,9 +82,11 @@ def robustness_of_data(
         rows = task.rows(block, count)
         for column, values in zip(columns, record, strict=True):
             column[rows] = values
+        # Neither proved nor refuted: the row was not reached, or lies on the boundary.
+        verdicts = np.where(found.correct[rows], "yes", np.where(found.upper[rows] == 0, "no", "unknown")).tolist()
         return [
-            [row + 1, labels[row], "yes" if correct else "no", lower, upper]
-            for row, correct, lower, upper in zip(rows.tolist(), *record, strict=True)
+            [row + 1, labels[row], verdict, lower, upper]
+            for row, verdict, lower, upper in zip(rows.tolist(), verdicts, *record[1:], strict=True)
         ]
 
     with result_table(output, _COLUMNS, fresh) as table:
@@ -82,6 +94,8 @@ def robustness_of_data(
         if table is not None:
             reused = {block: take(block, record) for block, key in enumerate(keys) if (record := table.earlier(key))}
             table.start(reused, count)
+            for block in reused:
+                found.reached[task.rows(block, count)] = True
         waiting = [block for block in task.blocks(count) if block not in reused]
         with closing(enclose_blocks(task, study.x, study.labels, waiting, workers, study.deadline)) as results:
             for block, part in results:
@@ -90,16 +104,19 @@ def robustness_of_data(
                     continue
                 record = [each.tolist() for each in (part.correct, part.lower, part.upper)]
                 cells = take(block, record)
+                found.reached[task.rows(block, count)] = part.reached
                 if table is not None:
-                    table.add(block, cells, keys[block], record)
+                    table.add(block, cells, keys[block] if part.reached.all() else None, record)
         if table is not None:
             table.finish(complete=not failed)
     study.refuse(failed, "rows", first=1)
-    return DataSetRadii(found, labels, subject.radii, sum(map(len, reused.values())), study.deadline.elapsed)
+    return DataSetRadii(
+        found, labels, subject.examples.classes, subject.radii, sum(map(len, reused.values())), clock.elapsed
+    )
 
 
-def _read(model: Path, on: Any, data: Path, reading: dict[str, Any], radius: Any, report: Report) -> Subject:
-    subject = read_subject(model, on, data, reading, radius, None, 0, report, shuffled=False)
+def _read(model: Path, on: Any, data: Path, reading: TestReading, radius: Any, report: Report) -> Subject:
+    subject = read_subject(model, on, data, reading, radius, None, 0, report, every_row=True)
     assert subject.examples is not None
     if not subject.examples.classes:
         raise ProvenetError(
@@ -109,6 +126,8 @@ def _read(model: Path, on: Any, data: Path, reading: dict[str, Any], radius: Any
     notes = [note for note in subject.notes if note not in subject.network.caveats]
     if subject.outside:
         notes.append(f"{subject.outside:,} row(s) lie outside the box, so changed inputs are not kept to it")
+    if subject.overlap.is_real:
+        notes.append(f"the network was trained on about {subject.overlap.estimate:,} of these rows")
     for note in notes:
         warnings.warn(note, ProvenetWarning, stacklevel=3)
     return subject

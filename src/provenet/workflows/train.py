@@ -1,12 +1,14 @@
 """Data goes in, and a trained network comes out."""
 
 import math
+import warnings
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from provenet.core.errors import ProvenetError
+from provenet.core.errors import ProvenetError, ProvenetWarning
 from provenet.learn.architectures import for_standardised_data
 from provenet.learn.backpropagation import Risk
 from provenet.learn.fitting import as_numpy
@@ -17,11 +19,28 @@ from provenet.learn.planning import products
 from provenet.learn.scaling import Scaling, in_raw_units, in_scaled_units, without_constants
 from provenet.network import Activation
 from provenet.network.arrays import whole_number
+from provenet.network.training_record import TrainingRecord
+from provenet.workflows.pixels import pixel_units
 from provenet.workflows.trained import History, Trained, figures
-from provenet.workflows.training_data import Examples, matched, read_examples, split
+from provenet.workflows.training_data import (
+    Examples,
+    Reading,
+    matched,
+    read_examples,
+    with_guessed_classes,
+    with_targets_in_order,
+)
 from provenet.workflows.training_faults import diagnose
+from provenet.workflows.training_rows import overlap_with, record_of, repeats, split
 from provenet.workflows.training_run import Options, Run, run
-from provenet.workflows.training_start import given_network, named, new_network, require_gradients, scalings
+from provenet.workflows.training_start import (
+    given_network,
+    named,
+    new_network,
+    require_gradients,
+    scalings,
+    with_pixels,
+)
 
 __all__ = ["Trained", "train"]
 
@@ -51,6 +70,7 @@ def train(
     labels: bool | None = None,
     inputs: Any = None,
     decimal: str | None = None,
+    header: bool | None = None,
     seed: int = 0,
     device: str = "cpu",
     progress: Callable[[str], None] | None = None,
@@ -74,17 +94,26 @@ def train(
     if start is not None and (hidden is not None or np.size(conv) or activation is not None):
         raise ProvenetError("a network to start from brings its own layers, so leave out hidden, conv and activation")
 
-    examples = read_examples(x, y, inputs, decimal, labels, report)
+    reading = Reading(inputs, decimal, header, labels)
+    examples = read_examples(x, y, reading, report)
+    if labels is None:
+        examples = with_guessed_classes(examples)
     if start is None:
         net = new_network(examples, hidden, conv, activation)
     else:
         net, examples = given_network(start, examples)
-    tested = None if test is None else _test_examples(test, examples, decimal, report)
-    training, held_out = split(examples, holdout, splitting)
-
-    report("Scaling the data")
     keeps_weights = start is not None and initialisation is None
     frozen = tuple(frozen) if isinstance(frozen, Iterable) else (frozen,)
+    earlier = net.training if keeps_weights else None
+    tested = None
+    if test is not None:
+        tested = _test_examples(test, examples, reading, report)
+        tested = _new_rows(with_pixels(tested, pixel_units(examples)), examples, earlier)
+    report("Holding out rows")
+    training, held_out = split(examples, holdout, splitting, earlier)
+    record = record_of(training, held_out, earlier)
+
+    report("Scaling the data")
     layout = Parameters(net, frozen=frozen)
     require_gradients(layout)
     units = scalings(layout, training, keeps_weights) if scale else (None, None)
@@ -102,6 +131,7 @@ def train(
     outcome = run(_risk(parameters, training, *units), judge, options, shuffling, report)
 
     net = named(in_raw_units(parameters.network(as_numpy(outcome.fit.w)), *units), examples)
+    net = replace(net, training=record)
     sample = training.take(slice(None, None, math.ceil(len(training) * products(parameters) / _MEASURING_WORK)))
     parts = {"held_out": held_out, "test": tested, "training": sample}
     measured: dict[str, Any] = {part: {} for part in parts}
@@ -123,19 +153,34 @@ def train(
     return result
 
 
-def _test_examples(test: Any, like: Examples, decimal: str | None, report: Callable[[str], None]) -> Examples:
+def _test_examples(test: Any, like: Examples, reading: Reading, report: Callable[[str], None]) -> Examples:
     """`test` is a pair (x, y), a table with the same columns, or an IDX file with its labels beside it."""
+    plain = Reading(labels=like.classes is not None)
     if isinstance(test, tuple | list):
         if len(test) != 2:
             raise ProvenetError("test must be a pair (x, y), a table, or an IDX file")
-        examples = read_examples(*test, None, None, like.classes is not None, report)  # type: ignore[call-arg]
+        examples = read_examples(test[0], test[1], plain, report)
     elif like.columns is None:
-        examples = read_examples(test, None, None, None, like.classes is not None, report)
+        examples = read_examples(test, None, plain, report)
     else:
-        examples = read_examples(test, *like.columns, decimal, like.classes is not None, report)
+        target, inputs = like.columns
+        examples = read_examples(test, target, replace(reading, inputs=inputs, labels=plain.labels), report)
+    examples = with_targets_in_order(matched(examples, like.input_names, like.classes), like.target_names)
     if examples.x.shape[1] != like.x.shape[1] or examples.y.shape[1:] != like.y.shape[1:]:
         raise ProvenetError("the test data must have as many inputs and targets as the training data")
-    return matched(examples, like.input_names, like.classes)
+    return examples
+
+
+def _new_rows(tested: Examples, examples: Examples, earlier: TrainingRecord | None) -> Examples | None:
+    """The test rows that neither this run nor an earlier one has had."""
+    new = ~repeats(tested, examples) & overlap_with(earlier, tested).new
+    if new.all():
+        return tested
+    where = "are in the training data" + ", or may have been in that of the network to start from" * bool(earlier)
+    left = "are left out of the test" if new.any() else "none is left to test on"
+    message = f"{len(new) - new.sum():,} of the {len(new):,} test rows {where}, and {left}"
+    warnings.warn(message, ProvenetWarning, stacklevel=3)
+    return tested.take(new) if new.any() else None
 
 
 def _risk(parameters: Parameters, examples: Examples, inputs: Scaling | None, targets: Scaling | None) -> Risk:

@@ -9,14 +9,13 @@ from numpy.typing import ArrayLike
 
 from provenet.core.certificate import Certificate
 from provenet.core.errors import ProvenetError
-from provenet.formats.tables import is_frame
 from provenet.learn.affine_maps import chunks
 from provenet.learn.fitting import Ending
 from provenet.learn.losses import CrossEntropy, ZeroOne
 from provenet.network import Network
 from provenet.network.arrays import Floats
 from provenet.network.evaluation import evaluate_by_layers
-from provenet.workflows.training_data import Examples
+from provenet.workflows.training_data import Examples, by_name
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +46,9 @@ class Trained:
 
     `training`, `held_out` and `test` map the names of figures to certificates whose basis is "measured", and are empty
     where there were no such rows; `rows` counts them, and under "sampled" the training rows that were measured,
-    which are all unless that would take long. The held-out rows chose the epoch, so only `test` is unbiased.
-    `settings` holds the choices that were made. For `classes`, the outputs are logits.
+    which are all unless that would take long. The held-out rows chose the epoch, so only `test` is unbiased; it
+    leaves out rows that the network has had. `settings` holds the choices that were made. For `classes`, the outputs
+    are logits.
     """
 
     network: Network
@@ -62,12 +62,7 @@ class Trained:
 
     def __call__(self, points: ArrayLike) -> Floats:
         """The network's outputs. The columns of a data frame are matched by name."""
-        frame: Any = points
-        if is_frame(points) and (names := self.network.input_names):
-            if missing := [name for name in names if name not in frame.columns]:
-                raise ProvenetError(f"the data frame has no column {missing[0]!r}")
-            points = frame[list(names)]
-        return self.network(points)
+        return self.network(by_name(points, self.network.input_names))
 
     def classify(self, points: ArrayLike) -> Any:
         """The name of the class with the greatest logit, for each point."""

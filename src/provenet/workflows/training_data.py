@@ -1,4 +1,4 @@
-"""What `train` learns from: arrays, a table or IDX files become examples, and some of them are held out."""
+"""What `train` learns from and `audit` tests on: arrays, a table or IDX files become examples."""
 
 import os
 import warnings
@@ -10,15 +10,14 @@ from typing import Any
 import numpy as np
 
 from provenet.core.errors import FileFormatError, ProvenetError, ProvenetWarning
-from provenet.core.table import Table, find_columns, listed
+from provenet.core.table import Table, find_columns, folded, listed
 from provenet.formats.idx import is_idx, labels_beside, read_idx
 from provenet.formats.table_files import frame_table
 from provenet.formats.tables import is_frame, read_data, read_table
-from provenet.network.arrays import finite_number, real_array
+from provenet.network.arrays import real_array
 
 # Up to this many distinct whole numbers, each in a few rows, look like class labels.
 _FEW, _ROWS_EACH = 20, 5
-_LEAST_ROWS, _SHARE, _MOST_HELD_OUT = 25, 0.2, 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,28 +44,53 @@ class Examples:
         return replace(self, x=self.x[rows], y=self.y[rows])
 
 
-def read_examples(
-    x: Any, y: Any, inputs: Any, decimal: str | None, labels: bool | None, report: Callable[[str], None]
-) -> Examples:
+@dataclass(frozen=True)
+class Reading:
+    """The caller's choices on how data are read. None leaves one open."""
+
+    inputs: Any = None
+    decimal: str | None = None
+    header: bool | None = None
+    labels: bool | None = None
+
+
+def read_examples(x: Any, y: Any, reading: Reading, report: Callable[[str], None]) -> Examples:
+    """Numbers in a table or an array are amounts, unless `reading` says otherwise."""
     if isinstance(x, str | os.PathLike):
         report(f"Reading {os.fspath(x)}")
-    from_idx = isinstance(x, str | os.PathLike) and is_idx(Path(x))
+    from_idx, labels = isinstance(x, str | os.PathLike) and is_idx(Path(x)), reading.labels
     if not from_idx and (isinstance(x, str | os.PathLike) or (is_frame(x) and _names_columns(x, y))):
-        return _guessed(_from_table(x, y, inputs, decimal, labels, report), labels)
-    if inputs is not None or decimal is not None:
-        raise ProvenetError("inputs and decimal apply only to a table whose target column is named")
-    return _from_idx(Path(x), y, labels) if from_idx else _guessed(_from_arrays(x, y, labels, "the data"), labels)
+        return _from_table(x, y, reading, report)
+    if any(choice is not None for choice in (reading.inputs, reading.decimal, reading.header)):
+        raise ProvenetError("inputs, decimal and header apply only to a table whose target column is named")
+    return _from_idx(Path(x), y, labels) if from_idx else _from_arrays(x, y, labels, "the data")
+
+
+def files_read(data: Any, target: Any = None) -> list[Any]:
+    """The data and, for IDX files, their labels. What is no path stays in the list."""
+    if isinstance(data, tuple | list) and len(data) == 2 and isinstance(data[0], str | os.PathLike):
+        data, target = data
+    if not isinstance(data, str | os.PathLike) or not is_idx(Path(data)):
+        return [data]
+    return [data, *(target if isinstance(target, list) else [labels_beside(Path(data)) if target is None else target])]
+
+
+def by_name(points: Any, names: Sequence[str] | None) -> Any:
+    """The named columns of a data frame, in that order. Other points are taken as they are."""
+    if not names or not is_frame(points) or (header := _column_names(points)) is None:
+        return points
+    return points.iloc[:, find_columns(Table("the data frame", header, (), ()), names)]
+
+
+def class_name(label: object) -> str:
+    return repr(label + 0.0).removesuffix(".0") if isinstance(label, float) else str(label)
 
 
 def matched(examples: Examples, input_names: Sequence[str] | None, classes: Sequence[str] | None) -> Examples:
-    """The examples with their columns and classes in the given orders."""
+    """The examples with the given columns and classes, in these orders."""
     if input_names and examples.input_names and tuple(input_names) != examples.input_names:
-        if len(input_names) != len(examples.input_names):
-            raise ProvenetError(
-                f"{examples.source} has the inputs {listed(examples.input_names)}, not {listed(input_names)}"
-            )
         order = find_columns(Table(examples.source, examples.input_names, (), ()), input_names)
-        examples = replace(examples, x=examples.x[:, order], input_names=tuple(input_names))
+        examples = replace(examples, x=examples.x[:, order], input_names=tuple(input_names), shape=(len(order),))
     if classes and examples.classes:
         numbers = {name: number for number, name in enumerate(classes)}
         if strays := [name for name in examples.classes if name not in numbers]:
@@ -78,26 +102,15 @@ def matched(examples: Examples, input_names: Sequence[str] | None, classes: Sequ
     return examples
 
 
-def split(examples: Examples, holdout: Any, random: np.random.Generator) -> tuple[Examples, Examples | None]:
-    """The rows to train on, and those held out. Each class gives its share, and keeps at least one row."""
-    rows = len(examples)
-    if holdout is None:
-        share = 0.0 if rows < _LEAST_ROWS else min(_SHARE, _MOST_HELD_OUT / rows)
-    elif not 0 <= (share := finite_number(holdout, "the held-out share")) < 1:
-        raise ProvenetError(f"the held-out share must be at least 0 and less than 1, not {holdout!r}")
-    if not share:
-        return examples, None
-    strata = examples.y if examples.classes else np.zeros(rows, int)
-    order = random.permutation(rows)
-    order = order[np.argsort(strata[order], kind="stable")]
-    count = max(1, round(share * rows))
-    held = np.zeros(rows, bool)
-    held[((np.arange(count) + 0.5) * rows / count).astype(int)] = True
-    starts = np.flatnonzero(np.diff(strata[order], prepend=-1))
-    held[starts[np.logical_and.reduceat(held, starts)]] = False
-    return (
-        (examples.take(np.sort(order[~held])), examples.take(np.sort(order[held]))) if held.any() else (examples, None)
-    )
+def with_targets_in_order(examples: Examples, output_names: Sequence[str] | None) -> Examples:
+    """Amounts go to the outputs that bear their names."""
+    theirs = examples.target_names
+    if examples.classes or not output_names or not theirs:
+        return examples
+    if sorted(map(folded, output_names)) != sorted(map(folded, theirs)):
+        return examples
+    order = find_columns(Table(examples.source, theirs, (), ()), output_names)
+    return replace(examples, y=examples.y[:, order], target_names=tuple(output_names))
 
 
 def _names_columns(frame: Any, y: Any) -> bool:
@@ -106,18 +119,16 @@ def _names_columns(frame: Any, y: Any) -> bool:
     return y is None or isinstance(y, str | int)
 
 
-def _from_table(
-    source: Any, target: Any, inputs: Any, decimal: str | None, labels: bool | None, report: Callable[[str], None]
-) -> Examples:
+def _from_table(source: Any, target: Any, reading: Reading, report: Callable[[str], None]) -> Examples:
     if target is None:
-        table = frame_table(source) if is_frame(source) else read_table(Path(source))
+        table = frame_table(source) if is_frame(source) else read_table(Path(source), header=reading.header)
         choice = listed(table.names) if table.names else f"columns 1 to {len(table.columns)}"
         raise ProvenetError(f"name the column to predict with --target; {table.source} has {choice}")
     if hasattr(target, "dtype") and target.dtype.kind == "f":
         raise ProvenetError("with a table in a file, y names its target column; it cannot be an array")
-    data = read_data(source, target, inputs=inputs, decimal=decimal, labels=labels, report=report)
+    data = read_data(source, target, **vars(reading), report=report)
     y = data.targets[:, 0].astype(np.intp) if data.classes else data.targets
-    columns = (data.target_names, data.input_names) if data.named else (target, inputs)
+    columns = (data.target_names, data.input_names) if data.named else (target, reading.inputs)
     examples = Examples(data.source, data.inputs, y, data.inputs.shape[1:], classes=data.classes, columns=columns)
     return replace(examples, input_names=data.input_names, target_names=data.target_names) if data.named else examples
 
@@ -158,7 +169,7 @@ def _from_arrays(x: Any, y: Any, labels: bool | None, source: str) -> Examples:
         words = values.dtype.kind in "bUS" or (values.dtype == object and any(isinstance(v, str) for v in values.flat))
         labels = categories or (words and values.shape[1] == 1)
     if labels:
-        return _classified(Examples(source, points, values, shape, input_names, target_names))
+        return classified(Examples(source, points, values, shape, input_names, target_names))
     targets = _finite(real_array(values, "y").astype(np.float64), source, "targets")
     return Examples(source, points, targets, shape, input_names, target_names)
 
@@ -171,6 +182,9 @@ def _plain(values: Any) -> Any:
 
 def _column_names(values: Any) -> tuple[str, ...] | None:
     names = list(values.columns) if is_frame(values) else [getattr(values, "name", None)]
+    # Without names, pandas numbers the columns from 0. Other numbers, such as wavelengths, are names.
+    if is_frame(values) and not set(names) <= set(range(len(names) + 1)):
+        names = list(map(str, names))
     if not all(isinstance(name, str) for name in names):
         return None
     if len(set(names)) < len(names):
@@ -184,7 +198,7 @@ def _finite(values: Any, source: str, what: str) -> Any:
     return values
 
 
-def _classified(examples: Examples) -> Examples:
+def classified(examples: Examples) -> Examples:
     if examples.y.shape[1] > 1:
         raise ProvenetError(f"class labels are one column, not {examples.y.shape[1]}")
     try:
@@ -193,15 +207,12 @@ def _classified(examples: Examples) -> Examples:
             raise TypeError
     except TypeError as error:
         raise ProvenetError("the labels must be all numbers or all texts, and none may be missing") from error
-    names = [
-        repr(value + 0.0).removesuffix(".0") if isinstance(value, float) else str(value) for value in values.tolist()
-    ]
-    return replace(examples, y=y, classes=tuple(names))
+    return replace(examples, y=y, classes=tuple(map(class_name, values.tolist())))
 
 
-def _guessed(examples: Examples, labels: bool | None) -> Examples:
+def with_guessed_classes(examples: Examples) -> Examples:
     """Take the numbers 0, 1, ..., K - 1 for classes, and point out other targets that may be."""
-    if labels is not None or examples.classes or examples.y.shape[1] > 1 or (examples.y % 1).any():
+    if examples.classes or examples.y.shape[1] > 1 or (examples.y % 1).any():
         return examples
     values = np.unique(examples.y)
     if not 2 <= len(values) <= min(_FEW, len(examples) / _ROWS_EACH):
@@ -211,5 +222,5 @@ def _guessed(examples: Examples, labels: bool | None) -> Examples:
         message = f"the target holds only 0 to {len(values) - 1}, taken as classes; for amounts, pass --no-labels"
     else:
         message = f"the target holds only {len(values)} whole numbers, taken as amounts; for classes, pass --labels"
-    warnings.warn(f"{message} (labels={not counting})", ProvenetWarning, stacklevel=4)
-    return _classified(examples) if counting else examples
+    warnings.warn(f"{message} (labels={not counting})", ProvenetWarning, stacklevel=3)
+    return classified(examples) if counting else examples

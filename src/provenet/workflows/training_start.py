@@ -1,12 +1,13 @@
 """The network that training starts from, and the units in which it trains."""
 
+import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from provenet.core.errors import LimitError, ProvenetError
+from provenet.core.errors import LimitError, ProvenetError, ProvenetWarning
 from provenet.core.table import TABLE_CELLS
 from provenet.formats.model_files import as_stored
 from provenet.learn.architectures import architecture
@@ -15,7 +16,9 @@ from provenet.learn.scaling import Scaling
 from provenet.network import Conv, MaxPool, Network
 from provenet.network.activations import as_activation, shape_of
 from provenet.network.arrays import whole_number
-from provenet.workflows.training_data import Examples, matched
+from provenet.workflows.classes import before_sigmoid, own_classes
+from provenet.workflows.pixels import Units, converted, pixel_units, units_text
+from provenet.workflows.training_data import Examples, matched, with_targets_in_order
 
 # Adam in float64 keeps about a dozen vectors of this length.
 TRAINED_SIZE = 20_000_000
@@ -47,23 +50,35 @@ def new_network(examples: Examples, hidden: Any, conv: Any, activation: Any) -> 
 
 
 def given_network(start: Any, examples: Examples) -> tuple[Network, Examples]:
-    """The network in `start`, and the examples in the order of its names."""
+    """The network in `start`, and the examples in its units and in the order of its names."""
     net = as_stored(start, _module_input_shape(start, examples.shape)).network
+    examples = with_targets_in_order(matched(examples, net.input_names, None), net.output_names)
     if net.inputs != examples.x.shape[1]:
         raise ProvenetError(
             f"the network takes {net.inputs:,} inputs, but {examples.source} has {examples.x.shape[1]:,}"
         )
-    classes = None
-    if examples.classes is not None and net.outputs > 1:
+    if examples.classes is not None:
         numbered = tuple(map(str, range(net.outputs)))
-        classes = net.output_names or (numbered if set(examples.classes) <= set(numbered) else None)
-    examples = matched(examples, net.input_names, classes)
+        classes = own_classes(net) or (numbered if net.outputs > 1 and set(examples.classes) <= set(numbered) else None)
+        # Cross-entropy takes logits, and a probability would stand for the second class everywhere.
+        net, examples = before_sigmoid(net) or net, matched(examples, None, classes)
+    examples = with_pixels(examples, net.training.pixels if net.training else None)
     wanted = len(examples.classes) if examples.classes else examples.y.shape[1]
     if net.outputs != wanted and not (examples.classes and (net.outputs, wanted) == (1, 2)):
         what = "classes" if examples.classes else "target(s); if the target holds classes, pass --labels"
         raise ProvenetError(f"the network has {net.outputs:,} output(s), but {examples.source} has {wanted:,} {what}")
     # The proof and the caveats spoke of the old weights.
     return replace(net, proof=None, caveats=()), examples
+
+
+def with_pixels(examples: Examples, units: Units | None) -> Examples:
+    """Images in the units that the network is trained in."""
+    if units is None or (found := pixel_units(examples)) in (None, units):
+        return examples
+    assert found is not None
+    message = f"the pixels of {examples.source} are scaled to run {units_text(units)}, as in training"
+    warnings.warn(message, ProvenetWarning, stacklevel=4)
+    return converted(examples, found, units)
 
 
 def named(net: Network, examples: Examples) -> Network:

@@ -19,6 +19,7 @@ from provenet.analyze import (
 from provenet.analyze.generalisation.architecture import network_class
 from provenet.analyze.generalisation.bound import next_power_of_two
 from provenet.analyze.generalisation.covering import parameter_lipschitz
+from provenet.analyze.generalisation.lipschitz_class import steepness_bound
 from provenet.analyze.generalisation.survey import survey
 from provenet.core.box import Box
 from provenet.core.errors import LimitError, ProvenetError
@@ -91,7 +92,7 @@ def test_the_constants_match_a_calculation_by_hand():
     assert covering_bound(filled([1, 1, 1], 3.0), **UNIT).gap(m).upper == pytest.approx(by_weights.min())
     cover = 3 * (np.log(1 / eps + 2) + (np.ceil(2.000001 / eps) ** 2 - 1) * math.log(3))
     by_slope = np.sqrt((cover + t + math.log(12)) / (2 * m)) + offsets
-    found = lipschitz_class_bound(filled([2, 3]), steepness(1.5), **UNIT).gap(m).upper
+    found = lipschitz_class_bound(filled([2, 3], 0.5), steepness(1.5), **UNIT).gap(m).upper
     assert found == pytest.approx(by_slope.min())
     by_bits = math.sqrt((4 * 64 * math.log(2) + t + 2 * math.log(6)) / (2 * m))
     assert finite_class_bound(filled([1, 1, 1], 0.1)).gap(m).upper == pytest.approx(by_bits)
@@ -159,7 +160,7 @@ def test_the_inverse_is_the_least_number_of_samples(gap):
 
 def test_the_minimum_follows_the_better_regime():
     def gaps(width):
-        net = filled([1, width, 1])
+        net = filled([1, width, 1], 0.9 / width**0.5)
         both = covering_bound(net, **UNIT), lipschitz_class_bound(net, steepness(1), **UNIT)
         return [bound.gap(10**6).upper for bound in (*both, best_bound(*both))]
 
@@ -176,7 +177,7 @@ def test_a_range_is_assumed_with_all_its_digits():
 
 
 def test_astronomical_counts_come_as_logarithms():
-    bound = lipschitz_class_bound(filled([5000, 1]), steepness(100), **UNIT)
+    bound = lipschitz_class_bound(filled([5000, 1], 0.01), steepness(100), **UNIT)
     assert 18_000 < bound.samples_needed_log10(0.1) < 20_000
     with pytest.raises(LimitError, match="log"):
         bound.samples_needed(0.1)
@@ -195,6 +196,25 @@ def test_astronomical_counts_come_as_logarithms():
 def test_an_unfit_lipschitz_constant_is_refused(certificate, reason):
     with pytest.raises(ProvenetError, match=reason):
         lipschitz_class_bound(filled([1, 1]), certificate, **UNIT)
+
+
+@pytest.mark.parametrize("activation", ["relu", "tanh"])
+@pytest.mark.parametrize("inputs", [1, 2, 20])
+def test_a_lipschitz_constant_serves_only_its_own_network(activation, inputs):
+    random = np.random.default_rng(0)
+    arrays = [(random.normal(size=(b, a)), random.normal(size=b)) for a, b in itertools.pairwise([inputs, 6, 6, 1])]
+    net = pn.Network.from_arrays(arrays, activation)
+    own = pn.lipschitz(net, on=(0, 1), norm="inf", timeout=0.3)
+    wanted = steepness_bound(net, own, cube(inputs), "regression", (0, 1)).samples_needed_log10(0.1)
+    assert lipschitz_class_bound(net, own, **UNIT).samples_needed_log10(0.1) == wanted
+    with pytest.raises(ProvenetError, match="not this network's"):
+        lipschitz_class_bound(1000 * net, own, **UNIT)
+
+
+def test_a_slope_that_no_search_finds_is_still_paid_for():
+    step = pn.Network.from_arrays([([[1], [1]], [-0.3, -0.3 - 2.0**-30]), ([[2.0**30, -(2.0**30)]], [0])])
+    bound = lipschitz_class_bound(step, steepness(1), **UNIT)
+    assert bound.gap(10**8).upper == bound.trivial_gap
 
 
 @pytest.mark.parametrize(

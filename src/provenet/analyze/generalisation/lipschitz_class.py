@@ -1,19 +1,33 @@
 """The class of Lipschitz functions (15.3.2), whose size does not depend on the number of parameters."""
 
 import math
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from flint import arb
 
+from provenet.analyze import lipschitz as slopes
+from provenet.analyze.bounds.domains import boxes
+from provenet.analyze.bounds.propagation import propagate
+from provenet.analyze.bounds.stages import stages_of
+from provenet.analyze.deadline import Deadline, TimeUp
 from provenet.analyze.generalisation.architecture import EXACT, INSIDE
 from provenet.analyze.generalisation.arguments import checked_box, checked_network
 from provenet.analyze.generalisation.bound import GeneralisationBound, covers, next_power_of_two
 from provenet.analyze.generalisation.losses import lipschitz_loss
+from provenet.analyze.regions import Regions
+from provenet.analyze.regions.domain import box_domain
 from provenet.core.box import Box
 from provenet.core.certificate import Certificate
-from provenet.core.errors import ProvenetError
+from provenet.core.errors import LimitError, ProvenetError
+from provenet.core.rounding import format_down, format_up
 from provenet.network.network import Network
+
+_CONFIRMING_SECONDS = 10.0
+_MOST_LISTING_INPUTS, _MOST_BRANCHING_INPUTS = 6, 12
+_MOST_REGIONS, _MOST_JACOBIAN_ENTRIES = 1_000_000, 20_000_000
 
 
 def lipschitz_class_bound(
@@ -26,6 +40,9 @@ def lipschitz_class_bound(
     by at most one level, so for each output log G(eps) <= log(levels) + (cells - 1) log 3. The losses are those of
     `covering_bound`.
 
+    A certificate does not say which network it is for, so C is proved again for this one. If this one is steeper, the
+    certificate is refused; if ten seconds do not settle that, the larger constant that was proved is used.
+
     >>> import provenet as pn
     >>> net = Network.from_arrays([([[1]], [0])])
     >>> steepness = pn.lipschitz(net, on=[(0, 1)], norm=math.inf)
@@ -33,6 +50,17 @@ def lipschitz_class_bound(
     True
     """
     box = checked_box(on, checked_network(network).inputs)
+    lipschitz_loss(task, label_range, network.outputs)
+    own = _confirmed(network, box, _proved_constant(lipschitz, box))
+    assumptions = tuple(dict.fromkeys([*lipschitz.assumptions, *stages_of(network).assumptions]))
+    confirmed = replace(lipschitz, upper=own, assumptions=assumptions)
+    return steepness_bound(network, confirmed, box, task, label_range)
+
+
+def steepness_bound(
+    network: Network, lipschitz: Certificate, box: Box, task: str, label_range: tuple[float, float] | None
+) -> GeneralisationBound:
+    """`lipschitz_class_bound` for a caller that has itself proved the constant for this network."""
     loss, slope = lipschitz_loss(task, label_range, network.outputs)
     C, looking = next_power_of_two(max(_proved_constant(lipschitz, box), 2.0**-64))
     # Regression covers each clipped output. Classification covers the ramp loss of each label.
@@ -47,6 +75,36 @@ def lipschitz_class_bound(
     method = "covering numbers of the Lipschitz functions (15.3.2)"
     assumptions = (INSIDE, EXACT, *lipschitz.assumptions)
     return GeneralisationBound(method, loss, covers(log_covering_number, looking), assumptions, box)
+
+
+@np.errstate(all="ignore")
+def _confirmed(network: Network, box: Box, stated: float) -> float:
+    """A constant of this network. Only its power of two enters the bound, so none lower is sought than `stated`'s."""
+    enough, deadline = float(next_power_of_two(max(stated, 2.0**-64))[0]), Deadline(_CONFIRMING_SECONDS)
+    stages, domain = stages_of(network), boxes(box.lower, box.upper)
+    steepest = slopes.Steepest(stages, domain, math.inf)
+    steepest.search(deadline.within(_CONFIRMING_SECONDS / 10))
+    if (reached := steepest.prove()[0]) > stated:
+        raise ProvenetError(
+            f"the Lipschitz constant is not this network's: it is at most {format_up(stated)}, but the network has a "
+            f'slope of {format_down(reached)} in the box; take pn.lipschitz(network, on=..., norm="inf")'
+        )
+    layers = propagate(stages, domain, steps=None)
+    with suppress(TimeUp):
+        layers = propagate(stages, domain, deadline=deadline)
+    own = slopes.product_up(slopes.layer_norms(stages, math.inf, (domain, layers), deadline))
+    if own <= enough or network.outputs * stages.widest > _MOST_JACOBIAN_ENTRIES:
+        return max(own, stated)
+    own = min(own, float(slopes.by_jacobians(stages, layers, domain, math.inf)[0][0]))
+    varying = int(np.less(box.lower, box.upper).sum())
+    if own > enough and stages.piecewise_linear and 0 < varying <= _MOST_LISTING_INPUTS:
+        with suppress(LimitError, TimeUp):
+            regions = Regions(network, box_domain(box), _MOST_REGIONS, lambda _: deadline.check())
+            return max(regions.lipschitz("inf").upper, stated)
+    if own > enough and 0 < varying <= _MOST_BRANCHING_INPUTS:
+        gap = max(enough / steepest.estimate / 1.01 - 1, 1e-3) if steepest.estimate > 0 else 1e-3
+        own = min(own, slopes.by_branching(stages, domain, math.inf, steepest, gap, deadline, 1))
+    return max(own, stated)
 
 
 def _proved_constant(lipschitz: Any, box: Box) -> float:

@@ -9,7 +9,7 @@ from provenet.analyze.generalisation.arguments import checked_box, checked_netwo
 from provenet.analyze.generalisation.bound import GeneralisationBound, best_bound
 from provenet.analyze.generalisation.covering import covering_bound
 from provenet.analyze.generalisation.finite import float_class_bound
-from provenet.analyze.generalisation.lipschitz_class import lipschitz_class_bound
+from provenet.analyze.generalisation.lipschitz_class import steepness_bound
 from provenet.analyze.generalisation.losses import ZERO_ONE, checked_task, lipschitz_loss
 from provenet.analyze.generalisation.vc import vc_bound
 from provenet.core.box import Box
@@ -47,7 +47,7 @@ def survey(
 ) -> list[Finding]:
     """The five bounds for a network trained on `samples` samples. Each holds with the confidence on its own.
 
-    `lipschitz` is the network's proved constant in the max norm on the box.
+    `lipschitz` is the constant in the max norm that the caller has proved for this network on the box.
 
     >>> net = Network.from_arrays([([[1], [-1]], [0, 0]), ([[1, 1]], [-1])])
     >>> findings = survey(net, samples=10**5, box=Box((-2.0,), (2.0,), ("x",)), task="classification")
@@ -75,7 +75,7 @@ def survey(
     def steepness() -> GeneralisationBound:
         if lipschitz is None:
             raise ProvenetError("no Lipschitz constant in the max norm was proved")
-        return lipschitz_class_bound(network, lipschitz, on=box, task=task, label_range=label_range)
+        return steepness_bound(network, lipschitz, box, task, label_range)
 
     bounds: dict[str, Callable[[], GeneralisationBound]] = {
         "finite class": finite,

@@ -1,9 +1,9 @@
 """The report's sections in order, what was audited, and the summary for the terminal."""
 
 import textwrap
-from decimal import ROUND_CEILING, ROUND_FLOOR
 from pathlib import PurePath
 
+from provenet.core.rounding import format_inward, format_outward
 from provenet.formula.tokens import shortened
 from provenet.report.audit.data_sections import generalisation_section, robustness_section
 from provenet.report.audit.network_sections import (
@@ -13,10 +13,11 @@ from provenet.report.audit.network_sections import (
     regions_section,
     spectra_section,
 )
-from provenet.report.audit.statement import Section, Statement, inward
+from provenet.report.audit.statement import Section, Statement, class_rule
 from provenet.report.region_summary import counted
 from provenet.workflows.audit.schedule import Results
 from provenet.workflows.audit.subject import Subject
+from provenet.workflows.pixels import units_text
 
 _SECTIONS = (
     (generalisation_section, ("generalisation", "a-priori bounds")),
@@ -30,7 +31,7 @@ _SECTIONS = (
 _SOURCES = {
     "given": "",
     "certificate": ", from the file's certificate",
-    "bytes": ", the range of a byte",
+    "bytes": ", the range of a pixel",
     "data": ", taken from the test data",
 }
 _LISTED_SIDES = 6
@@ -65,6 +66,10 @@ def facts(subject: Subject) -> list[tuple[str, str]]:
         targets = f" for {shortened(', '.join(examples.target_names), 80)}" if examples.target_names else ""
         source = "" if examples.source == "the data" else f" of {PurePath(examples.source).name}"
         lines.append(("data", f"{counted(len(examples), 'row')}{source}, {task}{targets}"))
+        if subject.pixels is not None:
+            lines.append(("pixels", f"the bytes 0 to 255 are inputs {units_text(subject.pixels)}"))
+        if subject.threshold is not None and examples.classes:
+            lines.append(("class", class_rule(examples.classes, subject.threshold)))
     return lines
 
 
@@ -74,18 +79,24 @@ def notes(results: Results) -> list[str]:
     found = list(dict.fromkeys([*subject.notes, *subject.stages.assumptions]))
     if subject.outside and subject.examples is not None:
         x = subject.examples.x
+        low, high = format_outward(x.min(), x.max(), 4)
         found.append(
-            f"{subject.outside:,} of {len(x):,} test rows lie outside the box (their values run from {x.min():.4g} to "
-            f"{x.max():.4g}): accuracy and robustness count them, but range, slope and regions do not cover them"
+            f"{subject.outside:,} of {len(x):,} test rows lie outside the box (their values run from {low} to "
+            f"{high}): accuracy and robustness count them, but range, slope and regions do not cover them"
         )
     if subject.source == "data":
         found.append(
             "the box is the least one around the test data, and new data may fall outside it; --on sets another"
         )
-    if results.fit and results.fit.threshold is not None and subject.examples and subject.examples.classes:
+    if subject.left_out:
         found.append(
-            f"the class is {subject.examples.classes[1]!r} where the output is above {results.fit.threshold:g}"
+            f"the network was or may have been trained on {counted(subject.left_out, 'further row')}, left out here"
         )
+    elif subject.examples is not None and not subject.overlap.new.any():
+        verb = "was" if subject.overlap.is_real else "may have been"
+        found.append(f"the network {verb} trained on all of these rows, so they say nothing of new data")
+    elif subject.examples is not None and subject.network.training is None:
+        found.append("the model keeps no record of its training, so it is an assumption that these rows are new to it")
     return found
 
 
@@ -110,8 +121,7 @@ def summary_lines(results: Results) -> list[str]:
 
 
 def _side(low: float, high: float) -> str:
-    ends = inward(low, ROUND_CEILING, 9), inward(high, ROUND_FLOOR, 9)
-    return f"[{ends[0]}, {ends[1]}]" if float(ends[0]) <= float(ends[1]) else f"[{low!r}, {high!r}]"
+    return "[{}, {}]".format(*format_inward(low, high))
 
 
 def _box(subject: Subject) -> str:

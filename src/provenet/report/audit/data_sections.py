@@ -20,6 +20,7 @@ from provenet.report.region_summary import counted
 from provenet.workflows.audit.perturbation import Movement
 from provenet.workflows.audit.risk import CONFIDENCE, HELD_OUT, Fit
 from provenet.workflows.audit.schedule import Results
+from provenet.workflows.audit.subject import Subject
 from provenet.workflows.robustness import Robustness
 
 _SURE = f"With {CONFIDENCE:.0%} confidence"
@@ -58,18 +59,22 @@ def _of_classes(section: Section, results: Results, found: Robustness) -> None:
         f"Of {sample}, {round(certified[lead] * len(found)):,} keep their right class under every change of up to "
         f"{_reach(results, radii[lead])}; {round(attacked[lead] * len(found)):,} withstood an attack."
     )
+    if missed := int((~found.reached).sum()):
+        meaning += f" The time ran out before {missed:,} were reached; raise --budget."
     label = f"Certified accuracy at radius {_radius(radii[lead])}"
     value = _floor(certified[lead], len(found))
     section.statements.append(Statement(label, value, "proved", meaning, "robust", _METHODS[found.method]))
     rows = [
-        [_radius(radius), _floor(low, len(found)), _ceiling(high, len(found)), percent_between(interval)]
-        for radius, low, high, interval in zip(radii, certified, attacked, results.robust_accuracy, strict=False)
+        [_radius(radius), _floor(low, len(found)), _ceiling(high, len(found))]
+        for radius, low, high in zip(radii, certified, attacked, strict=True)
     ]
-    columns = [("Radius", ""), ("Certified", "proved"), ("Under attack", "measured"), ("On new data", "probabilistic")]
-    caption = (
-        f"The true robust accuracy on {sample} lies between the first two figures. "
-        f"{_SURE}, for each radius by itself, that on new data lies in the last interval."
-    )
+    columns = [("Radius", ""), ("Certified", "proved"), ("Under attack", "measured")]
+    caption = f"The true robust accuracy on {sample} lies between the first two figures."
+    if results.robust_accuracy:
+        for row, interval in zip(rows, results.robust_accuracy, strict=True):
+            row.append(percent_between(interval))
+        columns.append(("On new data", "probabilistic"))
+        caption += f" {_SURE}, for each radius by itself, that on new data lies in the last interval."
     section.grids.append(Grid(columns, rows, caption))
 
 
@@ -100,17 +105,18 @@ def generalisation_section(results: Results) -> Section:
     if subject.examples is None:
         return section
     if results.fit:
-        section.statements += _held_out(results.fit, _sample(results, results.fit.rows))
-        section.remarks.append(f"Every statement about new data assumes that {HELD_OUT}. The audit cannot check that.")
+        section.statements += _held_out(results.fit, _sample(results, results.fit.rows), _premise(subject, results.fit))
+        if results.fit.new:
+            section.remarks.append(f"Every statement about new data assumes that {HELD_OUT}. {_checked(subject)}")
+    if subject.training_size is None:
+        section.remarks.append("The a-priori bounds need the number of training samples: add --training-size.")
     if findings := results.a_priori:
-        samples = subject.training_size or len(subject.examples)
+        samples = subject.training_size
         size = f"{samples:,} training samples"
         stated = [each for each in findings if each.certificate]
         vacuous = sum(each.vacuous for each in stated)
         verdict = "say nothing, as is usual" if vacuous == len(stated) else "limit the gap to the training error"
         meaning = f"With {size}, {'the' if vacuous in (0, len(stated)) else 'some'} textbook bounds {verdict}."
-        if subject.training_size is None:
-            meaning += " That is the number of test rows; --training-size gives the true one."
         if stated:
             value = f"{vacuous} of {len(stated)} vacuous"
             section.statements.append(Statement("A-priori bounds", value, "probabilistic", meaning, "theory"))
@@ -129,19 +135,35 @@ def generalisation_section(results: Results) -> Section:
     return section
 
 
-def _held_out(fit: Fit, sample: str) -> list[Statement]:
+def _premise(subject: Subject, fit: Fit) -> str:
+    if subject.network.training is None:
+        return "assuming that the test rows were not trained on"
+    return f"from the {counted(fit.new, 'row')} that the record of training shows to be new"
+
+
+def _checked(subject: Subject) -> str:
+    if subject.network.training is None:
+        return "The audit cannot check that."
+    return (
+        "Rows that the model's record of its training claims do not enter these statements. The record is coarse, so "
+        "it also claims some new rows at random, and it does not know a row whose numbers were changed or rounded."
+    )
+
+
+def _held_out(fit: Fit, sample: str, premise: str) -> list[Statement]:
     if fit.expected:
-        meaning = (
-            f"{_SURE}, if the test rows were not trained on; {percent(fit.measured['accuracy'])} of {sample} are right."
-        )
+        meaning = f"{_SURE}, {premise}; {percent(fit.measured['accuracy'])} of {sample} are right."
         value = percent_between(fit.expected)
         return [Statement("Accuracy on new data", value, "probabilistic", meaning, "accuracy", fit.expected.method)]
+    if "accuracy" in fit.measured:
+        meaning = f"This is on {sample}, and says nothing of other points."
+        return [Statement("Accuracy on these rows", percent(fit.measured["accuracy"]), "measured", meaning, "accuracy")]
     baseline = about(fit.measured["rmse_of_the_mean"])
     meaning = f"This is the typical error on {sample}; always answering their mean gives {baseline}."
     statements = [Statement("Root mean squared error", about(fit.measured["rmse"]), "measured", meaning, "error")]
     for number, (error, share) in enumerate(fit.tails):
         most = percent(share.upper, ROUND_CEILING)
-        meaning = f"{_SURE}, at most {most} of new points have a larger error, if the test rows were not trained on."
+        meaning = f"{_SURE}, at most {most} of new points have a larger error, {premise}."
         label = "Error on most new data" if number < len(fit.tails) - 1 else "Largest test error"
         statements.append(
             Statement(
@@ -165,7 +187,8 @@ def _row(finding: Finding) -> list[str]:
 def _sample(results: Results, count: int) -> str:
     assert results.subject.examples is not None
     whole = count == len(results.subject.examples)
-    return f"the {counted(count, 'test point')}" if whole else f"{count:,} random test points"
+    point = "test point" if results.subject.overlap.new.any() else "training point"
+    return f"the {counted(count, point)}" if whole else f"{count:,} random {point}s"
 
 
 def _radius(radius: float) -> str:

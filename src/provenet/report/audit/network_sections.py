@@ -55,6 +55,8 @@ def lipschitz_section(results: Results) -> Section:
         meaning = meanings[norm].format(at_most(found.upper)) if math.isfinite(found.upper) else "No bound was found"
         if found.upper <= 1.02 * found.lower:
             meaning += ", and somewhere the network is about that steep."
+        elif found.witness is None:
+            meaning += "; there was no time to look for a steep point."
         else:
             meaning += f"; the steepest slope found is {at_least(found.lower)}."
         label = "Lipschitz constant" + ("" if norm == "2" else " in the max norm")

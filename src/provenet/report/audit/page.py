@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from provenet import __version__
 from provenet.report.audit import charts, images
 from provenet.report.audit.contents import facts, findings, notes, sections
-from provenet.workflows.audit.schedule import Results
+from provenet.workflows.audit.schedule import Results, failure
 
 _BASES = {
     "proved": "Holds for every input that it speaks of, for the stored weights in exact arithmetic.",
@@ -20,7 +20,7 @@ _BASES = {
 }
 
 
-def render(results: Results) -> str:
+def render(results: Results, *, with_images: bool) -> str:
     parts = sections(results)
 
     def drawn(key: str, draw: Callable[[Results], list[Any]]) -> list[Any]:
@@ -32,7 +32,7 @@ def render(results: Results) -> str:
         except Exception as error:  # the numbers are worth their page without the picture
             for section in parts:
                 if section.key == key:
-                    section.skipped["picture"] = f"it failed with {type(error).__name__}: {error}"
+                    section.skipped["picture"] = failure(error)
             return []
 
     drawers = {
@@ -55,7 +55,7 @@ def render(results: Results) -> str:
         sections=parts,
         pictures={key: drawn(key, draw) for key, draw in drawers.items()},
         legend=drawn("regions", images.class_legend),
-        examples=drawn("robustness", images.examples),
+        examples=drawn("robustness", images.examples) if with_images else [],
         results=results,
         bases=_BASES,
         version=__version__,

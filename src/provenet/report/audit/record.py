@@ -33,7 +33,15 @@ def as_json(results: Results) -> dict[str, Any]:
     }
     if subject.examples is not None:
         task = "classification" if subject.examples.classes else "regression"
-        record["data"] = {"rows": len(subject.examples), "outside_box": subject.outside, "task": task}
+        record["data"] = {
+            "rows": len(subject.examples),
+            "outside_box": subject.outside,
+            "left_out": subject.left_out,
+            "task": task,
+            "classes": subject.examples.classes,
+            "threshold": subject.threshold,
+            "pixels": subject.pixels,
+        }
         record |= {"robustness": _robustness(results), "generalization": _generalisation(results)}
     record |= {
         "notes": notes(results),
@@ -52,6 +60,7 @@ def _robustness(results: Results) -> dict[str, Any] | None:
         return shared | {
             "points": len(found),
             "method": found.method,
+            "threshold": found.threshold,
             "certified_accuracy": found.certified_accuracy(subject.radii),
             "attacked_accuracy": found.attacked_accuracy(subject.radii),
             "on_new_data": results.robust_accuracy,
@@ -68,13 +77,14 @@ def _generalisation(results: Results) -> dict[str, Any]:
     return {
         "confidence": CONFIDENCE,
         "assumption": HELD_OUT,
+        "checked_against_training": subject.network.training is not None,
         "rows": fit and fit.rows,
+        "new_rows": fit and fit.new,
         "measured": fit and fit.measured,
         "accuracy": fit and fit.expected,
         "errors": fit and [{"error": error, "share_above": share} for error, share in fit.tails],
         "mean_error": fit and fit.capped_error and fit.capped_error[1],
-        "training_size": subject.training_size or len(subject.examples),
-        "training_size_given": subject.training_size is not None,
+        "training_size": subject.training_size,
         "a_priori": [
             {key: getattr(each, key) for key in ("name", "certificate", "vacuous", "samples_needed_log10", "sentence")}
             for each in results.a_priori

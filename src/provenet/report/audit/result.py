@@ -1,7 +1,7 @@
 """`audit` and what it returns."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -9,12 +9,13 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from provenet.analyze.deadline import Deadline
-from provenet.core.atomic import replacing, require_writable
+from provenet.core.atomic import replacing, require_apart, require_writable
 from provenet.core.certificate import Certificate
 from provenet.core.errors import FileFormatError
 from provenet.network import Network
 from provenet.report.audit.contents import summary_lines
 from provenet.report.audit.record import as_json
+from provenet.workflows.audit.data import TestReading
 from provenet.workflows.audit.schedule import Results, examine
 from provenet.workflows.audit.subject import read_subject
 from provenet.workflows.jobs import device_of_workers, workers_of
@@ -59,10 +60,14 @@ class Audit:
         """What `provenet audit --json` prints. A bound that is not finite is None."""
         return as_json(self._results)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the report as one HTML file, which fetches nothing and appears whole or not at all."""
+    def save(self, path: str | os.PathLike[str], *, images: bool = False) -> None:
+        """Write the report as one HTML file, which fetches nothing and appears whole or not at all.
+
+        It holds no test data, unless `images` asks for a few test images beside their adversarial examples.
+        """
         require_report_path(Path(path))
-        page = self._page()
+        require_apart([path], self._results.subject.files)
+        page = self._page(images=images)
         with replacing(Path(path)) as scratch:
             scratch.write_text(page, encoding="utf-8", errors="replace")
 
@@ -76,10 +81,10 @@ class Audit:
         # A frame keeps the report's style and the notebook's apart.
         return f'<iframe sandbox style="width:100%;height:40em;border:0" srcdoc="{escape(self._page())}"></iframe>'
 
-    def _page(self) -> str:
+    def _page(self, *, images: bool = False) -> str:
         from provenet.report.audit.page import render
 
-        return render(self._results)
+        return render(self._results, with_images=images)
 
 
 def require_report_path(path: Path) -> None:
@@ -98,6 +103,10 @@ def audit(
     inputs: Any = None,
     labels: bool | None = None,
     decimal: str | None = None,
+    header: bool | None = None,
+    classes: str | Sequence[str | float] | None = None,
+    threshold: float | None = None,
+    pixels: str | tuple[float, float] | None = None,
     radius: ArrayLike | None = None,
     training_size: int | None = None,
     budget: float = 60,
@@ -108,10 +117,13 @@ def audit(
 ) -> Audit:
     """Everything that can be found out about a network on the box `on` within `budget` seconds.
 
-    `data` are test data that the network was not trained on: a table with the column `target`, an IDX file of
-    images, or a pair (x, y). They are read as by `train`, and add accuracy, robustness at each `radius` and
-    generalisation. Without `on`, the box is that of the network's certificate, or else that of the data.
-    `training_size` is the number of samples for the a-priori bounds, and `seed` picks the subsets of the data.
+    `data` are test data: a table with the column `target`, an IDX file of images, or a pair (x, y). They are read as
+    by `train`, and add accuracy, robustness at each `radius` and generalisation. Without `on`, the box is that of the
+    network's certificate, or else that of the data. `seed` picks the subsets of the data.
+
+    A network from `train` knows the rest, and which rows it has had. For another, `pixels` are the inputs that the
+    bytes 0 and 255 of an image stand for, `classes` name the class of each output, `threshold` is where the class of a
+    lone output changes, and `training_size` is the number of samples that the a-priori bounds need.
     `executor` and `device` are passed to `robustness`, for a classifier with data.
 
     >>> absolute = Network.from_arrays([([[1], [-1]], [0, 0]), ([[1, 1]], [0])])
@@ -121,6 +133,6 @@ def audit(
     """
     budget, clock = read_seconds(budget), Deadline(report=progress)
     device = device_of_workers(device, workers_of(executor))
-    reading = {"target": target, "inputs": inputs, "decimal": decimal, "labels": labels}
+    reading = TestReading(target, inputs, decimal, header, labels, classes, threshold, pixels)
     subject = read_subject(model, on, data, reading, radius, training_size, seed, clock.report)
     return Audit(examine(subject, budget, clock, executor, device))

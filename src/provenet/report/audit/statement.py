@@ -6,6 +6,8 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decima
 from typing import Literal
 
 from provenet.core.certificate import Basis, Certificate
+from provenet.core.rounding import format_exact
+from provenet.formula.tokens import shortened
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,11 @@ def percent(share: float, rounding: str = ROUND_HALF_EVEN) -> str:
 
 def percent_between(certificate: Certificate) -> str:
     return f"{percent(certificate.lower, ROUND_FLOOR)} to {percent(certificate.upper, ROUND_CEILING)}"
+
+
+def class_rule(classes: tuple[str, ...], threshold: float) -> str:
+    below, above = map(shortened, classes)
+    return f"{above!r} where the output is above the threshold {format_exact(threshold)}, and {below!r} below it"
 
 
 def _rounded(value: float, digits: int, rounding: str) -> str:

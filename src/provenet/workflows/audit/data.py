@@ -1,107 +1,117 @@
-"""Test data, with its columns and classes in the order of the network's inputs and outputs."""
+"""Test data in the network's units, with its columns and classes in the order of the network's inputs and outputs."""
 
 import math
 import os
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from provenet.core.errors import ProvenetError, ProvenetWarning
-from provenet.core.table import Table, find_columns, listed
+from provenet.core.table import listed
 from provenet.formats.idx import is_idx
 from provenet.formats.tables import is_frame
 from provenet.network import Network
-from provenet.workflows.training_data import Examples, matched, read_examples
+from provenet.workflows.classes import own_threshold, read_threshold, with_classes
+from provenet.workflows.pixels import Units, in_units_of, squeezed
+from provenet.workflows.training_data import (
+    Examples,
+    Reading,
+    classified,
+    matched,
+    read_examples,
+    with_targets_in_order,
+)
 
-_LEAST_IMAGE_SIDE = 8
+
+@dataclass(frozen=True)
+class TestReading:
+    """The caller's choices on how test data are read and meet the network. None leaves one open."""
+
+    target: Any = None
+    inputs: Any = None
+    decimal: str | None = None
+    header: bool | None = None
+    labels: bool | None = None
+    classes: Any = None
+    threshold: float | None = None
+    pixels: Any = None
 
 
-def read_test_data(
-    network: Network,
-    data: Any,
-    target: Any,
-    inputs: Any,
-    decimal: str | None,
-    labels: bool | None,
-    report: Callable[[str], None],
-) -> Examples:
+class TestData(NamedTuple):
+    """`pixels` are the units of images, and `threshold` is that of a classifier with one output."""
+
+    examples: Examples
+    pixels: Units | None
+    threshold: float | None
+
+
+def read_test_data(network: Network, data: Any, choices: TestReading, report: Callable[[str], None]) -> TestData:
+    target = choices.target
     if isinstance(data, tuple) and len(data) == 2 and target is None:
         data, target = data
     is_table = is_frame(data) or (isinstance(data, str | os.PathLike) and not is_idx(Path(data)))
     if target is None and is_table and network.outputs == 1 and network.output_names:
         target = list(network.output_names)
+    about_classes = choices.threshold is not None or choices.classes is not None
+    if about_classes and choices.labels is False:
+        raise ProvenetError("--threshold and --classes apply to classes, and --no-labels says that there are none")
+    reading = Reading(choices.inputs, choices.decimal, choices.header, True if about_classes else choices.labels)
 
-    with warnings.catch_warnings(record=True) as heard:
-        warnings.simplefilter("always")
-        examples = read_examples(data, target, inputs, decimal, labels, report)
-    if labels is None and (settled := _holds_classes(network, examples)) is not None:
-        examples = read_examples(data, target, inputs, decimal, settled, report)
-    else:
-        for each in heard:
-            warnings.warn(each.message, stacklevel=2)
-    examples = _with_inputs(network, examples)
-    return _with_classes(network, examples) if examples.classes else _with_targets(network, examples)
+    examples = read_examples(data, target, reading, report)
+    if reading.labels is None and _holds_classes(network, examples) != bool(examples.classes):
+        examples = _as_amounts(examples) if examples.classes else classified(examples)
+    examples, pixels = in_units_of(network, _with_inputs(network, examples), choices.pixels)
+    if not examples.classes:
+        return TestData(_with_targets(network, examples), pixels, None)
+    try:
+        threshold = read_threshold(network, choices.threshold)
+    except ProvenetError as error:
+        if reading.labels is None:
+            raise ProvenetError(f"{error}, or --no-labels if the target holds amounts") from None
+        raise
+    examples, assumed = with_classes(network, examples, threshold, choices.classes)
+    if assumed:
+        _note(f"the outputs are taken to stand for the classes {listed(examples.classes or ())}, in this order")
+    return TestData(examples, pixels, threshold)
 
 
-def image_shape(network: Network, examples: Examples | None) -> tuple[int, ...] | None:
-    """(height, width), with three channels before or after them, if the inputs are images."""
-    for given in (network.input_shape, examples and examples.shape):
-        shape = _squeezed(given or ())
-        grid = shape if len(shape) != 3 else shape[1:] if shape[0] == 3 else shape[:2] if shape[2] == 3 else ()
-        if len(grid) == 2 and min(grid) >= _LEAST_IMAGE_SIDE:
-            return shape
-    return None
+def _as_amounts(examples: Examples) -> Examples:
+    return replace(examples, y=np.array(examples.classes, float)[examples.y, None], classes=None)
 
 
-def _holds_classes(network: Network, examples: Examples) -> bool | None:
-    """The reader guesses from the numbers alone, and the network's outputs may settle it. None leaves the guess."""
-    if examples.classes is None:
-        return True if examples.y.shape[1] == 1 < network.outputs else None
-    if not all(name.isdigit() for name in examples.classes):
-        return None
+def _holds_classes(network: Network, examples: Examples) -> bool:
+    """Words are classes. Whether numbers are is for the network to settle."""
+    if examples.classes is not None and not all(name.isdecimal() for name in examples.classes):
+        return True
+    if examples.classes is None and examples.y.shape[1] > 1:
+        return False
     if network.outputs > 1:
         return True
+    if network.training is not None:
+        return network.training.classes is not None
+    is_two_valued = len(values := np.unique(examples.y)) <= 2 and not (values % 1).any()
+    if own_threshold(network) is not None:
+        return is_two_valued
     # An output that bears the target's name is an amount: a classifier's bear the names of the classes.
     is_amount = network.output_names is not None and network.output_names == examples.target_names
-    return False if is_amount or len(examples.classes) > 2 else None
+    return is_two_valued and not is_amount and len(values) == 2 < len(examples)
 
 
 def _with_inputs(network: Network, examples: Examples) -> Examples:
     if network.input_names and examples.input_names:
-        order = find_columns(Table(examples.source, examples.input_names, (), ()), network.input_names)
-        return replace(examples, x=examples.x[:, order], input_names=network.input_names, shape=(len(order),))
+        return matched(examples, network.input_names, None)
     if (count := math.prod(examples.shape)) != network.inputs:
         which = f" ({listed(examples.input_names)}); pick them with --inputs" if examples.input_names else ""
         raise ProvenetError(f"the network has {network.inputs:,} input(s), but {examples.source} has {count:,}{which}")
-    ours, theirs = _squeezed(network.input_shape or ()), _squeezed(examples.shape)
+    ours, theirs = squeezed(network.input_shape or ()), squeezed(examples.shape)
     if len(ours) > 1 and len(theirs) > 1 and ours != theirs:
         raise ProvenetError(f"the network takes points of shape {ours}, but those of {examples.source} have {theirs}")
     if examples.input_names and network.inputs > 1:
         _note(f"the network's inputs have no names, so the columns {listed(examples.input_names)} are taken in order")
-    return examples
-
-
-def _with_classes(network: Network, examples: Examples) -> Examples:
-    assert examples.classes is not None
-    found, count = set(examples.classes), max(2, network.outputs)
-    own = network.output_names if network.outputs > 1 else None
-    for classes in (own, tuple(map(str, range(count))), ("-1", "1") if network.outputs == 1 else None):
-        if classes and found <= set(classes):
-            if own and classes != own and found & set(own):
-                break
-            return matched(examples, None, classes)
-    if own:
-        return matched(examples, None, own)
-    if len(found) != count:
-        raise ProvenetError(
-            f"{examples.source} has {len(found):,} class(es), {listed(examples.classes)}, but the network tells "
-            f"{count:,} apart; label each row with the number of its class, from 0, or name one target for each output"
-        )
-    _note(f"the network's classes have no names, so they are taken to be {listed(examples.classes)}, in this order")
     return examples
 
 
@@ -111,18 +121,7 @@ def _with_targets(network: Network, examples: Examples) -> Examples:
             f"the network has {network.outputs:,} output(s), but {examples.source} has {examples.y.shape[1]:,} "
             "target(s); name one column for each output, or one column of classes"
         )
-    ours, theirs = network.output_names, examples.target_names
-    if ours and theirs and sorted(ours) == sorted(theirs):
-        return replace(examples, y=examples.y[:, [theirs.index(name) for name in ours]], target_names=ours)
-    return examples
-
-
-def holds_bytes(examples: Examples) -> bool:
-    return bool(examples.x.dtype == np.uint8)
-
-
-def _squeezed(shape: tuple[int, ...]) -> tuple[int, ...]:
-    return tuple(side for side in shape if side > 1)
+    return with_targets_in_order(examples, network.output_names)
 
 
 def _note(message: str) -> None:

@@ -18,7 +18,6 @@ FEW_INPUTS = 6
 _MOST_DRAWN = 30_000
 _MOST_LISTED = 300_000
 _MOST_NEURONS, _MOST_WORK = 20_000, 1e7
-_COMPILING_SECONDS = 25
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,23 +41,12 @@ class _Watch:
     """A progress function that ends the search when its time is up. `Regions` keeps it, so it can be called off."""
 
     def __init__(self, deadline: Deadline, seconds: float) -> None:
-        self._outer, self._seconds, self._compiling = deadline, seconds, False
         self._own: Deadline | None = deadline.within(seconds)
 
     def __call__(self, activity: str) -> None:
-        if self._own is None:
-            return
-        if activity.startswith("Compiling"):
-            # Numba cannot be stopped halfway, so it starts only with time to finish, which is not the search's.
-            if not self._compiling and self._outer.remaining < _COMPILING_SECONDS:
-                raise ProvenetError(
-                    f"the search must first be compiled, once, for which {_COMPILING_SECONDS} s of the budget must be "
-                    "left; raise --budget for one run"
-                )
-            self._compiling, self._own = True, self._outer.within(self._seconds)
-        else:
+        if self._own is not None:
             self._own.check()
-        self._outer.report(activity)
+            self._own.report(activity)
 
     def __enter__(self) -> "_Watch":
         return self

@@ -1,7 +1,7 @@
 """What small changes to the test points do: to a classifier's choice, or to the outputs of a regression."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -32,9 +32,11 @@ def certify(subject: Subject, budget: float, deadline: Deadline, executor: Any, 
     points = subject.points(count)
     # Attacks look further than the largest radius, but a proof past it would be of no use.
     return robustness(
-        subject.network,
+        # The labels are numbers of outputs, and must not be taken for names.
+        replace(subject.network, output_names=None, training=None),
         points,
         subject.examples.y[: len(points)],
+        threshold=subject.threshold,
         on=subject.limits,
         method=method,
         max_radius=float(subject.radii[-1]),

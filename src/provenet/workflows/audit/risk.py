@@ -11,7 +11,8 @@ from provenet.core.errors import ProvenetError
 from provenet.core.rounding import format_down, format_up
 from provenet.network.evaluation import evaluate_by_layers
 from provenet.workflows.audit.subject import Subject
-from provenet.workflows.robustness import Robustness, read_classes
+from provenet.workflows.classes import chosen_classes
+from provenet.workflows.robustness import Robustness
 
 CONFIDENCE = 0.95
 HELD_OUT = "the test rows were not used in training, and are drawn independently from the distribution of new data"
@@ -21,18 +22,18 @@ _WORK_PER_SECOND = 2e10
 
 @dataclass(frozen=True)
 class Fit:
-    """Figures on `rows` random rows: `measured` ones, and `expected` ones that speak of new data.
+    """Figures on `rows` random rows: `measured` ones, and from the `new` rows among them, `expected` ones for new data.
 
     For a regression, each of `tails` is an error and a bound on the share of new points with a larger one.
     `capped_error` is a cap, and the expectation of the errors cut down to it.
     """
 
     rows: int
+    new: int
     measured: dict[str, float]
     expected: Certificate | None = None
     tails: tuple[tuple[float, Certificate], ...] = ()
     capped_error: tuple[float, Certificate] | None = None
-    threshold: float | None = None
 
 
 def measure_fit(subject: Subject, budget: float, outputs_within: tuple[Certificate, ...]) -> Fit:
@@ -41,40 +42,46 @@ def measure_fit(subject: Subject, budget: float, outputs_within: tuple[Certifica
     outputs, rows = evaluate_by_layers(subject.network, examples.x), len(examples)
     if not np.isfinite(outputs).all():
         raise ProvenetError("the network's outputs overflow float64 on the test data")
+    new = subject.overlap.new[:rows]
+    count = int(new.sum())
     if examples.classes:
-        threshold = read_classes(subject.stages, outputs, examples.y, None).threshold if outputs.shape[1] == 1 else None
-        right = (outputs.argmax(axis=1) if threshold is None else outputs[:, 0] > threshold) == examples.y
-        return Fit(rows, {"accuracy": float(right.mean())}, _share(right, "accuracy on new data"), threshold=threshold)
+        right = chosen_classes(outputs, subject.threshold) == examples.y
+        expected = _share(right[new], "accuracy on new data") if count else None
+        return Fit(rows, count, {"accuracy": float(right.mean())}, expected)
 
-    errors = np.sort(np.abs(outputs - examples.y).max(axis=1))
-    measured = {"rmse": float(np.sqrt(np.mean((outputs - examples.y) ** 2))), "max_error": float(errors[-1])}
+    errors = np.abs(outputs - examples.y).max(axis=1)
+    measured = {"rmse": float(np.sqrt(np.mean((outputs - examples.y) ** 2))), "max_error": float(errors.max())}
     measured["rmse_of_the_mean"] = float(np.sqrt(examples.y.var(axis=0).mean()))
+    if not count:
+        return Fit(rows, count, measured)
+    errors = np.sort(errors[new])
     tails = []
     # The rank is fixed in advance, so the binomial bound holds although the data give the threshold (Wilks 1941).
-    for above in sorted({rows // 20, 0}, reverse=True):
+    for above in sorted({count // 20, 0}, reverse=True):
         error = float(errors[-1 - above])
-        share = _share(np.arange(rows) < above, f"share of new points with an error above {error!r}")
+        share = _share(np.arange(count) < above, f"share of new points with an error above {error!r}")
         tails.append((error, replace(share, lower=0.0, method=f"an order statistic; {share.method}")))
     # Hoeffding's inequality needs a range for the loss that the test rows had no say in.
     cap, capped = float(f"{max((each.upper - each.lower for each in outputs_within), default=0):.2g}"), None
     if subject.source != "data" and 0 < cap < 1e100:
         mean = held_out(np.minimum(errors, cap), confidence=CONFIDENCE, loss_range=(0, cap), method="hoeffding")
         capped = cap, replace(mean, quantity=f"mean of min(|error|, {cap!r}) on new data, {_SURE}")
-    return Fit(rows, measured, tails=tuple(tails), capped_error=capped)
+    return Fit(rows, count, measured, tails=tuple(tails), capped_error=capped)
 
 
 def robust_accuracy(subject: Subject, found: Robustness, radius: float) -> Certificate:
     """A certified point is robust and an attacked one is not, however the time was shared out among the points."""
+    new = subject.overlap.new[: len(found)]
     quantity = f"share of new points that are classified correctly within {radius!r} in the max norm"
     quantity += ", among the inputs of the box" * (subject.limits is not None)
-    low = _share(found.correct & (found.lower >= radius), quantity)
+    low = _share((found.correct & (found.lower >= radius))[new], quantity)
     chosen = ("the radius was fixed without regard to the test rows",) * subject.radii_from_data
     assumptions = (*low.assumptions, *chosen, *found.assumptions)
-    return replace(low, upper=_share(found.upper > radius, quantity).upper, assumptions=assumptions)
+    return replace(low, upper=_share(found.upper[new] > radius, quantity).upper, assumptions=assumptions)
 
 
 def a_priori(subject: Subject, lipschitz: Certificate | None) -> list[Finding]:
-    assert subject.examples is not None
+    assert subject.examples is not None and subject.training_size is not None
     classes, y = subject.examples.classes, subject.examples.y
     box, x = subject.box, subject.examples.x
     if subject.outside:
@@ -82,8 +89,9 @@ def a_priori(subject: Subject, lipschitz: Certificate | None) -> list[Finding]:
         ends = np.minimum(box.lower, x.min(axis=0)), np.maximum(box.upper, x.max(axis=0))
         box, lipschitz = replace(box, lower=tuple(ends[0].tolist()), upper=tuple(ends[1].tolist())), None
     return survey(
-        subject.network,
-        samples=subject.training_size or len(subject.examples),
+        # The margin of a lone output is its distance from the threshold.
+        subject.network - subject.threshold if subject.threshold else subject.network,
+        samples=subject.training_size,
         box=box,
         task="classification" if classes else "regression",
         label_range=None if classes else (float(format_down(y.min())), float(format_up(y.max()))),

@@ -1,5 +1,6 @@
 """The order of the analyses and their shares of the budget. What is never skipped comes first."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ import numpy as np
 
 from provenet.analyze.deadline import Deadline, TimeUp
 from provenet.analyze.generalisation.survey import Finding
+from provenet.analyze.lipschitz import layer_norms, product_up
 from provenet.core.certificate import Certificate
 from provenet.core.errors import ProvenetError, ProvenetWarning
 from provenet.network.arrays import Floats
@@ -17,12 +19,17 @@ from provenet.workflows.audit import geometry, perturbation, risk, spectra
 from provenet.workflows.audit.ranges import Ranges, find_ranges
 from provenet.workflows.audit.subject import Subject
 from provenet.workflows.lipschitz import lipschitz
+from provenet.workflows.options import norm_name
 from provenet.workflows.robustness import Robustness
 
 _NORMS = ("2", "inf")
 _MOST_BRANCHING_INPUTS = 12
 _QUICK_SECONDS = 0.25
 _DRAWING_SECONDS = 6.0
+# In the units of `Subject.work`, and on the slow side.
+_WORK_PER_SECOND = 3e9
+# The folders of an absolute path, which may hold spaces.
+_FOLDERS = re.compile(r"(?<![\w.:/\\])(?:[A-Za-z]:)?[/\\]+(?:[^\s/\\'\"][^/\\'\"\n]*[/\\]+)+")
 
 
 @dataclass(eq=False)
@@ -70,8 +77,9 @@ def examine(subject: Subject, budget: float, clock: Deadline, executor: Any = No
             results.view = geometry.find_view(subject, deadline, 3 * share)
         if few and deadline.remaining > 2 * _QUICK_SECONDS:
             _enclose_slopes(results, deadline, share / 2)
-        if subject.examples is not None:
+        if subject.examples is not None and subject.training_size is not None:
             with _attempt(results, "a-priori bounds"):
+                deadline.check()
                 deadline.report("Evaluating the a-priori bounds")
                 results.a_priori = risk.a_priori(subject, results.lipschitz.get("inf"))
         with _attempt(results, "tangent kernel"):
@@ -90,9 +98,14 @@ def _attempt(results: Results, name: str) -> Iterator[None]:
     except TimeUp:
         results.skipped[name] = f"it did not fit in its share of {results.budget:g} s; raise --budget"
     except ProvenetError as error:
-        results.skipped[name] = str(error)
+        results.skipped[name] = _FOLDERS.sub("", str(error))
     except Exception as error:  # the other analyses are still worth their report
-        results.skipped[name] = f"it failed with {type(error).__name__}: {error}"
+        results.skipped[name] = failure(error)
+
+
+def failure(error: Exception) -> str:
+    """Why a part of the report is missing, without the folders of this machine."""
+    return f"it failed with {type(error).__name__}: {_FOLDERS.sub('', str(error))}"
 
 
 def _on_data(results: Results, deadline: Deadline, executor: Any, device: str) -> None:
@@ -105,7 +118,8 @@ def _on_data(results: Results, deadline: Deadline, executor: Any, device: str) -
         part = deadline.within(0.55 * deadline.remaining)
         if subject.examples.classes:
             results.robustness = found = perturbation.certify(subject, results.budget, part, executor, device)
-            results.robust_accuracy = tuple(risk.robust_accuracy(subject, found, r) for r in subject.radii.tolist())
+            if subject.overlap.new[: len(found)].any():
+                results.robust_accuracy = tuple(risk.robust_accuracy(subject, found, r) for r in subject.radii.tolist())
         else:
             results.movement = perturbation.bound_movement(subject, results.budget, part)
 
@@ -118,14 +132,32 @@ def _enclose_slopes(results: Results, deadline: Deadline, seconds: float) -> Non
             continue
         with _attempt(results, "Lipschitz constant"):
             timeout = max(min(seconds, deadline.remaining / 4), 0.05)
-            found = lipschitz(
-                subject.network, subject.on, norm, method="jacobian", timeout=timeout, progress=deadline.report
-            )
+            # The search's first round and one Jacobian cannot be cut short.
+            least = (200 + 2 * subject.network.outputs) * subject.work / _WORK_PER_SECOND
+            if least > max(deadline.remaining / 4, _QUICK_SECONDS):
+                found = _by_norms(subject, float(norm), deadline.within(timeout))
+            else:
+                found = lipschitz(
+                    subject.network, subject.on, norm, method="jacobian", timeout=timeout, progress=deadline.report
+                )
             if known and known.lower > found.lower:
                 found = replace(found, lower=known.lower, witness=known.witness)
             if known and known.upper < found.upper:
                 found = replace(found, upper=known.upper, method=known.method)
             results.lipschitz[norm] = found
+
+
+def _by_norms(subject: Subject, norm: float, deadline: Deadline) -> Certificate:
+    deadline.report("Bounding the layers' norms")
+    return Certificate(
+        quantity=f"Lipschitz constant in the {norm_name(norm)}, in exact arithmetic",
+        lower=0.0,
+        upper=product_up(layer_norms(subject.stages, norm, deadline=deadline)),
+        basis="proved",
+        domain=subject.box,
+        assumptions=subject.stages.assumptions,
+        method="the product of operator norms",
+    )
 
 
 def _take_exact(results: Results, whole: geometry.Whole | None) -> None:

@@ -11,6 +11,7 @@ from provenet.learn.landscapes.hessian import Hessian
 from provenet.learn.landscapes.spectra import SpectralDensity
 from provenet.network.arrays import Floats
 from provenet.workflows.audit.subject import Subject
+from provenet.workflows.classes import before_sigmoid
 
 _PROBES, _STEPS = 3, 32
 _FEWEST_POINTS, _MOST_POINTS = 8, 200
@@ -28,8 +29,13 @@ class Curvature:
 def hessian_spectrum(subject: Subject, budget: float, deadline: Deadline) -> Curvature:
     assert subject.examples is not None
     x = _points(subject, 6 * _PROBES * _STEPS, budget, deadline)
+    network, y = subject.network, subject.examples.y[: len(x)]
     loss = "cross_entropy" if subject.examples.classes else "square"
-    hessian = Hessian(subject.network, x, subject.examples.y[: len(x)], loss, progress=_watching(deadline))
+    if subject.threshold:
+        # Cross-entropy takes a logit. Any other score is compared with the classes 0 and 1.
+        logit = before_sigmoid(network)
+        network, y, loss = (network, y[:, None] * 1.0, "square") if logit is None else (logit, y, loss)
+    hessian = Hessian(network, x, y, loss, progress=_watching(deadline))
     return Curvature(hessian.density(probes=_PROBES, steps=_STEPS, seed=subject.seed), loss, len(x))
 
 

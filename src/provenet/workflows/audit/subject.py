@@ -16,10 +16,12 @@ from provenet.core.errors import ProvenetError, ProvenetWarning
 from provenet.formats.model_files import as_stored
 from provenet.network import Conv, MaxPool, Network
 from provenet.network.arrays import Floats, frozen_parameters, whole_number
-from provenet.workflows.audit.data import holds_bytes, image_shape, read_test_data
+from provenet.workflows.audit.data import TestReading, read_test_data
 from provenet.workflows.boxes import network_boxes
+from provenet.workflows.pixels import Units, image_shape
 from provenet.workflows.regions import with_fixed_inputs
-from provenet.workflows.training_data import Examples
+from provenet.workflows.training_data import Examples, files_read
+from provenet.workflows.training_rows import Overlap, overlap_with
 
 Source = Literal["given", "certificate", "bytes", "data"]
 
@@ -32,6 +34,8 @@ class Subject:
     """`on` holds the ranges as they were given, `box` is the floats around them and `inner` those within.
 
     The `examples` are shuffled, so the first few are a random sample. `outside` of them lie outside the box.
+    `overlap` tells which the network may have been trained on, and `left_out` such rows are not among them.
+    `files` are those that were read.
     """
 
     name: str
@@ -42,12 +46,17 @@ class Subject:
     source: Source
     examples: Examples | None
     outside: int
+    overlap: Overlap
+    left_out: int
+    threshold: float | None
+    pixels: Units | None
     image: tuple[int, ...] | None
     radii: Floats
     radii_from_data: bool
     training_size: int | None
     seed: int
     notes: tuple[str, ...]
+    files: tuple[str, ...]
 
     @cached_property
     def stages(self) -> Stages:
@@ -94,21 +103,21 @@ def read_subject(
     model: Any,
     on: Any,
     data: Any,
-    reading: dict[str, Any],
+    reading: TestReading,
     radius: Any,
     training_size: int | None,
     seed: int,
     report: Callable[[str], None],
     *,
-    shuffled: bool = True,
+    every_row: bool = False,
 ) -> Subject:
-    """`reading` has the arguments of `read_test_data`. The readers' warnings become notes."""
+    """The readers' warnings become notes. With `every_row`, the examples are all rows, in their own order."""
     seed = whole_number(seed, "the seed", least=0)
     training_size = None if training_size is None else whole_number(training_size, "the training size", least=1)
     radii = None if radius is None else np.unique(frozen_parameters(radius, "the radius"))
     if radii is not None and not (0 < len(radii) <= _MOST_RADII and radii[0] > 0):
         raise ProvenetError(f"give 1 to {_MOST_RADII} radii, all positive")
-    needing = {**reading, "radius": radius, "training-size": training_size}
+    needing = {**vars(reading), "radius": radius, "training-size": training_size}
     if data is None and (strays := [name for name, value in needing.items() if value is not None]):
         raise ProvenetError(f"--{strays[0]} applies to test data, and there is none; name it with --data")
 
@@ -118,8 +127,10 @@ def read_subject(
         report(f"Reading {name}")
         stored = as_stored(model)
         network = stored.network
-        examples = None if data is None else read_test_data(network, data, **reading, report=report)
-    told = [str(each.message) for each in heard if issubclass(each.category, ProvenetWarning)]
+        examples, pixels, threshold = (None,) * 3 if data is None else read_test_data(network, data, reading, report)
+    read = [model, *files_read(data, reading.target)]
+    files = tuple(os.fspath(each) for each in read if isinstance(each, str | os.PathLike))
+    told = [_without_folders(str(each.message), files) for each in heard if issubclass(each.category, ProvenetWarning)]
     # A notice is a caveat too, and is said once.
     notes = [*network.caveats, *(text for text in told if not text.endswith(": " + "; ".join(stored.notices)))]
     notes += [text for text in stored.notices if text not in notes]
@@ -128,8 +139,11 @@ def read_subject(
 
     if examples is not None and not network.input_names and not _is_named(on):
         network = replace(network, input_names=examples.input_names)
-    image = image_shape(network, examples)
-    on, source = _ranges(on, network, examples, image is not None)
+    overlap, left_out = Overlap(np.zeros(0, bool)), 0
+    if examples is not None:
+        examples, overlap, left_out = _sampled(network, examples, None if every_row else seed)
+    image = image_shape(network.input_shape, None if examples is None else examples.shape)
+    on, source = _ranges(on, network, examples, pixels, image is not None)
     box, inner = network_boxes(on, network)
     # The regions move a fixed input to a float, and every other analysis must speak of the same box.
     if (moved := network_boxes(fixed := with_fixed_inputs(on), network))[0] != box:
@@ -140,9 +154,6 @@ def read_subject(
         raise ProvenetError("the ranges name the columns in another order; put both in that of the network's inputs")
     outside = 0
     if examples is not None:
-        examples = _in_units(examples, box, image is not None, notes)
-        if shuffled:
-            examples = examples.take(np.random.default_rng(seed).permutation(len(examples)))
         outside = int(((examples.x < box.lower) | (examples.x > box.upper)).any(axis=1).sum())
     if radii is None:
         # One radius serves all inputs, and a share of the widest side would swamp the others.
@@ -151,32 +162,56 @@ def read_subject(
         radii = np.array([float(f"{2 * share * narrowest:.2g}") for share in _SHARES_OF_THE_BOX])
     from_data = radius is None and source == "data"
     return Subject(
-        name,
-        network,
-        on,
-        box,
-        inner,
-        source,
-        examples,
-        outside,
-        image,
-        radii,
-        from_data,
-        training_size,
-        seed,
-        (*notes,),
+        name=name,
+        network=network,
+        on=on,
+        box=box,
+        inner=inner,
+        source=source,
+        examples=examples,
+        outside=outside,
+        overlap=overlap,
+        left_out=left_out,
+        threshold=threshold,
+        pixels=pixels,
+        image=image,
+        radii=radii,
+        radii_from_data=from_data,
+        training_size=training_size or (network.training.rows if network.training else None),
+        seed=seed,
+        notes=(*notes,),
+        files=files,
     )
 
 
-def _ranges(on: Any, network: Network, examples: Examples | None, is_image: bool) -> tuple[Any, Source]:
+def _sampled(network: Network, examples: Examples, seed: int | None) -> tuple[Examples, Overlap, int]:
+    """With a seed the rows are shuffled, and those that the network was trained on go, unless that leaves none."""
+    overlap = overlap_with(network.training, examples)
+    if seed is None:
+        return examples, overlap, 0
+    rows = np.flatnonzero(overlap.new) if overlap.is_real and overlap.new.any() else np.arange(len(examples))
+    rows = np.random.default_rng(seed).permutation(rows)
+    return examples.take(rows), replace(overlap, new=overlap.new[rows]), len(examples) - len(rows)
+
+
+def _without_folders(text: str, files: tuple[str, ...]) -> str:
+    """A report is passed on, and a path tells of the machine and its user."""
+    for path in sorted({*files, *(str(Path(file)) for file in files)}, key=len, reverse=True):
+        text = text.replace(path, Path(path).name)
+    return text
+
+
+def _ranges(
+    on: Any, network: Network, examples: Examples | None, pixels: Units | None, is_image: bool
+) -> tuple[Any, Source]:
     if on is not None:
         return on, "given"
-    if network.certificate and network.certificate.domain:
-        return network.certificate.domain, "certificate"
+    if network.domain is not None:
+        return network.domain, "certificate"
     if examples is None:
         raise ProvenetError("the inputs need ranges: give them, as in --on -1:1, or give --data to take them from")
-    if is_image and holds_bytes(examples):
-        return (0, 255), "bytes"
+    if pixels is not None:
+        return pixels, "bytes"
     if is_image:
         return (float(examples.x.min()), float(examples.x.max())), "data"
     return np.stack([examples.x.min(axis=0), examples.x.max(axis=0)], axis=1).astype(float).tolist(), "data"
@@ -185,13 +220,3 @@ def _ranges(on: Any, network: Network, examples: Examples | None, is_image: bool
 def _is_named(on: Any) -> bool:
     items = on if isinstance(on, list | tuple) else [on]
     return any(isinstance(item, Box | dict) or (isinstance(item, str) and "=" in item) for item in items)
-
-
-def _in_units(examples: Examples, box: Box, is_image: bool, notes: list[str]) -> Examples:
-    if not (is_image and holds_bytes(examples)):
-        return examples
-    if set(box.lower) == {0} and set(box.upper) == {1} and examples.x.max() > 1:
-        notes.append("the pixels are bytes and the box is [0, 1], so they are divided by 255")
-        return replace(examples, x=examples.x / 255)
-    notes.append("the pixels are taken as they are, from 0 to 255; if the network expects 0 to 1, pass --on 0:1")
-    return examples
