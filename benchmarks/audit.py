@@ -65,7 +65,7 @@ def cases(data: Path, scratch: Path) -> Iterator[tuple[str, Path, list[str]]]:
             box = read_vnnlib(folder / "vnnlib" / f"{prop}.vnnlib").cases[0]
             ranges = [f"{float(low)!r}:{float(high)!r}" for low, high in zip(box.lower, box.upper, strict=True)]
         yield family, folder / "onnx" / f"{network}.onnx", [f"--on={each}" for each in ranges]
-    digits = ["--on=0:1", f"--data={data / 'mnist' / 't10k-images-idx3-ubyte.gz'}"]
+    digits = ["--pixels=0:1", "--training-size=60000", f"--data={data / 'mnist' / 't10k-images-idx3-ubyte.gz'}"]
     for depth in (2, 6):
         yield f"mnist_256x{depth}", data / "vnncomp" / "mnistfc" / "onnx" / f"mnist-net_256x{depth}.onnx", digits
     yield "large_cnn", large_cnn(scratch / "cnn.safetensors", data / "mnist"), digits

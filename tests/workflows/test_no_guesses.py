@@ -112,6 +112,7 @@ def test_a_network_from_train_is_audited_in_its_own_units(trained_on):
         found = audited(fitted, x[200:], BRIGHT[200:], on=on)
         assert found["generalization"]["measured"]["accuracy"] == 1
         assert found["data"]["pixels"] == [trained_on.min(), trained_on.max()]
+        assert found["robustness"]["radii"][-1] == pytest.approx(np.ptp(found["data"]["pixels"]) / 10, rel=0.03)
     assert audited(fitted, IMAGES[:200], BRIGHT[:200])["generalization"]["new_rows"] == 0
 
 

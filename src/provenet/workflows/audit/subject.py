@@ -159,6 +159,9 @@ def read_subject(
         # One radius serves all inputs, and a share of the widest side would swamp the others.
         halves = np.array(inner.upper) / 2 - np.array(inner.lower) / 2
         narrowest = float(min(halves[halves > 0], default=0.5))
+        if pixels is not None and outside:
+            # The box is not in the units of the images, which are what the radii change.
+            narrowest = pixels[1] / 2 - pixels[0] / 2
         radii = np.array([float(f"{2 * share * narrowest:.2g}") for share in _SHARES_OF_THE_BOX])
     from_data = radius is None and source == "data"
     return Subject(
