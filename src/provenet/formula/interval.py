@@ -4,6 +4,7 @@ A ball is sharp when narrow but not when wide: the square of [0, 1] as a ball re
 ends apart makes each operation tight, and keeps an end that is exactly 0 or 1 exact.
 """
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -11,7 +12,11 @@ from flint import arb, ctx, fmpq
 
 from provenet.core.rounding import down, up
 
-_BITS = 160
+_BITS, _SERIES_TERMS = 160, 16
+
+_lock = threading.Lock()
+_users = 0
+_callers_setting = ctx.prec, ctx.cap
 
 
 class Unbounded(ArithmeticError):
@@ -20,13 +25,23 @@ class Unbounded(ArithmeticError):
 
 @contextmanager
 def working_precision() -> Iterator[None]:
-    """Arb's precision is global. It decides how tight an enclosure is, never whether it holds."""
-    saved = ctx.prec, ctx.cap
-    ctx.prec, ctx.cap = _BITS, 16
+    """Arb's precision decides how tight an enclosure is, never whether it holds.
+
+    It is one setting for all threads, so the first to enter saves the caller's, and only the last to leave restores it.
+    """
+    global _users, _callers_setting
+    with _lock:
+        if not _users:
+            _callers_setting = ctx.prec, ctx.cap
+        _users += 1
+        ctx.prec, ctx.cap = _BITS, _SERIES_TERMS
     try:
         yield
     finally:
-        ctx.prec, ctx.cap = saved
+        with _lock:
+            _users -= 1
+            if not _users:
+                ctx.prec, ctx.cap = _callers_setting
 
 
 class Interval:
