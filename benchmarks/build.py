@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 from peers.jobs.franke import FRANKE
 
-from provenet import Built, build
+from provenet import Built, ProvenetError, build
 
 # Formula, range, second derivative, inflections.
 CURVES = [
@@ -26,6 +26,20 @@ CURVES = [
     ("log(x)", (0.1, 10), lambda x: x**-2, 0),
     ("tanh(x)", (-4, 4), lambda x: 2 * np.tanh(x) / np.cosh(x) ** 2, 1),
     ("1/(1+25*x^2)", (-1, 1), lambda x: 50 * (75 * x**2 - 1) / (1 + 25 * x**2) ** 3, 2),
+]
+
+# Formula, range, tolerance, options.
+HOPELESS = [
+    ("sin(1/x)", "1e-9:1", 1e-6, {}),
+    ("sin(1/x)", "1e-9:1", 1e-2, {"max_depth": 1}),
+    ("sin(1/x)", "1e-9:1", 1e-6, {"method": "taylor"}),
+    ("sin(1e15*x)", "0:1", 1e-6, {}),
+    ("exp(exp(x))", "0:5", 1e-6, {}),
+    ("tan(x)", "0:1.5707963", 1e-6, {}),
+    ("sqrt(x)", "0:1", 1e-200, {}),
+    ("sin(x)", "0:6", 1e-11, {"max_depth": 1}),
+    # Within a factor of ten of one that builds, so only its proof can tell.
+    ("sin(1/x)", "1e-9:1", 1e-3, {}),
 ]
 
 
@@ -95,9 +109,26 @@ def sums() -> bool:
     return per_term[2][0] <= 1.1 * per_term[1][0] and per_term[2][1] <= 1.5 * per_term[1][1]
 
 
+def refusals() -> bool:
+    header("Refused", "Tolerance", "Options", "Seconds", "Target")
+    met = True
+    for formula, side, tol, options in HOPELESS:
+        start = time.process_time()
+        try:
+            build(formula, {"x": side}, tol, **options)
+        except ProvenetError:
+            seconds = time.process_time() - start
+        else:
+            seconds = np.inf
+        shown = ", ".join(f"`{name}={value!r}`" for name, value in options.items())
+        row(f"`{formula}` on {side}", f"{tol:.0e}", shown, f"{seconds:.1f}", 3)
+        met &= seconds < 3
+    return met
+
+
 def main() -> int:
     argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter).parse_args()
-    met = [curves(), franke(), sums()]
+    met = [curves(), franke(), sums(), refusals()]
     return 0 if all(met) else 1
 
 

@@ -55,6 +55,9 @@ class Target:
 
 @dataclass(frozen=True)
 class Candidate:
+    """`pieces` is how many `make` has to fit, or the proof to go through."""
+
     size: float
     rounding: float
     make: Callable[[], Choice]
+    pieces: float = 0.0

@@ -12,19 +12,25 @@ from provenet.compiler.decompose import Operation, decompose
 from provenet.compiler.enclosures import Enclosures
 from provenet.compiler.ranges import find_spans
 from provenet.compiler.trace import Side, Trace
+from provenet.compiler.trials import Trials
 from provenet.compiler.ways import ways_to_cut
 from provenet.core.box import Box
 from provenet.core.errors import LimitError, ToleranceError
 from provenet.core.proof import Precision
-from provenet.core.rounding import format_up
+from provenet.core.rounding import format_exact, format_up
+from provenet.formula.expression import nodes
 from provenet.formula.interval import Unbounded
 from provenet.formula.parser import Formula
+from provenet.formula.sampling import sample
 from provenet.network.network import Network
 
 _ATTEMPTS = 6
 
 # A network of more weights than this is worth a second try, node by node.
 _LARGE = 3_000
+
+# The work to plan and to prove a small block.
+_BLOCK_WORK = 5_000
 
 
 @dataclass(frozen=True)
@@ -57,15 +63,22 @@ def compile_formula(request: Request, tolerance: float, enclosures: Enclosures) 
     try:
         return _smallest(request, tolerance, enclosures)
     except ToleranceError:
-        attainable = _least_tolerance(request, tolerance, enclosures)
-    problem = f"the tolerance {tolerance:g} is under the rounding floor of this network in {request.precision}"
+        trials = Trials(len(nodes(*request.formula.outputs)), enclosures.report)
+        attainable = _least_tolerance(request, tolerance, trials)
+    problem = (
+        f"the tolerance {format_exact(tolerance)} is under the rounding floor of this network in {request.precision}"
+    )
     if attainable is None:
-        raise ToleranceError(f"{problem}, and so is every larger one that was tried; narrow or rescale the ranges")
+        advice = "raise it, or narrow" if trials.abandoned else "no larger one that was tried works, so narrow"
+        raise ToleranceError(f"{problem}; {advice} or rescale the ranges")
+    if untried := [each for each in trials.abandoned if each < attainable / 3]:
+        advice = f"{attainable:g} is attainable, and {max(untried):g} or less may be, but takes longer to try"
+        raise ToleranceError(f"{problem}; {advice}", attainable)
     raise ToleranceError(f"{problem}; the best attainable tolerance is about {attainable:g}", attainable)
 
 
 def _smallest(request: Request, tolerance: float, enclosures: Enclosures, hurried: bool = False) -> Compiled:
-    """Try the ways to cut the formula up, and keep the smallest network."""
+    """Try the ways to cut the formula up, and keep the smallest network, or if `hurried` the first."""
     found: list[Compiled] = []
     failures: list[ToleranceError | LimitError] = []
     tried: list[tuple[list[Operation], Room]] = []
@@ -86,6 +99,8 @@ def _smallest(request: Request, tolerance: float, enclosures: Enclosures, hurrie
                 again = shares or isinstance(failure, ToleranceError)
             else:
                 if request.max_depth is None or compiled.network.depth <= request.max_depth:
+                    if hurried:
+                        return compiled
                     found.append(compiled)
                 # A shared sawtooth gets the fewest layers and the least tolerance that any of its readers leaves.
                 again = shares and room.layers is not None and not _is_lean(compiled)
@@ -120,6 +135,7 @@ def _meet(
     target = tolerance / 2 if request.side else tolerance
     aim = 0.999 * target
     for _ in range(_ATTEMPTS):
+        enclosures.spend(_BLOCK_WORK * len(budget.appetites))
         try:
             with np.errstate(all="ignore"):  # a plan is only a proposal, and one that overflowed fails its proof
                 trace = Trace(formula.text, budget.plan(aim), tuple(outputs))
@@ -158,21 +174,16 @@ def _moved(compiled: Compiled, request: Request, enclosures: Enclosures) -> tupl
     raise ToleranceError("rounding takes up the tolerance")
 
 
-def _least_tolerance(request: Request, failed: float, enclosures: Enclosures) -> float | None:
-    """A tolerance for which the build succeeds, within a factor of 1.5 of one for which it fails.
+def _least_tolerance(request: Request, failed: float, trials: Trials) -> float | None:
+    """A tolerance for which the build succeeds, within a factor of 1.5 of one for which it fails or is abandoned.
 
     Trials of a large network are slow, so for those the search ends within a factor of about 3.
     """
 
     def attempt(tolerance: float) -> Compiled | None:
-        # A fresh store, so that a build at this tolerance repeats the trial exactly.
-        trial = Enclosures(lambda _: enclosures.report(f"Looking for the least tolerance, now at {tolerance:g}"))
-        try:
-            return _smallest(request, tolerance, trial, hurried=True)
-        except (ToleranceError, LimitError):
-            return None
+        return trials.run(tolerance, lambda store: _smallest(request, tolerance, store, hurried=True))
 
-    factor = 4.0
+    failed, factor = max(failed, _spacing(request) / 16), 4.0
     while (best := attempt(good := float(format_up(failed * factor, 2)))) is None:
         failed, factor = good, min(factor**2, 1e20)
         if failed > 1e150:
@@ -184,6 +195,13 @@ def _least_tolerance(request: Request, failed: float, enclosures: Enclosures) ->
         else:
             failed = middle
     return good
+
+
+def _spacing(request: Request) -> float:
+    """About the rounding of the largest output, under which no search need start."""
+    points = np.random.default_rng(0).uniform(request.box.lower, request.box.upper, (64, len(request.box)))
+    sizes = np.abs(sample(request.formula.outputs, points))
+    return request.unit * float(sizes[sizes < 1e150].max(initial=0.0))
 
 
 def _worthwhile(request: Request, tolerance: float, compiled: Compiled) -> float:

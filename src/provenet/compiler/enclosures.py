@@ -4,11 +4,14 @@ from collections.abc import Callable
 
 from provenet.blocks.block import Span
 from provenet.formula.descent import Descent, Ranges
-from provenet.formula.expression import Expr
+from provenet.formula.expression import Expr, nodes
 from provenet.formula.piecewise import Piecewise
 from provenet.formula.taylor import tabulate
 
 Report = Callable[[str], None]
+
+# The work for each node of a function, on the hundred cells between two reports of a table.
+_TABLE_WORK = 7_000
 
 
 class Enclosures:
@@ -17,10 +20,20 @@ class Enclosures:
         self._tables: dict[tuple[Expr, Span], dict[float, Piecewise]] = {}
         self._searches: dict[tuple[Expr, tuple[Span, ...]], Descent] = {}
 
+    def spend(self, work: float) -> None:
+        """Announces work, of which a unit takes about a microsecond. A build may spend any amount; a trial may not."""
+
     def table(self, function: Expr, span: Span, goal: float) -> Piecewise:
         tables = self._tables.setdefault((function, span), {})
         if goal not in tables:
-            tables[goal] = tabulate(function, *span, goal, self.report)
+            work = _TABLE_WORK * len(nodes(function))
+
+            def report(activity: str) -> None:
+                self.spend(work)
+                self.report(activity)
+
+            self.spend(work / 2)
+            tables[goal] = tabulate(function, *span, goal, report)
         return tables[goal]
 
     def known_goal(self, function: Expr, span: Span, at_most: float) -> float | None:

@@ -9,19 +9,20 @@ from provenet.blocks.affine import Flat
 from provenet.blocks.quartic import Quartic
 from provenet.blocks.sawtooth import Radices
 from provenet.compiler.choice import MARGIN, SAWTOOTH_APPETITE, Candidate, Choice, Target
+from provenet.compiler.enclosures import Enclosures
 from provenet.compiler.folds import choose_radices
 from provenet.compiler.knots import as_tuple, spread, steepest, zigzag
 from provenet.compiler.quartic_search import FOLD_SIZE, PIECE_SIZE, Path, expected_marks, search
 from provenet.formula.piecewise import distance
 
 # The search takes about a millisecond for each piece.
-_MOST_PIECES = 3_000
+_MOST_PIECES, _PIECE_WORK = 3_000, 1_000
 
 # Errors widen the ranges that the squares have to cover.
 _WIDENING = 1.01
 
 
-def quartic_candidate(target: Target, rival: float, loss: float) -> Candidate | None:
+def quartic_candidate(target: Target, rival: float, loss: float, enclosures: Enclosures) -> Candidate | None:
     """One that may have fewer than `rival` weights. Each hinge of a sum is expected to lose `loss` to rounding."""
     table, tolerance = target.table, target.tolerance
     marks = expected_marks(table, tolerance)
@@ -39,6 +40,7 @@ def quartic_candidate(target: Target, rival: float, loss: float) -> Candidate | 
         return Candidate(size, loss * pieces, lambda: draft)
 
     square_tolerance = tolerance * SAWTOOTH_APPETITE / appetite
+    enclosures.spend(_PIECE_WORK * pieces)
     path = search(table, tolerance - 2 * square_tolerance, square_tolerance, rival)
     if path is None or not np.all(np.diff(path.knots) > 0):
         return None
@@ -49,7 +51,7 @@ def quartic_candidate(target: Target, rival: float, loss: float) -> Candidate | 
         return None
     block, left = _with_radices(replace(block, error=error), path, tolerance - error)
     choice = Choice(block, tolerance - left, (steepest(fit),), appetite)
-    return Candidate(path.size, _rounding(block, path) * target.unit, lambda: choice)
+    return Candidate(path.size, _rounding(block, path) * target.unit, lambda: choice, len(path.knots))
 
 
 def _block(target: Target, path: Path) -> Quartic:

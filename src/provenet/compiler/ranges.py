@@ -15,6 +15,7 @@ from provenet.formula.expression import Expr
 from provenet.formula.interval import Interval, Unbounded
 
 _FIRST_EFFORT = FULL_EFFORT // 100
+_SEARCH_WORK = 10
 _EVERYTHING = -math.inf, math.inf
 
 
@@ -91,7 +92,9 @@ def _search(expression: Expr, ranges: Ranges, effort: int, gap: float, enclosure
         def settled() -> bool:
             return search.best - search.bound <= gap * max(-most.best - least.best, 0) or search.best < -LARGEST
 
+        before = search.work
         search.run(settled, effort)
+        enclosures.spend(_SEARCH_WORK * (search.work - before))
 
     refine(least)
     refine(most)

@@ -16,6 +16,7 @@ from provenet.compiler import knots
 from provenet.compiler.choice import MARGIN, SAWTOOTH_APPETITE, Candidate, Choice, Room, Target
 from provenet.compiler.enclosures import Enclosures
 from provenet.compiler.folds import choose_radices, sawtooth_size
+from provenet.compiler.hopeless import refuse_if_hopeless
 from provenet.compiler.knots import as_tuple, steepest
 from provenet.compiler.quartic_plan import quartic_candidate
 from provenet.core.errors import ToleranceError
@@ -25,11 +26,15 @@ from provenet.formula.piecewise import distance
 
 _CHEBYSHEV_NODES = 128
 
+# The work to fit and to prove a spline, for each of its pieces.
+_PIECE_WORK = 100
+
 
 def choose_function(
     function: Expr, span: Span, tolerance: float, room: Room, unit: float, enclosures: Enclosures
 ) -> Choice:
     """`unit` is the unit roundoff of the network's arithmetic."""
+    refuse_if_hopeless(function, span, tolerance, room, unit)
     goal = enclosures.known_goal(function, span, tolerance / 1000) or tolerance / 8000
     table = enclosures.table(function, span, goal)
     values = table.coefficients[:, 0]
@@ -41,7 +46,7 @@ def choose_function(
     loss = unit * (np.abs(np.diff(values)).sum() + 2 * np.abs(table.coefficients[:, 1:]).sum())
     lines = 1 + knots.pieces_per_cell(table, 1, tolerance).sum()
     spread = 3 if room.layers != 1 else 2 + room.fan_in
-    candidates = [Candidate(spread * lines, loss * lines, lambda: _lines(target))]
+    candidates = [Candidate(spread * lines, loss * lines, lambda: _lines(target), lines)]
     if room.layers is None or room.layers > 1:
         candidates.append(_parabola_candidate(target, loss))
     if room.layers is None and (polynomial := _polynomial_candidate(target)):
@@ -50,12 +55,13 @@ def choose_function(
     def cost(candidate: Candidate) -> float:
         return candidate.size * (1 + 4 * candidate.rounding / tolerance)
 
-    if room.quartics and (quartic := quartic_candidate(target, min(map(cost, candidates)), loss)):
+    if room.quartics and (quartic := quartic_candidate(target, min(map(cost, candidates)), loss, enclosures)):
         candidates.append(quartic)
     best = min(candidates, key=cost)
     if best.rounding > 8 * tolerance:
         raise ToleranceError("rounding in a part of the formula would pass its tolerance")
     require_size(best.size)
+    enclosures.spend(_PIECE_WORK * best.pieces)
     return best.make()
 
 
@@ -116,7 +122,7 @@ def _parabola_candidate(target: Target, loss: float) -> Candidate:
         spline = replace(spline, convex_radices=radices[0], concave_radices=radices[1])
         return Choice(spline, error, (steepest(spline.piecewise()),), appetite)
 
-    return Candidate(size, loss * pieces, make)
+    return Candidate(size, loss * pieces, make, pieces)
 
 
 def _polynomial_candidate(target: Target) -> Candidate | None:

@@ -15,6 +15,7 @@ from flint import arb, arb_series
 from provenet.core import limits
 from provenet.core.errors import LimitError
 from provenet.core.rounding import UNIT_ROUNDOFF
+from provenet.formula.cell_count import needs_more_than
 from provenet.formula.descent import split_point
 from provenet.formula.enclosure import enclose_node
 from provenet.formula.expression import Expr, nodes
@@ -23,6 +24,9 @@ from provenet.formula.interval import Interval, Unbounded
 from provenet.formula.piecewise import Piecewise, round_coefficients
 
 TERMS = 9
+
+# A table that has come to this share of the limit is worth an estimate of its whole length.
+_LONG = 1 / 100
 
 # The series at the centre of a cell, and the series over all of it.
 Expansion = tuple[arb_series, arb_series]
@@ -34,16 +38,22 @@ def tabulate(function: Expr, low: float, high: float, goal: float, report: Calla
     Raises `Unbounded` if the interval holds a pole, or a value past the range of floats.
     """
     order = nodes(function)
-    edges, rows, slacks = [low], [], []
-    pending = [high]
-    while pending:
-        left, right = edges[-1], pending[-1]
+    most = limits.TAYLOR_CELLS / max(1, len(order) / 20)
+
+    def attempt(left: float, right: float) -> tuple[list[float], float, float | None]:
+        """The row and slack of a cell, and where to halve it if it is too wide."""
         try:
             row, slack = round_coefficients(_expand(order, left, right), TERMS)
         except Unbounded:
             row, slack = [0.0], math.inf
         close = math.isfinite(slack) and slack <= goal + 2 * UNIT_ROUNDOFF * abs(row[0])
-        if not close and (middle := split_point(left, right)) is not None:
+        return row, slack, None if close else split_point(left, right)
+
+    edges, rows, slacks = [low], [], []
+    pending = [high]
+    while pending:
+        row, slack, middle = attempt(edges[-1], pending[-1])
+        if middle is not None:
             pending.append(middle)
             continue
         if not math.isfinite(slack):
@@ -51,7 +61,10 @@ def tabulate(function: Expr, low: float, high: float, goal: float, report: Calla
         edges.append(pending.pop())
         rows.append(row)
         slacks.append(slack)
-        if len(rows) * max(1, len(order) / 20) > limits.TAYLOR_CELLS:
+        if len(rows) > most or (
+            len(rows) == math.ceil(_LONG * most)
+            and needs_more_than(most, function, low, high, lambda left, right: attempt(left, right)[2] is not None)
+        ):
             raise LimitError(
                 f"the formula varies too fast to follow within the limit of {limits.TAYLOR_CELLS:,} Taylor cells; "
                 "narrow the ranges"

@@ -12,7 +12,7 @@ from provenet.construct.smooth.statement import HEADROOM, certified, stated_part
 from provenet.construct.target import Target, fits_a_float, read_target
 from provenet.core.box import Box
 from provenet.core.errors import LimitError, ProvenetError, ToleranceError
-from provenet.core.rounding import SAFETY, format_up
+from provenet.core.rounding import SAFETY, format_exact, format_up
 from provenet.network.arrays import Floats
 from provenet.network.network import Network
 
@@ -122,14 +122,17 @@ def within(target: Target, tol: Any, attempt: Attempt) -> Network:
     lower, upper = np.array(target.inner.lower), np.array(target.inner.upper)
     points = np.clip(lower + (upper - lower) * np.random.default_rng(0).random((64, len(lower))), lower, upper)
     floor = max(2.0**-52 * float(np.abs(target.values(points)[0]).max()), 1e-280)
+    problem = f"in float64 this construction cannot be proved to within {format_exact(tolerance)}, for its rounding"
+    if tolerance < floor and len(lower) > 1:  # trials near the floor would take minutes
+        raise ToleranceError(
+            f"{problem}; raise the tolerance well above {format_up(floor, 1)}, the spacing of the target's values"
+        )
     found = _meet(tolerance, attempt) if tolerance >= floor else 2.0**8 * floor
     if not isinstance(found, float):
         return certified(target, *found)
     attainable = _attainable(max(found, tolerance), tolerance, attempt)
     advice = f"tol={attainable:g} works" if attainable else "choose another method"
-    raise ToleranceError(
-        f"in float64 this construction cannot be proved to within {tolerance:g}, for its rounding; {advice}", attainable
-    )
+    raise ToleranceError(f"{problem}; {advice}", attainable)
 
 
 def _meet(tolerance: float, attempt: Attempt) -> tuple[Recipe, Proved] | float:
