@@ -1,7 +1,8 @@
+import numpy as np
 import pytest
 
 from provenet import Box, DomainError
-from provenet.formula.domain import require_defined
+from provenet.formula.domain import require_defined, require_real_at
 from provenet.formula.parser import parse
 
 
@@ -49,3 +50,11 @@ def test_a_formula_may_touch_or_near_the_edge_of_its_domain(text):
 
 def test_a_root_that_cannot_be_decided_leaves_a_caveat():
     assert caveats("sqrt(x^2 - 2*x*y + y^2)", 0.0, 1.0) == ("the bound holds wherever sqrt(x^2 - 2*x*y + y^2) is real",)
+
+
+def test_samples_may_graze_the_edge_of_a_domain_but_not_cross_it():
+    points = np.array([[0.0, 0.0], [0.707107, 0.707107], [-0.5, 0.0]])
+    require_real_at(parse("sqrt(1 - x^2 - y^2)", "xy").conditions, points, "xy")
+    for text in ("sqrt(x)", "x^log2(4)", "asin(x - 1)"):
+        with pytest.raises(DomainError, match=r"at x = -0\.5"):
+            require_real_at(parse(text, "xy").conditions, points, "xy")

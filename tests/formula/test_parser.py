@@ -101,7 +101,7 @@ def test_simplification_keeps_the_value_of_random_formulas():
         ("x + t", 5, "give it a range, such as t=0:1"),
         ("xy", 1, "write x*y"),
         ("X", 1, "did you mean x?"),
-        ("sqr(x)", 1, "did you mean sqrt?"),
+        ("arctg(x)", 1, "did you mean atan?"),
         ("gamma(x)", 1, "the functions are"),
         ("np.sin(x)", 1, "no prefix"),
         ("f = x", 1, "right-hand side"),

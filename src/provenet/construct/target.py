@@ -17,13 +17,13 @@ import numpy as np
 from provenet.core.box import Box
 from provenet.core.certificate import Basis
 from provenet.core.errors import DomainError, LimitError, ProvenetError
-from provenet.core.rounding import SAFETY, TINY
+from provenet.core.rounding import SAFETY, TINY, format_exact
 from provenet.formula.batched import ULPS, BatchedFormula
 from provenet.formula.derivative import NotDifferentiable, derivative
-from provenet.formula.domain import require_defined
+from provenet.formula.domain import require_defined, require_real_at_ends
 from provenet.formula.expression import Expr, nodes
 from provenet.formula.from_sympy import is_sympy
-from provenet.formula.inputs import formula_text, one_step_inside, read_ranges
+from provenet.formula.inputs import as_typed, formula_text, one_step_inside, read_ranges
 from provenet.formula.interval import working_precision
 from provenet.formula.modulus import Modulus, Term, prove_modulus
 from provenet.formula.parser import parse
@@ -144,12 +144,18 @@ def read_target(target: Any, on: Any) -> Target:
         )
     with working_precision():
         box, inner = read_ranges(on, "float64")
-        for name, low, high in zip(box.names, box.lower, box.upper, strict=True):
-            if low == high:
-                raise ProvenetError(f"the range of {name} is a single point; put the number in place of the variable")
+        require_sides(box)
         if isinstance(target, Smooth):
             return StatedTarget(target, box, inner)
-        return FormulaTarget(formula_text(target), box, inner)
+        f = FormulaTarget(formula_text(target, box.names), box, inner)
+        require_real_at_ends(f.conditions, as_typed(inner))
+        return f
+
+
+def require_sides(box: Box) -> None:
+    for name, low, high in zip(box.names, box.lower, box.upper, strict=True):
+        if low == high:
+            raise ProvenetError(f"the range of {name} is a single point; put the number in place of the variable")
 
 
 class FormulaTarget(Target):
@@ -163,7 +169,7 @@ class FormulaTarget(Target):
             caveats = require_defined(formula.conditions, box, one_step_inside(box, "float64"))
         self.box, self.inner, self.basis, self.name = box, inner, "proved", formula.text
         self.assumptions = (*caveats, f"NumPy and SciPy compute elementary functions to within {ULPS} ulps")
-        (self.expression,) = formula.outputs
+        (self.expression,), self.conditions = formula.outputs, formula.conditions
         self._derivatives: dict[Index, Expr | None] = {(0,) * len(box): self.expression}
         self._moduli: dict[Expr, Modulus | None] = {}
         self._most_nodes = max(_MOST_NODES, _MOST_GROWTH * len(nodes(self.expression)))
@@ -247,5 +253,5 @@ class StatedTarget(Target):
 
 def _require_finite(values: Floats, points: Floats) -> None:
     if not (good := np.abs(values) < 1e150).all():
-        place = ", ".join(f"{x:.9g}" for x in points[np.argmin(good)])
+        place = ", ".join(map(format_exact, points[np.argmin(good)].tolist()))
         raise DomainError(f"the target has no finite value, or one past 1e150, at ({place})")

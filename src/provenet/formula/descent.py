@@ -23,7 +23,10 @@ def split_point(low: float, high: float) -> float | None:
 
 
 class Descent:
-    """A search that can be resumed. At all times `bound <= minimum <= best`, and `point` attains `best`."""
+    """A search that can be resumed. At all times `bound <= minimum <= best`, and `point` attains `best`.
+
+    `negative_at` is a point of negative value, if one was met. It shows what `best` cannot: -exp(-800) rounds up to 0.
+    """
 
     def __init__(self, expression: Expr, ranges: Ranges) -> None:
         self._order = nodes(expression)
@@ -34,6 +37,7 @@ class Descent:
         self.work = 0
         self.best = math.inf
         self.point = _centre(self._ranges)
+        self.negative_at: dict[int, float] | None = None
         self._examine(self._ranges, -math.inf)
 
     @property
@@ -82,6 +86,8 @@ class Descent:
             value = self._enclose({index: (x, x) for index, x in centre.items()})[root]
             if (attained := up(value.high)) < self.best:
                 self.best, self.point = attained, centre
+            if self.negative_at is None and value.high < 0:
+                self.negative_at = centre
             if gradient is not None:
                 for index, ends in ranges.items():
                     value += gradient[index] * (Interval.of(*ends) - Interval.of(centre[index]))

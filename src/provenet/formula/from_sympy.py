@@ -1,17 +1,39 @@
 """SymPy expressions written out as formula text, so that they meet the same parser and checks as typed ones."""
 
 import re
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from provenet.core import limits
 from provenet.core.errors import FormulaError, LimitError
 from provenet.core.graph import post_order
+from provenet.formula.missing_functions import advice_on
 from provenet.formula.tokens import NAME, shortened
-from provenet.formula.vocabulary import ARITY
+from provenet.formula.vocabulary import ALIASES, ARITY, is_constant
 
 
 def is_sympy(value: object) -> bool:
     return any(base.__module__.startswith("sympy.") for base in type(value).__mro__)
+
+
+def require_plain_symbols(expressions: Iterable[Any], variables: Collection[str]) -> None:
+    """Text keeps only the name of a symbol, so refuse those for which the name would mean something else."""
+    symbols = {symbol for expression in expressions for symbol in expression.free_symbols}
+    seen = set()
+    for name in sorted(map(str, symbols)):
+        if name in seen:
+            raise FormulaError(
+                f"two different SymPy symbols are named {name}, as happens when their assumptions differ; "
+                "use one symbol, or rename the other"
+            )
+        seen.add(name)
+        if name in variables:
+            continue
+        if is_constant(name):
+            cure = "give it a range, or use sympy.E" if name == "e" else "rename it, or use sympy.pi"
+            raise FormulaError(f"the SymPy symbol {name} is a variable without a range; {cure} for the constant")
+        if name.lower() in ARITY or name.lower() in ALIASES:
+            raise FormulaError(f"the SymPy symbol {name} is a variable without a range; give it one")
 
 
 def sympy_text(expression: Any) -> str:
@@ -52,6 +74,14 @@ def _text(node: Any, args: list[str]) -> str:
         return "*".join(f"({text})" if arg.is_Add else text for arg, text in zip(node.args, args, strict=True))
     if node.is_Pow:
         return "^".join(text if re.fullmatch(r"[\w.]+", text) else f"({text})" for text in args)
-    if kind.lower() in ARITY and type(node).__module__ and type(node).__module__.startswith("sympy."):
+    if kind.lower() in ARITY and _is_sympys_own(node):
         return f"{kind.lower()}({', '.join(args)})"
-    raise FormulaError(f"the SymPy {kind} {shortened(str(node))} is not supported in a formula")
+    problem = f"the SymPy {kind} {shortened(str(node))} is not supported in a formula"
+    if node.is_Symbol:
+        raise FormulaError(f"{problem}; use a Symbol with a name such as x, x1 or speed")
+    raise FormulaError(f"{problem}: {advice_on(kind)}" if node.is_Function and _is_sympys_own(node) else problem)
+
+
+def _is_sympys_own(node: Any) -> bool:
+    """Function("sin") is not the sine, and has no module."""
+    return (type(node).__module__ or "").startswith("sympy.")

@@ -3,7 +3,7 @@
 import math
 import numbers
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -14,25 +14,29 @@ from provenet.core import limits
 from provenet.core.box import Box
 from provenet.core.errors import FormulaError, LimitError, ProvenetError
 from provenet.core.proof import Precision
-from provenet.core.rounding import down, up
+from provenet.core.rounding import down, format_exact, up
 from provenet.formula.domain import require_defined
 from provenet.formula.enclosure import enclose
-from provenet.formula.from_sympy import is_sympy, sympy_text
+from provenet.formula.from_sympy import is_sympy, require_plain_symbols, sympy_text
 from provenet.formula.interval import Interval, Unbounded
 from provenet.formula.parser import parse
-from provenet.formula.tokens import NAME, shortened
+from provenet.formula.tokens import NAME, error_at, shortened, tokenize
+from provenet.formula.vocabulary import is_constant
 
 _NO_VARIABLES = Box((), (), ())
 _LARGEST = 1e150  # its square is still a float
 
 
-def formula_text(formula: Any) -> str:
-    """One text for a string, a SymPy expression, or a list or SymPy matrix of those."""
+def formula_text(formula: Any, variables: Collection[str] = ()) -> str:
+    """One text for a string, a SymPy expression, or a list or SymPy matrix of those.
+
+    `variables` are the names that it will be parsed with. What may be meant as a variable never becomes a constant.
+    """
     listed = isinstance(formula, list | tuple) or (is_sympy(formula) and isinstance(formula, Iterable))
     if getattr(formula, "is_Matrix", False):
         listed = hasattr(formula, "tolist")
-    texts = []
-    for part in formula if listed else [formula]:
+    texts, parts = [], list(formula) if listed else [formula]
+    for part in parts:
         if isinstance(part, str):
             if listed and not part.strip():
                 raise FormulaError("one of the formulas is empty")
@@ -46,7 +50,23 @@ def formula_text(formula: Any) -> str:
                 f"a formula is a string or a SymPy expression, or a list of those, not {type(part).__name__}; "
                 "nothing can be proved about a function that can only be called"
             )
-    return "; ".join(texts)
+    require_plain_symbols(filter(is_sympy, parts), variables)
+    text = "; ".join(texts)
+    if any(isinstance(part, str) for part in parts):
+        refuse_constants_named(text, variables, variables)
+    return text
+
+
+def refuse_constants_named(text: str, names: Collection[str], variables: Collection[str]) -> None:
+    """Refuse e or pi as a constant where it may be a slip for one of `names` that the text does not read, such as E."""
+    tokens = [token for token in tokenize(text) if token.kind == "name"]
+    read = {token.text for token in tokens}.intersection(variables)
+    unread = {name.lower(): name for name in names if name not in read}
+    for token in tokens:
+        if is_constant(token.text) and token.text not in variables and token.text.lower() in unread:
+            constant = "exp(1)" if token.text == "e" else "acos(-1)"
+            hint = f"it is not your {unread[token.text.lower()]} here; write {constant} if you mean the constant"
+            raise error_at(text, token.start, f"ambiguous name '{token.text}'", hint)
 
 
 def read_ranges(on: Any, precision: Precision) -> tuple[Box, Box]:
@@ -73,7 +93,7 @@ def read_side(name: str, ends: Any, precision: Precision) -> tuple[float, float,
     """The ends of one range rounded outward, then inward."""
     low, high = (_enclose_end(end, name) for end in _two_ends(ends, name))
     if low.low > high.high:
-        ends_text = f"{float(low.low):.15g} is above {float(high.high):.15g}"
+        ends_text = f"{format_exact(float(low.low))} is above {format_exact(float(high.high))}"
         raise ProvenetError(f"the range of {name} is reversed: {ends_text}; write the lower end first")
     outer = _towards(down(low.low), -1, precision), _towards(up(high.high), 1, precision)
     inner = _towards(up(low.high), 1, precision), _towards(down(high.low), -1, precision)
@@ -90,6 +110,17 @@ def one_step_inside(box: Box, precision: Precision) -> Box:
         sides.append(inner if inner[0] <= inner[1] else (low, high))
     lower, upper = zip(*sides, strict=True)
     return Box(lower, upper, box.names)
+
+
+def as_typed(inner: Box) -> Box:
+    """The box less one float at each end that may have been rounded, as Python's 0.3 is but 16777215 is not."""
+
+    def end(x: float, other: float) -> float:
+        return x if Decimal(repr(x)) == Decimal(x) else math.nextafter(x, other)
+
+    sides = [sorted((end(low, high), end(high, low))) for low, high in zip(inner.lower, inner.upper, strict=True)]
+    lower, upper = zip(*sides, strict=True)
+    return Box(lower, upper, inner.names)
 
 
 def _towards(value: float, direction: int, precision: Precision) -> float:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 
 from flint import fmpq, fmpz
 
@@ -11,6 +10,7 @@ from provenet.core.errors import FormulaError, LimitError
 from provenet.formula import vocabulary
 from provenet.formula.domain import Condition
 from provenet.formula.expression import ONE, Expr, add, multiply, number, power, variable
+from provenet.formula.missing_functions import advice_on
 from provenet.formula.tokens import Token, error_at, shortened, tokenize
 
 _CLOSING = {"(": ")", "[": "]", "{": "}"}
@@ -174,7 +174,7 @@ class _Parser:
             return self.call(token, function, opening)
         if name in self.indices:
             return variable(self.indices[name])
-        if name in vocabulary.CONSTANTS or name.lower() == "pi":
+        if vocabulary.is_constant(name):
             return vocabulary.CONSTANTS[name.lower()]
         if function in vocabulary.ARITY:
             hint = f"write {name}(x)^2 for a power" if self.next.kind in ("^", "superscript") else f"write {name}(x)"
@@ -200,9 +200,7 @@ class _Parser:
                 self.text, token.start, f"unknown name '{name}'", _HINTS["." if self.next.kind == "." else "="]
             )
         if self.next.kind == "(":
-            close = get_close_matches(name.lower(), vocabulary.ARITY, n=1, cutoff=0.8)
-            hint = f"did you mean {close[0]}?" if close else f"the functions are {', '.join(sorted(vocabulary.ARITY))}"
-            return error_at(self.text, token.start, f"unknown function '{name}'", hint)
+            return error_at(self.text, token.start, f"unknown function '{name}'", advice_on(name))
         hint = f"if it is a variable, give it a range, such as {name}=0:1"
         if len(name) > 1 and all(letter in self.indices for letter in name):
             hint = f"write {'*'.join(name)} for a product"

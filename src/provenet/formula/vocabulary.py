@@ -6,7 +6,7 @@ from provenet.formula.domain import Condition
 from provenet.formula.enclosure import enclose
 from provenet.formula.expression import ONE, PI, Expr, add, call, maximum, minimum, multiply, number
 from provenet.formula.functions import FUNCTIONS
-from provenet.formula.interval import Unbounded
+from provenet.formula.interval import Interval, Unbounded
 
 CONSTANTS = {"pi": PI, "\u03c0": PI, "e": call("exp", number(1))}
 
@@ -15,6 +15,11 @@ ALIASES = {"ln": "log", "arcsin": "asin", "arccos": "acos", "arctan": "atan", "m
 # The number of arguments; None stands for two or more.
 ARITY: dict[str, int | None] = dict.fromkeys([*FUNCTIONS, "log2", "log10", "relu"], 1)
 ARITY |= {"min": None, "max": None, "clip": 3}
+
+
+def is_constant(name: str) -> bool:
+    """Whether the name stands for a number in a formula that has no variable of that name."""
+    return name in CONSTANTS or name.lower() == "pi"
 
 
 def apply_function(name: str, args: Sequence[Expr]) -> Expr:
@@ -53,14 +58,19 @@ def power_conditions(base: Expr, exponent: Expr, source: str) -> Iterator[Condit
     if exponent.kind == "number" and exponent.value.q == 1:
         if exponent.value < 0:
             yield division_condition(base, source)
-    elif _is_positive_constant(exponent):
+    elif (span := _positive_constant(exponent)) is None:
+        yield Condition(base, "positive", source, "needs a positive base, which it lacks")
+    elif exponent.kind == "number" or span.low.ceil() > span.high:
         yield Condition(base, "nonnegative", source, "raises a negative number to a fractional power")
     else:
-        yield Condition(base, "positive", source, "needs a positive base, which it lacks")
+        whole = f", as in ^{span.low.ceil().unique_fmpz()}" if span.high - span.low < 1 and span.high < 1e6 else ""
+        failure = f"has a base that may be negative and an exponent that may be whole; write that as a number{whole}"
+        yield Condition(base, "never negative", source, failure)
 
 
-def _is_positive_constant(expression: Expr) -> bool:
+def _positive_constant(expression: Expr) -> Interval | None:
+    """Its enclosure, if it is shown to be one."""
     try:
-        return not expression.variables and bool(enclose(expression, {}).low > 0)
+        return span if not expression.variables and (span := enclose(expression, {})).low > 0 else None
     except Unbounded:
-        return False
+        return None

@@ -15,8 +15,8 @@ from provenet.compiler.witness import attained_error, attained_in_floats, find_w
 from provenet.core.box import Box
 from provenet.core.errors import ProvenetError
 from provenet.core.proof import Precision, Proof
-from provenet.formula.domain import require_defined
-from provenet.formula.inputs import formula_text, one_step_inside, read_ranges
+from provenet.formula.domain import require_defined, require_real_at_ends
+from provenet.formula.inputs import as_typed, formula_text, one_step_inside, read_ranges
 from provenet.formula.interval import working_precision
 from provenet.formula.parser import parse
 from provenet.workflows import by_theorem
@@ -46,9 +46,11 @@ def _compiled(
     tolerance = _check_options(tol, max_depth, side, precision)
     enclosures = Enclosures(progress)
     with working_precision():
-        box, inner = read_ranges(on, precision)
-        parsed = parse(formula_text(formula), box.names)
+        around, within = read_ranges(on, "float64")
+        box, inner = read_ranges(around, precision)[0], read_ranges(within, precision)[1]
+        parsed = parse(formula_text(formula, box.names), box.names)
         caveats = require_defined(parsed.conditions, box, one_step_inside(box, precision), enclosures.report)
+        require_real_at_ends(parsed.conditions, as_typed(within))
         compiled = compile_formula(Request(parsed, box, precision, max_depth, side), tolerance, enclosures)
 
         enclosures.report("Looking for the worst point")

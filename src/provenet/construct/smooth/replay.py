@@ -17,7 +17,7 @@ from provenet.construct.smooth.shallow import prove as prove_shallow
 from provenet.construct.smooth.spline import prove as prove_spline
 from provenet.construct.smooth.statement import VERSION, attained, state, stated_parts, summary
 from provenet.construct.smooth.taylor import prove as prove_taylor
-from provenet.construct.target import Target, read_target
+from provenet.construct.target import FormulaTarget, Target, require_sides
 from provenet.core.certificate import Certificate
 from provenet.core.errors import CheckError, FileFormatError
 from provenet.network.network import Network
@@ -59,7 +59,8 @@ def derive(network: Network, progress: Progress | None = None) -> Certificate:
         raise CheckError("the inputs of the network are not the variables of its certificate")
     if witness is None or not all(a <= x <= b for a, x, b in zip(box.lower, witness, box.upper, strict=True)):
         raise CheckError("the point at which the error is said to be attained lies outside the box")
-    f, recipe = read_target(str(trace["formula"]), box), recipe_from_json(trace)
+    require_sides(box)
+    f, recipe = FormulaTarget(str(trace["formula"]), box, box), recipe_from_json(trace)
     with np.errstate(all="ignore"):
         proved = _PROOFS[recipe.method](f, recipe, reporter(progress))
     if proved.network.depth != network.depth:

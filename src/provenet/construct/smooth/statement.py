@@ -10,7 +10,7 @@ from provenet.construct.target import Target
 from provenet.core.certificate import Certificate
 from provenet.core.errors import ProvenetError, ToleranceError
 from provenet.core.proof import Proof
-from provenet.core.rounding import SAFETY, format_down, format_up
+from provenet.core.rounding import SAFETY, format_down, format_exact, format_up
 from provenet.formula.tokens import shortened
 from provenet.network.activations import shape_of
 from provenet.network.evaluation import evaluate_by_layers
@@ -53,7 +53,7 @@ def certified(target: Target, recipe: Recipe, proved: Proved) -> Network:
     lower = attained(target, proved.network, witness, 2 * rounding)
     certificate = state(target, proved, approximation, rounding, witness, lower)
     if lower > certificate.upper:
-        place = ", ".join(f"{name} = {x:.9g}" for name, x in zip(target.box.names, witness, strict=True))
+        place = ", ".join(f"{name} = {format_exact(x)}" for name, x in zip(target.box.names, witness, strict=True))
         found = f"the error at {place} is {format_down(lower)}, above the bound {format_up(certificate.upper)}"
         if target.basis == "assumed":
             raise ProvenetError(f"the function is not as smooth as stated: {found} that would follow")

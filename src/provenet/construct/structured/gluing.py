@@ -30,7 +30,7 @@ from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError, ToleranceError
 from provenet.core.rounding import SAFETY, TINY, exact, format_up, up
 from provenet.formula.from_sympy import is_sympy
-from provenet.formula.inputs import formula_text, read_ranges
+from provenet.formula.inputs import formula_text, read_ranges, refuse_constants_named
 from provenet.formula.interval import working_precision
 from provenet.formula.parser import parse
 from provenet.formula.tokens import tokenize
@@ -112,16 +112,20 @@ def _read_embedding(embedding: Any, on: Any) -> list[FormulaTarget]:
         raise ProvenetError(f"{min(shared)} names both an input and a parameter; rename one")
     if len(inputs) < len(box):
         raise ProvenetError(f"{len(box)} parameters need at least as many inputs, not {len(inputs)}")
-    return [FormulaTarget(formula_text(formula), box, inner) for formula in embedding.values()]
+    texts = [formula_text(formula, box.names) for formula in embedding.values()]
+    for text in texts:
+        refuse_constants_named(text, [name for name in inputs.names if name == "e"], box.names)
+    return [FormulaTarget(text, box, inner) for text in texts]
 
 
 def _pulled_back(target: Any, coordinates: dict[str, FormulaTarget]) -> Any:
     """The target as a function of the parameters alone."""
     if not (isinstance(target, str) or is_sympy(target)):
         return target
-    text = formula_text(target)
+    names = [*coordinates, *next(iter(coordinates.values())).box.names]
+    text = formula_text(target, names)
     with working_precision():
-        parse(text, [*coordinates, *next(iter(coordinates.values())).box.names])  # for its messages
+        parse(text, names)  # for its messages
     for token in reversed(tokenize(text)):
         if (word := text[token.start : token.end]) in coordinates:
             text = f"{text[: token.start]}({coordinates[word].name}){text[token.end :]}"

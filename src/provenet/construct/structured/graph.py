@@ -23,7 +23,7 @@ from provenet.core.box import Box
 from provenet.core.certificate import Certificate
 from provenet.core.errors import ProvenetError, ToleranceError
 from provenet.core.rounding import SAFETY, TINY, format_up
-from provenet.formula.inputs import formula_text, read_ranges
+from provenet.formula.inputs import formula_text, read_ranges, refuse_constants_named
 from provenet.formula.interval import working_precision
 from provenet.formula.modulus import Modulus
 from provenet.formula.parser import Formula, parse
@@ -107,7 +107,7 @@ def _read_graph(graph: Any, box: Box, tol: float) -> list[_Vertex]:
             raise ProvenetError(f"{name!r} cannot name a vertex; use a new name such as u or h1")
         known = list(ranges)
         with _blaming(name):
-            given, names = _read_entry(entry, known)
+            given, names = _read_entry(entry, known, list(graph))
             f = read_target(given, {arg: ranges[arg] for arg in names})
             args = [known.index(arg) for arg in names]
             low, high = value_range(f)
@@ -127,7 +127,7 @@ def _modest_margin(low: float, high: float) -> float:
     return margin if margin > 1e-100 else math.inf
 
 
-def _read_entry(entry: Any, known: list[str]) -> tuple[Any, list[str]]:
+def _read_entry(entry: Any, known: list[str], vertices: list[str]) -> tuple[Any, list[str]]:
     """A vertex's function, and the names of its arguments."""
     if isinstance(entry, tuple | list) and len(entry) == 2 and isinstance(entry[0], Smooth):
         names = list(entry[1]) if isinstance(entry[1], tuple | list) else [entry[1]]
@@ -136,7 +136,9 @@ def _read_entry(entry: Any, known: list[str]) -> tuple[Any, list[str]]:
         return entry[0], names
     if isinstance(entry, Smooth):
         raise ProvenetError('say what the function reads, as in (Smooth(...), ["x", "u"])')
-    text = formula_text(entry)
+    text = formula_text(entry, known)
+    if isinstance(entry, str):
+        refuse_constants_named(text, [name for name in vertices if name == "e"], known)
     with working_precision():
         parse(text, known)
     words = {text[token.start : token.end] for token in tokenize(text)}

@@ -26,7 +26,7 @@ from provenet.construct.target import Target, read_target
 from provenet.construct.variation import continuity, value_range
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError
-from provenet.core.rounding import SAFETY, TINY, format_up
+from provenet.core.rounding import SAFETY, TINY, format_exact, format_up
 from provenet.formula.enclosure import enclose
 from provenet.formula.interval import Interval, working_precision
 from provenet.network.arrays import Floats, as_batch, finite_number, whole_number
@@ -138,7 +138,7 @@ class Superposition:
         box = self._outer.f.box
         low, high = Fraction(box.lower[axis]), Fraction(box.upper[axis])
         if not low <= finite_number(x, box.names[axis]) <= high:
-            raise ProvenetError(f"{box.names[axis]} = {x:g} lies outside the box, {box}")
+            raise ProvenetError(f"{box.names[axis]} = {format_exact(x)} lies outside the box, {box}")
         share = (Fraction(float(x)) - low) / (high - low)
         return (share.numerator << self.bits) // share.denominator
 
