@@ -1,6 +1,7 @@
 """Train a network to imitate a pendulum's controller, audit it, and verify two properties of it."""
 
 import math
+from fractions import Fraction
 
 import numpy as np
 
@@ -19,7 +20,7 @@ print(report)
 
 # Test data only sample the error. This encloses it on the whole box.
 error = pn.check("controller.onnx", LAW, on=RANGES)
-print(f"\nthe error against the law is at most {math.ceil(100 * error.upper) / 100} ({error.basis})")
+print(f"\nthe error against the law is at most {math.ceil(100 * Fraction(error.upper)) / 100} ({error.basis})")
 
 # A property describes the unwanted case. X_0 is the angle, X_1 the speed and Y_0 the torque.
 STATES = """

@@ -65,7 +65,7 @@ plan = np.round(point * 1024) / 1024
 plan[0] = DEMAND - plan[1:].sum()
 assert all(low <= power <= high for power, (low, high) in zip(plan, RANGES.values(), strict=True))
 at_most = math.ceil(100 * (Fraction(built.network(plan).item()) + error)) / 100
-print(f"the plan {plan.round(2).tolist()} costs at most {at_most} (proved)")
+print(f"the plan {plan.tolist()} costs at most {at_most} (proved)")
 
 floor = Fraction(math.floor(100 * solver_bound) - 1, 100)
 at_least = math.floor(100 * (floor - error)) / 100

@@ -97,7 +97,7 @@ def test_interval_gradients_hold_the_exact_product_of_the_weights():
 
 def test_a_lipschitz_constant_that_underflows_does_not_prove_every_radius():
     network = Network.from_arrays([([[1e-160]], [0]), ([[1e-160]], [0]), ([[1e-30]], [1e-100])], "identity")
-    radius = pn.robustness(network, [[0.0]], method="global").lower[0]
+    radius = pn.robustness(network, [[0.0]], method="global", threshold=0).lower[0]
     assert radius > 1e100 and evaluate_exactly(network, [-radius])[0] > 0
 
 

@@ -160,3 +160,9 @@ def test_each_limit_is_enforced(rows, monkeypatch, module, name, options):
 def test_plots_keep_names_as_text(run, arguments):
     assert run("build", *arguments.split(), "--plot", "f.svg").status == 0
     assert r"<!-- $\cost$ -->" in Path("f.svg").read_text()
+
+
+def test_too_few_rows_for_a_mesh_are_interpolated_all_the_same(run, tmp_path):
+    (tmp_path / "years.csv").write_text("2018,2019,2020\n1,2,3\n3,4,5\n")
+    assert run("build", "years.csv", "--target", "2020", "-o", "f.onnx").status == 0
+    assert run("eval", "f.onnx", "years.csv").out.split()[1:] == ["3.0", "5.0"]

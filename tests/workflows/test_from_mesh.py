@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from construct.sample_meshes import grid, worst_error
 
-from provenet import FileFormatError, ProvenetError, ProvenetWarning
+from provenet import DomainError, FileFormatError, ProvenetError, ProvenetWarning
 from provenet.construct.mesh import derive, interpolate_mesh
 from provenet.construct.mesh.trace import from_trace
 from provenet.formats.meshes.files import mesh_formats
@@ -201,3 +201,9 @@ def test_plots(tmp_path, dimension):
     points, cells = grid(*[2 if dimension < 4 else 1] * dimension)
     plot_mesh(interpolate_mesh(points, cells, np.cos(points[:, :2])), tmp_path / "mesh.svg")
     assert "Proved error" in (tmp_path / "mesh.svg").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("target", ["sqrt(x - 0.5)", "(x - 0.5)^log2(4)", "asin(2*x)"])
+def test_a_formula_is_never_clamped_at_a_node(target):
+    with pytest.raises(DomainError):
+        build_from_mesh(square(), target)

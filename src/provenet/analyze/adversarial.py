@@ -12,6 +12,7 @@ from provenet.analyze.bounds.stages import Stages, stages_of
 from provenet.analyze.deadline import Deadline
 from provenet.analyze.search.witness import enclose_outputs
 from provenet.core.errors import ProvenetError
+from provenet.core.float_mode import gradual_underflow
 from provenet.network import Network
 from provenet.network.arrays import Floats, finite_number, frozen_parameters
 
@@ -158,6 +159,7 @@ def _chase(
     return best
 
 
+@gradual_underflow()
 @np.errstate(all="ignore")
 def adversarial_example(
     classifier: Network, point: ArrayLike, epsilon: float, *, truth: Network | None = None

@@ -80,7 +80,7 @@ def build(
     elif dense:
         raise ProvenetError("--dense says how to write the file, so it needs -o f.onnx")
     if plot is not None:
-        from provenet.report.build_plot import require_plot_path
+        from provenet.report.figure_files import require_plot_path
 
         require_plot_path(plot)
     require_apart([output, plot], [] if is_formula else [source])

@@ -2,7 +2,6 @@
 
 import json
 import sys
-import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -13,7 +12,8 @@ from provenet.cli.jobs import DeviceOption
 from provenet.cli.table_options import DecimalOption, HeaderOption
 from provenet.cli.terminal import JsonFlag, progress
 from provenet.core.atomic import require_apart
-from provenet.core.errors import ProvenetError, ProvenetWarning
+from provenet.core.errors import ProvenetError
+from provenet.core.warn import warn
 
 if TYPE_CHECKING:
     from provenet.network import Network
@@ -75,7 +75,7 @@ def evaluate(
     outside = _count_outside(network, x, rows)
     if stored.precision != "float64":
         part = "arithmetic" if stored.precision == "float32" else "inputs and outputs"
-        _warn(f"{model} has float32 {part}, but eval works in float64, so a runtime will give other last digits")
+        warn(f"{model} has float32 {part}, but eval works in float64, so a runtime will give other last digits")
     if as_json:
         summary = {"points": len(x), "outside_box": outside, "columns": columns}
         result: dict[str, Any] = {"values": values.tolist()} if output is None else {"file": str(output)}
@@ -108,7 +108,7 @@ def _count_outside(network: "Network", x: "Floats", rows: Sequence[int]) -> int 
     count = int(beyond.any(axis=1).sum())
     if count:
         point, side = divmod(int(beyond.argmax()), network.inputs)
-        _warn(
+        warn(
             f"{count:,} of {len(x):,} points {'lies' if count == 1 else 'lie'} outside the certificate's box, where "
             f"the error bound does not apply; the first is row {rows[point]}, with {box.names[side]} = "
             f"{float(x[point, side])!r} outside [{box.lower[side]!r}, {box.upper[side]!r}]"
@@ -117,7 +117,7 @@ def _count_outside(network: "Network", x: "Floats", rows: Sequence[int]) -> int 
         from provenet.construct.mesh.locate import outside_cells
 
         if len(strays := (outside_cells(network.proof, x) & ~beyond.any(axis=1)).nonzero()[0]):
-            _warn(
+            warn(
                 f"{len(strays):,} of {len(x):,} points {'lies' if len(strays) == 1 else 'lie'} in the box but outside "
                 f"the mesh, where nothing is interpolated; the first is row {rows[strays[0]]}"
             )
@@ -126,7 +126,3 @@ def _count_outside(network: "Network", x: "Floats", rows: Sequence[int]) -> int 
 
 def _numbered(stem: str, count: int) -> list[str]:
     return [stem] if count == 1 else [f"{stem}{index + 1}" for index in range(count)]
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, ProvenetWarning, stacklevel=2)

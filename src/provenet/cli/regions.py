@@ -4,18 +4,17 @@ import math
 import os
 import re
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from provenet.cli.summary import network_json, print_lines
+from provenet.cli.table_options import DecimalOption, HeaderOption
 from provenet.cli.terminal import JsonFlag, print_json, progress
 from provenet.core.atomic import require_apart
 from provenet.core.errors import FileFormatError, ProvenetError
-
-if TYPE_CHECKING:
-    from provenet.network import Network
 
 _NORMS = {"1": 1, "2": 2, "inf": math.inf, "max": math.inf}
 
@@ -41,6 +40,8 @@ def regions(
     max_regions: Annotated[int, typer.Option(help="Give up past this many regions.")] = 2_000_000,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Write every region to a .json file.")] = None,
     plot: Annotated[Path | None, typer.Option(help="Draw one or two dimensions: .png, .svg or .pdf.")] = None,
+    decimal: DecimalOption = None,
+    header: HeaderOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Find a network's exact linear regions, range and Lipschitz constant.
@@ -49,6 +50,7 @@ def regions(
     is taken on its own box.
     """
     from provenet.formats.model_files import load
+    from provenet.formats.tables import read_points
     from provenet.report.region_file import require_regions_path, write_regions
     from provenet.report.region_plot import plot_regions, require_plottable
     from provenet.report.region_summary import summarise
@@ -63,7 +65,10 @@ def regions(
         report(f"Reading {model}")
         network = load(model)
         shapes = {"segment": segment, "polygon": polygon, "slice": plane}
-        given = {name: _points(text, name, network, report) for name, text in shapes.items() if text is not None}
+        read = partial(
+            read_points, inputs=network.inputs, names=network.input_names, decimal=decimal, header=header, report=report
+        )
+        given = {name: _points(text, name, read) for name, text in shapes.items() if text is not None}
         domain = read_domain(network, on or None, margin=margin, **given)
         if plot is not None:
             require_plottable(plot, domain)
@@ -84,12 +89,10 @@ def regions(
         print_lines(lines)
 
 
-def _points(text: str, option: str, network: "Network", report: Callable[[str], None]) -> Any:
+def _points(text: str, option: str, read: Callable[[Path], Any]) -> Any:
     """Typed points, or those of a file."""
-    from provenet.formats.tables import read_points
-
     if os.path.isfile(text):
-        return read_points(Path(text), network.inputs, network.input_names, report=report)[0]
+        return read(Path(text))[0]
     try:
         return [[float(x) for x in re.split(r"\s*,\s*|\s+", point.strip())] for point in text.strip("; ").split(";")]
     except ValueError:

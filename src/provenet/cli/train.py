@@ -18,7 +18,6 @@ from provenet.cli.terminal import JsonFlag, print_json, progress
 from provenet.core.atomic import require_apart
 from provenet.core.certificate import certificate_to_json
 from provenet.core.errors import ProvenetError
-from provenet.core.rounding import format_outward
 
 if TYPE_CHECKING:
     from provenet.workflows.trained import Trained
@@ -85,7 +84,7 @@ def train(
     if output is not None:
         require_model_path(output)
     if plot is not None:
-        from provenet.report.build_plot import require_plot_path
+        from provenet.report.figure_files import require_plot_path
 
         require_plot_path(plot)
     require_apart([output, plot], [*files_read(data, target or None), *files_read(test), start])
@@ -204,6 +203,8 @@ def _lines(trained: "Trained") -> list[tuple[str, str]]:
     if settings["weight_decay"]:
         lines.insert(-1, ("", f"weight decay {settings['weight_decay']:.3g}"))
     if history.bound is not None:
+        from provenet.core.rounding import format_outward
+
         promised = f"{history.theorem} bounds the last training loss by {format_outward(0, history.bound[-1])[1]}"
         lines.append(("theory", f"{promised}; it is {history.training[-1]:.6g}"))
     for part, label in _PARTS.items():

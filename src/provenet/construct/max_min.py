@@ -17,6 +17,7 @@ from provenet.construct.max_min_trees import extrema, extrema_rounding
 from provenet.core.box import Box
 from provenet.core.certificate import Certificate
 from provenet.core.errors import CheckError, FileFormatError, ProvenetError
+from provenet.core.float_mode import gradual_underflow
 from provenet.core.proof import Proof
 from provenet.core.rounding import SAFETY, TINY, down, exact, gamma, nearest, up
 from provenet.network import Layer, Network
@@ -28,6 +29,7 @@ _VERSION = 1
 _ROUNDED_PIECES = 2.0**-40
 
 
+@gradual_underflow()
 def from_pieces(
     pieces: Iterable[Sequence[Any]],
     on: Any,

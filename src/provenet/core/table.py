@@ -1,12 +1,12 @@
 """Columns as they stand in a file, and how a name picks one of them."""
 
 import unicodedata
-import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from provenet.core.errors import FileFormatError, LimitError, ProvenetWarning
+from provenet.core.errors import FileFormatError, LimitError
+from provenet.core.warn import warn
 
 TABLE_CELLS = 100_000_000
 
@@ -39,7 +39,7 @@ class Table:
         return FileFormatError(f"{self.source}, row {self.rows[row]}, column {self.label(column)}: {cause}")
 
     def warn(self, message: str) -> None:
-        warnings.warn(f"{self.source}: {message}", ProvenetWarning, stacklevel=3)
+        warn(f"{self.source}: {message}")
 
 
 @dataclass(frozen=True, eq=False)

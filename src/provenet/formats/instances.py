@@ -3,14 +3,14 @@
 import math
 import os
 import re
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from provenet.core.errors import FileFormatError, ProvenetWarning
+from provenet.core.errors import FileFormatError
 from provenet.core.table import folded, listed
+from provenet.core.warn import warn
 from provenet.formats.delimited import read_lines, split_rows
 from provenet.formats.headers import Row
 from provenet.formats.numerals import readings
@@ -67,7 +67,7 @@ def read_instances(path: str | os.PathLike[str]) -> list[Instance]:
     above, rows = rows[:start], rows[start:]
     header = next((row for row in reversed(above) if row.cell(network) and row.cell(prop)), None)
     if skipped := [str(row.line) for row in above if row is not header]:
-        _warn(f"{path}: skipped {'row' if len(skipped) == 1 else 'rows'} {', '.join(skipped[:5])} as title")
+        warn(f"{path}: skipped {'row' if len(skipped) == 1 else 'rows'} {', '.join(skipped[:5])} as title")
     limit, expected = _by_name(header, (network, prop), path) if header else _by_position(rows, max(network, prop))
     width = len(header.cells) if header else max(network, prop, limit or 0, expected or 0) + 1
 
@@ -116,7 +116,7 @@ def _by_name(header: Row, files: Sequence[int], path: Path) -> tuple[int | None,
         found.append(columns[0] if columns else None)
     # With both columns found, no other can be one of them under an unknown name.
     if None in found and (others := [name for column, name in names.items() if column not in found]):
-        _warn(f"{path}: ignored {listed(others)}; a time limit is headed 'timeout', and a known answer 'expected'")
+        warn(f"{path}: ignored {listed(others)}; a time limit is headed 'timeout', and a known answer 'expected'")
     return found[0], found[1]
 
 
@@ -149,7 +149,3 @@ def _answer(cell: str, place: str) -> Answer | None:
     if cell.lower() not in _ANSWERS:
         raise FileFormatError(f"{place}: the expected answer {cell[:40]!r} is not sat, unsat or unknown")
     return _ANSWERS[cell.lower()]
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, ProvenetWarning, stacklevel=3)

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -10,7 +9,9 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from provenet.core.atomic import replacing, require_writable
-from provenet.core.errors import FileFormatError, LimitError, ProvenetError, ProvenetWarning
+from provenet.core.errors import FileFormatError, LimitError, ProvenetError
+from provenet.core.float_mode import gradual_underflow
+from provenet.core.warn import warn
 from provenet.formats.reading import reading
 from provenet.formats.stored import StoredModel, fits_float32, require_storable_width
 from provenet.formats.stored import weights_hash as weights_hash
@@ -48,6 +49,7 @@ def require_model_path(path: _PathLike) -> None:
     require_writable(Path(path))
 
 
+@gradual_underflow()
 def save(model: Network | _HasNetwork, path: _PathLike, *, dense: bool = False) -> str:
     """Write a network, or the result of `build`, with its names and proof, and say in which form.
 
@@ -73,7 +75,7 @@ def save(model: Network | _HasNetwork, path: _PathLike, *, dense: bool = False) 
 
             if dense:
                 message = "dense applies to ONNX only: in a .safetensors file, sparse weights stay sparse"
-                warnings.warn(message, ProvenetWarning, stacklevel=2)
+                warn(message)
             content, description = encode_native(network)
     with replacing(path) as scratch:
         scratch.write_bytes(content)
@@ -113,10 +115,11 @@ def trusted_network(stored: StoredModel, source: _PathLike) -> Network:
         else:
             messages = [f"the weights or the arithmetic of {name} were altered after it was saved{consequence}"]
     for message in messages:
-        warnings.warn(message, ProvenetWarning, stacklevel=4)
+        warn(message)
     return network if stored.hash_matches else replace(network, proof=None)
 
 
+@gradual_underflow()
 def read_model(path: _PathLike, input_shape: Sequence[int] | None = None) -> StoredModel:
     """What the file computes, with the proof that it claims, even if that no longer applies."""
     path = Path(path)

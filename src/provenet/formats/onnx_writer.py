@@ -1,6 +1,5 @@
 """A network as an ONNX graph in which each neuron is a plain sum of its products and its bias."""
 
-import warnings
 from importlib.metadata import version
 from typing import Any
 
@@ -10,8 +9,9 @@ from numpy.typing import ArrayLike
 from onnx import helper, numpy_helper
 
 from provenet.core import limits
-from provenet.core.errors import LimitError, ProvenetWarning
+from provenet.core.errors import LimitError
 from provenet.core.proof import Precision, Proof
+from provenet.core.warn import warn
 from provenet.formats import onnx_spelling as spelling
 from provenet.formats.row_groups import group_rows
 from provenet.formats.stored import write_metadata
@@ -176,11 +176,9 @@ def _proof_for_file(network: Network) -> Proof | None:
     inexact = sorted(_activation_names(network) - spelling.covered_activations(network.proof))
     if not inexact:
         return network.proof
-    warnings.warn(
+    warn(
         f"the certificate is left out, as it does not cover how an ONNX runtime rounds {', '.join(inexact)}; "
-        "a .safetensors file keeps it",
-        ProvenetWarning,
-        stacklevel=4,
+        "a .safetensors file keeps it"
     )
     return None
 

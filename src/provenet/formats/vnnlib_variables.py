@@ -2,10 +2,10 @@
 
 import math
 import re
-import warnings
 from typing import NamedTuple
 
-from provenet.core.errors import LimitError, ProvenetWarning
+from provenet.core.errors import LimitError
+from provenet.core.warn import warn
 from provenet.formats.vnnlib_syntax import QUOTED, Fault, Group, shown
 
 TENSOR_SIZE = 10_000_000
@@ -135,7 +135,7 @@ class Variables:
             raise Fault(line, f"{name} must have between 1 and {TENSOR_SIZE:,} elements", LimitError)
         if kind.lower() != "real" and not is_output:
             message = f"the property declares {kind} tensors, but is decided for real numbers in exact arithmetic"
-            warnings.warn(message, ProvenetWarning, stacklevel=2)
+            warn(message)
         self._tensors.append(_Tensor(name, is_output, shape, line))
 
 

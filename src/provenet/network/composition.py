@@ -1,12 +1,12 @@
 """The identity and the two compositions (Petersen and Zech, Proposition 2.3 and Lemmas 5.1 and 5.2)."""
 
-import warnings
 from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 
-from provenet.core.errors import ProvenetError, ProvenetWarning
+from provenet.core.errors import ProvenetError
+from provenet.core.warn import warn
 from provenet.network.activations import IDENTITY, RELU
 from provenet.network.arrays import whole_number
 from provenet.network.built_parts import caveats_as_part, composed_box
@@ -78,7 +78,7 @@ def compose(outer: Network, inner: Network, *, fuse: bool = True) -> Network:
     shared = carried_over(inner.shared, from_inner) + carried_over(outer.shared, from_outer)
     box, risks = composed_box(outer, inner)
     for risk in risks:
-        warnings.warn(risk, ProvenetWarning, stacklevel=2)
+        warn(risk)
     return Network(
         layers,
         input_names=inner.input_names,

@@ -10,6 +10,7 @@ import numpy as np
 from flint import fmpq
 
 from provenet.core.errors import ProvenetError
+from provenet.core.float_mode import gradual_underflow
 from provenet.network.activations import Activation
 from provenet.network.layer import Layer
 from provenet.network.network import Network
@@ -27,8 +28,11 @@ _EXACT_RULES: dict[str, Callable[[fmpq, fmpq], fmpq]] = {
 }
 
 
-def evaluate_exactly(net: Network, point: Any) -> tuple[Fraction, ...]:
+@gradual_underflow()
+def evaluate_exactly(net: Network, point: Any, *, watch: Callable[[], None] = lambda: None) -> tuple[Fraction, ...]:
     """The outputs at one point, without any rounding. A float, in the point or the weights, is the rational it stores.
+
+    `watch` is called for each neuron, and may raise to end the work.
 
     >>> net = Network.from_arrays([([[3]], [-1]), ([[0.5]], [0])])
     >>> evaluate_exactly(net, [Fraction(3, 7)])
@@ -43,7 +47,7 @@ def evaluate_exactly(net: Network, point: Any) -> tuple[Fraction, ...]:
             x = [max(x[i] for i in window) for window in layer.windows.tolist()]
             continue
         rule, parameter = rules[layer.activation], _rational(layer.activation.parameter or 0.0)
-        sums = zip(_affine_values(layer, x), layer.identity.tolist(), strict=True)
+        sums = zip(_affine_values(layer, x, watch), layer.identity.tolist(), strict=True)
         x = [z if skips else rule(z, parameter) for z, skips in sums]
     return tuple(Fraction(int(value.p), int(value.q)) for value in x)
 
@@ -56,11 +60,12 @@ def _exact_rule(activation: Activation) -> Callable[[fmpq, fmpq], fmpq]:
     return _EXACT_RULES[activation.name]
 
 
-def _affine_values(layer: Layer, x: list[fmpq]) -> list[fmpq]:
+def _affine_values(layer: Layer, x: list[fmpq], watch: Callable[[], None]) -> list[fmpq]:
     matrix = layer.weight.to_csr()
     weights, columns = matrix.data.tolist(), matrix.indices.tolist()
     values = []
     for bias, (start, stop) in zip(layer.bias.tolist(), pairwise(matrix.indptr.tolist()), strict=True):
+        watch()
         z = _rational(bias)
         for k in range(start, stop):
             if value := x[columns[k]]:

@@ -5,9 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from provenet.core.atomic import replacing, require_writable
 from provenet.core.certificate import Certificate
-from provenet.core.errors import FileFormatError
 from provenet.core.rounding import format_up
 from provenet.formula.interval import working_precision
 from provenet.formula.parser import parse
@@ -15,6 +13,7 @@ from provenet.formula.sampling import Floats, sample
 from provenet.formula.tokens import shortened
 from provenet.network.evaluation import evaluate_by_layers
 from provenet.network.network import Network
+from provenet.report.figure_files import save_figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,12 +24,6 @@ _MOST_OUTPUTS = 4
 _WORK = 4e8
 
 _WITNESS = {"marker": "x", "color": "black", "linestyle": "", "clip_on": False, "label": "worst point found"}
-
-
-def require_plot_path(path: Path) -> None:
-    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise FileFormatError(f"cannot write {path}: the name of a plot must end in .png, .svg or .pdf")
-    require_writable(path)
 
 
 def plot_build(network: Network, path: Path) -> None:
@@ -83,8 +76,7 @@ def plot_build(network: Network, path: Path) -> None:
     figure.suptitle(
         "\n".join([f"Proved error \u2264 {format_up(error.upper)}  ({counts})", *notes]), y=1 - 0.1 / height
     )
-    with replacing(path) as scratch:
-        figure.savefig(scratch, format=path.suffix.lower()[1:], dpi=120)
+    save_figure(figure, path)
 
 
 def _with_hinges(grid: Floats, network: Network, axis: int) -> Floats:

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from provenet.core.atomic import replacing, require_writable
-from provenet.core.errors import FileFormatError, ProvenetWarning
+from provenet.core.errors import FileFormatError
+from provenet.core.warn import warn
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -24,7 +25,7 @@ def save_figure(figure: "Figure", path: Path, dpi: int = 120) -> None:
     if missing := _add_fallback_fonts(figure):
         shown = "".join(sorted(missing)[:20])
         message = f"no installed font has the letters {shown!r}, so {path} shows boxes for them"
-        warnings.warn(message, ProvenetWarning, stacklevel=2)
+        warn(message)
     with replacing(path) as scratch, warnings.catch_warnings():
         warnings.filterwarnings("ignore", _MISSING_GLYPH)
         figure.savefig(scratch, format=path.suffix.lower()[1:], dpi=dpi)

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from provenet.core.atomic import replacing
 from provenet.core.errors import ProvenetError
 from provenet.core.mesh import Mesh
 from provenet.core.rounding import format_up
 from provenet.network import Network
 from provenet.network.arrays import Floats
 from provenet.network.evaluation import evaluate_by_layers
+from provenet.report.figure_files import save_figure
 
 _MOST_OUTPUTS = 3
 _EDGES_UP_TO = 3_000
@@ -59,8 +59,7 @@ def plot_mesh(network: Network, path: Path) -> None:
     counts = f"depth {network.depth:,}, width {network.width:,}, size {network.size:,}"
     notes = [f"first {rows} of {network.outputs} outputs"] * (network.outputs > rows)
     figure.suptitle("\n".join([f"Proved error \u2264 {format_up(error.upper)}  ({counts})", *notes]))
-    with replacing(path) as scratch:
-        figure.savefig(scratch, format=path.suffix.lower()[1:], dpi=120)
+    save_figure(figure, path)
 
 
 def _sampled_errors(network: Network, mesh: Mesh) -> tuple[Floats, Floats]:

@@ -9,13 +9,13 @@ import numpy as np
 
 from provenet.construct.tables.distances import distances
 from provenet.construct.tables.record import stored_rows, table_trace, unpack
-from provenet.core.atomic import replacing
 from provenet.core.rounding import format_down, format_up
 from provenet.core.table import Data
 from provenet.formula.tokens import shortened
 from provenet.network import Network
 from provenet.network.arrays import Floats
 from provenet.network.evaluation import evaluate_by_layers
+from provenet.report.figure_files import save_figure
 
 _MOST_TARGETS = 3
 _MOST_CLASSES = 10
@@ -68,8 +68,7 @@ def plot_table(network: Network, path: Path) -> None:
         else:
             claim = f"Proved error at the rows \u2264 {format_up(error.upper)}"
         figure.suptitle("\n".join([f"{claim}  ({counts})", *notes]))
-        with replacing(path) as scratch:
-            figure.savefig(scratch, format=path.suffix.lower()[1:], dpi=120)
+        save_figure(figure, path)
 
 
 def _scene(network: Network) -> _Scene:

@@ -15,6 +15,7 @@ from provenet.analyze.search.frontier import batch_size
 from provenet.core.box import Box
 from provenet.core.certificate import Basis, Certificate
 from provenet.core.errors import ProvenetError
+from provenet.core.float_mode import gradual_underflow
 from provenet.formats.model_files import as_network
 from provenet.network import Network
 from provenet.network.arrays import Floats, frozen_parameters, whole_number
@@ -58,6 +59,7 @@ class Bounds:
         )
 
 
+@gradual_underflow()
 def bounds(
     model: Any,
     /,

@@ -1,6 +1,5 @@
 """The box on which a given network is analysed, from the ways in which callers write it."""
 
-import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -10,8 +9,9 @@ from numpy.typing import ArrayLike
 
 from provenet.analyze.bounds.domains import Domains, boxes
 from provenet.core.box import Box
-from provenet.core.errors import ProvenetError, ProvenetWarning
+from provenet.core.errors import ProvenetError
 from provenet.core.rounding import format_exact
+from provenet.core.warn import warn
 from provenet.formula.inputs import read_side
 from provenet.formula.interval import working_precision
 from provenet.network import Network
@@ -65,7 +65,7 @@ def analysed_on(network: Network, lower: ArrayLike, upper: ArrayLike) -> Network
         f"the inputs go beyond {own.described_sides()[int(beyond.argmax())]}, for which the network was built; "
         "there the result is about its weights, and says nothing of the function that they stand for"
     )
-    warnings.warn(caveat, ProvenetWarning, stacklevel=3)
+    warn(caveat)
     return replace(network, caveats=(*network.caveats, caveat))
 
 

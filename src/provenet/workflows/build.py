@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from provenet.core.box import Box
 from provenet.core.errors import ProvenetError
+from provenet.core.float_mode import gradual_underflow
 from provenet.core.proof import Precision
 from provenet.formats.table_columns import Columns
 from provenet.formats.tables import TABLE_SUFFIXES, is_frame
@@ -18,6 +19,7 @@ __all__ = ["Built", "build"]
 _FILE_NAME = re.compile(r"[^*^]*\.[A-Za-z]{2}\w*\s*")
 
 
+@gradual_underflow()
 def build(
     source: Any,
     /,

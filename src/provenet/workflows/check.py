@@ -1,6 +1,5 @@
 """A network's error against a formula: derived again for a built network, and searched for in any other."""
 
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -12,8 +11,10 @@ from provenet.analyze.deadline import Deadline
 from provenet.analyze.distance import Distance
 from provenet.core.box import Box
 from provenet.core.certificate import Certificate
-from provenet.core.errors import CheckError, LimitError, ProvenetError, ProvenetWarning
+from provenet.core.errors import CheckError, LimitError, ProvenetError
+from provenet.core.float_mode import gradual_underflow
 from provenet.core.rounding import format_outward
+from provenet.core.warn import warn
 from provenet.formats.model_files import as_network
 from provenet.formula import batched
 from provenet.formula.domain import require_defined
@@ -29,6 +30,7 @@ from provenet.workflows.options import read_seconds, read_threads
 from provenet.workflows.recheck import recheck
 
 
+@gradual_underflow()
 def check(
     model: Any,
     formula: Any = None,
@@ -80,7 +82,7 @@ def check(
     network = as_network(model)
     outer, inner = network_boxes(on, network)
     with working_precision():
-        parsed = parse(formula_text(formula), outer.names)
+        parsed = parse(formula_text(formula, outer.names), outer.names)
         if len(parsed.outputs) != network.outputs:
             raise ProvenetError(
                 f"the network has {network.outputs:,} outputs and the formula {len(parsed.outputs):,}; "
@@ -99,7 +101,7 @@ def check(
         cause = "the time ran out" if deadline.remaining <= 0 else "the rest is within rounding"
         least, most = format_outward(search.lower, float(search.upper), digits=3)
         message = f"the error is only known to lie between {least} and {most}: {cause}"
-        warnings.warn(message, ProvenetWarning, stacklevel=2)
+        warn(message)
     if any(each.trusts_library for each in search.formulas):
         caveats += (f"NumPy and SciPy compute the formula's functions and powers to within {batched.ULPS} ulps",)
     return Certificate(

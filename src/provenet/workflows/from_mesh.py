@@ -15,6 +15,7 @@ from provenet.core.table import folded, listed
 from provenet.formats.meshes.domain import Domain, domain_of
 from provenet.formats.meshes.files import mesh_formats, read_mesh_file
 from provenet.formats.meshes.source import Source, from_meshio
+from provenet.formula.domain import require_real_at
 from provenet.formula.inputs import formula_text
 from provenet.formula.interval import working_precision
 from provenet.formula.parser import parse
@@ -108,6 +109,7 @@ def _values(mesh: Source, name: str, domain: Domain, text: str) -> tuple[str, Fl
         if text.replace(" ", "_").isidentifier():
             raise missing from error
         raise FormulaError(f"the target is neither a field of {name} nor a formula in x, y and z: {error}") from error
+    require_real_at(formula.conditions, domain.points, _COORDINATES)
     return "f", sample(formula.outputs, domain.points)
 
 

@@ -41,7 +41,8 @@ def build_from_table(source: Any, options: dict[str, Any], progress: Callable[[s
     reading = {name: options.get(name) for name in ("target", "inputs", "decimal", "header")}
     data = read_data(source, **reading, labels=labels, report=progress)
     if method is None:
-        method = "mesh" if data.inputs.shape[1] <= _MESH_INPUTS and data.classes is None else "lipschitz"
+        rows, inputs = data.inputs.shape
+        method = "mesh" if inputs <= _MESH_INPUTS and inputs < rows and data.classes is None else "lipschitz"
     network = _with_reading(_network(data, method, own, progress), reading)
     assert network.proof is not None
     count, radius = network.proof.trace.get("pieces"), classifier.radius_of(network) if data.classes else None

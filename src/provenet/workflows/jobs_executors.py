@@ -2,12 +2,12 @@
 
 import pickle
 import secrets
-import warnings
 from collections.abc import Iterable
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
 from typing import Any, NamedTuple
 
-from provenet.core.errors import ProvenetError, ProvenetWarning
+from provenet.core.errors import ProvenetError
+from provenet.core.warn import warn
 from provenet.network.threads import available_cores
 from provenet.workflows.jobs_pool import LocalPool, WorkerDied
 from provenet.workflows.jobs_worker import ABANDONED, Job, packed
@@ -73,6 +73,6 @@ class Workers:
             raise ProvenetError(f"the executor is broken: {error}") from error
         if self._substitute is None:
             message = "a worker died, which broke the process pool; the remaining jobs run in new processes"
-            warnings.warn(message, ProvenetWarning, stacklevel=2)
+            warn(message)
             self._substitute = LocalPool(self.slots())
         return self._substitute

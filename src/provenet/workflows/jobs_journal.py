@@ -7,7 +7,6 @@ import errno
 import hashlib
 import json
 import os
-import warnings
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -16,7 +15,8 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any
 
-from provenet.core.errors import FileFormatError, ProvenetError, ProvenetWarning
+from provenet.core.errors import FileFormatError, ProvenetError
+from provenet.core.warn import warn
 from provenet.workflows.jobs_worker import VERSION
 
 _HEADING = b"provenet: the results of an unfinished run, which the same command resumes (version 1)\n"
@@ -35,10 +35,10 @@ def fingerprint(*parts: Any) -> str:
 def tell_of_resuming(reused: int, total: int, *, stale: bool) -> None:
     if reused:
         message = f"resuming an unfinished run: {reused:,} of {total:,} results are reused (--fresh would start anew)"
-        warnings.warn(message, ProvenetWarning, stacklevel=3)
+        warn(message)
     if stale:
         which = "the other results of that run" if reused else "the results of an unfinished run"
-        warnings.warn(f"{which} are not reused, since their inputs or options changed", ProvenetWarning, stacklevel=3)
+        warn(f"{which} are not reused, since their inputs or options changed")
 
 
 def set_aside(path: Path) -> None:
@@ -48,7 +48,7 @@ def set_aside(path: Path) -> None:
     kept = next(name for name in names if not os.path.lexists(name))
     with writing(path):
         real.rename(kept)
-    warnings.warn(f"{path} was there already, and is kept as {kept}", ProvenetWarning, stacklevel=2)
+    warn(f"{path} was there already, and is kept as {kept}")
 
 
 @contextmanager

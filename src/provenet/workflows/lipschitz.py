@@ -1,5 +1,6 @@
 """A network's Lipschitz constant: exact where its regions can be listed, and otherwise enclosed."""
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -13,6 +14,7 @@ from provenet.analyze.bounds.stages import Stages, stages_of
 from provenet.analyze.deadline import Deadline, TimeUp
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError
+from provenet.core.float_mode import gradual_underflow
 from provenet.formats.model_files import as_network
 from provenet.network.arrays import finite_number
 from provenet.workflows.boxes import analysed_on, network_boxes
@@ -27,6 +29,7 @@ _REGION_WORK = 4e9
 _MOST_JACOBIAN_ENTRIES = 20_000_000
 
 
+@gradual_underflow()
 def lipschitz(
     model: Any,
     /,
@@ -35,7 +38,7 @@ def lipschitz(
     *,
     method: str = "auto",
     gap: float = 0.01,
-    timeout: float = 10,
+    timeout: float | None = None,
     threads: int | None = None,
     progress: Callable[[str], None] | None = None,
 ) -> Certificate:
@@ -44,7 +47,8 @@ def lipschitz(
     Without `on`, the domain is a built network's own box, and for any other network all of space. The upper bound
     comes from `method`: "regions" is exact, "jacobian" encloses the Jacobian on ever smaller boxes until the bounds
     are within `gap` or `timeout` is spent, "norms" multiplies the layers' operator norms, and "weights" is Lemma 13.2.
-    "auto" takes the best that is affordable. The lower bound is a slope that is proved at the witness.
+    "auto" takes the best that is affordable. The lower bound is a slope that is proved at the witness. `timeout` is
+    10 seconds unless given, and none for "regions".
 
     >>> from provenet import Network
     >>> bump = Network.from_arrays([([[1], [1]], [1, -1]), ([[1, -1]], [0])], activation="tanh")
@@ -53,7 +57,8 @@ def lipschitz(
     (0.93, True, 2.0)
     """
     network, norm, method = as_network(model), read_norm(norm), read_method(method, _METHODS)
-    seconds, threads = read_seconds(timeout), read_threads(threads)
+    seconds = read_seconds((math.inf if method == "regions" else 10) if timeout is None else timeout)
+    deadline, threads = Deadline(seconds, progress), read_threads(threads)
     if not finite_number(gap, "the gap") > 0:
         raise ProvenetError(f"the gap must be positive, not {gap!r}")
     everywhere = on is None and network.proof is None and method in ("auto", "norms", "weights")
@@ -65,19 +70,22 @@ def lipschitz(
         # `regions` would set a final sigmoid aside, and answer for another function.
         if not stages.piecewise_linear:
             raise ProvenetError('the method "regions" needs a piecewise-linear network; "jacobian" takes any')
-        return regions(network, on, progress=progress).lipschitz(norm)
+        try:
+            return regions(network, on, progress=_watching(deadline)).lipschitz(norm)
+        except TimeUp:
+            raise LimitError(f'the regions were not listed within {seconds:g} s; "auto" gives an enclosure') from None
     if method == "auto" and not everywhere and stages.piecewise_linear and 0 < varying <= _FEW_INPUTS:
-        with suppress(LimitError):
+        watch = _watching(deadline.within(0.75 * seconds))
+        with suppress(LimitError, TimeUp):
             budget = int(np.clip(_REGION_WORK / (network.size + 1000 * 2**varying) / max(1, varying - 1), 100, 10**6))
-            return regions(network, on, max_regions=budget, progress=progress).lipschitz(norm)
+            return regions(network, on, max_regions=budget, progress=watch).lipschitz(norm)
 
     reach = np.full(network.inputs, np.inf)
     asked = analysed_on(network, -reach, reach) if everywhere else analysed_on(network, outer.lower, outer.upper)
-    deadline = Deadline(seconds, progress)
     with np.errstate(all="ignore"):
         deadline.report("Looking for a steep point")
         steepest = bounds.Steepest(stages, boxes(inner.lower, inner.upper), norm)
-        steepest.search(deadline.within(seconds / 4))
+        steepest.search(deadline.within(deadline.remaining / 4))
         uppers = _upper_bounds(stages, None if everywhere else box, norm, method, deadline)
         if "interval Jacobians" in uppers and 0 < varying <= _MOST_BRANCHING_INPUTS:
             uppers["interval Jacobians on small boxes"] = bounds.by_branching(
@@ -95,6 +103,14 @@ def lipschitz(
         method=f"{best} from above, gradient search from below",
         witness=tuple(witness.tolist()),
     )
+
+
+def _watching(deadline: Deadline) -> Callable[[str], None]:
+    def report(activity: str) -> None:
+        deadline.check()
+        deadline.report(activity)
+
+    return report
 
 
 def _upper_bounds(

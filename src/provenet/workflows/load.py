@@ -1,13 +1,13 @@
 """Loading a network whose stored certificate counts only once it has been derived again."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from provenet.core.certificate import Certificate
-from provenet.core.errors import CheckError, FileFormatError, ProvenetWarning
+from provenet.core.errors import CheckError, FileFormatError
 from provenet.core.proof import UNCHECKED
+from provenet.core.warn import warn
 from provenet.formats.model_files import as_stored
 from provenet.network import Network
 
@@ -36,7 +36,7 @@ def _derived(network: Network) -> Certificate | None:
     try:
         derived = recheck(network)
     except CheckError as failure:
-        warnings.warn(f"the stored certificate is set aside: {failure}", ProvenetWarning, stacklevel=3)
+        warn(f"the stored certificate is set aside: {failure}")
         return None
     except FileFormatError as obstacle:
         assumed = network.proof.certificate

@@ -9,6 +9,7 @@ from typing import Any
 
 from provenet.core.certificate import Certificate
 from provenet.core.errors import CheckError, FileFormatError, ProvenetError
+from provenet.core.float_mode import gradual_underflow
 from provenet.formats.model_files import read_model
 from provenet.formats.stored import StoredModel
 from provenet.network.network import Network
@@ -29,6 +30,7 @@ _PROVERS = {
 }
 
 
+@gradual_underflow()
 def recheck(
     model: Network | Built | StoredModel | str | os.PathLike[str],
     table: Any = None,

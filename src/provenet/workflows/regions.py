@@ -1,6 +1,5 @@
 """`regions`: the linear regions of a network on a box, segment, polygon or slice."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from decimal import Decimal
@@ -12,7 +11,9 @@ from scipy import sparse
 
 from provenet.analyze.regions import Regions
 from provenet.analyze.regions.domain import Domain, box_domain, polygon_domain, segment_domain, slice_domain
-from provenet.core.errors import ProvenetError, ProvenetWarning
+from provenet.core.errors import ProvenetError
+from provenet.core.float_mode import gradual_underflow
+from provenet.core.warn import warn
 from provenet.formats.model_files import as_network
 from provenet.formula.inputs import read_side
 from provenet.formula.interval import working_precision
@@ -25,6 +26,7 @@ from provenet.workflows.boxes import analysed_on, input_names, network_box
 _SQUASHES = ("sigmoid", "tanh", "arctan", "softplus", "heaviside")
 
 
+@gradual_underflow()
 def regions(
     model: Any,
     on: Any = None,
@@ -62,7 +64,7 @@ def regions_on(network: Network, domain: Domain, max_regions: int, progress: Cal
     found = Regions(network, domain, budget, progress or _silent, squash)
     if squash:
         message = f"the final {squash} is set aside: maps, range and Lipschitz constant are those of its arguments"
-        warnings.warn(message, ProvenetWarning, stacklevel=3)
+        warn(message)
     return found
 
 

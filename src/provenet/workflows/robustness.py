@@ -1,7 +1,6 @@
 """How far each input may move before a classifier changes its mind."""
 
 import math
-import warnings
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -17,12 +16,14 @@ from provenet.analyze.deadline import Deadline
 from provenet.analyze.radii import hidden_constant, points_at_once
 from provenet.core.box import Box
 from provenet.core.certificate import Basis, Certificate
-from provenet.core.errors import ProvenetError, ProvenetWarning
+from provenet.core.errors import ProvenetError
+from provenet.core.float_mode import gradual_underflow
 from provenet.core.rounding import format_exact
+from provenet.core.warn import warn
 from provenet.formats.model_files import as_network
 from provenet.network.arrays import Floats, finite_number, frozen_parameters
 from provenet.network.devices import Device
-from provenet.workflows.boxes import limits_for, network_boxes, points_for
+from provenet.workflows.boxes import analysed_on, limits_for, network_boxes, points_for
 from provenet.workflows.classes import class_numbers, read_threshold
 from provenet.workflows.jobs import device_of_workers, workers_of
 from provenet.workflows.jobs_executors import Workers
@@ -50,13 +51,13 @@ class Robustness:
     upper: Floats = field(repr=False)
     examples: Floats = field(repr=False)
     correct: NDArray[np.bool_] = field(repr=False)
-    reached: NDArray[np.bool_] = field(repr=False)
-    threshold: float | None
     norm: float
     method: str
     basis: Basis
     assumptions: tuple[str, ...]
     domain: Box | None = field(repr=False)
+    reached: NDArray[np.bool_] = field(repr=False, kw_only=True)
+    threshold: float | None = field(default=None, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.lower)
@@ -84,6 +85,7 @@ class Robustness:
         return (self.upper > frozen_parameters(radius, "the radius")[..., None]).mean(axis=-1)
 
 
+@gradual_underflow()
 def robustness(
     model: Any,
     points: ArrayLike,
@@ -152,7 +154,7 @@ def robustness(
         study.refuse(failed, "points", first=0)
     if missed := int((~found.reached).sum()):
         message = f"the time ran out before {missed:,} of the {len(x):,} points were reached; raise the timeout"
-        warnings.warn(message, ProvenetWarning, stacklevel=2)
+        warn(message)
     return found
 
 
@@ -170,7 +172,9 @@ class Study:
 
     def nothing_known(self, *, examples: bool = True) -> Robustness:
         task, unknown = self.task, Enclosures.unknown(self.x if examples else self.x[:, :0])
-        return Robustness(*unknown, task.threshold, task.norm, task.method, "proved", self.assumptions, self.domain)
+        *arrays, reached = unknown
+        claim = task.norm, task.method, "proved", self.assumptions, self.domain
+        return Robustness(*arrays, *claim, reached=reached, threshold=task.threshold)
 
     def refuse(self, failed: Mapping[int, Failure], noun: str, first: int) -> None:
         """One error for the blocks whose jobs failed. The points are numbered from `first`."""
@@ -207,6 +211,8 @@ def read_study(
     if max_radius is not None and not finite_number(max_radius, "max_radius") > 0:
         raise ProvenetError(f"max_radius must be positive, not {max_radius!r}")
     within = limits_for(on, network)
+    if on is not None:
+        network = analysed_on(network, within.lower, within.upper)
     x, stages = points_for(by_name(points, network.input_names), network, within)[0], stages_of(network)
     threshold = read_threshold(network, threshold)
     classes = np.full(len(x), OWN_CLASS) if labels is None else class_numbers(network, labels, len(x))

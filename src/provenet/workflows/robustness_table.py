@@ -1,6 +1,5 @@
 """What `provenet robustness` does: the radii of all rows of a data set, written as they come."""
 
-import warnings
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -11,7 +10,8 @@ import numpy as np
 
 from provenet.analyze.deadline import Deadline
 from provenet.core.atomic import require_apart
-from provenet.core.errors import ProvenetError, ProvenetWarning
+from provenet.core.errors import ProvenetError
+from provenet.core.warn import warn
 from provenet.formats.vnnlib_results import Cells, require_results_table_path
 from provenet.network.arrays import Floats
 from provenet.workflows.audit.data import TestReading
@@ -129,7 +129,7 @@ def _read(model: Path, on: Any, data: Path, reading: TestReading, radius: Any, r
     if subject.overlap.is_real:
         notes.append(f"the network was trained on about {subject.overlap.estimate:,} of these rows")
     for note in notes:
-        warnings.warn(note, ProvenetWarning, stacklevel=3)
+        warn(note)
     return subject
 
 

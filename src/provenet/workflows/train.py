@@ -1,14 +1,14 @@
 """Data goes in, and a trained network comes out."""
 
 import math
-import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from provenet.core.errors import ProvenetError, ProvenetWarning
+from provenet.core.errors import ProvenetError
+from provenet.core.warn import warn
 from provenet.learn.architectures import for_standardised_data
 from provenet.learn.backpropagation import Risk
 from provenet.learn.fitting import as_numpy
@@ -179,7 +179,7 @@ def _new_rows(tested: Examples, examples: Examples, earlier: TrainingRecord | No
     where = "are in the training data" + ", or may have been in that of the network to start from" * bool(earlier)
     left = "are left out of the test" if new.any() else "none is left to test on"
     message = f"{len(new) - new.sum():,} of the {len(new):,} test rows {where}, and {left}"
-    warnings.warn(message, ProvenetWarning, stacklevel=3)
+    warn(message)
     return tested.take(new) if new.any() else None
 
 

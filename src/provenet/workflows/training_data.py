@@ -1,7 +1,6 @@
 """What `train` learns from and `audit` tests on: arrays, a table or IDX files become examples."""
 
 import os
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from provenet.core.errors import FileFormatError, ProvenetError, ProvenetWarning
+from provenet.core.errors import FileFormatError, ProvenetError
 from provenet.core.table import Table, find_columns, folded, listed
+from provenet.core.warn import warn
 from provenet.formats.idx import is_idx, labels_beside, read_idx
-from provenet.formats.table_files import frame_table
-from provenet.formats.tables import is_frame, read_data, read_table
+from provenet.formats.tables import is_frame, read_data
 from provenet.network.arrays import real_array
 
 # Up to this many distinct whole numbers, each in a few rows, look like class labels.
@@ -120,10 +119,6 @@ def _names_columns(frame: Any, y: Any) -> bool:
 
 
 def _from_table(source: Any, target: Any, reading: Reading, report: Callable[[str], None]) -> Examples:
-    if target is None:
-        table = frame_table(source) if is_frame(source) else read_table(Path(source), header=reading.header)
-        choice = listed(table.names) if table.names else f"columns 1 to {len(table.columns)}"
-        raise ProvenetError(f"name the column to predict with --target; {table.source} has {choice}")
     if hasattr(target, "dtype") and target.dtype.kind == "f":
         raise ProvenetError("with a table in a file, y names its target column; it cannot be an array")
     data = read_data(source, target, **vars(reading), report=report)
@@ -222,5 +217,5 @@ def with_guessed_classes(examples: Examples) -> Examples:
         message = f"the target holds only 0 to {len(values) - 1}, taken as classes; for amounts, pass --no-labels"
     else:
         message = f"the target holds only {len(values)} whole numbers, taken as amounts; for classes, pass --labels"
-    warnings.warn(f"{message} (labels={not counting})", ProvenetWarning, stacklevel=3)
+    warn(f"{message} (labels={not counting})")
     return classified(examples) if counting else examples

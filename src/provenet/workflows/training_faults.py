@@ -1,10 +1,8 @@
 """What went wrong in a run, in words that say what to try next."""
 
-import warnings
-
 import numpy as np
 
-from provenet.core.errors import ProvenetWarning
+from provenet.core.warn import warn
 from provenet.learn.descent import DivergenceError
 from provenet.workflows.trained import Trained
 from provenet.workflows.training_data import Examples
@@ -46,7 +44,7 @@ def diagnose(result: Trained, outcome: Run, training: Examples, *, scaled: bool,
         )
     else:
         return
-    warnings.warn(message, ProvenetWarning, stacklevel=3)
+    warn(message)
 
 
 def _is_hardly_better_than_a_constant(result: Trained, training: Examples) -> bool:

@@ -1,7 +1,6 @@
 """One run of training on prepared data: where it computes, with which rule, and what theory says of it."""
 
 import math
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
@@ -10,8 +9,9 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from provenet.core.errors import LimitError, ProvenetError, ProvenetWarning
+from provenet.core.errors import LimitError, ProvenetError
 from provenet.core.table import TABLE_CELLS
+from provenet.core.warn import warn
 from provenet.learn import planning
 from provenet.learn.backpropagation import Risk
 from provenet.learn.fitting import Fit, Plan, fit
@@ -150,7 +150,7 @@ def _on_device(training: Risk, held_out: Risk | None, device: str) -> tuple[Any,
         return training, held_out, w
     if find_spec("torch") is None:
         message = f"without PyTorch, convolutions train several times slower; {_INSTALL}"
-        warnings.warn(message, ProvenetWarning, stacklevel=4)
+        warn(message)
         return training, held_out, w
     from provenet.learn.torch_risk import TorchRisk, find_device
 

@@ -1,14 +1,14 @@
 """The network that training starts from, and the units in which it trains."""
 
-import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from provenet.core.errors import LimitError, ProvenetError, ProvenetWarning
+from provenet.core.errors import LimitError, ProvenetError
 from provenet.core.table import TABLE_CELLS
+from provenet.core.warn import warn
 from provenet.formats.model_files import as_stored
 from provenet.learn.architectures import architecture
 from provenet.learn.parameters import Parameters
@@ -68,7 +68,7 @@ def given_network(start: Any, examples: Examples) -> tuple[Network, Examples]:
         what = "classes" if examples.classes else "target(s); if the target holds classes, pass --labels"
         raise ProvenetError(f"the network has {net.outputs:,} output(s), but {examples.source} has {wanted:,} {what}")
     # The proof and the caveats spoke of the old weights.
-    return replace(net, proof=None, caveats=()), examples
+    return replace(net, proof=None, caveats=(), parts_box=None), examples
 
 
 def with_pixels(examples: Examples, units: Units | None) -> Examples:
@@ -77,7 +77,7 @@ def with_pixels(examples: Examples, units: Units | None) -> Examples:
         return examples
     assert found is not None
     message = f"the pixels of {examples.source} are scaled to run {units_text(units)}, as in training"
-    warnings.warn(message, ProvenetWarning, stacklevel=4)
+    warn(message)
     return converted(examples, found, units)
 
 

@@ -1,7 +1,6 @@
 """Prove that a network never meets a property, or find an input at which it does."""
 
 import os
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -9,10 +8,12 @@ from typing import Any
 from provenet.analyze.bounds.stages import stages_of
 from provenet.analyze.deadline import Deadline, TimeUp
 from provenet.analyze.search.decide import TIMED_OUT, decide
-from provenet.core.errors import ProvenetError, ProvenetWarning
+from provenet.core.errors import ProvenetError
+from provenet.core.float_mode import gradual_underflow
 from provenet.core.property import Property
 from provenet.core.rounding import format_inward
 from provenet.core.verdict import Verdict
+from provenet.core.warn import warn
 from provenet.formats.model_files import as_stored
 from provenet.formats.vnnlib import parse_vnnlib, read_vnnlib
 from provenet.network import Network
@@ -20,6 +21,7 @@ from provenet.network.devices import read_device
 from provenet.workflows.options import read_seconds, read_threads
 
 
+@gradual_underflow()
 def verify(
     model: Any,
     prop: Property | str | os.PathLike[str],
@@ -45,7 +47,7 @@ def verify(
     """
     verdict = verdict_on(model, prop, timeout=timeout, threads=threads, device=device, progress=progress)
     for remark in verdict.remarks:
-        warnings.warn(remark, ProvenetWarning, stacklevel=2)
+        warn(remark)
     return verdict
 
 

@@ -1,7 +1,6 @@
 """Verifying a list of instances, a job for each row."""
 
 import os
-import warnings
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
@@ -11,9 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from provenet.analyze.deadline import Deadline
-from provenet.core.errors import ProvenetError, ProvenetWarning
+from provenet.core.errors import ProvenetError
+from provenet.core.float_mode import gradual_underflow
 from provenet.core.property import Property
 from provenet.core.verdict import Verdict
+from provenet.core.warn import warn
 from provenet.formats.instances import Instance, read_instances
 from provenet.formats.vnnlib import parse_vnnlib
 from provenet.formats.vnnlib_results import (
@@ -53,6 +54,7 @@ class Outcome:
         return {self.verdict.result, self.instance.expected} == {"sat", "unsat"}
 
 
+@gradual_underflow()
 def verify_all(
     instances: str | os.PathLike[str] | Iterable[tuple[Any, Any]],
     /,
@@ -89,7 +91,7 @@ def verify_all(
         instance, verdict = outcome.instance, outcome.verdict
         faults = [verdict.method] if outcome.refused else list(verdict.remarks)
         for fault in faults + [f"{verdict.result} contradicts the expected answer"] * outcome.contradicts:
-            warnings.warn(f"{instance.source}, row {instance.row}: {fault}", ProvenetWarning, stacklevel=2)
+            warn(f"{instance.source}, row {instance.row}: {fault}")
     return [outcome.verdict for outcome in outcomes]
 
 

@@ -12,6 +12,7 @@ from provenet.analyze.generalisation.losses import Loss
 from provenet.core.box import Box
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError
+from provenet.core.float_mode import gradual_underflow
 from provenet.core.rounding import up
 from provenet.network.arrays import finite_number, whole_number
 
@@ -129,6 +130,7 @@ class GeneralisationBound:
         return min(finite)
 
 
+@gradual_underflow()
 def best_bound(*bounds: GeneralisationBound) -> GeneralisationBound:
     """The least of several bounds for one loss, each at an equal share of delta, for a predictor in all their classes.
 

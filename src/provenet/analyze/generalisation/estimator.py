@@ -21,6 +21,7 @@ from provenet.analyze.generalisation.arguments import (
 from provenet.core.box import Box
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError
+from provenet.core.float_mode import gradual_underflow
 from provenet.core.rounding import SAFETY, TINY, exact, gamma, up
 from provenet.network.arrays import Floats, whole_number
 from provenet.network.network import Network
@@ -47,6 +48,7 @@ class MinimumComplexityFit:
     resolvability: Certificate
 
 
+@gradual_underflow()
 def minimum_complexity_estimator(
     x: ArrayLike,
     y: ArrayLike,

@@ -6,12 +6,14 @@ from flint import arb
 from provenet.analyze.generalisation.architecture import FIXED, network_class
 from provenet.analyze.generalisation.bound import Cover, GeneralisationBound
 from provenet.analyze.generalisation.losses import Loss, bounded_loss
+from provenet.core.float_mode import gradual_underflow
 from provenet.network.arrays import Floats, whole_number
 from provenet.network.network import Network
 
 _FORMATS = (np.float16, np.float32, np.float64)
 
 
+@gradual_underflow()
 def finite_class_bound(hypotheses: int | Network, *, loss_range: tuple[float, float] = (0, 1)) -> GeneralisationBound:
     """The gap is at most C sqrt((log |H| + log(2/delta)) / 2m) for any loss whose range has length C.
 

@@ -22,6 +22,7 @@ from provenet.analyze.regions.domain import box_domain
 from provenet.core.box import Box
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError
+from provenet.core.float_mode import gradual_underflow
 from provenet.core.rounding import format_down, format_up
 from provenet.network.network import Network
 
@@ -30,6 +31,7 @@ _MOST_LISTING_INPUTS, _MOST_BRANCHING_INPUTS = 6, 12
 _MOST_REGIONS, _MOST_JACOBIAN_ENTRIES = 1_000_000, 20_000_000
 
 
+@gradual_underflow()
 def lipschitz_class_bound(
     network: Network, lipschitz: Certificate, *, on: Any, task: str, label_range: tuple[float, float] | None = None
 ) -> GeneralisationBound:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from provenet.analyze.generalisation.arguments import finite_array
 from provenet.core.errors import ProvenetError
+from provenet.core.float_mode import gradual_underflow
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class ErrorSplit:
     interpolation: Fraction
 
 
+@gradual_underflow()
 def error_split(
     distribution: ArrayLike,
     sample: ArrayLike,

@@ -8,10 +8,12 @@ from provenet.analyze.generalisation.arguments import failure_probability, with_
 from provenet.analyze.generalisation.bound import GeneralisationBound
 from provenet.core.certificate import Certificate
 from provenet.core.errors import ProvenetError
+from provenet.core.float_mode import gradual_underflow
 from provenet.core.rounding import up
 from provenet.network.arrays import finite_number
 
 
+@gradual_underflow()
 def trade_off(
     classes: Iterable[tuple[GeneralisationBound, float]], *, samples: int, confidence: float = 0.95
 ) -> list[Certificate]:

@@ -24,6 +24,7 @@ from provenet.analyze.regions.sweep import Report
 from provenet.analyze.regions.volumes import volume
 from provenet.core.certificate import Certificate
 from provenet.core.errors import ProvenetError
+from provenet.core.float_mode import gradual_underflow
 from provenet.network.arrays import Floats, real_array
 from provenet.network.network import Network
 
@@ -128,6 +129,7 @@ class Regions:
         """The count of Definition 6.1: regions that share a facet and have exactly the same map are one piece."""
         return int(self.piece_labels.max()) + 1
 
+    @gradual_underflow()
     def lipschitz(self, norm: float | str = 2) -> Certificate:
         """The least L with |f(x) - f(y)| <= L |x - y| for all inputs x and y of the domain.
 
@@ -140,10 +142,12 @@ class Regions:
         quantity = f"Lipschitz constant{self._before} in the {_NORM_NAMES[float(norm)]}"
         return self._certificate(quantity, "the greatest slope", *steepest(self._partition, float(norm)))
 
+    @gradual_underflow()
     def range(self) -> tuple[Range, ...]:
         """For each output, its minimum and maximum. A witness is a vertex that takes the value, rounded to floats."""
         return self._range
 
+    @gradual_underflow()
     def boundary(self) -> list[Face]:
         """The decision boundary, as convex faces in the coordinates u with the classes on either side.
 
@@ -151,6 +155,7 @@ class Regions:
         """
         return faces_between(*self._decisions)
 
+    @gradual_underflow()
     def piece_bounds(self) -> dict[str, Certificate]:
         """On a one-dimensional domain, what theory allows.
 

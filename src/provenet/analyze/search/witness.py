@@ -39,9 +39,8 @@ class Replay:
                 return True
             if not any(all(each.admits(_extreme(each, x, *ends[::-1])) for each in clause) for clause in case.clauses):
                 return False
-        self._deadline.check()
         try:
-            y = evaluate_exactly(self._stages.network, x)
+            y = evaluate_exactly(self._stages.network, x, watch=self._deadline.check)
         except ProvenetError:  # an activation without rational values
             return False
         return any(all(each.admits(each.excess(x, y)) for each in clause) for clause in case.clauses)

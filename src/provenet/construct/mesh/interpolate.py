@@ -1,6 +1,5 @@
 """Choose the tents of a mesh, wire them, and prove the result."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -14,10 +13,12 @@ from provenet.construct.mesh.tents import Tents, fit, geometry, noise, own_cell
 from provenet.construct.mesh.trace import require_storable, to_trace
 from provenet.construct.mesh.wiring import layers_of, parameters_at_most
 from provenet.core import limits
-from provenet.core.errors import LimitError, ProvenetError, ProvenetWarning
+from provenet.core.errors import LimitError, ProvenetError
+from provenet.core.float_mode import gradual_underflow
 from provenet.core.mesh import Mesh, checked_mesh, coordinate_names, numbered
 from provenet.core.proof import Proof
 from provenet.core.rounding import UNIT_ROUNDOFF, format_up
+from provenet.core.warn import warn
 from provenet.network import Network
 
 # A slope is at least this many times the tent's height, a little more than `stays_local` asks.
@@ -28,6 +29,7 @@ _POOR = 1e-5
 _LEAST_HEIGHT = 1e-250
 
 
+@gradual_underflow()
 def interpolate_mesh(
     points: ArrayLike,
     cells: ArrayLike,
@@ -65,11 +67,9 @@ def interpolate(mesh: Mesh, names: Sequence[str] | None, progress: Callable[[str
     bounds = prove(mesh, network, neighbours, progress)
     certificate = state(mesh, network, bounds)
     if certificate.upper > _POOR * np.abs(mesh.values).max() + _LEAST_HEIGHT:
-        warnings.warn(
+        warn(
             f"the proved error is as large as {format_up(certificate.upper)}, because "
-            f"{numbered('cell', mesh.origins[bounds.worst_cell])} is very thin or the values change abruptly beside it",
-            ProvenetWarning,
-            stacklevel=3,
+            f"{numbered('cell', mesh.origins[bounds.worst_cell])} is very thin or the values change abruptly beside it"
         )
     return replace(network, proof=Proof(certificate, "float64", to_trace(mesh)))
 

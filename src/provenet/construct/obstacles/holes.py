@@ -16,6 +16,7 @@ import numpy as np
 from provenet.construct.obstacles.parameters import read_architecture, unit_cube
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError
+from provenet.core.float_mode import gradual_underflow
 from provenet.network import Network
 from provenet.network.arrays import Floats, finite_number
 
@@ -32,6 +33,7 @@ class Hole:
     distance: Certificate
 
 
+@gradual_underflow()
 def nonconvexity_witness(architecture: Any, /, radius: float = 0.5) -> Hole:
     """ReLU networks of an architecture whose average is at least `radius` from every network of that architecture.
 

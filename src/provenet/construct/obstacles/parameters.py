@@ -10,6 +10,7 @@ from flint import arb
 from provenet.core.box import Box
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError
+from provenet.core.float_mode import gradual_underflow
 from provenet.core.rounding import down, up
 from provenet.formula.inputs import read_ranges
 from provenet.formula.interval import working_precision
@@ -32,6 +33,7 @@ def read_architecture(given: Any) -> tuple[int, ...]:
     return tuple(whole_number(size, "each size of the architecture", least=1) for size in sizes)
 
 
+@gradual_underflow()
 def parameter_lipschitz(
     architecture: Any, /, on: Any = None, *, bound: float | None = None, activation: str | Activation | None = None
 ) -> Certificate:

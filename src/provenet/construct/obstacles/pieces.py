@@ -18,6 +18,7 @@ from provenet.construct.target import Target, read_target
 from provenet.construct.variation import values_near
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError
+from provenet.core.float_mode import gradual_underflow
 from provenet.core.rounding import SAFETY, TINY, gamma
 from provenet.network.arrays import Floats, whole_number
 
@@ -31,6 +32,7 @@ _SEGMENTS = 8
 Along = Callable[[Floats], Floats]
 
 
+@gradual_underflow()
 def pieces_needed(target: Any, /, on: Any, tol: float) -> Certificate:
     """A lower bound on the linear pieces of every piecewise-linear function within `tol` of the target.
 
@@ -57,6 +59,7 @@ def pieces_needed(target: Any, /, on: Any, tol: float) -> Certificate:
     )
 
 
+@gradual_underflow()
 def width_needed(target: Any, /, on: Any, tol: float, *, depth: int) -> Certificate:
     """A lower bound on the width of every ReLU network of this depth that is within `tol` of the target (Theorem 6.4).
 

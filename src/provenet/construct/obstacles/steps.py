@@ -8,6 +8,7 @@ from provenet.construct.obstacles.parameters import unit_cube
 from provenet.construct.record import with_certificate
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError
+from provenet.core.float_mode import gradual_underflow
 from provenet.core.rounding import SAFETY, TINY, down, up
 from provenet.formula.interval import working_precision
 from provenet.network import Activation, Network
@@ -19,6 +20,7 @@ _LEVELS = {"sigmoid": (0.0, 1.0), "tanh": (-1.0, 1.0), "arctan": (-np.pi / 2, np
 _NEAR, _CELLS = 16, 2**15
 
 
+@gradual_underflow()
 def step_network(n: int, /, activation: str | Activation = "relu", *, norm: float = 2) -> Network:
     """Term n of a sequence of networks with two neurons at most, whose limit in L^norm([-1, 1]) is a step.
 

@@ -23,6 +23,7 @@ from provenet.construct.ridge.spectrum import Spectrum
 from provenet.construct.target import read_target
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError
+from provenet.core.float_mode import gradual_underflow
 from provenet.core.rounding import SAFETY, format_up
 from provenet.network import Network
 from provenet.network.arrays import Floats, finite_number, whole_number
@@ -44,6 +45,7 @@ class _Neurons(NamedTuple):
     mass: float
 
 
+@gradual_underflow()
 def barron_network(
     target: Any,
     /,

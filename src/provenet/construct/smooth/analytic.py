@@ -42,6 +42,7 @@ from provenet.construct.smooth.statement import certified
 from provenet.construct.target import Target
 from provenet.core import limits
 from provenet.core.errors import LimitError
+from provenet.core.float_mode import gradual_underflow
 from provenet.core.rounding import SAFETY, TINY, exact, gamma, up
 from provenet.network.arrays import Floats
 from provenet.network.network import Network
@@ -51,6 +52,7 @@ _MOST_POINTS = 2000
 _NEED = "a bound on the function in a complex neighbourhood of the box"
 
 
+@gradual_underflow()
 def analytic_network(
     target: Any, /, on: Any, tol: float | None = None, *, degree: int | None = None, progress: Progress | None = None
 ) -> Network:

@@ -29,6 +29,7 @@ from provenet.construct.smooth.request import (
 from provenet.construct.smooth.statement import certified
 from provenet.construct.target import Target
 from provenet.core.errors import ProvenetError
+from provenet.core.float_mode import gradual_underflow
 from provenet.core.rounding import SAFETY, TINY, gamma
 from provenet.formula.modulus import Modulus
 from provenet.network.arrays import Floats
@@ -37,6 +38,7 @@ from provenet.network.network import Network
 _MOST_STEPS = 12
 
 
+@gradual_underflow()
 def cached_network(
     target: Any, /, on: Any, tol: float | None = None, *, cells: int | None = None, progress: Progress | None = None
 ) -> Network:

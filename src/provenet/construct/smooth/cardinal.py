@@ -15,6 +15,7 @@ from provenet.construct.target import Target, read_target
 from provenet.core import limits
 from provenet.core.box import Box
 from provenet.core.errors import ProvenetError
+from provenet.core.float_mode import gradual_underflow
 from provenet.core.rounding import exact
 from provenet.network.arrays import finite_number
 from provenet.network.network import Network
@@ -22,6 +23,7 @@ from provenet.network.network import Network
 MOST_ORDER, MOST_POWER = 10, 5
 
 
+@gradual_underflow()
 def b_spline(order: int, /, on: Any, *, power: int = 2, level: int = 0, shift: Any = 0.0) -> Network:
     """The product over the variables of S_n(2^level (x_i - shift_i)), with the activation relu(z)^`power`.
 

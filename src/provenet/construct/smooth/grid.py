@@ -23,10 +23,12 @@ from provenet.construct.smooth.request import (
 )
 from provenet.construct.smooth.statement import certified
 from provenet.construct.target import Target
+from provenet.core.float_mode import gradual_underflow
 from provenet.core.rounding import SAFETY
 from provenet.network.network import Network
 
 
+@gradual_underflow()
 def grid_network(
     target: Any,
     /,

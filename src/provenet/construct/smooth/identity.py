@@ -27,6 +27,7 @@ from provenet.construct.smooth.steps import coarsest_within, read_activation, re
 from provenet.construct.target import Target, read_target
 from provenet.core import limits
 from provenet.core.errors import ProvenetError
+from provenet.core.float_mode import gradual_underflow
 from provenet.core.rounding import SAFETY, TINY, gamma, up
 from provenet.formula.interval import working_precision
 from provenet.network.activations import Activation
@@ -86,6 +87,7 @@ class Carrier:
         return approximation * scale * SAFETY, rounding * scale * SAFETY
 
 
+@gradual_underflow()
 def approximate_identity(
     on: Any,
     tol: float | None = None,

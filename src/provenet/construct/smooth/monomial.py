@@ -19,6 +19,7 @@ from provenet.construct.smooth.steps import coarsest_within, read_activation, re
 from provenet.construct.target import Target, read_target
 from provenet.core.box import Box
 from provenet.core.errors import LimitError, ProvenetError
+from provenet.core.float_mode import gradual_underflow
 from provenet.core.rounding import SAFETY, TINY, up
 from provenet.formula.interval import working_precision
 from provenet.network.activations import Activation
@@ -27,6 +28,7 @@ from provenet.network.network import Network
 _MOST_DEGREE = 12
 
 
+@gradual_underflow()
 def approximate_monomial(
     degree: int,
     /,

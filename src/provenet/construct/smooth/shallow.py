@@ -31,6 +31,7 @@ from provenet.construct.smooth.steps import read_activation, stored_activation
 from provenet.construct.target import Target
 from provenet.core import limits
 from provenet.core.errors import LimitError, ToleranceError
+from provenet.core.float_mode import gradual_underflow
 from provenet.core.rounding import SAFETY, format_up
 from provenet.network.activations import Activation
 from provenet.network.network import Network
@@ -38,6 +39,7 @@ from provenet.network.network import Network
 _Plan = tuple[dict[str, Any], dict[str, Any], float]  # settings, arrays, and about how large the output gets
 
 
+@gradual_underflow()
 def shallow_network(
     target: Any,
     /,

@@ -35,6 +35,7 @@ from provenet.construct.smooth.statement import certified
 from provenet.construct.smooth.truncated_powers import predicted_size, spline_sum
 from provenet.construct.target import Target
 from provenet.core import limits
+from provenet.core.float_mode import gradual_underflow
 from provenet.core.rounding import SAFETY, TINY, exact, gamma, nearest
 from provenet.network.arrays import Floats
 from provenet.network.network import Network
@@ -44,6 +45,7 @@ _EXPECTED = 4.0
 _TIGHT = 1e-7
 
 
+@gradual_underflow()
 def spline_network(
     target: Any,
     /,

@@ -38,6 +38,7 @@ from provenet.construct.smooth.statement import certified, stated_parts
 from provenet.construct.target import Index, StatedTarget, Target
 from provenet.core import limits
 from provenet.core.errors import LimitError
+from provenet.core.float_mode import gradual_underflow
 from provenet.core.rounding import SAFETY, TINY, exact, gamma, up
 from provenet.network.arrays import Floats
 from provenet.network.layer import Layer
@@ -47,6 +48,7 @@ _MOST_ORDER, _MOST_CHOSEN_ORDER, _USUAL_ORDER = 10, 5, 3
 _PRODUCTS_SHARE = 1 / 16
 
 
+@gradual_underflow()
 def taylor_network(
     target: Any,
     /,

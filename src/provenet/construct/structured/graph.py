@@ -22,6 +22,7 @@ from provenet.construct.variation import continuity, value_range
 from provenet.core.box import Box
 from provenet.core.certificate import Certificate
 from provenet.core.errors import ProvenetError, ToleranceError
+from provenet.core.float_mode import gradual_underflow
 from provenet.core.rounding import SAFETY, TINY, format_up
 from provenet.formula.inputs import formula_text, read_ranges, refuse_constants_named
 from provenet.formula.interval import working_precision
@@ -49,6 +50,7 @@ class _Vertex:
         return 0.0 if self.modulus is None else self.modulus([errors[arg] for arg in self.args])
 
 
+@gradual_underflow()
 def compositional_network(graph: Mapping[str, Any], /, on: Any, tol: float) -> Network:
     """A ReLU network within `tol` of the last vertex of a graph, whose size is set by the vertices' own dimensions.
 

@@ -22,6 +22,7 @@ from provenet.construct.target import Target, read_target
 from provenet.core import limits
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError, ToleranceError
+from provenet.core.float_mode import gradual_underflow
 from provenet.core.rounding import SAFETY, TINY, UNIT_ROUNDOFF, format_up, gamma
 from provenet.network.arrays import Floats, as_batch
 
@@ -59,6 +60,7 @@ class SuperexpressiveNeuron:
         return values if single else values[:, None]
 
 
+@gradual_underflow()
 def superexpressive_neuron(target: Any, /, on: Any, tol: float) -> SuperexpressiveNeuron:
     """A single neuron within `tol` of a function of one variable (Petersen and Zech, Proposition 3.19).
 

@@ -26,6 +26,7 @@ from provenet.construct.target import Target, read_target
 from provenet.construct.variation import continuity, value_range
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError
+from provenet.core.float_mode import gradual_underflow
 from provenet.core.rounding import SAFETY, TINY, format_exact, format_up
 from provenet.formula.enclosure import enclose
 from provenet.formula.interval import Interval, working_precision
@@ -147,6 +148,7 @@ class Superposition:
             self._outer.knots = {}
 
 
+@gradual_underflow()
 def kolmogorov_superposition(target: Any, /, on: Any, tol: float) -> Superposition:
     """A function of two variables as a sum of five functions of sums, to within `tol` (Theorem 3.20).
 

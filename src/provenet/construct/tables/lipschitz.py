@@ -1,6 +1,5 @@
 """The optimal reconstruction of a Lipschitz function from its values (Theorems 9.5 and 9.6)."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -11,9 +10,10 @@ from provenet.construct.tables.envelopes import CONSTANT, reconstruction_layers,
 from provenet.construct.tables.record import describe, pack, recorded, require_same, stored_rows, table_trace, unpack
 from provenet.construct.tables.rows import Progress, bounding_box, counted, distinct, require_moderate
 from provenet.core.certificate import Certificate
-from provenet.core.errors import CheckError, LimitError, ProvenetError, ProvenetWarning
+from provenet.core.errors import CheckError, LimitError, ProvenetError
 from provenet.core.rounding import exact, format_up, up
 from provenet.core.table import Data, listed
+from provenet.core.warn import warn
 from provenet.network import Layer, Network
 from provenet.network.arrays import Floats, finite_number
 
@@ -94,7 +94,7 @@ def _warn_of_unlike_scales(data: Data) -> None:
             f"{wide!r} spans {spans[wide]:.3g} and {narrow!r} only {spans[narrow]:.3g}, so distances all but ignore "
             f"{narrow!r}; rescale the columns so that a step of 1 means about the same in each"
         )
-        warnings.warn(message, ProvenetWarning, stacklevel=2)
+        warn(message)
 
 
 def _network(data: Data, constants: Floats, envelopes: bool) -> tuple[list[Layer], list[str]]:

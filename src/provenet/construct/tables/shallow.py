@@ -1,7 +1,6 @@
 """Interpolation of n + 1 rows by one hidden layer of n neurons (Theorem 9.3)."""
 
 import math
-import warnings
 from typing import Any
 
 import numpy as np
@@ -18,9 +17,10 @@ from provenet.construct.tables.record import (
 )
 from provenet.construct.tables.rows import Progress, counted, distinct, require_moderate, require_rows
 from provenet.core.certificate import Certificate
-from provenet.core.errors import CheckError, LimitError, ProvenetError, ProvenetWarning
+from provenet.core.errors import CheckError, LimitError, ProvenetError
 from provenet.core.rounding import SAFETY, TINY, exact, format_up, gamma, up
 from provenet.core.table import Data
+from provenet.core.warn import warn
 from provenet.formats.stored import weights_hash
 from provenet.network import Activation, Dense, Layer, Network
 from provenet.network.arrays import Floats
@@ -62,7 +62,7 @@ def interpolate(table: Data, activation: Any, progress: Progress) -> Network:
         raise ProvenetError(f"{data.source}: one hidden layer cannot be proved to fit in float64, as {cure}")
     if approximation > 1e-4 * spread:
         message = f"the rows are proved to be met only within {format_up(approximation + rounding)}, as {cure}"
-        warnings.warn(message, ProvenetWarning, stacklevel=2)
+        warn(message)
     summary = describe(table, f"interpolation by one hidden layer of {name} neurons")
     entries = {"weights": weights_hash(Network(layers)), "approximation": approximation, "rounding": rounding}
     certificate = _state(data, name, approximation, rounding)

@@ -1,12 +1,12 @@
 """The domain of a mesh: its cells of the highest dimension, as simplices in that many coordinates."""
 
-import warnings
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from provenet.core.errors import FileFormatError, LimitError, ProvenetWarning
+from provenet.core.errors import FileFormatError, LimitError
 from provenet.core.mesh import numbered, require_few_cells, require_moderate, require_nodes
+from provenet.core.warn import warn
 from provenet.formats.meshes.cells import POLYGON_CORNERS, Floats, Integers, places, shape_of, simplices_at_most, split
 from provenet.formats.meshes.source import Block, Source
 
@@ -94,10 +94,10 @@ def _warn_of_losses(blocks: list[Block], shapes: list[tuple[int, int | None]], d
     curved = sorted({block.type for block, corners in solid if corners and np.shape(block.data)[1] > corners})
     if curved:
         message = f"cells of type {', '.join(curved)} are reduced to their corners: straight sides, and linear values"
-        warnings.warn(message, ProvenetWarning, stacklevel=5)
+        warn(message)
     nodes = np.unique(np.concatenate([np.ravel(block.data) for block, _ in solid]))
     thin = [block for block, (dimension, _) in zip(blocks, shapes, strict=True) if 0 < dimension < d]
     apart = sorted({block.type for block in thin if not np.isin(block.data, nodes).all()})
     if apart:
         message = f"cells of type {', '.join(apart)} are left out: they have nodes that no {d}-dimensional cell has"
-        warnings.warn(message, ProvenetWarning, stacklevel=5)
+        warn(message)

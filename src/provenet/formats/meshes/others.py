@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from provenet.core.errors import ProvenetWarning
+from provenet.core.warn import warn
 from provenet.formats.meshes.gmsh import align_fields
 from provenet.formats.meshes.source import Source, from_meshio
 
@@ -42,7 +42,7 @@ def read_with_meshio(path: Path, form: str) -> Source:
         elif block.type[-1].isdigit():
             raise NotImplementedError(f"cells of type {block.type}, whose nodes its writers order in different ways")
     for remark in remarks:
-        warnings.warn(f"{path} {remark}", ProvenetWarning, stacklevel=5)
+        warn(f"{path} {remark}")
     return from_meshio(mesh)
 
 

@@ -1,14 +1,14 @@
 """The Hessian of the empirical risk, as an operator (Petersen and Zech, Proposition 12.5)."""
 
 import copy
-import warnings
 from dataclasses import replace
 from itertools import count as counter
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from provenet.core.errors import LimitError, ProvenetError, ProvenetWarning
+from provenet.core.errors import LimitError, ProvenetError
+from provenet.core.warn import warn
 from provenet.learn.backpropagation import Risk
 from provenet.learn.initialisation import generator
 from provenet.learn.kernels.tiles import MEMORY, Progress, spare_values
@@ -62,7 +62,7 @@ class Hessian:
             self.kinks = self._products.kinks
         if self.kinks:
             message = f"{self.kinks:,} neuron value(s) lie exactly on a kink; this is the Hessian on one side of it"
-            warnings.warn(message, ProvenetWarning, stacklevel=2)
+            warn(message)
 
     def __matmul__(self, vectors: ArrayLike) -> Floats:
         """The product with a vector, or with each column of a matrix."""
@@ -112,7 +112,7 @@ class Hessian:
         if not found.converged:
             worst = found.residuals.max()
             message = f"the search did not end in {products:,} products (residuals up to {worst:.2g}); allow more"
-            warnings.warn(message, ProvenetWarning, stacklevel=2)
+            warn(message)
         return found
 
     def density(self, *, probes: int = 8, steps: int = 64, seed: int = 0) -> SpectralDensity:

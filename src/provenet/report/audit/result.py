@@ -12,6 +12,7 @@ from provenet.analyze.deadline import Deadline
 from provenet.core.atomic import replacing, require_apart, require_writable
 from provenet.core.certificate import Certificate
 from provenet.core.errors import FileFormatError
+from provenet.core.float_mode import gradual_underflow
 from provenet.network import Network
 from provenet.report.audit.contents import summary_lines
 from provenet.report.audit.record import as_json
@@ -93,6 +94,7 @@ def require_report_path(path: Path) -> None:
     require_writable(path)
 
 
+@gradual_underflow()
 def audit(
     model: Any,
     /,

@@ -2,7 +2,6 @@
 
 import math
 import os
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,8 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from provenet.core.errors import ProvenetError, ProvenetWarning
+from provenet.core.errors import ProvenetError
 from provenet.core.table import listed
+from provenet.core.warn import warn
 from provenet.formats.idx import is_idx
 from provenet.formats.tables import is_frame
 from provenet.network import Network
@@ -125,4 +125,4 @@ def _with_targets(network: Network, examples: Examples) -> Examples:
 
 
 def _note(message: str) -> None:
-    warnings.warn(message, ProvenetWarning, stacklevel=3)
+    warn(message)

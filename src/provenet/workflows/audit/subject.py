@@ -17,7 +17,7 @@ from provenet.formats.model_files import as_stored
 from provenet.network import Conv, MaxPool, Network
 from provenet.network.arrays import Floats, frozen_parameters, whole_number
 from provenet.workflows.audit.data import TestReading, read_test_data
-from provenet.workflows.boxes import network_boxes
+from provenet.workflows.boxes import analysed_on, network_boxes
 from provenet.workflows.pixels import Units, image_shape
 from provenet.workflows.regions import with_fixed_inputs
 from provenet.workflows.training_data import Examples, files_read
@@ -149,6 +149,11 @@ def read_subject(
     if (moved := network_boxes(fixed := with_fixed_inputs(on), network))[0] != box:
         on, (box, inner) = fixed, moved
         notes.append("an input is fixed at a number that float64 cannot hold; all claims are for the float beside it")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ProvenetWarning)
+        asked = analysed_on(network, box.lower, box.upper)
+    notes += [text for text in asked.caveats if text not in network.caveats]
+    network = asked
     columns = (examples and examples.input_names) or ()
     if box.names != columns and set(box.names) == set(columns):
         raise ProvenetError("the ranges name the columns in another order; put both in that of the network's inputs")
