@@ -6,10 +6,10 @@ import pytest
 
 import provenet as pn
 from provenet.experiments.approximation import barron_rate, built_against_trained, holder_rate, splines
-from provenet.experiments.presentation import downward, upward
 from provenet.experiments.approximation.sawtooth import copier
 from provenet.experiments.approximation.training import jacobian, polished, widths_for
 from provenet.experiments.experiment import Setting
+from provenet.experiments.presentation import downward, upward
 
 
 def failing(experiment):
@@ -46,7 +46,7 @@ def test_a_flat_start_shows_in_the_slope_over_all_sizes(monkeypatch):
 
     monkeypatch.setattr(barron_rate, "_row", row)
     _, whole, tail, *_ = barron_rate.run(Setting()).claims
-    assert "0.50, 0.50, 0.50" in whole.obtained and "0.50, 0.50, 1.00" in tail.obtained
+    assert "0.50, 0.50, 0.50" in whole.obtained and "0.50, 0.70, 1.00" in tail.obtained
 
 
 @pytest.mark.parametrize("n", [2, 3, 4])

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import provenet as pn
+from provenet.experiments.catalogue import EXPERIMENTS
 from provenet.experiments.essay import composed_triangles, digit_audit, steep_sigmoid, two_layers
 from provenet.experiments.essay.digit_training import train_on_digits
 from provenet.experiments.experiment import Digits, Setting
@@ -38,6 +39,20 @@ def test_certified_accuracy_is_that_of_the_robust_radii(stripes):
     expected = pn.robustness(course.network, test / 255, truth, on=(0, 1)).certified_accuracy(radii)
     assert [row["certified_accuracy"] for row in found.rows()] == pytest.approx(expected, abs=0.03)
     assert expected[0] > 0.9 and expected[-1] == 0 and found.claim().holds
+
+
+def test_the_audit_sees_the_pixels_as_the_network_was_trained_on_them(stripes, monkeypatch):
+    setting, course = stripes
+    audit, audited = pn.audit, []
+
+    def watched(model, **options):
+        audited.extend(options["data"])
+        return audit(model, **options)
+
+    monkeypatch.setattr(pn, "audit", watched)
+    files = digit_audit.model_and_audit(course.network, setting, (0.01,), budget=2)
+    assert [f"mnist-dense{ending}" for ending in files] == EXPERIMENTS["mnist-dense"].files[2:]
+    assert audited[0].max() <= 1 and b"<html" in files["-audit.html"]
 
 
 @pytest.mark.parametrize("shift", [-1e9, 1e9])

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from importlib import import_module
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import pytest
 import provenet as pn
 from provenet.experiments.experiment import Setting
 from provenet.experiments.learning.adversarial_examples import _OVERSHOOT, _attack
+from provenet.experiments.learning.landscapes import joining_level
 
 
 def failing(name):
@@ -48,6 +50,12 @@ def wrong_prior(wide_forecast):
 def test_a_spoiled_result_fails_its_claims(monkeypatch, name, function, spoil, claims):
     monkeypatch.setattr(pn.learn, function, spoil(getattr(pn.learn, function)))
     assert set(failing(name)) == claims
+
+
+def test_a_valley_that_bends_joins_the_minima():
+    losses = np.array([[0, 1, 2, 1, 0], [1, 9, 9, 9, 9], [3, 9, 9, 9, 9], [9, 1, 1, 1, 0]], float)
+    plane = SimpleNamespace(alphas=np.arange(4), betas=np.arange(5), losses=losses, marks=[(0, 0), (0, 4), (3, 4)])
+    assert joining_level(plane) == 3
 
 
 def test_a_point_lacks_an_example_only_where_the_geometry_says_so():

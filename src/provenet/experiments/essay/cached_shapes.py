@@ -74,7 +74,7 @@ def run(setting: Setting) -> Findings:
             bool((np.diff(costs) < 0).all()),
             "1 / (eps log(1 / eps))",
             f"size times eps is {listed(costs, '.1f')} at eps = {listed(tolerances, 'g')}; "
-            f"times log(1 / eps), {listed((costs * -np.log(tolerances)).tolist(), '.0f')}",
+            f"times log(1 / eps), {listed((-np.log(tolerances) * costs).tolist(), '.0f')}",
         ),
     ]
     return Findings(figure, rows, claims)

@@ -90,7 +90,7 @@ def model_and_audit(network: pn.Network, setting: Setting, radii: Sequence[float
         pn.audit(
             model,
             on=(0, 1),
-            data=(setting.mnist.test_images, setting.mnist.test_labels),
+            data=(setting.mnist.test_images / 255, setting.mnist.test_labels),
             labels=True,
             radius=radii,
             training_size=len(setting.mnist.train_images),

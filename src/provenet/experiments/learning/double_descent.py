@@ -1,7 +1,7 @@
 """Minimum-norm fits of the Runge function at 18 points, by up to 40 draws from a Gaussian process (section 15.1.2).
 
 The book names no kernel, and warns that the curves depend on it. We try four. The fits that are drawn are those of the
-first seed with the rough kernel, which comes nearest to the book's figure.
+first seed with the rough kernel, exp(-2r) at the distance r.
 """
 
 from typing import Any
@@ -86,7 +86,7 @@ def _descends_twice(kernel: str, errors: Any) -> Claim:
     dip = int(median[:_POINTS].argmin())
     peak = dip + int(median[dip:].argmax()) + 1
     return Claim(
-        f"With {kernel} as the kernel, the median error falls, peaks at the threshold, and then falls lower",
+        f"With {kernel} as the kernel, the median error peaks at the threshold and has the printed order",
         peak == _POINTS and in_printed_order(median),
         "15 beats 2 and 18; 40 is best",
         f"{listed(median[np.subtract(_SHOWN, 1)].tolist(), '.2g')} at n = {listed(_SHOWN, 'd')}; "
