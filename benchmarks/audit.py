@@ -19,8 +19,8 @@ from pathlib import Path
 import numpy as np
 
 import provenet as pn
-from provenet.formats.idx import read_idx
-from provenet.formats.vnnlib import read_vnnlib
+from provenet.formats.tables.idx import read_idx
+from provenet.formats.vnnlib.read import read_vnnlib
 from provenet.network import Conv, Layer, MaxPool
 
 BUDGET = 60

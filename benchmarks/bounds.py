@@ -18,7 +18,7 @@ import numpy as np
 from peers.jobs.franke import FRANKE
 
 import provenet as pn
-from provenet.formats.vnnlib import read_vnnlib
+from provenet.formats.vnnlib.read import read_vnnlib
 from provenet.formula.parser import parse
 from provenet.formula.sampling import sample
 

@@ -18,8 +18,8 @@ from peers.jobs.evaluation import hinges
 from peers.jobs.franke import FRANKE
 
 import provenet as pn
+from provenet.core.threads import available_cores
 from provenet.network import Network, product
-from provenet.network.threads import available_cores
 
 PRODUCTS_PER_RUN = 25 * 10**7
 

@@ -18,9 +18,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import provenet as pn
-from provenet.formats.idx import read_idx
-from provenet.formats.vnnlib import read_vnnlib
-from provenet.network.devices import Device, read_device
+from provenet.formats.tables.idx import read_idx
+from provenet.formats.vnnlib.read import read_vnnlib
+from provenet.numerics.devices.device import Device, read_device
 
 CORES, LEAST_RATIO = 2, 30
 ALL_IMAGES, MOST_SECONDS = 60_000, 60

@@ -23,9 +23,10 @@ import meshio
 import numpy as np
 from scipy.spatial import Delaunay
 
-from provenet.construct import max_min, mesh
+from provenet.construct import mesh
+from provenet.construct.max_min import network as max_min
 from provenet.construct.mesh.trace import from_trace
-from provenet.workflows.from_mesh import build_from_mesh
+from provenet.workflows.build.from_mesh import build_from_mesh
 
 
 def plate(steps, dimension, offset=0.0, outputs=1):

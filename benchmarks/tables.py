@@ -22,8 +22,8 @@ import numpy as np
 import pandas as pd
 
 import provenet as pn
-from provenet.formats.idx import read_idx
-from provenet.formats.tables import read_data
+from provenet.formats.tables.idx import read_idx
+from provenet.formats.tables.read import read_data
 
 REPEATS = 3
 

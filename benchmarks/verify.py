@@ -24,10 +24,10 @@ from typing import Any
 import numpy as np
 from peers.jobs.verify import DECIDED, spread
 
-from provenet.formats.instances import Instance, read_instances
-from provenet.formats.vnnlib import read_vnnlib
-from provenet.network.threads import available_cores
-from provenet.workflows.verify import verify
+from provenet.core.threads import available_cores
+from provenet.formats.vnnlib.instances import Instance, read_instances
+from provenet.formats.vnnlib.read import read_vnnlib
+from provenet.workflows.verify.one import verify
 
 Record = dict[str, Any]
 

@@ -8,7 +8,7 @@ from flint import fmpq
 
 from provenet.blocks.circuit import Circuit
 from provenet.blocks.forms import Signal
-from provenet.core.rounding import exact
+from provenet.numerics.rounding import exact
 
 
 def rational(number):

@@ -12,7 +12,7 @@ from provenet.blocks.kinks import Maximum
 from provenet.blocks.realise import realise
 from provenet.blocks.sawtooth import Product, Square
 from provenet.blocks.value import Value, weighted_sum
-from provenet.core.rounding import exact
+from provenet.numerics.rounding import exact
 
 DTYPES = {"float64": np.float64, "float32": np.float32}
 

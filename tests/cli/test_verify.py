@@ -10,8 +10,9 @@ from onnx import TensorProto, helper
 
 import provenet as pn
 from provenet.core.errors import ProvenetError
-from provenet.formats.vnnlib import parse_vnnlib
-from provenet.workflows import instances, verify_all
+from provenet.formats.vnnlib.read import parse_vnnlib
+from provenet.workflows.verify import instances
+from provenet.workflows.verify import many as verify_all
 
 
 def write_property(name, *conditions):
@@ -131,7 +132,7 @@ def test_an_interrupted_run_leaves_no_old_verdict(run, monkeypatch):
         raise KeyboardInterrupt
 
     run("verify", "abs.onnx", "unsafe.vnnlib", "--result", "r.txt")
-    monkeypatch.setattr("provenet.workflows.verify.decide", interrupt)
+    monkeypatch.setattr("provenet.workflows.verify.one.decide", interrupt)
     assert run("verify", "abs.onnx", "safe.vnnlib", "--result", "r.txt").status == 130
     assert Path("r.txt").read_text() == "unknown\n"
 

@@ -1,6 +1,6 @@
 import pytest
 
-from provenet.formula.interval import working_precision
+from provenet.numerics.environment import working_precision
 
 
 @pytest.fixture(autouse=True)

@@ -6,11 +6,11 @@ import numpy as np
 import onnxruntime
 from formula.reference import real, reference
 
-from provenet.formats.onnx_writer import encode_onnx
+from provenet.formats.onnx.writer import encode_onnx
 from provenet.formula.parser import parse
 from provenet.formula.sampling import sample
 from provenet.network import evaluate_exactly
-from provenet.network.evaluation import evaluate_by_layers
+from provenet.network.evaluate.by_layers import evaluate_by_layers
 
 
 def signed_errors(built, text, points=(), suspects=12, seed=0):

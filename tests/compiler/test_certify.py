@@ -22,7 +22,7 @@ from provenet.compiler.statement import state
 from provenet.compiler.trace import Step, Trace, trace_from_json, trace_to_json
 from provenet.core import limits
 from provenet.formula.parser import parse
-from provenet.network.evaluation import evaluate_by_layers
+from provenet.network.evaluate.by_layers import evaluate_by_layers
 
 BOX = pn.Box((-1.0, 0.0), (1.0, 2.0), ("x", "y"))
 

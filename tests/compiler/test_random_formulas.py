@@ -13,7 +13,7 @@ from formula.reference import real, reference
 import provenet as pn
 from provenet.blocks.realise import realise
 from provenet.compiler import certify
-from provenet.core.rounding import exact
+from provenet.numerics.rounding import exact
 
 ODD_RANGES = [(0, 1e-12), (-1e-200, 1e-200), (1, 1), (1, 1 + 1e-9), (1e-8, 1)]
 

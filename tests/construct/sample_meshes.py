@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import Delaunay
 
 from provenet.network import evaluate_exactly
-from provenet.network.evaluation import evaluate_by_layers
+from provenet.network.evaluate.by_layers import evaluate_by_layers
 
 
 def grid(*counts):

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from provenet import Box
-from provenet.core.rounding import format_down, format_exact, format_inward, format_outward, format_up
+from provenet.core.printing import format_down, format_exact, format_inward, format_outward, format_up
 
 floats = st.floats(allow_nan=False, allow_infinity=False)
 seeded = settings(derandomize=True, deadline=None, max_examples=300)

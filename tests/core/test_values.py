@@ -5,7 +5,7 @@ import pytest
 
 from provenet import Box, Certificate, ProvenetError
 from provenet.core.certificate import certificate_from_json, certificate_to_json
-from provenet.core.graph import post_order
+from provenet.core.traversal import post_order
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,9 @@ from itertools import product
 
 import numpy as np
 import pytest
+from analyze.bounds.test_curves import taylor
+from analyze.bounds.test_rounding import degenerate, exact
 from analyze.reference import CURVED, EVERY, extreme_points, in_box, precise, random_network
-from analyze.test_curves import taylor
-from analyze.test_rounding import degenerate, exact
 from scipy import sparse
 
 import provenet as pn
@@ -16,11 +16,11 @@ from provenet.analyze.bounds.domains import balls, boxes
 from provenet.analyze.bounds.propagation import METHOD_STEPS, bound_rows, propagate
 from provenet.analyze.bounds.stages import stages_of
 from provenet.analyze.bounds.tuning import Objective, tune
-from provenet.core.rounding import gamma
-from provenet.formula.interval import working_precision
 from provenet.network import Conv, Layer, MaxPool, Network, activation, evaluate_exactly
 from provenet.network.activations import derivative_at, value_at
-from provenet.network.devices import Device, host
+from provenet.numerics.devices.device import Device, host
+from provenet.numerics.environment import working_precision
+from provenet.numerics.rounding import gamma
 
 TORCH = Device("torch:cpu")
 pytestmark = pytest.mark.usefixtures("strict")

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from analyze.reference import in_box, random_network
-from analyze.test_refine import assert_encloses, refined
+from analyze.search.test_refine import assert_encloses, refined
 
 from provenet.analyze.search.refine import looseness
 

@@ -5,19 +5,19 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from analyze.reference import in_box, random_network
-from analyze.test_verify import CANCELLING, SUBNORMAL, UNIT, cube, greatest, net, verdict_of, vnnlib
+from analyze.search.test_verify import CANCELLING, SUBNORMAL, UNIT, cube, greatest, net, verdict_of, vnnlib
 
 import provenet as pn
 from provenet.analyze.bounds.domains import boxes
 from provenet.analyze.bounds.propagation import propagate
 from provenet.analyze.bounds.stages import stages_of
-from provenet.analyze.deadline import Deadline
 from provenet.analyze.search import input_split, neuron_split
 from provenet.analyze.search.goal import goal_of
 from provenet.analyze.search.prove import _open_clauses
 from provenet.analyze.search.question import Question
-from provenet.formats.vnnlib import parse_vnnlib
-from provenet.network.devices import CPU, Device
+from provenet.core.deadline import Deadline
+from provenet.formats.vnnlib.read import parse_vnnlib
+from provenet.numerics.devices.device import CPU, Device
 
 TORCH = Device("torch:cpu")
 ON_TORCH = {"device": "torch:cpu", "threads": 1, "timeout": 600}

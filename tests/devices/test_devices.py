@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 import provenet as pn
 from provenet.cli.app import app
 from provenet.core.errors import LimitError
-from provenet.network.devices import CPU, read_device
+from provenet.numerics.devices.device import CPU, read_device
 
 torch = pytest.importorskip("torch")
 TORCH = "torch:cpu"
@@ -95,7 +95,7 @@ def test_evaluation_is_that_of_numpy(sigma, strict):
 
 
 def test_convolutions_sparse_layers_and_pooling_go_in_chunks(strict, monkeypatch):
-    monkeypatch.setattr("provenet.network.evaluation._ACCELERATOR_CHUNK_VALUES", 1)
+    monkeypatch.setattr("provenet.network.evaluate.by_layers._ACCELERATOR_CHUNK_VALUES", 1)
     network, x = convolutional(), np.random.default_rng(0).random((40, 14, 14), np.float32)
     np.testing.assert_allclose(network(x, device=TORCH), network(x), rtol=1e-12)
     assert strict.largest_download == 16 * network.outputs

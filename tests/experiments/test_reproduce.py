@@ -111,5 +111,5 @@ def test_experiments_use_only_public_names():
             elif isinstance(node, ast.Attribute) and ast.unparse(node).startswith("pn."):
                 used.add("provenet" + ast.unparse(node).removeprefix("pn").partition("(")[0])
     ours = {name for name in used if name.startswith("provenet.") and not name.startswith("provenet.experiments.")}
-    assert "provenet.build" in ours and not is_public("provenet.network.kernel")
+    assert "provenet.build" in ours and not is_public("provenet.network.evaluate.kernel")
     assert sorted(name for name in ours if not is_public(name)) == []

@@ -9,8 +9,8 @@ from provenet import FormulaError, LimitError
 from provenet.core import limits
 from provenet.formula.enclosure import enclose
 from provenet.formula.expression import number
-from provenet.formula.interval import Interval
 from provenet.formula.parser import parse
+from provenet.numerics.interval import Interval
 
 
 def read(text):

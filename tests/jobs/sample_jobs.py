@@ -32,7 +32,7 @@ def square(number, mark, report):
 def threads_seen(report):
     from threadpoolctl import threadpool_info
 
-    from provenet.workflows.options import read_threads
+    from provenet.core.options import read_threads
 
     blas = max(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
     return read_threads(None), blas, os.environ.get("NUMBA_NUM_THREADS")

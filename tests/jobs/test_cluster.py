@@ -15,10 +15,11 @@ from jobs import sample_jobs
 from jobs.sample_jobs import wait_for
 
 import provenet as pn
-from provenet.analyze.deadline import Deadline
-from provenet.workflows import jobs_dask, verify_all
-from provenet.workflows.jobs import run_jobs, workers_of
-from provenet.workflows.jobs_worker import Failure
+from provenet.core.deadline import Deadline
+from provenet.jobs import cluster as jobs_dask
+from provenet.jobs.run import run_jobs, workers_of
+from provenet.jobs.worker import Failure
+from provenet.workflows.verify import many as verify_all
 
 distributed = pytest.importorskip("distributed")
 
@@ -129,7 +130,7 @@ def test_an_interruption_stops_a_task_that_has_started(cluster):
 
     client, job = cluster.with_workers(1), partial(sample_jobs.until_stopped, cluster.folder)
     with pytest.raises(KeyboardInterrupt):
-        list(run_jobs([0], lambda _: job, workers_of(client), Deadline(report=interrupt)))
+        list(run_jobs([0], lambda _: job, workers_of(client), Deadline(progress=interrupt)))
     assert client.submit(os.path.exists, "stopped", pure=False).result(timeout=60)
 
 

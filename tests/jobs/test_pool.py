@@ -18,12 +18,12 @@ from jobs.sample_jobs import wait_for
 
 import provenet as pn
 from provenet.analyze.bounds.stages import Stage
-from provenet.analyze.deadline import Deadline
-from provenet.network.threads import using_cores
-from provenet.workflows import jobs_worker
-from provenet.workflows.jobs import run_jobs, workers_of
-from provenet.workflows.jobs_pool import LocalPool
-from provenet.workflows.jobs_worker import Failure
+from provenet.core.deadline import Deadline
+from provenet.core.threads import using_cores
+from provenet.jobs import worker as jobs_worker
+from provenet.jobs.pool import LocalPool
+from provenet.jobs.run import run_jobs, workers_of
+from provenet.jobs.worker import Failure
 
 
 def results(keys, job_for, executor):
@@ -105,7 +105,7 @@ def test_an_interruption_stops_the_jobs_on_threads(tmp_path):
     with ThreadPoolExecutor(1) as pool:
         job = partial(sample_jobs.until_stopped, tmp_path)
         with pytest.raises(KeyboardInterrupt):
-            list(run_jobs([0], lambda _: job, workers_of(pool), Deadline(report=interrupt)))
+            list(run_jobs([0], lambda _: job, workers_of(pool), Deadline(progress=interrupt)))
         assert pool.submit((tmp_path / "stopped").exists).result(timeout=60)
 
 
@@ -122,7 +122,7 @@ def test_workers_that_never_answer_do_not_hold_up_a_time_limit(inputs, small_blo
             return Future()
 
     network, x, y = inputs
-    monkeypatch.setattr("provenet.workflows.robustness_jobs._SECONDS_OF_GRACE", 0)
+    monkeypatch.setattr("provenet.workflows.robustness.blocks._SECONDS_OF_GRACE", 0)
     found, cheap = (
         pn.robustness(network, x, y, timeout=0.1, executor=Stuck()),
         pn.robustness(network, x, y, method="global"),
@@ -132,7 +132,7 @@ def test_workers_that_never_answer_do_not_hold_up_a_time_limit(inputs, small_blo
 
 def test_workers_end_with_a_parent_that_is_killed(tmp_path):
     script = (
-        "from jobs.sample_jobs import until_stopped; from provenet.workflows.jobs_pool import LocalPool\n"
+        "from jobs.sample_jobs import until_stopped; from provenet.jobs.pool import LocalPool\n"
         f"LocalPool(1).submit(until_stopped, {str(tmp_path)!r}, len).result()"
     )
     with subprocess.Popen([sys.executable, "-c", script], cwd=Path(__file__).parents[1]) as parent:

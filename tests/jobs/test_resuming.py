@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 import provenet as pn
-from provenet.workflows import instances, verify_all
-from provenet.workflows.jobs_journal import Journal
+from provenet.jobs.journal import Journal
+from provenet.workflows.verify import instances
+from provenet.workflows.verify import many as verify_all
 
 COMMAND = "verify list.csv -o out.csv"
 RESULTS = ["unsat", "sat", "unsat", "sat", "unsat", "unsat"]
@@ -86,7 +87,7 @@ def test_other_options_start_afresh(interrupted, answer, more):
 
 
 def test_another_version_starts_afresh(interrupted, answer, monkeypatch):
-    monkeypatch.setattr("provenet.workflows.jobs_journal.VERSION", "9")
+    monkeypatch.setattr("provenet.jobs.journal.VERSION", "9")
     assert not any(fields(answer(COMMAND)[0], "reused"))
 
 

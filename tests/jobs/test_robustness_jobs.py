@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import provenet as pn
-from provenet.workflows import robustness_jobs
+from provenet.workflows.robustness import blocks as robustness_jobs
 
 COMMAND = "robustness net.onnx --data data.csv --target y --on -1:1 --method intervals -o out.csv"
 
@@ -117,8 +117,8 @@ def test_bad_input(run, arguments, message):
 
 def test_no_branching_starts_once_the_time_is_up(inputs, monkeypatch):
     tries = []
-    monkeypatch.setattr("provenet.analyze.radii.prove", lambda *arguments: tries.append(1))
-    monkeypatch.setattr("provenet.analyze.radii.attack", lambda *arguments: tries.append(1))
+    monkeypatch.setattr("provenet.analyze.robustness.radii.prove", lambda *arguments: tries.append(1))
+    monkeypatch.setattr("provenet.analyze.robustness.radii.attack", lambda *arguments: tries.append(1))
     assert pn.robustness(*inputs, method="branch", timeout=1e-9).correct.sum() == 39 and not tries
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from provenet.core.errors import ProvenetError
 from provenet.network import Conv, Dense, Layer, MaxPool, Network, Sparse, compose, evaluate_exactly, parallel
-from provenet.network.lowering import without_pooling
+from provenet.network.calculus.lowering import without_pooling
 
 
 def skipping(kind=Dense, activation="relu", widths=(3, 5, 4, 2), seed=0):

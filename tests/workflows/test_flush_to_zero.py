@@ -3,8 +3,8 @@
 import pytest
 
 import provenet as pn
-from provenet.core.float_mode import flushes_subnormals
 from provenet.network import evaluate_exactly
+from provenet.numerics.environment import flushes_subnormals
 
 torch = pytest.importorskip("torch")
 

@@ -26,7 +26,7 @@ def numbers(cases: Iterable[tuple[Any, Any]]) -> list[float]:
 
 
 def our_reader(given: Arrays) -> Call:
-    from provenet.formats.vnnlib import read_vnnlib
+    from provenet.formats.vnnlib.read import read_vnnlib
 
     def cases(prop: Any) -> Iterable[tuple[Any, Any]]:
         for case in prop.cases:

@@ -13,7 +13,7 @@ BATCH, SGD_RATE = 128, 0.01
 
 
 def inputs(rule: str, images: int) -> Arrays:
-    from provenet.formats.idx import read_idx
+    from provenet.formats.tables.idx import read_idx
 
     folder = Path(os.environ["PROVENET_DATA"], "mnist")
     x, y = (read_idx(folder / f"train-{name}-ubyte.gz")[:images] for name in ("images-idx3", "labels-idx1"))
@@ -25,8 +25,8 @@ def inputs(rule: str, images: int) -> Arrays:
 def our_epoch(given: Arrays) -> Call:
     """This includes a pass for the loss before the first step, which PyTorch's loop does not make."""
     from provenet.learn import Risk
-    from provenet.learn.fitting import Plan, fit
     from provenet.learn.optimisers import Adam, GradientDescent
+    from provenet.learn.training.fitting import Plan, fit
 
     risk = Risk(our_network(given), given["x"] / 255, given["y"], "cross_entropy")
     plan = Plan(Adam() if given["rule"] == "adam" else GradientDescent(SGD_RATE), 1, BATCH)

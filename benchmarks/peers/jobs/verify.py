@@ -20,7 +20,7 @@ def spread(items: list[Any], count: int | None) -> list[Any]:
 
 def inputs(count: int | None) -> Arrays:
     """Without a count, an instance that takes neither side long."""
-    from provenet.formats.instances import read_instances
+    from provenet.formats.vnnlib.instances import read_instances
 
     listed = read_instances(Path(os.environ["PROVENET_DATA"], "vnncomp", "acasxu", "instances.csv").resolve())
     chosen = spread(listed, count) if count else [next(i for i in listed if "1_7" in i.network and "p_3" in i.prop)]

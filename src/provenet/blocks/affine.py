@@ -7,8 +7,8 @@ from provenet.blocks.block import Block, Span, Tabulate
 from provenet.blocks.circuit import Circuit
 from provenet.blocks.value import Value, constant, weighted_sum
 from provenet.core.errors import CheckError
-from provenet.core.rounding import exact
 from provenet.formula.expression import ONE, Expr
+from provenet.numerics.rounding import exact
 
 
 @dataclass(frozen=True)

@@ -18,9 +18,9 @@ from provenet.blocks.circuit import Circuit
 from provenet.blocks.forms import ONE, ZERO
 from provenet.blocks.sawtooth import Radices, square
 from provenet.blocks.value import Value, constant, weighted_sum
-from provenet.core.rounding import exact
 from provenet.formula.expression import Expr
 from provenet.formula.piecewise import Piecewise, round_coefficients
+from provenet.numerics.rounding import exact
 
 HIGHEST_DEGREE = 48
 

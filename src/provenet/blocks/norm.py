@@ -14,8 +14,8 @@ from provenet.blocks.circuit import Circuit
 from provenet.blocks.forms import ZERO, Form, combine
 from provenet.blocks.sawtooth import MOST_FOLDS
 from provenet.blocks.value import Value, constant
-from provenet.core.rounding import down, exact, up
 from provenet.formula.expression import Expr
+from provenet.numerics.rounding import down, exact, up
 
 # The tangent of half the first angle, just above tan(pi/8). Halving it leaves at least half the angle.
 _FIRST_TANGENT = fmpq(27, 64)

@@ -10,10 +10,10 @@ from flint import fmpq
 
 from provenet.blocks.circuit import require_size
 from provenet.core.errors import CheckError, LimitError
-from provenet.core.rounding import exact
 from provenet.formula.enclosure import enclose
 from provenet.formula.expression import ONE, ZERO, Expr, multiply, nodes
-from provenet.formula.interval import Unbounded
+from provenet.numerics.interval import Unbounded
+from provenet.numerics.rounding import exact
 
 
 def is_piecewise_affine(expression: Expr) -> bool:

@@ -16,9 +16,9 @@ from provenet.blocks.forms import ONE
 from provenet.blocks.sawtooth import Radices, square
 from provenet.blocks.spline import Floats, reach_over
 from provenet.blocks.value import Value, weighted_sum
-from provenet.core.rounding import exact
 from provenet.formula.expression import Expr
 from provenet.formula.piecewise import Piecewise, round_coefficients
+from provenet.numerics.rounding import exact
 
 
 @dataclass(frozen=True)

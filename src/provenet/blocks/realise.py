@@ -18,8 +18,8 @@ from provenet.blocks.circuit import Circuit
 from provenet.blocks.forms import Form, Neuron, Signal
 from provenet.blocks.value import Value
 from provenet.core.proof import Precision
-from provenet.core.rounding import SAFETY, TINY, exact, gamma, nearest, up
 from provenet.network.network import Network
+from provenet.numerics.rounding import SAFETY, TINY, exact, gamma, nearest, up
 
 
 @dataclass(frozen=True)

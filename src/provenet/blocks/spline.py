@@ -17,9 +17,9 @@ from provenet.blocks.circuit import Circuit
 from provenet.blocks.forms import ONE
 from provenet.blocks.sawtooth import Radices, square
 from provenet.blocks.value import Value, weighted_sum
-from provenet.core.rounding import TINY, UNIT_ROUNDOFF, exact
 from provenet.formula.expression import Expr
 from provenet.formula.piecewise import Piecewise
+from provenet.numerics.rounding import TINY, UNIT_ROUNDOFF, exact
 
 Floats = tuple[float, ...]
 

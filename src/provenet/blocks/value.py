@@ -7,7 +7,7 @@ from flint import fmpq
 
 from provenet.blocks.forms import ZERO, Form, combine
 from provenet.core.errors import LimitError
-from provenet.core.rounding import down, exact, up
+from provenet.numerics.rounding import down, exact, up
 
 LARGEST = 1e150
 

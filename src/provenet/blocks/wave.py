@@ -12,8 +12,8 @@ from provenet.blocks.block import Block
 from provenet.blocks.circuit import Circuit
 from provenet.blocks.forms import ONE, ZERO, combine
 from provenet.blocks.value import Value
-from provenet.core.rounding import exact
 from provenet.formula.expression import Expr, call, variable
+from provenet.numerics.rounding import exact
 
 _PI, _PI_ERROR = exact(math.pi), fmpq(1, 2**52)
 _HALF = fmpq(1, 2)

@@ -15,7 +15,7 @@ from provenet.cli.regions import regions
 from provenet.cli.reproduce import reproduce
 from provenet.cli.robustness import robustness
 from provenet.cli.train import train
-from provenet.cli.verify import verify
+from provenet.cli.verify.command import verify
 
 app = typer.Typer(
     add_completion=False,

@@ -10,7 +10,7 @@ from provenet.cli.data_options import ClassesOption, PixelsOption, ThresholdOpti
 from provenet.cli.jobs import DeviceOption, JobsOption, SchedulerOption, executor_for
 from provenet.cli.summary import print_lines
 from provenet.cli.table_options import DecimalOption, HeaderOption
-from provenet.cli.terminal import JsonFlag, print_json, progress
+from provenet.cli.terminal import JsonFlag, print_json, showing_progress
 from provenet.core.atomic import require_apart
 from provenet.core.errors import ProvenetError
 
@@ -59,14 +59,14 @@ def audit(
     --jobs, --scheduler and --device apply to the robustness of a classifier.
     """
     from provenet.report.audit import result
-    from provenet.workflows.training_data import files_read
+    from provenet.workflows.train.data import files_read
 
     if output is not None:
         result.require_report_path(output)
         require_apart([output], [model, *files_read(data, target or None)])
     elif images:
         raise ProvenetError("--images applies to the full report; name its file with -o report.html")
-    with executor_for(jobs, scheduler) as executor, progress() as report:
+    with executor_for(jobs, scheduler) as executor, showing_progress() as progress:
         found = result.audit(
             model,
             on or None,
@@ -85,10 +85,10 @@ def audit(
             seed=seed,
             executor=executor,
             device=device,
-            progress=report,
+            progress=progress,
         )
         if output is not None:
-            report(f"Writing {output}")
+            progress(f"Writing {output}")
             found.save(output, images=images)
     if as_json:
         print_json(found.to_json() | ({} if output is None else {"file": reported_path(output)}))

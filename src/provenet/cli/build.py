@@ -8,7 +8,7 @@ from typer import Option
 
 from provenet.cli.summary import print_lines, summary_json, summary_lines
 from provenet.cli.table_options import HeaderOption
-from provenet.cli.terminal import JsonFlag, print_json, progress
+from provenet.cli.terminal import JsonFlag, print_json, showing_progress
 from provenet.core.atomic import require_apart
 from provenet.core.errors import ProvenetError
 
@@ -61,7 +61,7 @@ def build(
 ) -> None:
     """Build a network from a formula, a table or a mesh, with a proved error."""
     from provenet.formats.model_files import require_model_path, save
-    from provenet.workflows import build as workflow
+    from provenet.workflows.build import sources as workflow
 
     # A formula that starts with a minus has had a space put before it.
     source = source[1:] if source.startswith(" -") else source
@@ -84,8 +84,8 @@ def build(
 
         require_plot_path(plot)
     require_apart([output, plot], [] if is_formula else [source])
-    with progress() as report:
-        built = workflow.build(source, progress=report, **options)
+    with showing_progress() as progress:
+        built = workflow.build(source, progress=progress, **options)
         lines, summary = summary_lines(built.network, built.error), summary_json(built.network, built.error)
         if is_formula and built.pieces is not None:
             fewest = built.asymptotic_pieces
@@ -97,12 +97,12 @@ def build(
             lines += [("privacy", _REVEALED)] * built.reveals_rows
             summary["reveals_rows"] = built.reveals_rows
         if output is not None:
-            report(f"Writing {output}")
+            progress(f"Writing {output}")
             form = save(built, output, dense=dense)
             lines.append(("wrote", f"{output} ({form})"))
             summary["file"] = {"path": str(output), "form": form}
         if plot is not None:
-            report(f"Drawing {plot}")
+            progress(f"Drawing {plot}")
             _draw(built.network, plot)
             lines.append(("drew", str(plot)))
             summary["plot"] = str(plot)
@@ -113,7 +113,9 @@ def build(
 
 
 def _draw(network: "Network", path: Path) -> None:
-    from provenet.report import build_plot, mesh_plot, table_plot
+    from provenet.report.build import formula as build_plot
+    from provenet.report.build import mesh as mesh_plot
+    from provenet.report.build import table as table_plot
 
     assert network.proof is not None
     drawers = {None: build_plot.plot_build, "theorem": build_plot.plot_build, "mesh": mesh_plot.plot_mesh}

@@ -9,7 +9,7 @@ import typer
 from provenet.cli.jobs import DeviceOption
 from provenet.cli.summary import box_text, network_json, print_lines, proved_lines, summary_json
 from provenet.cli.table_options import DecimalOption, HeaderOption
-from provenet.cli.terminal import JsonFlag, print_json, progress
+from provenet.cli.terminal import JsonFlag, print_json, showing_progress
 from provenet.core.certificate import certificate_to_json
 from provenet.core.errors import CheckError, ProvenetError
 
@@ -41,7 +41,7 @@ def check(
     Exits with status 1 if the file's certificate does not follow, if the table is not its own, or if the error is not
     proved to be within --tol.
     """
-    from provenet.workflows.build import is_table
+    from provenet.workflows.build.sources import is_table
 
     table = formula if is_table(formula, has_ranges=bool(on)) else None
     if table is None and (decimal is not None or header is not None):
@@ -63,12 +63,12 @@ def _against_certificate(
 ) -> None:
     from provenet.construct.tables.record import is_from_table
     from provenet.formats.model_files import read_model
-    from provenet.workflows.recheck import recheck
+    from provenet.workflows.check.recheck import recheck
 
     stored = read_model(model)
     try:
-        with progress() as report:
-            error = recheck(stored, table, decimal=decimal, header=header, progress=report)
+        with showing_progress() as progress:
+            error = recheck(stored, table, decimal=decimal, header=header, progress=progress)
     except CheckError as failure:
         print(f"check failed: {failure}", file=sys.stderr)
         if as_json:
@@ -86,16 +86,16 @@ def _against_certificate(
 
 
 def _against_formula(model: Path, formula: str, on: list[str] | None, options: dict[str, Any], as_json: bool) -> None:
-    from provenet.core.rounding import format_down, format_exact, format_up
+    from provenet.core.printing import format_down, format_exact, format_up
     from provenet.formats.model_files import load
     from provenet.formula.tokens import shortened
-    from provenet.network.devices import read_device
-    from provenet.workflows.check import check
+    from provenet.numerics.devices.device import read_device
+    from provenet.workflows.check.distance import check
 
     read_device(options["device"])
     network = load(model)
-    with progress() as report:
-        error = check(network, formula, on, progress=report, **options)
+    with showing_progress() as progress:
+        error = check(network, formula, on, progress=progress, **options)
     assert error.domain is not None and error.witness is not None
     tol, bounded = options["tol"], error.upper < float("inf")
     holds = tol is None or error.upper <= tol

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,15 +10,16 @@ import typer
 
 from provenet.cli.jobs import DeviceOption
 from provenet.cli.table_options import DecimalOption, HeaderOption
-from provenet.cli.terminal import JsonFlag, progress
+from provenet.cli.terminal import JsonFlag, showing_progress
 from provenet.core.atomic import require_apart
 from provenet.core.errors import ProvenetError
+from provenet.core.progress import Progress
 from provenet.core.warn import warn
 
 if TYPE_CHECKING:
     from provenet.network import Network
-    from provenet.network.arrays import Floats
-    from provenet.network.devices import Device
+    from provenet.numerics.array_types import Floats
+    from provenet.numerics.devices.device import Device
 
 # Multiplications between two progress reports: a fraction of a second.
 _WORK_AT_ONCE, _ACCELERATOR_WORK_AT_ONCE = 500_000_000, 100_000_000_000
@@ -43,22 +44,22 @@ def evaluate(
     import numpy as np
 
     from provenet.formats.model_files import read_model, trusted_network
-    from provenet.formats.table_output import require_table_path, write_rows, write_table
-    from provenet.formats.tables import read_points
-    from provenet.network.devices import read_device
+    from provenet.formats.tables.read import read_points
+    from provenet.formats.tables.write import require_table_path, write_rows, write_table
+    from provenet.numerics.devices.device import read_device
 
     place = read_device(device)
     if output is not None:
         require_table_path(output)
         require_apart([output], [model, points])
-    with progress() as report:
-        report(f"Reading {model}")
+    with showing_progress() as progress:
+        progress(f"Reading {model}")
         stored = read_model(model)
         network = trusted_network(stored, model)
         x, rows = read_points(
-            points, network.inputs, network.input_names, decimal=decimal, header=header, report=report
+            points, network.inputs, network.input_names, decimal=decimal, header=header, progress=progress
         )
-        y = _outputs(network, x, place, report)
+        y = _outputs(network, x, place, progress)
         if not (finite := np.isfinite(y).all(axis=1)).all():
             raise ProvenetError(f"{points}, row {rows[int(finite.argmin())]}: the network overflows at this point")
 
@@ -70,7 +71,7 @@ def evaluate(
         if network.proof is not None and network.proof.trace.get("kind") == "classifier":
             names, labels = [*columns, "class"], [columns[k - network.outputs] for k in y.argmax(axis=1).tolist()]
         if output is not None:
-            write_table(output, names, values, report, labels)
+            write_table(output, names, values, progress, labels)
 
     outside = _count_outside(network, x, rows)
     if stored.precision != "float64":
@@ -88,14 +89,14 @@ def evaluate(
         print(f"wrote {len(x):,} {'row' if len(x) == 1 else 'rows'} to {output}")
 
 
-def _outputs(network: "Network", x: "Floats", device: "Device", report: Callable[[str], None]) -> "Floats":
+def _outputs(network: "Network", x: "Floats", device: "Device", progress: Progress) -> "Floats":
     import numpy as np
 
     y = np.empty((len(x), network.outputs))
     step = max(1024, (_ACCELERATOR_WORK_AT_ONCE if device.accelerated else _WORK_AT_ONCE) // max(1, network.size))
     with np.errstate(over="ignore", invalid="ignore"):
         for start in range(0, len(x), step):
-            report(f"Evaluating point {start + 1:,} of {len(x):,}")
+            progress(f"Evaluating point {start + 1:,} of {len(x):,}")
             y[start : start + step] = network(x[start : start + step], device=device)
     return y
 

@@ -8,8 +8,9 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from provenet.cli.terminal import progress
+from provenet.cli.terminal import showing_progress
 from provenet.core.errors import ProvenetError
+from provenet.core.progress import Progress
 
 T = TypeVar("T")
 
@@ -31,13 +32,13 @@ def executor_for(jobs: int | None, scheduler: str | None) -> Iterator[Any]:
     if jobs is not None and scheduler is not None:
         raise ProvenetError("give --jobs or --scheduler, not both: a cluster runs a job on each thread of its workers")
     if scheduler is not None:
-        from provenet.workflows.jobs_dask import connected
+        from provenet.jobs.cluster import connected
 
         with connected(scheduler) as client:
             yield client
     elif jobs is not None:
-        from provenet.network.threads import available_cores
-        from provenet.workflows.jobs_pool import LocalPool
+        from provenet.core.threads import available_cores
+        from provenet.jobs.pool import LocalPool
 
         if jobs < 1:
             raise ProvenetError(f"--jobs must be at least 1, not {jobs}")
@@ -49,16 +50,16 @@ def executor_for(jobs: int | None, scheduler: str | None) -> Iterator[Any]:
         yield None
 
 
-def for_each(start: Callable[[Callable[[str], None]], Generator[T, None, None]], take: Callable[[T], None]) -> None:
+def for_each(start: Callable[[Progress], Generator[T, None, None]], take: Callable[[T], None]) -> None:
     """Pass on the results of a run as they come, and show its progress in between.
 
     The spinner ends before `take` prints, since it would draw standard output onto its own stream.
     """
-    shown: list[Callable[[str], None]] = []
+    shown: list[Progress] = []
     with closing(start(lambda activity: shown[0](activity))) as results:
         while True:
-            with progress() as report:
-                shown[:] = [report]
+            with showing_progress() as progress:
+                shown[:] = [progress]
                 result = next(results, None)
             if result is None:
                 return

@@ -13,6 +13,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from provenet.cli.flags import with_flags
 from provenet.cli.streams import OutputLost, guarded_streams, printable
 from provenet.core.errors import ProvenetError, ProvenetWarning, Terminated
 
@@ -52,7 +53,7 @@ def _run(arguments: Sequence[str]) -> int:
     except SystemExit as stop:
         return int(stop.code or 0)
     except ProvenetError as error:
-        return _refuse(str(error))
+        return _refuse(with_flags(str(error)))
     except MemoryError:
         return _refuse("there is not enough memory for this job")
     except OSError as error:
@@ -103,7 +104,7 @@ def _signals_as_exceptions(received: list[int]) -> Iterator[None]:
 def _plain_warnings() -> Iterator[None]:
     def show(message: Warning | str, category: type[Warning], *args: Any, **kwargs: Any) -> None:
         if issubclass(category, ProvenetWarning):
-            print(f"warning: {printable(str(message))}", file=sys.stderr)
+            print(f"warning: {printable(with_flags(str(message)))}", file=sys.stderr)
         else:
             show_others(message, category, *args, **kwargs)
 

@@ -12,7 +12,7 @@ import typer
 
 from provenet.cli.summary import network_json, print_lines
 from provenet.cli.table_options import DecimalOption, HeaderOption
-from provenet.cli.terminal import JsonFlag, print_json, progress
+from provenet.cli.terminal import JsonFlag, print_json, showing_progress
 from provenet.core.atomic import require_apart
 from provenet.core.errors import FileFormatError, ProvenetError
 
@@ -50,10 +50,10 @@ def regions(
     is taken on its own box.
     """
     from provenet.formats.model_files import load
-    from provenet.formats.tables import read_points
-    from provenet.report.region_file import require_regions_path, write_regions
-    from provenet.report.region_plot import plot_regions, require_plottable
-    from provenet.report.region_summary import summarise
+    from provenet.formats.tables.read import read_points
+    from provenet.report.regions.file import require_regions_path, write_regions
+    from provenet.report.regions.plot import plot_regions, require_plottable
+    from provenet.report.regions.summary import summarise
     from provenet.workflows.regions import read_domain, regions_on
 
     if norm.lower() not in _NORMS:
@@ -61,25 +61,30 @@ def regions(
     require_apart([output, plot], [model, segment, polygon, plane])
     if output is not None:
         require_regions_path(output)
-    with progress() as report:
-        report(f"Reading {model}")
+    with showing_progress() as progress:
+        progress(f"Reading {model}")
         network = load(model)
         shapes = {"segment": segment, "polygon": polygon, "slice": plane}
         read = partial(
-            read_points, inputs=network.inputs, names=network.input_names, decimal=decimal, header=header, report=report
+            read_points,
+            inputs=network.inputs,
+            names=network.input_names,
+            decimal=decimal,
+            header=header,
+            progress=progress,
         )
         given = {name: _points(text, name, read) for name, text in shapes.items() if text is not None}
         domain = read_domain(network, on or None, margin=margin, **given)
         if plot is not None:
             require_plottable(plot, domain)
-        found = regions_on(network, domain, max_regions, report)
+        found = regions_on(network, domain, max_regions, progress)
         lines, summary = summarise(found, _NORMS[norm.lower()], boundary)
         if output is not None:
-            write_regions(found, output, boundary, report)
+            write_regions(found, output, boundary, progress)
             lines.append(("wrote", str(output)))
             summary["file"] = str(output)
         if plot is not None:
-            report(f"Drawing {plot}")
+            progress(f"Drawing {plot}")
             plot_regions(found, plot)
             lines.append(("drew", str(plot)))
             summary["plot"] = str(plot)

@@ -19,10 +19,10 @@ from provenet.cli.jobs import (
 )
 from provenet.cli.summary import print_lines
 from provenet.cli.table_options import DecimalOption, HeaderOption
-from provenet.cli.terminal import JsonFlag, print_json, progress
+from provenet.cli.terminal import JsonFlag, print_json, showing_progress
 
 if TYPE_CHECKING:
-    from provenet.workflows.robustness_table import DataSetRadii
+    from provenet.workflows.robustness.data_set import DataSetRadii
 
 
 def robustness(
@@ -69,16 +69,16 @@ def robustness(
     not turn; the true robust accuracy lies between. With -o, the same command resumes an interrupted run.
     """
     from provenet.workflows.audit.data import TestReading
-    from provenet.workflows.robustness_table import robustness_of_data
+    from provenet.workflows.robustness.data_set import robustness_of_data
 
     reading = TestReading(
         target and [target], inputs or None, decimal, header, labels or None, classes, threshold, pixels
     )
     options = {"norm": norm, "method": method, "timeout": timeout, "device": device}
     try:
-        with executor_for(jobs, scheduler) as executor, progress() as report:
+        with executor_for(jobs, scheduler) as executor, showing_progress() as progress:
             result = robustness_of_data(
-                model, data, reading, on or None, radius or None, output, fresh, executor, report, **options
+                model, data, reading, on or None, radius or None, output, fresh, executor, progress, **options
             )
     except KeyboardInterrupt:
         print_interruption("", output)
@@ -92,9 +92,9 @@ def robustness(
 def _print(result: "DataSetRadii", output: Path | None) -> None:
     import numpy as np
 
-    from provenet.core.rounding import format_down, format_up
+    from provenet.core.options import norm_name
+    from provenet.core.printing import format_down, format_up
     from provenet.report.audit.statement import class_rule
-    from provenet.workflows.options import norm_name
 
     found, count = result.found, len(result.found)
     right, reached = int(found.correct.sum()), int(found.reached.sum())

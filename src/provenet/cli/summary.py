@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from provenet.cli.flags import with_flags
 from provenet.core.box import Box
 from provenet.core.certificate import Certificate, certificate_to_json
 
@@ -16,7 +17,7 @@ def network_json(network: "Network") -> dict[str, Any]:
 
 
 def summary_json(network: "Network", error: Certificate) -> dict[str, Any]:
-    from provenet.workflows.recheck import findings
+    from provenet.workflows.check.recheck import findings
 
     return {"network": network_json(network), "error": certificate_to_json(error), **findings(network)[1]}
 
@@ -40,11 +41,11 @@ def box_text(box: Box) -> str:
 def print_lines(lines: list[tuple[str, str]]) -> None:
     for label, text in lines:
         # A name from a file must not start a line of its own, or steer the terminal.
-        print("".join(letter if letter.isprintable() else " " for letter in f"{label:<8} {text}"))
+        print("".join(letter if letter.isprintable() else " " for letter in f"{label:<8} {with_flags(text)}"))
 
 
 def _formula_lines(network: "Network", error: Certificate) -> list[tuple[str, str]]:
-    from provenet.core.rounding import format_up
+    from provenet.core.printing import format_up
     from provenet.formula.tokens import shortened
 
     assert network.proof is not None
@@ -61,8 +62,8 @@ def _formula_lines(network: "Network", error: Certificate) -> list[tuple[str, st
 
 
 def _data_lines(network: "Network", error: Certificate) -> list[tuple[str, str]]:
-    from provenet.core.rounding import format_up
-    from provenet.workflows.recheck import findings
+    from provenet.core.printing import format_up
+    from provenet.workflows.check.recheck import findings
 
     assumed = error.basis == "assumed"
     return [
@@ -83,13 +84,13 @@ def _box_and_size(network: "Network", error: Certificate) -> list[tuple[str, str
 
 
 def _parts(error: Certificate) -> str:
-    from provenet.core.rounding import format_up
+    from provenet.core.printing import format_up
 
     return f" (approximation {format_up(error.approximation or 0)}, rounding {format_up(error.rounding or 0)})"
 
 
 def _attained(error: Certificate) -> list[tuple[str, str]]:
-    from provenet.core.rounding import format_down
+    from provenet.core.printing import format_down
 
     if error.domain is None or error.witness is None:
         return []

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from time import monotonic
 from typing import Annotated, Any
@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from provenet.cli.streams import printable, unguarded
+from provenet.core.progress import Progress
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 
@@ -21,7 +22,7 @@ def print_json(data: dict[str, Any]) -> None:
 
 
 @contextmanager
-def progress() -> Iterator[Callable[[str], None]]:
+def showing_progress() -> Iterator[Progress]:
     """Yield a function that reports the current activity: a spinner on a terminal, else a line now and then."""
     if sys.stderr.isatty():
         from rich.console import Console

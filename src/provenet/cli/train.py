@@ -3,7 +3,7 @@
 import math
 import signal
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -14,13 +14,14 @@ from typer import Option
 from provenet.cli.jobs import INTERRUPTED
 from provenet.cli.summary import network_json, print_lines
 from provenet.cli.table_options import DecimalOption, HeaderOption
-from provenet.cli.terminal import JsonFlag, print_json, progress
+from provenet.cli.terminal import JsonFlag, print_json, showing_progress
 from provenet.core.atomic import require_apart
 from provenet.core.certificate import certificate_to_json
 from provenet.core.errors import ProvenetError
+from provenet.core.progress import Progress
 
 if TYPE_CHECKING:
-    from provenet.workflows.trained import Trained
+    from provenet.workflows.train.trained import Trained
 
 _Text = str | None
 _PARTS = {"training": "training", "held_out": "held out", "test": "test"}
@@ -77,9 +78,9 @@ def train(
     Ctrl-C or SIGTERM ends the run and keeps the best weights so far.
     """
     from provenet.formats.model_files import require_model_path, save
-    from provenet.learn.descent import DivergenceError
-    from provenet.workflows import train as workflow
-    from provenet.workflows.training_data import files_read
+    from provenet.learn.training.descent import DivergenceError
+    from provenet.workflows.train import entry as workflow
+    from provenet.workflows.train.data import files_read
 
     if output is not None:
         require_model_path(output)
@@ -96,9 +97,9 @@ def train(
         "test": test, "labels": labels, "inputs": inputs, "decimal": decimal, "header": header, "seed": seed,
         "device": device,
     }  # fmt: skip
-    with progress() as show, _interrupted_between_steps(show) as report:
+    with showing_progress() as show, _interrupted_between_steps(show) as progress:
         try:
-            trained = workflow.train(data, target or None, progress=report, **options)
+            trained = workflow.train(data, target or None, progress=progress, **options)
         except DivergenceError as error:
             if error.result is None or output is None:
                 raise
@@ -127,7 +128,7 @@ def train(
 
 
 @contextmanager
-def _interrupted_between_steps(show: Callable[[str], None]) -> Iterator[Callable[[str], None]]:
+def _interrupted_between_steps(show: Progress) -> Iterator[Progress]:
     """Once epochs run, a signal waits for the next report of progress, or for the end of the block.
 
     At any other place, such as while the network is put together or written, it would lose the run. A second Ctrl-C
@@ -147,7 +148,7 @@ def _interrupted_between_steps(show: Callable[[str], None]) -> Iterator[Callable
         if waiting.count(signal.SIGINT) > 1:
             deliver()
 
-    def report(activity: str) -> None:
+    def progress(activity: str) -> None:
         if not handlers and activity.startswith("Epoch") and threading.current_thread() is threading.main_thread():
             numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
             handlers.update({each: signal.signal(each, hold) for each in numbers if callable(signal.getsignal(each))})
@@ -155,7 +156,7 @@ def _interrupted_between_steps(show: Callable[[str], None]) -> Iterator[Callable
         show(activity)
 
     try:
-        yield report
+        yield progress
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)
@@ -203,7 +204,7 @@ def _lines(trained: "Trained") -> list[tuple[str, str]]:
     if settings["weight_decay"]:
         lines.insert(-1, ("", f"weight decay {settings['weight_decay']:.3g}"))
     if history.bound is not None:
-        from provenet.core.rounding import format_outward
+        from provenet.core.printing import format_outward
 
         promised = f"{history.theorem} bounds the last training loss by {format_outward(0, history.bound[-1])[1]}"
         lines.append(("theory", f"{promised}; it is {history.training[-1]:.6g}"))

@@ -99,7 +99,7 @@ class Budget:
         for count, (index, operation) in enumerate(reversed(self.operations.items())):
             felt = {output: weight for output, weight in influence[index].items() if weight > 0}
             if index not in choices:
-                self.enclosures.report(f"Choosing block {count + 1:,} of {len(self.operations):,}")
+                self.enclosures.progress(f"Choosing block {count + 1:,} of {len(self.operations):,}")
                 appetite = self.appetites[index]
                 shares = (left[o] * appetite / max(waiting[o], appetite) / weight for o, weight in felt.items())
                 share = float(min(shares, default=math.inf))  # a NumPy scalar would end up in the trace

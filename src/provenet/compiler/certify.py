@@ -18,13 +18,13 @@ from provenet.compiler.trace import Trace
 from provenet.core.box import Box
 from provenet.core.errors import CheckError
 from provenet.core.proof import Precision
-from provenet.core.rounding import exact, up
 from provenet.formula.descent import FULL_EFFORT, Ranges
 from provenet.formula.enclosure import enclose
 from provenet.formula.expression import Expr, substitute, variable
-from provenet.formula.interval import Interval, Unbounded
 from provenet.formula.parser import Formula
 from provenet.network.network import Network
+from provenet.numerics.interval import Interval, Unbounded
+from provenet.numerics.rounding import exact, up
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def certify(
     readers = Counter(arg for step in trace.steps for arg in step.args) + Counter(trace.outputs)
 
     for number, step in enumerate(trace.steps):
-        enclosures.report(f"Proving block {number + 1:,} of {len(trace.steps):,}")
+        enclosures.progress(f"Proving block {number + 1:,} of {len(trace.steps):,}")
         local, arg_spans = step.block.meaning(), [spans[arg] for arg in step.args]
         meanings.append(substitute(local, [meanings[arg] for arg in step.args]))
         _verify_span(step.span, (local, dict(enumerate(arg_spans))), (meanings[-1], ranges), enclosures)
@@ -66,7 +66,7 @@ def certify(
     if [meanings[index] for index in trace.outputs] != list(formula.outputs):
         raise CheckError("the blocks of the trace do not add up to the formula")
     outputs = [values[index] for index in trace.outputs]
-    enclosures.report("Bounding the rounding errors")
+    enclosures.progress("Bounding the rounding errors")
     network, roundings = realise(circuit, _shifted(outputs, trace), precision)
     bounds = []
     for expression, value, rounding in zip(formula.outputs, outputs, roundings, strict=True):

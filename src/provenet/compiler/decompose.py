@@ -17,7 +17,7 @@ from provenet.blocks.offset import Offset
 from provenet.blocks.polyline import is_piecewise_affine, keeps_piecewise_affine
 from provenet.compiler.sharing import find_offsets
 from provenet.core.box import Box
-from provenet.core.graph import post_order
+from provenet.core.traversal import post_order
 from provenet.formula import expression as ex
 from provenet.formula.expression import ONE, Expr
 

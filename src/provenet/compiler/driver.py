@@ -11,18 +11,18 @@ from provenet.compiler.choice import Room
 from provenet.compiler.decompose import Operation, decompose
 from provenet.compiler.enclosures import Enclosures
 from provenet.compiler.ranges import find_spans
+from provenet.compiler.strategies import ways_to_cut
 from provenet.compiler.trace import Side, Trace
 from provenet.compiler.trials import Trials
-from provenet.compiler.ways import ways_to_cut
 from provenet.core.box import Box
 from provenet.core.errors import LimitError, ToleranceError
+from provenet.core.printing import format_exact, format_up
 from provenet.core.proof import Precision
-from provenet.core.rounding import format_exact, format_up
 from provenet.formula.expression import nodes
-from provenet.formula.interval import Unbounded
 from provenet.formula.parser import Formula
 from provenet.formula.sampling import sample
 from provenet.network.network import Network
+from provenet.numerics.interval import Unbounded
 
 _ATTEMPTS = 6
 
@@ -63,7 +63,7 @@ def compile_formula(request: Request, tolerance: float, enclosures: Enclosures) 
     try:
         return _smallest(request, tolerance, enclosures)
     except ToleranceError:
-        trials = Trials(len(nodes(*request.formula.outputs)), enclosures.report)
+        trials = Trials(len(nodes(*request.formula.outputs)), enclosures.progress)
         attainable = _least_tolerance(request, tolerance, trials)
     problem = (
         f"the tolerance {format_exact(tolerance)} is under the rounding floor of this network in {request.precision}"

@@ -1,22 +1,19 @@
 """The Taylor tables and range searches of one build, kept so that planning and certifying pay for each once."""
 
-from collections.abc import Callable
-
 from provenet.blocks.block import Span
+from provenet.core.progress import Progress
 from provenet.formula.descent import Descent, Ranges
 from provenet.formula.expression import Expr, nodes
 from provenet.formula.piecewise import Piecewise
 from provenet.formula.taylor import tabulate
-
-Report = Callable[[str], None]
 
 # The work for each node of a function, on the hundred cells between two reports of a table.
 _TABLE_WORK = 7_000
 
 
 class Enclosures:
-    def __init__(self, report: Report) -> None:
-        self.report = report
+    def __init__(self, progress: Progress) -> None:
+        self.progress = progress
         self._tables: dict[tuple[Expr, Span], dict[float, Piecewise]] = {}
         self._searches: dict[tuple[Expr, tuple[Span, ...]], Descent] = {}
 
@@ -28,12 +25,12 @@ class Enclosures:
         if goal not in tables:
             work = _TABLE_WORK * len(nodes(function))
 
-            def report(activity: str) -> None:
+            def progress(activity: str) -> None:
                 self.spend(work)
-                self.report(activity)
+                self.progress(activity)
 
             self.spend(work / 2)
-            tables[goal] = tabulate(function, *span, goal, report)
+            tables[goal] = tabulate(function, *span, goal, progress)
         return tables[goal]
 
     def known_goal(self, function: Expr, span: Span, at_most: float) -> float | None:

@@ -9,9 +9,9 @@ from provenet.blocks.block import Span
 from provenet.blocks.circuit import require_size
 from provenet.compiler.choice import Room
 from provenet.core.errors import ToleranceError
-from provenet.core.rounding import UNIT_ROUNDOFF
 from provenet.formula.batched import BatchedFormula
 from provenet.formula.expression import Expr
+from provenet.numerics.rounding import UNIT_ROUNDOFF
 
 _POINTS, _POINTS_FOR_LINES = 129, 2**15 + 1
 

@@ -5,7 +5,8 @@ import math
 import numpy as np
 from numpy.polynomial.polynomial import polyder
 
-from provenet.formula.piecewise import Floats, Piecewise
+from provenet.formula.piecewise import Piecewise
+from provenet.numerics.array_types import Floats
 
 # A line misses f by h^2 |f''| / 16 at best, and a parabola through the ends of a piece by h^3 |f'''| / (72 sqrt 3).
 # Those for degrees 3 and 4 are rounded, and also hold for a polynomial through the ends.

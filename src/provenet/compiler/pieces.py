@@ -10,8 +10,8 @@ from provenet.compiler.knots import pieces_per_cell
 from provenet.core.box import Box
 from provenet.core.errors import LimitError
 from provenet.formula.expression import Expr
-from provenet.formula.interval import Unbounded
 from provenet.network.network import Network
+from provenet.numerics.interval import Unbounded
 
 
 def count_pieces(network: Network, box: Box) -> int:

@@ -12,7 +12,7 @@ from provenet.core.errors import LimitError
 from provenet.formula.descent import FULL_EFFORT, Descent, Ranges
 from provenet.formula.enclosure import enclose
 from provenet.formula.expression import Expr
-from provenet.formula.interval import Interval, Unbounded
+from provenet.numerics.interval import Interval, Unbounded
 
 _FIRST_EFFORT = FULL_EFFORT // 100
 _SEARCH_WORK = 10
@@ -36,7 +36,7 @@ def find_spans(operations: Sequence[Operation], box: Box, enclosures: Enclosures
         return inner
 
     for number, operation in enumerate(operations):
-        enclosures.report(f"Finding range {number + 1:,} of {len(operations):,}")
+        enclosures.progress(f"Finding range {number + 1:,} of {len(operations):,}")
         args = operation.args
         if operation.kind in ("square", "product", "function", "norm", "wave"):
             for arg in args:

@@ -15,8 +15,8 @@ from provenet.compiler.decompose import Operation
 from provenet.compiler.enclosures import Enclosures
 from provenet.compiler.folds import choose_radices
 from provenet.compiler.univariate import choose_function
-from provenet.core.rounding import exact, nearest
 from provenet.formula.expression import Expr
+from provenet.numerics.rounding import exact, nearest
 
 # Errors in its argument widen the range that a block has to cover.
 _WIDENING = 1.002

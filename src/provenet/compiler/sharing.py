@@ -11,7 +11,7 @@ from provenet.core.box import Box
 from provenet.formula import expression as ex
 from provenet.formula.enclosure import enclose
 from provenet.formula.expression import ONE, Expr
-from provenet.formula.interval import Interval
+from provenet.numerics.interval import Interval
 
 Factors = tuple[Expr, Expr]
 

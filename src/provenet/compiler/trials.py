@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from provenet.compiler.enclosures import Enclosures, Report
+from provenet.compiler.enclosures import Enclosures
 from provenet.core.errors import LimitError, ToleranceError
+from provenet.core.progress import Progress
 
 Result = TypeVar("Result")
 
@@ -17,8 +18,8 @@ class _OutOfWork(Exception):
 
 
 class _Metered(Enclosures):
-    def __init__(self, report: Report, allowed: float) -> None:
-        super().__init__(report)
+    def __init__(self, progress: Progress, allowed: float) -> None:
+        super().__init__(progress)
         self.allowed, self.spent = allowed, 0.0
 
     def spend(self, work: float) -> None:
@@ -30,8 +31,8 @@ class _Metered(Enclosures):
 class Trials:
     """`abandoned` holds the tolerances whose trials were too much work, and of which nothing is known."""
 
-    def __init__(self, nodes: int, report: Report) -> None:
-        self._left, self._report = _WORK * max(1, nodes / _NODES), report
+    def __init__(self, nodes: int, progress: Progress) -> None:
+        self._left, self._progress = _WORK * max(1, nodes / _NODES), progress
         self._least = self._left / 30
         self.abandoned: list[float] = []
 
@@ -39,7 +40,7 @@ class Trials:
         """A trial may take half of the work that is left, and there is always enough for a small network."""
         activity = f"Looking for the least tolerance, now at {tolerance:g}"
         # A fresh store, so that a build at this tolerance repeats the trial exactly.
-        store = _Metered(lambda _: self._report(activity), max(self._left / 2, self._least))
+        store = _Metered(lambda _: self._progress(activity), max(self._left / 2, self._least))
         try:
             return build(store)
         except _OutOfWork:

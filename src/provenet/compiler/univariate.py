@@ -18,11 +18,11 @@ from provenet.compiler.enclosures import Enclosures
 from provenet.compiler.folds import choose_radices, sawtooth_size
 from provenet.compiler.hopeless import refuse_if_hopeless
 from provenet.compiler.knots import as_tuple, steepest
-from provenet.compiler.quartic_plan import quartic_candidate
+from provenet.compiler.quartic.plan import quartic_candidate
 from provenet.core.errors import ToleranceError
-from provenet.core.rounding import UNIT_ROUNDOFF, nearest
 from provenet.formula.expression import Expr
 from provenet.formula.piecewise import distance
+from provenet.numerics.rounding import UNIT_ROUNDOFF, nearest
 
 _CHEBYSHEV_NODES = 128
 

@@ -7,14 +7,14 @@ from flint import fmpq
 
 from provenet.core.box import Box
 from provenet.core.proof import Precision
-from provenet.core.rounding import down
 from provenet.formula.enclosure import enclose
 from provenet.formula.expression import Expr
-from provenet.formula.interval import Interval, Unbounded
 from provenet.formula.sampling import sample
-from provenet.network.evaluation import evaluate_by_layers
-from provenet.network.exact import evaluate_exactly
+from provenet.network.evaluate.by_layers import evaluate_by_layers
+from provenet.network.evaluate.exact import evaluate_exactly
 from provenet.network.network import Network
+from provenet.numerics.interval import Interval, Unbounded
+from provenet.numerics.rounding import down
 
 # The search evaluates about this many weights in all, within the limits on the number of points.
 _WORK, _FEWEST_POINTS, _MOST_POINTS = 3e7, 64, 8192

@@ -15,8 +15,8 @@ from numpy.polynomial.chebyshev import chebpts1, chebvander
 
 from provenet.construct.target import StatedTarget, Target
 from provenet.core.errors import LimitError
-from provenet.core.rounding import SAFETY, TINY, gamma
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats
+from provenet.numerics.rounding import SAFETY, TINY, gamma
 
 _NODES = (2, 3, 4, 6, 8, 10)
 _HIGHEST_ORDER = 5  # of a formula's derivatives, which grow long

@@ -1,11 +1,12 @@
 """What a proof records because `check` cannot derive it again: the user's names, and for some the whole claim."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from provenet.core.box import Box
 from provenet.core.certificate import Certificate
 from provenet.core.errors import FileFormatError
+from provenet.core.progress import Progress
 from provenet.core.proof import Proof
 from provenet.network import Network
 
@@ -33,7 +34,7 @@ def spelled_out(box: Box) -> str:
     return ", ".join(f"{name} in [{low!r}, {high!r}]" for name, low, high in sides)
 
 
-def derive(network: Network, progress: Callable[[str], None]) -> Certificate:
+def derive(network: Network, progress: Progress) -> Certificate:
     raise FileFormatError(
         "this certificate was recorded when the network was constructed, and cannot be derived again from the "
         "weights; run the construction again, or check the network against a formula"

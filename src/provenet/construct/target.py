@@ -17,17 +17,19 @@ import numpy as np
 from provenet.core.box import Box
 from provenet.core.certificate import Basis
 from provenet.core.errors import DomainError, LimitError, ProvenetError
-from provenet.core.rounding import SAFETY, TINY, format_exact
+from provenet.core.printing import format_exact
 from provenet.formula.batched import ULPS, BatchedFormula
 from provenet.formula.derivative import NotDifferentiable, derivative
 from provenet.formula.domain import require_defined, require_real_at_ends
 from provenet.formula.expression import Expr, nodes
 from provenet.formula.from_sympy import is_sympy
 from provenet.formula.inputs import as_typed, formula_text, one_step_inside, read_ranges
-from provenet.formula.interval import working_precision
 from provenet.formula.modulus import Modulus, Term, prove_modulus
 from provenet.formula.parser import parse
-from provenet.formula.sampling import Floats, sample
+from provenet.formula.sampling import sample
+from provenet.numerics.array_types import Floats
+from provenet.numerics.environment import working_precision
+from provenet.numerics.rounding import SAFETY, TINY
 
 Index = tuple[int, ...]  # a multi-index: how often to differentiate along each axis
 

@@ -8,10 +8,10 @@ import numpy as np
 from provenet.construct.cellwise import Approximant, axis_remainder, sup_distance
 from provenet.construct.target import StatedTarget, Target, enclose_on
 from provenet.core.errors import ProvenetError
-from provenet.core.rounding import SAFETY, TINY
 from provenet.formula.extent import greatest
 from provenet.formula.modulus import Modulus, Term
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats
+from provenet.numerics.rounding import SAFETY, TINY
 
 
 def value_range(f: Target) -> tuple[float, float]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from provenet.core.errors import ProvenetError
+from provenet.core.printing import format_inward
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,6 @@ class Box:
 
     def described_sides(self) -> list[str]:
         """Each side in words, rounded inward: what is claimed on the box holds on what is printed."""
-        from provenet.core.rounding import format_inward
-
         sides = zip(self.names, self.lower, self.upper, strict=True)
         return [f"{name} in [{', '.join(format_inward(low, high))}]" for name, low, high in sides]
 

@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args
 
 from provenet.core.box import Box, box_from_json, box_to_json
 from provenet.core.errors import ProvenetError
+from provenet.core.printing import format_down, format_up
 
 Basis = Literal["proved", "assumed", "probabilistic", "measured"]
 
@@ -36,8 +37,6 @@ class Certificate:
             raise ProvenetError(f"basis must be one of {', '.join(get_args(Basis))}, not {self.basis!r}")
 
     def _repr_html_(self) -> str:
-        from provenet.core.rounding import format_down, format_up
-
         domain = "" if self.domain is None else str(self.domain)
         rows = [
             ("at least", format_down(self.lower, 6)),

@@ -5,7 +5,6 @@ import os
 import struct
 import sys
 import zlib
-from collections.abc import Callable
 from http.client import HTTPException
 from pathlib import Path
 from time import monotonic
@@ -16,8 +15,9 @@ from numpy.typing import NDArray
 
 from provenet.core.atomic import replacing, require_writable
 from provenet.core.errors import FileFormatError, ProvenetError
+from provenet.core.progress import Progress
 from provenet.experiments.experiment import Digits
-from provenet.formats.idx import read_idx
+from provenet.formats.tables.idx import read_idx
 
 
 class _File(NamedTuple):
@@ -47,7 +47,7 @@ _MOST_BYTES = 50_000_000
 _PIECE = 2**16
 
 
-def read_digits(folder: Path | None, download: bool, report: Callable[[str], None]) -> Digits:
+def read_digits(folder: Path | None, download: bool, progress: Progress) -> Digits:
     """The 60,000 + 10,000 images in `folder`, by default the user's cache. With `download`, missing files are fetched.
 
     A file that is there is never replaced, and one that is not MNIST's is refused.
@@ -60,10 +60,10 @@ def read_digits(folder: Path | None, download: bool, report: Callable[[str], Non
     if missing and not download:
         lack = f"{folder} lacks {', '.join(missing)}" if os.path.isdir(folder) else f"there is no folder {folder}"
         raise FileFormatError(f"{lack}; give the folder of MNIST's IDX files, with or without gzip, or add --download")
-    arrays = {file: _read(path, file, report) for file, path in paths.items() if path is not None}
+    arrays = {file: _read(path, file, progress) for file, path in paths.items() if path is not None}
     for file in _FILES:
         if file not in arrays:
-            arrays[file] = _read(_download(folder, file, report), file, report)
+            arrays[file] = _read(_download(folder, file, progress), file, progress)
     return Digits(*(arrays[file] for file in _FILES))
 
 
@@ -83,8 +83,8 @@ def _find(folder: Path, file: _File) -> Path | None:
     return next(filter(os.path.isfile, places), None)
 
 
-def _read(path: Path, file: _File, report: Callable[[str], None]) -> NDArray[Any]:
-    report(f"Reading {path.name}")
+def _read(path: Path, file: _File, progress: Progress) -> NDArray[Any]:
+    progress(f"Reading {path.name}")
     array = read_idx(path)
     if array.shape != file.shape or array.dtype != "u1":
         raise FileFormatError(
@@ -99,7 +99,7 @@ def _read(path: Path, file: _File, report: Callable[[str], None]) -> NDArray[Any
     return array
 
 
-def _download(folder: Path, file: _File, report: Callable[[str], None]) -> Path:
+def _download(folder: Path, file: _File, progress: Progress) -> Path:
     path, reasons = folder / f"{file.name}.gz", []
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -108,7 +108,7 @@ def _download(folder: Path, file: _File, report: Callable[[str], None]) -> Path:
     require_writable(path)
     for mirror in _MIRRORS:
         try:
-            content = _fetch(mirror + path.name, file, report)
+            content = _fetch(mirror + path.name, file, progress)
         except (OSError, HTTPException, zlib.error) as error:
             reasons.append(f"{mirror}: {getattr(error, 'reason', error)}")
         else:
@@ -121,15 +121,15 @@ def _download(folder: Path, file: _File, report: Callable[[str], None]) -> Path:
     )
 
 
-def _fetch(address: str, file: _File, report: Callable[[str], None]) -> bytes:
+def _fetch(address: str, file: _File, progress: Progress) -> bytes:
     """The compressed file, once its checksum is known to be right."""
     content, end = bytearray(), monotonic() + _FILE_SECONDS
-    report(f"Downloading {file.name}")
+    progress(f"Downloading {file.name}")
     with urlopen(address, timeout=_SILENT_SECONDS) as response:
         total = f" of {response.length / 1e6:.1f}" if response.length else ""
         while len(content) < _MOST_BYTES and (piece := response.read1(_PIECE)):
             content += piece
-            report(f"Downloading {file.name}: {len(content) / 1e6:.1f}{total} MB")
+            progress(f"Downloading {file.name}: {len(content) / 1e6:.1f}{total} MB")
             if monotonic() > end:
                 raise TimeoutError(f"not done after {_FILE_SECONDS:g} seconds")
     if not content.startswith(b"\x1f\x8b"):

@@ -1,8 +1,10 @@
 """What an experiment is given, and what it gives back."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
+
+from provenet.core.progress import Progress, silent
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -41,11 +43,7 @@ class Setting:
     quick: bool = False
     seed: int = 0
     mnist: Digits | None = None
-    progress: Callable[[str], None] | None = None
-
-    def report(self, activity: str) -> None:
-        if self.progress is not None:
-            self.progress(activity)
+    progress: Progress = silent
 
     def seeds(self, full: int, quick: int) -> range:
         """Seeds to judge a random claim over. Runs with different `seed` share none."""

@@ -15,7 +15,7 @@ from provenet.core.errors import FileFormatError, ProvenetWarning
 from provenet.experiments.catalogue import EXPERIMENTS
 from provenet.experiments.experiment import Claim
 from provenet.experiments.running import Reproduced
-from provenet.workflows.jobs_journal import Journal, tell_of_resuming, writing
+from provenet.jobs.journal import Journal, tell_of_resuming, writing
 
 
 class Folder:

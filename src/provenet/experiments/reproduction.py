@@ -3,7 +3,7 @@
 import os
 import threading
 import warnings
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
@@ -11,17 +11,18 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from provenet.analyze.deadline import Deadline
+from provenet.core.deadline import Deadline
 from provenet.core.errors import ProvenetError, ProvenetWarning
+from provenet.core.options import whole_number
+from provenet.core.progress import Progress, silent
 from provenet.experiments import running
 from provenet.experiments.catalogue import EXPERIMENTS, experiment_named
 from provenet.experiments.experiment import Digits, Experiment, Setting
 from provenet.experiments.folder import Folder
 from provenet.experiments.running import Reproduced
-from provenet.network.arrays import whole_number
-from provenet.workflows.jobs import run_jobs, workers_of
-from provenet.workflows.jobs_journal import fingerprint
-from provenet.workflows.jobs_worker import Failure, Job, Report
+from provenet.jobs.journal import fingerprint
+from provenet.jobs.run import run_jobs, workers_of
+from provenet.jobs.worker import Failure, Job
 
 # Matplotlib, and the precision of ball arithmetic, are one for a process, so its threads take turns.
 _TURN = threading.Lock()
@@ -47,7 +48,7 @@ def reproduce(
     output: str | os.PathLike[str] | None = None,
     fresh: bool = False,
     executor: Any = None,
-    progress: Callable[[str], None] | None = None,
+    progress: Progress | None = None,
 ) -> dict[str, Reproduced]:
     """Run the named experiments of the two texts, or all, and give each one's claims and files by its name.
 
@@ -86,13 +87,13 @@ def endings_of(
     output: Path | None,
     fresh: bool,
     executor: Any,
-    progress: Report | None,
+    progress: Progress | None,
 ) -> Generator[Ending, None, None]:
     """One ending for each experiment, as they come. Its files are in the folder before it is yielded."""
-    report, workers = progress or (lambda activity: None), workers_of(executor)
+    progress, workers = progress or silent, workers_of(executor)
     obstacles = {each: _obstacle(each, setting.quick and every, data is not None or download) for each in chosen}
     runnable = [each for each in chosen if not obstacles[each]]
-    mnist = _read_mnist(data, download, report) if any(each.needs_mnist for each in runnable) else None
+    mnist = _read_mnist(data, download, progress) if any(each.needs_mnist for each in runnable) else None
     digits = mnist and fingerprint(*(array.tobytes() for array in mnist))
     keys = {
         each.name: fingerprint(
@@ -109,7 +110,7 @@ def endings_of(
         reused = folder.earlier() if folder else {}
         yield from (Ending(name, result, reused=True) for name, result in reused.items())
         done = len(reused)
-        watch = Deadline(report=lambda activity: report(f"{done} of {len(runnable)} done; {activity}"))
+        watch = Deadline(progress=lambda activity: progress(f"{done} of {len(runnable)} done; {activity}"))
         waiting = [each for each in runnable if each.name not in reused]
         for each, result in stack.enter_context(closing(run_jobs(waiting, job_for, workers, watch))):
             done += 1
@@ -131,12 +132,14 @@ class _Skipped(NamedTuple):
     reason: str
 
 
-def _run(experiment: Experiment, setting: Setting, report: Report) -> Reproduced | _Skipped:
+def _run(experiment: Experiment, setting: Setting, progress: Progress) -> Reproduced | _Skipped:
     if experiment.needs_torch and find_spec("torch") is None:
         return _Skipped("it needs PyTorch: install provenet[torch]")
     with _TURN:
-        report(experiment.name)
-        return running.reproduce(experiment, replace(setting, progress=lambda now: report(f"{experiment.name}: {now}")))
+        progress(experiment.name)
+        return running.reproduce(
+            experiment, replace(setting, progress=lambda now: progress(f"{experiment.name}: {now}"))
+        )
 
 
 def _obstacle(experiment: Experiment, all_quickly: bool, has_data: bool) -> str | None:
@@ -147,7 +150,7 @@ def _obstacle(experiment: Experiment, all_quickly: bool, has_data: bool) -> str 
     return None
 
 
-def _read_mnist(data: Path | None, download: bool, report: Report) -> Digits:
+def _read_mnist(data: Path | None, download: bool, progress: Progress) -> Digits:
     from provenet.experiments.digits import read_digits
 
-    return read_digits(data, download, report)
+    return read_digits(data, download, progress)

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from provenet.core.errors import FileFormatError
-from provenet.core.rounding import TINY
 from provenet.network import MaxPool, Network
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats
+from provenet.numerics.rounding import TINY
 
 Disturbance = Callable[[Floats], Floats]
 # The source's outputs at the points. It applies the disturbance to its inputs, and to whatever else it can.

@@ -10,13 +10,13 @@ from typing import Any, Protocol
 
 from provenet.core.atomic import replacing, require_writable
 from provenet.core.errors import FileFormatError, LimitError, ProvenetError
-from provenet.core.float_mode import gradual_underflow
 from provenet.core.warn import warn
 from provenet.formats.reading import reading
 from provenet.formats.stored import StoredModel, fits_float32, require_storable_width
 from provenet.formats.stored import weights_hash as weights_hash
 from provenet.network import Network
-from provenet.network.arrays import checked_shape
+from provenet.network.points import checked_shape
+from provenet.numerics.environment import gradual_underflow
 
 _PathLike = str | os.PathLike[str]
 
@@ -67,7 +67,7 @@ def save(model: Network | _HasNetwork, path: _PathLike, *, dense: bool = False) 
         if network.proof and network.proof.precision == "float32" and not fits_float32(network):
             raise FileFormatError("its proof is for float32, but not all of its weights are float32 numbers")
         if onnx:
-            from provenet.formats.onnx_writer import encode_onnx
+            from provenet.formats.onnx.writer import encode_onnx
 
             content, description = encode_onnx(network, dense=dense)
         else:
@@ -126,7 +126,7 @@ def read_model(path: _PathLike, input_shape: Sequence[int] | None = None) -> Sto
     with reading(path), _naming(f"cannot read {path}"):
         match path.suffix.lower():
             case ".onnx":
-                from provenet.formats.onnx_files import read_onnx
+                from provenet.formats.onnx.files import read_onnx
 
                 return read_onnx(path, input_shape)
             case ".safetensors":
@@ -150,15 +150,15 @@ def _read_object(model: Any, input_shape: Sequence[int] | None, source: str) -> 
         return StoredModel(network, hash_matches=True)
     with _naming(f"cannot read {source}"):
         if is_a("onnx", "ModelProto"):
-            from provenet.formats.onnx_files import read_proto
+            from provenet.formats.onnx.files import read_proto
 
             return read_proto(model, None, input_shape)
         if is_a("torch.nn", "Module"):
-            from provenet.formats.torch_modules import import_torch
+            from provenet.formats.frameworks.pytorch.modules import import_torch
 
             return import_torch(model, input_shape)
         if is_a("sklearn.base", "BaseEstimator"):
-            from provenet.formats.sklearn_models import import_sklearn
+            from provenet.formats.frameworks.scikit.models import import_sklearn
 
             return import_sklearn(model)
     raise ProvenetError(

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from provenet.core.errors import FileFormatError, ProvenetError
 from provenet.formats.stored import StoredModel
 from provenet.network import Network
-from provenet.network.matrices import require_within_limits
+from provenet.network.calculus.matrices import require_within_limits
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, SyntaxError, tokenize.TokenError)
 

@@ -14,11 +14,11 @@ from typing import Any
 import numpy as np
 from flint import arb, fmpq
 
-from provenet.core.rounding import TINY, down, up
 from provenet.formula.enclosure import enclose
 from provenet.formula.expression import Expr, nodes
 from provenet.formula.functions import FUNCTIONS
-from provenet.formula.sampling import Floats
+from provenet.numerics.array_types import Floats
+from provenet.numerics.rounding import TINY, down, up
 
 ULPS = 64
 

@@ -7,7 +7,7 @@ A rule is applied only where it holds at every point, so a kink is never differe
 from flint import fmpq
 
 from provenet.core.box import Box
-from provenet.core.graph import post_order
+from provenet.core.traversal import post_order
 from provenet.formula.expression import ONE, PI, Expr, add, call, maximum, multiply, number, power
 from provenet.formula.extent import greatest
 

@@ -5,10 +5,10 @@ import math
 from collections.abc import Callable, Mapping
 from itertools import count
 
-from provenet.core.rounding import down, up
 from provenet.formula.enclosure import enclose_all, enclose_gradient
 from provenet.formula.expression import Expr, nodes
-from provenet.formula.interval import Interval, Unbounded
+from provenet.numerics.interval import Interval, Unbounded
+from provenet.numerics.rounding import down, up
 
 Ranges = Mapping[int, tuple[float, float]]
 

@@ -1,7 +1,7 @@
 """Whether a formula is real and finite on its box, and if not, where."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,11 +9,13 @@ import numpy as np
 
 from provenet.core.box import Box
 from provenet.core.errors import DomainError
+from provenet.core.progress import Progress, silent
 from provenet.formula.descent import FULL_EFFORT, Descent, Ranges
 from provenet.formula.enclosure import enclose
 from provenet.formula.expression import Expr
-from provenet.formula.interval import Interval, Unbounded
-from provenet.formula.sampling import Floats, sample
+from provenet.formula.sampling import sample
+from provenet.numerics.array_types import Floats
+from provenet.numerics.interval import Interval, Unbounded
 
 Point = dict[int, float]
 
@@ -33,7 +35,7 @@ class Condition:
 
 
 def require_defined(
-    conditions: Sequence[Condition], box: Box, inner: Box, report: Callable[[str], None] = lambda activity: None
+    conditions: Sequence[Condition], box: Box, inner: Box, progress: Progress = silent
 ) -> tuple[str, ...]:
     """Raise `DomainError` at a pole in `box`, or at a point of `inner` where the formula is not real.
 
@@ -42,7 +44,7 @@ def require_defined(
     """
     caveats = []
     for condition in _distinct(conditions):
-        report(f"Checking that {condition.source} is defined")
+        progress(f"Checking that {condition.source} is defined")
         if condition.needs == "never negative":
             if not _proved_nonnegative(condition, box, FULL_EFFORT // 4):
                 raise DomainError(f"{condition.source} {condition.failure}")

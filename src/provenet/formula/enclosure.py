@@ -9,7 +9,7 @@ from flint import arb
 
 from provenet.formula.expression import Expr, nodes
 from provenet.formula.functions import FUNCTIONS
-from provenet.formula.interval import Interval
+from provenet.numerics.interval import Interval
 
 Sides = Mapping[int, Interval]
 

@@ -15,7 +15,7 @@ from flint import fmpq
 
 from provenet.core import limits
 from provenet.core.errors import LimitError
-from provenet.core.graph import post_order
+from provenet.core.traversal import post_order
 
 ZERO, ONE = fmpq(0), fmpq(1)
 

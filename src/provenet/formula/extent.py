@@ -8,8 +8,8 @@ import numpy as np
 from provenet.core.box import Box
 from provenet.formula.batched import BatchedFormula
 from provenet.formula.expression import Expr
-from provenet.formula.interval import working_precision
-from provenet.formula.sampling import Floats
+from provenet.numerics.array_types import Floats
+from provenet.numerics.environment import working_precision
 
 # The search ends this near the truth, or when its effort is spent. Effort is counted in cells, so results repeat.
 GAP = 2.0**-8

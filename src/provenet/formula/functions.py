@@ -11,7 +11,7 @@ import numpy as np
 from flint import arb, arb_series
 from numpy.typing import NDArray
 
-from provenet.formula.interval import Interval, Unbounded
+from provenet.numerics.interval import Interval, Unbounded
 
 _ONE = Interval.of(1)
 

@@ -13,15 +13,16 @@ from flint import fmpq
 from provenet.core import limits
 from provenet.core.box import Box
 from provenet.core.errors import FormulaError, LimitError, ProvenetError
+from provenet.core.printing import format_exact
 from provenet.core.proof import Precision
-from provenet.core.rounding import down, format_exact, up
 from provenet.formula.domain import require_defined
 from provenet.formula.enclosure import enclose
 from provenet.formula.from_sympy import is_sympy, require_plain_symbols, sympy_text
-from provenet.formula.interval import Interval, Unbounded
 from provenet.formula.parser import parse
 from provenet.formula.tokens import NAME, error_at, shortened, tokenize
 from provenet.formula.vocabulary import is_constant
+from provenet.numerics.interval import Interval, Unbounded
+from provenet.numerics.rounding import down, up
 
 _NO_VARIABLES = Box((), (), ())
 _LARGEST = 1e150  # its square is still a float

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from provenet.core.box import Box
-from provenet.core.graph import post_order
-from provenet.core.rounding import SAFETY, TINY, up
+from provenet.core.traversal import post_order
 from provenet.formula.derivative import NotDifferentiable, outer_slope
 from provenet.formula.enclosure import enclose
 from provenet.formula.expression import Expr, call, variable
 from provenet.formula.extent import greatest, magnitude, steepest
-from provenet.formula.interval import working_precision
+from provenet.numerics.environment import working_precision
+from provenet.numerics.rounding import SAFETY, TINY, up
 
 
 class Term(NamedTuple):

@@ -9,9 +9,8 @@ import numpy as np
 from flint import arb
 from numpy.typing import NDArray
 
-from provenet.core.rounding import SAFETY, TINY, UNIT_ROUNDOFF, gamma, up
-
-Floats = NDArray[np.float64]
+from provenet.numerics.array_types import Floats
+from provenet.numerics.rounding import SAFETY, TINY, UNIT_ROUNDOFF, gamma, up
 
 _GRID = np.linspace(-1, 1, 65)
 _CELLS_AT_ONCE = 1 << 14

@@ -4,13 +4,11 @@ from collections.abc import Sequence
 from functools import reduce
 
 import numpy as np
-from numpy.typing import NDArray
 
-from provenet.core.rounding import nearest
 from provenet.formula.expression import Expr, nodes
 from provenet.formula.functions import FUNCTIONS
-
-Floats = NDArray[np.float64]
+from provenet.numerics.array_types import Floats
+from provenet.numerics.rounding import nearest
 
 _VALUES_AT_ONCE = 1 << 22
 

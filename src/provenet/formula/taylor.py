@@ -5,7 +5,7 @@ cell. A cell is halved until its remainder is small, so no spike, however narrow
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from operator import mul
 
@@ -14,14 +14,15 @@ from flint import arb, arb_series
 
 from provenet.core import limits
 from provenet.core.errors import LimitError
-from provenet.core.rounding import UNIT_ROUNDOFF
+from provenet.core.progress import Progress
 from provenet.formula.cell_count import needs_more_than
 from provenet.formula.descent import split_point
 from provenet.formula.enclosure import enclose_node
 from provenet.formula.expression import Expr, nodes
 from provenet.formula.functions import FUNCTIONS
-from provenet.formula.interval import Interval, Unbounded
 from provenet.formula.piecewise import Piecewise, round_coefficients
+from provenet.numerics.interval import Interval, Unbounded
+from provenet.numerics.rounding import UNIT_ROUNDOFF
 
 TERMS = 9
 
@@ -32,7 +33,7 @@ _LONG = 1 / 100
 Expansion = tuple[arb_series, arb_series]
 
 
-def tabulate(function: Expr, low: float, high: float, goal: float, report: Callable[[str], None]) -> Piecewise:
+def tabulate(function: Expr, low: float, high: float, goal: float, progress: Progress) -> Piecewise:
     """Follow `function` of variable 0 on [low, high] to within `goal`, or as closely as float64 allows.
 
     Raises `Unbounded` if the interval holds a pole, or a value past the range of floats.
@@ -70,7 +71,7 @@ def tabulate(function: Expr, low: float, high: float, goal: float, report: Calla
                 "narrow the ranges"
             )
         if len(rows) % 100 == 0:
-            report(f"Enclosing the formula, {len(rows):,} cells")
+            progress(f"Enclosing the formula, {len(rows):,} cells")
     return Piecewise(np.array(edges), np.array(rows), np.array(slacks))
 
 

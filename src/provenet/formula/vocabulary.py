@@ -6,7 +6,7 @@ from provenet.formula.domain import Condition
 from provenet.formula.enclosure import enclose
 from provenet.formula.expression import ONE, PI, Expr, add, call, maximum, minimum, multiply, number
 from provenet.formula.functions import FUNCTIONS
-from provenet.formula.interval import Interval, Unbounded
+from provenet.numerics.interval import Interval, Unbounded
 
 CONSTANTS = {"pi": PI, "\u03c0": PI, "e": call("exp", number(1))}
 

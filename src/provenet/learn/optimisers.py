@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 from provenet.core.errors import ProvenetError
-from provenet.network.arrays import finite_number
+from provenet.core.options import finite_number
 
 __all__ = ["AdaGrad", "Adam", "GradientDescent", "HeavyBall", "Nesterov", "RMSProp", "Rule", "State", "decaying"]
 

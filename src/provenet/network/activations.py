@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 
 from provenet.core import limits
 from provenet.core.errors import LimitError, ProvenetError
-from provenet.network.arrays import Floats, finite_number
-from provenet.network.devices import Array, namespace
+from provenet.core.options import finite_number
+from provenet.numerics.array_types import Floats
+from provenet.numerics.devices.device import Array, namespace
 
 # Beyond this magnitude exp(-|x|) is zero in float64. Clipping a factor there turns inf * 0 into the limit 0.
 _TAIL = 800.0

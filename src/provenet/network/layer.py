@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from provenet.core.errors import ProvenetError
 from provenet.network.activations import IDENTITY, Activation, as_activation, value_at
-from provenet.network.arrays import Floats, frozen_parameters, real_array
-from provenet.network.devices import Copies, namespace
-from provenet.network.weights import Weight, as_weight
+from provenet.network.weights.matrices import Weight, as_weight
+from provenet.numerics.arguments import frozen_parameters, real_array
+from provenet.numerics.array_types import Floats
+from provenet.numerics.devices.device import Copies, namespace
 
 
 @dataclass(frozen=True, init=False, eq=False)

@@ -15,18 +15,20 @@ from numpy.typing import ArrayLike
 from provenet.core.box import Box
 from provenet.core.certificate import Certificate
 from provenet.core.errors import ProvenetError
+from provenet.core.options import whole_number
 from provenet.core.proof import Proof
 from provenet.core.table import listed
+from provenet.core.threads import available_cores
 from provenet.network.activations import IDENTITY, Activation, as_activation
-from provenet.network.arrays import Floats, checked_shape, whole_number
-from provenet.network.devices import read_device
-from provenet.network.evaluation import evaluate_by_layers
+from provenet.network.evaluate.by_layers import evaluate_by_layers
+from provenet.network.evaluate.tiled import TiledEvaluator, runs_in_kernel
 from provenet.network.layer import Layer
+from provenet.network.points import checked_shape
 from provenet.network.pooling import MaxPool
-from provenet.network.sharing import Sharing, repeated_parameters, sharing_classes
-from provenet.network.threads import available_cores
-from provenet.network.tiled import TiledEvaluator, runs_in_kernel
 from provenet.network.training_record import TrainingRecord
+from provenet.network.weights.sharing import Sharing, repeated_parameters, sharing_classes
+from provenet.numerics.array_types import Floats
+from provenet.numerics.devices.device import read_device
 
 __all__ = ["Layer", "Network"]
 
@@ -249,7 +251,7 @@ class Network:
 
 def _operators() -> ModuleType:
     # The calculus is built on this module, so it cannot be imported at the top.
-    from provenet.network import operators
+    from provenet.network.calculus import infix as operators
 
     return operators
 

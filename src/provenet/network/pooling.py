@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from provenet.core.errors import ProvenetError
-from provenet.network.arrays import Floats, real_array, whole_number
-from provenet.network.devices import Copies, namespace
+from provenet.core.options import whole_number
 from provenet.network.layer import Layer
+from provenet.numerics.arguments import real_array
+from provenet.numerics.array_types import Floats
+from provenet.numerics.devices.device import Copies, namespace
 
 
 class MaxPool(Layer):

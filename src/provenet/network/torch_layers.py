@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import nn
 
-from provenet.network.convolution import Conv
 from provenet.network.layer import Layer
 from provenet.network.pooling import MaxPool
-from provenet.network.weights import Dense
+from provenet.network.weights.convolution import Conv
+from provenet.network.weights.matrices import Dense
 
 # A sparse weight of up to this many entries becomes a Linear layer, which every PyTorch tool knows.
 _DENSE_ENTRIES = 1_000_000

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from provenet.learn.guarantees import Curve
+from provenet.learn.theory.guarantees import Curve
 from provenet.report.figure_files import require_plot_path, save_figure
-from provenet.workflows.trained import Trained
+from provenet.workflows.train.trained import Trained
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -1,6 +1,5 @@
 """Proved bounds on a network's outputs over boxes and balls."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,18 +9,20 @@ from numpy.typing import ArrayLike
 from provenet.analyze.bounds.domains import Domains, balls, boxes
 from provenet.analyze.bounds.propagation import METHOD_STEPS, bound_outputs
 from provenet.analyze.bounds.stages import stages_of
-from provenet.analyze.deadline import Deadline
 from provenet.analyze.search.frontier import batch_size
 from provenet.core.box import Box
 from provenet.core.certificate import Basis, Certificate
+from provenet.core.deadline import Deadline
 from provenet.core.errors import ProvenetError
-from provenet.core.float_mode import gradual_underflow
+from provenet.core.options import norm_name, read_method, read_norm, whole_number
+from provenet.core.progress import Progress
 from provenet.formats.model_files import as_network
 from provenet.network import Network
-from provenet.network.arrays import Floats, frozen_parameters, whole_number
-from provenet.network.devices import read_device
+from provenet.numerics.arguments import frozen_parameters
+from provenet.numerics.array_types import Floats
+from provenet.numerics.devices.device import read_device
+from provenet.numerics.environment import proof_arithmetic
 from provenet.workflows.boxes import analysed_on, input_names, limits_for, network_box, points_for
-from provenet.workflows.options import norm_name, read_method, read_norm
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +60,7 @@ class Bounds:
         )
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def bounds(
     model: Any,
     /,
@@ -71,7 +72,7 @@ def bounds(
     norm: float | str = "inf",
     combine: ArrayLike | None = None,
     device: Any = None,
-    progress: Callable[[str], None] | None = None,
+    progress: Progress | None = None,
 ) -> Bounds:
     """Enclose the outputs on the box `on`, or on each box of an array of shape (boxes, inputs, 2).
 
@@ -91,11 +92,11 @@ def bounds(
     rows = np.eye(network.outputs) if combine is None else np.atleast_2d(frozen_parameters(combine, "combine"))
     if rows.ndim != 2 or rows.shape[1] != network.outputs or not len(rows):
         raise ProvenetError(f"combine needs rows of {network.outputs} weights, one for each output, not {rows.shape}")
-    stages, deadline, rows = stages_of(network, device), Deadline(report=progress), np.vstack([rows, -rows])
+    stages, deadline, rows = stages_of(network, device), Deadline(progress=progress), np.vstack([rows, -rows])
     size = batch_size(stages.neurons + network.inputs + rows.size, device)
     least = np.empty((len(domains), len(rows)))
     for start in range(0, len(domains), size):
-        deadline.report(f"Bounding domain {start + 1:,} of {len(domains):,}")
+        deadline.progress(f"Bounding domain {start + 1:,} of {len(domains):,}")
         part = domains[start : start + size]
         owners = np.arange(len(part)).repeat(len(rows))
         weights, total = np.tile(rows, (len(part), 1)), np.zeros(len(owners))

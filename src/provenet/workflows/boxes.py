@@ -10,12 +10,13 @@ from numpy.typing import ArrayLike
 from provenet.analyze.bounds.domains import Domains, boxes
 from provenet.core.box import Box
 from provenet.core.errors import ProvenetError
-from provenet.core.rounding import format_exact
+from provenet.core.printing import format_exact
 from provenet.core.warn import warn
 from provenet.formula.inputs import read_side
-from provenet.formula.interval import working_precision
 from provenet.network import Network
-from provenet.network.arrays import Floats, as_batch
+from provenet.network.points import as_batch
+from provenet.numerics.array_types import Floats
+from provenet.numerics.environment import working_precision
 
 _HOW = "give one range for all inputs, as in --on -1:1 or on=(-1, 1), or one for each"
 

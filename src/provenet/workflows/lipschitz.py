@@ -1,24 +1,23 @@
 """A network's Lipschitz constant: exact where its regions can be listed, and otherwise enclosed."""
 
 import math
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from provenet.analyze import lipschitz as bounds
 from provenet.analyze.bounds.domains import Domains, boxes
 from provenet.analyze.bounds.propagation import propagate
 from provenet.analyze.bounds.stages import Stages, stages_of
-from provenet.analyze.deadline import Deadline, TimeUp
+from provenet.analyze.lipschitz import enclosures as bounds
 from provenet.core.certificate import Certificate
+from provenet.core.deadline import Deadline, TimeUp
 from provenet.core.errors import LimitError, ProvenetError
-from provenet.core.float_mode import gradual_underflow
+from provenet.core.options import finite_number, norm_name, read_method, read_norm, read_seconds, read_threads
+from provenet.core.progress import Progress
 from provenet.formats.model_files import as_network
-from provenet.network.arrays import finite_number
+from provenet.numerics.environment import proof_arithmetic
 from provenet.workflows.boxes import analysed_on, network_boxes
-from provenet.workflows.options import norm_name, read_method, read_norm, read_seconds, read_threads
 from provenet.workflows.regions import regions
 
 _METHODS = ("auto", "regions", "jacobian", "norms", "weights")
@@ -29,7 +28,7 @@ _REGION_WORK = 4e9
 _MOST_JACOBIAN_ENTRIES = 20_000_000
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def lipschitz(
     model: Any,
     /,
@@ -40,7 +39,7 @@ def lipschitz(
     gap: float = 0.01,
     timeout: float | None = None,
     threads: int | None = None,
-    progress: Callable[[str], None] | None = None,
+    progress: Progress | None = None,
 ) -> Certificate:
     """An enclosure of the least L with |f(x) - f(y)| <= L |x - y| on the box `on`, in the norm 1, 2 or "inf".
 
@@ -83,7 +82,7 @@ def lipschitz(
     reach = np.full(network.inputs, np.inf)
     asked = analysed_on(network, -reach, reach) if everywhere else analysed_on(network, outer.lower, outer.upper)
     with np.errstate(all="ignore"):
-        deadline.report("Looking for a steep point")
+        deadline.progress("Looking for a steep point")
         steepest = bounds.Steepest(stages, boxes(inner.lower, inner.upper), norm)
         steepest.search(deadline.within(deadline.remaining / 4))
         uppers = _upper_bounds(stages, None if everywhere else box, norm, method, deadline)
@@ -105,12 +104,12 @@ def lipschitz(
     )
 
 
-def _watching(deadline: Deadline) -> Callable[[str], None]:
-    def report(activity: str) -> None:
+def _watching(deadline: Deadline) -> Progress:
+    def progress(activity: str) -> None:
         deadline.check()
-        deadline.report(activity)
+        deadline.progress(activity)
 
-    return report
+    return progress
 
 
 def _upper_bounds(
@@ -123,7 +122,7 @@ def _upper_bounds(
         on = box, propagate(stages, box, steps=None)
         with suppress(TimeUp):
             on = box, propagate(stages, box, deadline=deadline)
-    deadline.report("Bounding the layers' norms")
+    deadline.progress("Bounding the layers' norms")
     uppers = {"the product of operator norms": bounds.product_up(bounds.layer_norms(stages, norm, on, deadline))}
     if on is not None and method != "norms" and stages.network.outputs * stages.widest <= _MOST_JACOBIAN_ENTRIES:
         uppers["interval Jacobians"] = float(bounds.by_jacobians(stages, on[1], on[0], norm)[0][0])

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from provenet.core.errors import ProvenetError
-from provenet.core.rounding import format_exact
+from provenet.core.printing import format_exact
 from provenet.formula.inputs import read_side
-from provenet.formula.interval import working_precision
-from provenet.learn.affine_maps import chunks
+from provenet.learn.training.affine_maps import chunks
 from provenet.network import Network
-from provenet.workflows.training_data import Examples
+from provenet.numerics.environment import working_precision
+from provenet.workflows.train.data import Examples
 
 # The inputs that the bytes 0 and 255 stand for.
 Units = tuple[float, float]

@@ -1,6 +1,6 @@
 """`regions`: the linear regions of a network on a box, segment, polygon or slice."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any
@@ -12,21 +12,23 @@ from scipy import sparse
 from provenet.analyze.regions import Regions
 from provenet.analyze.regions.domain import Domain, box_domain, polygon_domain, segment_domain, slice_domain
 from provenet.core.errors import ProvenetError
-from provenet.core.float_mode import gradual_underflow
+from provenet.core.options import finite_number, whole_number
+from provenet.core.progress import Progress
 from provenet.core.warn import warn
 from provenet.formats.model_files import as_network
 from provenet.formula.inputs import read_side
-from provenet.formula.interval import working_precision
 from provenet.network import Layer, Network
-from provenet.network.arrays import Floats, as_batch, finite_number, whole_number
+from provenet.network.points import as_batch
 from provenet.network.pooling import MaxPool
+from provenet.numerics.array_types import Floats
+from provenet.numerics.environment import proof_arithmetic, working_precision
 from provenet.workflows.boxes import analysed_on, input_names, network_box
 
 # These never decrease, so the regions of what they are applied to still tell the range and the decisions.
 _SQUASHES = ("sigmoid", "tanh", "arctan", "softplus", "heaviside")
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def regions(
     model: Any,
     on: Any = None,
@@ -36,7 +38,7 @@ def regions(
     slice: ArrayLike | None = None,
     margin: float | None = None,
     max_regions: int = 2_000_000,
-    progress: Callable[[str], None] | None = None,
+    progress: Progress | None = None,
 ) -> Regions:
     """The regions on which a piecewise-linear network keeps one activation pattern, as exact arithmetic finds them.
 
@@ -55,7 +57,7 @@ def regions(
     return regions_on(network, domain, max_regions, progress)
 
 
-def regions_on(network: Network, domain: Domain, max_regions: int, progress: Callable[[str], None] | None) -> Regions:
+def regions_on(network: Network, domain: Domain, max_regions: int, progress: Progress | None) -> Regions:
     budget = whole_number(max_regions, "max_regions", least=1)
     if progress is not None and not callable(progress):
         raise ProvenetError(f"progress is a function that takes a line of text, such as print, not {progress!r}")

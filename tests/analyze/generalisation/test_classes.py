@@ -24,9 +24,9 @@ from provenet.analyze.generalisation.survey import survey
 from provenet.core.box import Box
 from provenet.core.errors import LimitError, ProvenetError
 from provenet.network.activations import ACTIVATION_NAMES
-from provenet.network.convolution import Conv
 from provenet.network.layer import Layer
 from provenet.network.pooling import MaxPool
+from provenet.network.weights.convolution import Conv
 
 UNIT = {"on": (0, 1), "task": "regression", "label_range": (0, 1)}
 

@@ -8,7 +8,7 @@ import provenet as pn
 from provenet.analyze import error_split, finite_class_bound, minimum_complexity_estimator, shatters, trade_off
 from provenet.analyze.generalisation.estimator import _training_error
 from provenet.core.errors import ProvenetError
-from provenet.core.rounding import up
+from provenet.numerics.rounding import up
 
 SQUARE = {"on": (-1, 1), "label_range": (-1, 1)}
 

@@ -10,7 +10,7 @@ from analyze.regions.slow_regions import degenerate_network, random_network, slo
 import provenet as pn
 from provenet.analyze.regions import greatest, partition, workspace
 from provenet.network import Layer, Network
-from provenet.network.exact import evaluate_exactly
+from provenet.network.evaluate.exact import evaluate_exactly
 from provenet.network.pooling import MaxPool
 
 

@@ -8,7 +8,7 @@ from construct.smooth.truth import FAR, LINE, SQUARE, WAVE, Case, assert_sound_a
 
 from provenet import ProvenetError
 from provenet.construct import Smooth, cached_network
-from provenet.network.evaluation import evaluate_by_layers
+from provenet.network.evaluate.by_layers import evaluate_by_layers
 
 UNIT = {"x": (0, 1)}
 RIPPLE = Case("abs(sin(300*x))/300", UNIT, lambda x: abs(mp.sin(300 * x)) / 300)

@@ -19,7 +19,7 @@ from provenet.construct import (
 from provenet.construct.smooth.hats import Hats
 from provenet.construct.smooth.power_circuit import PowerCircuit
 from provenet.network import activation, evaluate_exactly
-from provenet.network.evaluation import evaluate_by_layers
+from provenet.network.evaluate.by_layers import evaluate_by_layers
 
 X = np.linspace(-1, 1, 201)
 sigmoid = activation("sigmoid").value

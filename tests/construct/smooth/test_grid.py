@@ -10,7 +10,7 @@ from provenet import Box, LimitError, Network, ProvenetError
 from provenet.construct import Smooth, grid_network
 from provenet.construct.smooth.hats import Hats, hats_size
 from provenet.network import evaluate_exactly
-from provenet.network.evaluation import evaluate_by_layers
+from provenet.network.evaluate.by_layers import evaluate_by_layers
 
 
 def cube(d):

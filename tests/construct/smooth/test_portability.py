@@ -10,7 +10,7 @@ from construct.smooth.truth import BUMP, FAR, WAVE, points_of
 
 import provenet as pn
 from provenet.formula.functions import FUNCTIONS
-from provenet.network.evaluation import evaluate_by_layers
+from provenet.network.evaluate.by_layers import evaluate_by_layers
 
 
 @pytest.mark.parametrize("ulps", [-4, 4])

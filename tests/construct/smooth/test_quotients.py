@@ -7,7 +7,7 @@ from provenet import ProvenetError, ToleranceError
 from provenet.construct import approximate_identity, approximate_monomial
 from provenet.construct.smooth.curved import derivative_bound, taylor_coefficients
 from provenet.network import activation
-from provenet.network.evaluation import evaluate_by_layers
+from provenet.network.evaluate.by_layers import evaluate_by_layers
 
 SMOOTH = {
     "tanh": mp.tanh,

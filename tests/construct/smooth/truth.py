@@ -7,7 +7,7 @@ import mpmath as mp
 import numpy as np
 
 from provenet.network import evaluate_exactly
-from provenet.network.evaluation import evaluate_by_layers
+from provenet.network.evaluate.by_layers import evaluate_by_layers
 
 LINE, SQUARE = {"x": (-1, 1)}, {"x": (0, 2), "y": (-1, 0.5)}
 

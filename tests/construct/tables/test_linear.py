@@ -10,7 +10,7 @@ from scipy.spatial import ConvexHull
 
 import provenet as pn
 from provenet.construct.tables.triangulation import _slivers_on_hull
-from provenet.network.evaluation import evaluate_by_layers
+from provenet.network.evaluate.by_layers import evaluate_by_layers
 
 
 def build(x, y, **options):

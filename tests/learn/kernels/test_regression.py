@@ -106,8 +106,7 @@ def test_the_packages_need_no_extras():
     code = """if True:
         import sys
         sys.modules.update(sklearn=None, torch=None, matplotlib=None)
-        from provenet.learn.kernels import *
-        from provenet.learn.landscapes import *
+        from provenet.learn import *
         print(ntk([0.0]))
         KernelRegression()
     """

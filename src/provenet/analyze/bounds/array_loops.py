@@ -9,7 +9,7 @@ from types import ModuleType
 import numpy as np
 
 from provenet.analyze.bounds import loops
-from provenet.network.devices import Array, namespace
+from provenet.numerics.devices.device import Array, namespace
 
 
 def loops_for(array: Array) -> ModuleType:

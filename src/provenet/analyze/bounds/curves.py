@@ -7,8 +7,8 @@ These come from the elementary functions of NumPy, SciPy or PyTorch, which carry
 import numpy as np
 
 from provenet.network.activations import Activation, derivative_at, shape_of, value_at
-from provenet.network.arrays import Floats
-from provenet.network.devices import CPU, Device, device_of, namespace
+from provenet.numerics.array_types import Floats
+from provenet.numerics.devices.device import CPU, Device, device_of, namespace
 
 ULPS = 64
 ALLOWANCE = ULPS * 2.0**-52

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from provenet.analyze.bounds import loops
 from provenet.analyze.bounds.array_loops import loops_for
-from provenet.network.arrays import Floats
-from provenet.network.devices import Movable, namespace
+from provenet.numerics.array_types import Floats
+from provenet.numerics.devices.device import Movable, namespace
 
 DUAL_NORM = {1: math.inf, 2: 2, math.inf: 1}
 

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from provenet.analyze.bounds import loops
 from provenet.analyze.bounds.relaxation import Relaxation
-from provenet.network.arrays import Floats
-from provenet.network.devices import namespace
+from provenet.numerics.array_types import Floats
+from provenet.numerics.devices.device import namespace
 
 
 def gradient_magnitudes(layers: Sequence[Relaxation], rows: Floats, owners: NDArray[Any], gamma: float) -> Floats:

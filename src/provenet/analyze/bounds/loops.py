@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from provenet.core.jit import cached
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats
+from provenet.numerics.jit import cached
 
 # Added to each error term, it covers the underflows of numbers up to HUGE. Its products stay clear of subnormals.
 PAD = 2.0**-500

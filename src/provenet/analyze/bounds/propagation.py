@@ -13,9 +13,9 @@ from provenet.analyze.bounds.receptive import sees_patches, tighten_on_patches
 from provenet.analyze.bounds.relaxation import Relaxation, back_substitute, conclude, relax
 from provenet.analyze.bounds.stages import Stage, Stages
 from provenet.analyze.bounds.tuning import Objective, tune
-from provenet.analyze.deadline import NEVER, Deadline
-from provenet.network.arrays import Floats
-from provenet.network.devices import device_of, namespace
+from provenet.core.deadline import NEVER, Deadline
+from provenet.numerics.array_types import Floats
+from provenet.numerics.devices.device import device_of, namespace
 
 Known = Sequence[tuple[Floats, Floats]]
 

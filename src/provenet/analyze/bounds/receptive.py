@@ -16,9 +16,9 @@ from provenet.analyze.bounds import loops
 from provenet.analyze.bounds.domains import Domains
 from provenet.analyze.bounds.relaxation import Relaxation, conclude
 from provenet.analyze.bounds.stages import Stage, Stages
-from provenet.analyze.deadline import Deadline
+from provenet.core.deadline import Deadline
 from provenet.network import Conv, Dense
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats
 
 # In narrower networks, whole rows cost less than picking their parts.
 _LEAST_WIDTH = 2048

@@ -15,8 +15,8 @@ from provenet.analyze.bounds import curves, loops
 from provenet.analyze.bounds.array_loops import loops_for
 from provenet.analyze.bounds.domains import Domains
 from provenet.analyze.bounds.stages import Stage
-from provenet.network.arrays import Floats
-from provenet.network.devices import Movable, namespace
+from provenet.numerics.array_types import Floats
+from provenet.numerics.devices.device import Movable, namespace
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from provenet.analyze.bounds import curves
-from provenet.core.rounding import gamma
 from provenet.network import Dense, Layer, Network
 from provenet.network.activations import derivative_at, shape_of
-from provenet.network.arrays import Floats
-from provenet.network.devices import CPU, Device, Movable, device_of
-from provenet.network.lowering import without_pooling
-from provenet.network.weights import Weight
+from provenet.network.calculus.lowering import without_pooling
+from provenet.network.weights.matrices import Weight
+from provenet.numerics.array_types import Floats
+from provenet.numerics.devices.device import CPU, Device, Movable, device_of
+from provenet.numerics.rounding import gamma
 
 # BLAS beats a sparse product on a small matrix, and on any that has no more than this many entries for each weight.
 _SMALL_ENTRIES = 2**14

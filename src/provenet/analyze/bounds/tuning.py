@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from provenet.analyze.bounds.array_loops import loops_for
 from provenet.analyze.bounds.domains import Domains
 from provenet.analyze.bounds.relaxation import Relaxation, conclude
-from provenet.analyze.deadline import NEVER, Deadline
-from provenet.network.arrays import Floats
-from provenet.network.devices import Movable, namespace
+from provenet.core.deadline import NEVER, Deadline
+from provenet.numerics.array_types import Floats
+from provenet.numerics.devices.device import Movable, namespace
 
 # NumPy keeps them in float32, which halves the memory of a search.
 Knobs = list[NDArray[Any]]

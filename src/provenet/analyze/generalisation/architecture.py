@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from flint import arb
 
-from provenet.network.arrays import Floats
-from provenet.network.convolution import Conv
 from provenet.network.layer import Layer
 from provenet.network.network import Network
 from provenet.network.pooling import MaxPool
-from provenet.network.weights import Dense
+from provenet.network.weights.convolution import Conv
+from provenet.network.weights.matrices import Dense
+from provenet.numerics.array_types import Floats
 
 FIXED = "the layers' shapes and activations were chosen without looking at the training samples"
 INSIDE = "every input of the distribution lies in the box"

@@ -11,8 +11,10 @@ from flint import arb, fmpq
 
 from provenet.core.box import Box
 from provenet.core.errors import ProvenetError
-from provenet.network.arrays import Floats, finite_number, real_array
+from provenet.core.options import finite_number
 from provenet.network.network import Network
+from provenet.numerics.arguments import real_array
+from provenet.numerics.array_types import Floats
 
 INDEPENDENT = "the samples are independent draws from the distribution that the risk is taken over"
 

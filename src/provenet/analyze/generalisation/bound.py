@@ -12,9 +12,9 @@ from provenet.analyze.generalisation.losses import Loss
 from provenet.core.box import Box
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError
-from provenet.core.float_mode import gradual_underflow
-from provenet.core.rounding import up
-from provenet.network.arrays import finite_number, whole_number
+from provenet.core.options import finite_number, whole_number
+from provenet.numerics.environment import proof_arithmetic
+from provenet.numerics.rounding import up
 
 _MOST_DIGITS = 4000
 
@@ -130,7 +130,7 @@ class GeneralisationBound:
         return min(finite)
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def best_bound(*bounds: GeneralisationBound) -> GeneralisationBound:
     """The least of several bounds for one loss, each at an equal share of delta, for a predictor in all their classes.
 

@@ -5,12 +5,12 @@ from flint import arb
 from provenet.analyze.generalisation.arguments import checked_range
 from provenet.core.certificate import Certificate
 from provenet.core.errors import ProvenetError
-from provenet.core.float_mode import gradual_underflow
-from provenet.core.rounding import up
-from provenet.network.arrays import finite_number, whole_number
+from provenet.core.options import finite_number, whole_number
+from provenet.numerics.environment import proof_arithmetic
+from provenet.numerics.rounding import up
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def tail_bound(
     deviation: float,
     samples: int = 1,

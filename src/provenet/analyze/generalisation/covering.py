@@ -11,13 +11,13 @@ from provenet.analyze.generalisation.arguments import checked_box, checked_netwo
 from provenet.analyze.generalisation.bound import GeneralisationBound, covers, next_power_of_two
 from provenet.analyze.generalisation.losses import lipschitz_loss
 from provenet.core.errors import ProvenetError
-from provenet.core.float_mode import gradual_underflow
 from provenet.network.activations import Activation
 from provenet.network.network import Network
 from provenet.network.pooling import MaxPool
+from provenet.numerics.environment import proof_arithmetic
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def covering_bound(
     network: Network, *, on: Any, task: str, label_range: tuple[float, float] | None = None
 ) -> GeneralisationBound:

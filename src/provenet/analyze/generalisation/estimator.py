@@ -21,10 +21,11 @@ from provenet.analyze.generalisation.arguments import (
 from provenet.core.box import Box
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError
-from provenet.core.float_mode import gradual_underflow
-from provenet.core.rounding import SAFETY, TINY, exact, gamma, up
-from provenet.network.arrays import Floats, whole_number
+from provenet.core.options import whole_number
 from provenet.network.network import Network
+from provenet.numerics.array_types import Floats
+from provenet.numerics.environment import proof_arithmetic
+from provenet.numerics.rounding import SAFETY, TINY, exact, gamma, up
 
 # A coefficient is a whole multiple of _STEP, in units of the labels' range, and one of _LEVELS.
 _STEP, _LEVELS = 2.0**-8, 2**11
@@ -48,7 +49,7 @@ class MinimumComplexityFit:
     resolvability: Certificate
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def minimum_complexity_estimator(
     x: ArrayLike,
     y: ArrayLike,

@@ -6,14 +6,15 @@ from flint import arb
 from provenet.analyze.generalisation.architecture import FIXED, network_class
 from provenet.analyze.generalisation.bound import Cover, GeneralisationBound
 from provenet.analyze.generalisation.losses import Loss, bounded_loss
-from provenet.core.float_mode import gradual_underflow
-from provenet.network.arrays import Floats, whole_number
+from provenet.core.options import whole_number
 from provenet.network.network import Network
+from provenet.numerics.array_types import Floats
+from provenet.numerics.environment import proof_arithmetic
 
 _FORMATS = (np.float16, np.float32, np.float64)
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def finite_class_bound(hypotheses: int | Network, *, loss_range: tuple[float, float] = (0, 1)) -> GeneralisationBound:
     """The gap is at most C sqrt((log |H| + log(2/delta)) / 2m) for any loss whose range has length C.
 

@@ -16,14 +16,14 @@ from provenet.analyze.generalisation.arguments import (
 )
 from provenet.core.certificate import Certificate
 from provenet.core.errors import ProvenetError
-from provenet.core.float_mode import gradual_underflow
-from provenet.core.rounding import down, up
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats
+from provenet.numerics.environment import proof_arithmetic
+from provenet.numerics.rounding import down, up
 
 _UNSEEN = "the samples played no part in training or choosing the predictor"
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def held_out(
     losses: ArrayLike,
     *,

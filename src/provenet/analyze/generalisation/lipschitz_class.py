@@ -8,30 +8,30 @@ from typing import Any
 import numpy as np
 from flint import arb
 
-from provenet.analyze import lipschitz as slopes
 from provenet.analyze.bounds.domains import boxes
 from provenet.analyze.bounds.propagation import propagate
 from provenet.analyze.bounds.stages import stages_of
-from provenet.analyze.deadline import Deadline, TimeUp
 from provenet.analyze.generalisation.architecture import EXACT, INSIDE
 from provenet.analyze.generalisation.arguments import checked_box, checked_network
 from provenet.analyze.generalisation.bound import GeneralisationBound, covers, next_power_of_two
 from provenet.analyze.generalisation.losses import lipschitz_loss
+from provenet.analyze.lipschitz import enclosures as slopes
 from provenet.analyze.regions import Regions
 from provenet.analyze.regions.domain import box_domain
 from provenet.core.box import Box
 from provenet.core.certificate import Certificate
+from provenet.core.deadline import Deadline, TimeUp
 from provenet.core.errors import LimitError, ProvenetError
-from provenet.core.float_mode import gradual_underflow
-from provenet.core.rounding import format_down, format_up
+from provenet.core.printing import format_down, format_up
 from provenet.network.network import Network
+from provenet.numerics.environment import proof_arithmetic
 
 _CONFIRMING_SECONDS = 10.0
 _MOST_LISTING_INPUTS, _MOST_BRANCHING_INPUTS = 6, 12
 _MOST_REGIONS, _MOST_JACOBIAN_ENTRIES = 1_000_000, 20_000_000
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def lipschitz_class_bound(
     network: Network, lipschitz: Certificate, *, on: Any, task: str, label_range: tuple[float, float] | None = None
 ) -> GeneralisationBound:

@@ -7,7 +7,7 @@ from flint import arb
 
 from provenet.analyze.generalisation.arguments import checked_range, range_text
 from provenet.core.errors import ProvenetError
-from provenet.core.rounding import exact, up
+from provenet.numerics.rounding import exact, up
 
 
 @dataclass(frozen=True)

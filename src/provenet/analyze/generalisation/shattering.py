@@ -9,14 +9,15 @@ from numpy.typing import ArrayLike
 
 from provenet.analyze.generalisation.arguments import finite_array
 from provenet.core.errors import ProvenetError
-from provenet.core.float_mode import gradual_underflow
-from provenet.core.rounding import exact
-from provenet.network.arrays import Floats, real_array
+from provenet.numerics.arguments import real_array
+from provenet.numerics.array_types import Floats
+from provenet.numerics.environment import proof_arithmetic
+from provenet.numerics.rounding import exact
 
 _CLASSES = 'the class is "intervals", "half-spaces" or a list of functions'
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def shatters(hypotheses: str | Iterable[Callable[[Floats], Any]], points: ArrayLike) -> bool:
     """Whether the class shatters the points, which are numbers or the rows of a matrix.
 

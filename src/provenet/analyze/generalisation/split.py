@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from provenet.analyze.generalisation.arguments import finite_array
 from provenet.core.errors import ProvenetError
-from provenet.core.float_mode import gradual_underflow
+from provenet.numerics.environment import proof_arithmetic
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class ErrorSplit:
     interpolation: Fraction
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def error_split(
     distribution: ArrayLike,
     sample: ArrayLike,

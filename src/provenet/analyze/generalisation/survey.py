@@ -15,8 +15,8 @@ from provenet.analyze.generalisation.vc import vc_bound
 from provenet.core.box import Box
 from provenet.core.certificate import Certificate
 from provenet.core.errors import ProvenetError
-from provenet.core.rounding import format_up
-from provenet.network.arrays import whole_number
+from provenet.core.options import whole_number
+from provenet.core.printing import format_up
 from provenet.network.network import Network
 
 

@@ -8,12 +8,12 @@ from provenet.analyze.generalisation.arguments import failure_probability, with_
 from provenet.analyze.generalisation.bound import GeneralisationBound
 from provenet.core.certificate import Certificate
 from provenet.core.errors import ProvenetError
-from provenet.core.float_mode import gradual_underflow
-from provenet.core.rounding import up
-from provenet.network.arrays import finite_number
+from provenet.core.options import finite_number
+from provenet.numerics.environment import proof_arithmetic
+from provenet.numerics.rounding import up
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def trade_off(
     classes: Iterable[tuple[GeneralisationBound, float]], *, samples: int, confidence: float = 0.95
 ) -> list[Certificate]:

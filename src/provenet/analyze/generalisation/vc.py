@@ -11,14 +11,14 @@ from provenet.analyze.generalisation.bound import GeneralisationBound
 from provenet.analyze.generalisation.losses import ZERO_ONE
 from provenet.core.certificate import Certificate
 from provenet.core.errors import ProvenetError
-from provenet.core.float_mode import gradual_underflow
-from provenet.core.rounding import down, up
-from provenet.network.arrays import whole_number
+from provenet.core.options import whole_number
 from provenet.network.network import Network
 from provenet.network.pooling import MaxPool
+from provenet.numerics.environment import proof_arithmetic
+from provenet.numerics.rounding import down, up
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def vc_dimension(network: Network) -> Certificate:
     """Theorem 14.23 with a constant: Theorem 7 of Bartlett, Harvey, Liaw and Mehrabian (JMLR 20(63), 2019).
 
@@ -85,7 +85,7 @@ class _Growth:
         return arb(enough)
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def vc_bound(hypotheses: int | Network) -> GeneralisationBound:
     """For the 0-1 loss and m >= k, the gap is at most sqrt(2k log(em/k) / m) + sqrt(log(2/delta) / 2m).
 
@@ -106,7 +106,7 @@ def vc_bound(hypotheses: int | Network) -> GeneralisationBound:
     return GeneralisationBound(method, ZERO_ONE, ((_Growth(k), cost),), tuple(assumptions))
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def vc_lower_bound(dimension: int, samples: int) -> Certificate:
     """No bound can be better than this: some distribution has a gap of sqrt(k / 1280 m) with probability 1/64.
 

@@ -8,9 +8,9 @@ import numpy as np
 from flint import fmpq
 from numpy.typing import NDArray
 
-from provenet.analyze.regions.digits import Integers, rationals
+from provenet.analyze.regions.digits import rationals
 from provenet.analyze.regions.workspace import WORD, Output
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats, Integers
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,8 +9,8 @@ from flint import arb, fmpq
 from provenet.analyze.regions.domain import Domain
 from provenet.analyze.regions.program import Stage
 from provenet.core.certificate import Certificate
-from provenet.core.rounding import SAFETY, TINY, gamma, up
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats
+from provenet.numerics.rounding import SAFETY, TINY, gamma, up
 
 
 def piece_bounds(stages: Sequence[Stage], domain: Domain) -> dict[str, Certificate]:

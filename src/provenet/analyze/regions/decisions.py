@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from provenet.analyze.regions.digits import Integers
 from provenet.analyze.regions.partition import Partition, find_partition
 from provenet.analyze.regions.program import Stage
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats, Integers
 
 
 class Face(NamedTuple):
@@ -56,7 +55,7 @@ def decide(partition: Partition) -> Decisions:
         values = sparse.csr_array(sparse.hstack([sparse.identity(holders), sparse.eye(holders, matches)]))
     stages = [*partition.stages, *rounds, Stage(values, np.zeros(1), np.ones(1))]
     refined = find_partition(
-        stages, partition.domain, None, lambda activity: partition.report(f"Decision boundary: {activity.lower()}")
+        stages, partition.domain, None, lambda activity: partition.progress(f"Decision boundary: {activity.lower()}")
     )
 
     # From the final back to the first round, follow the winner.

@@ -7,13 +7,10 @@ and last digits are not zero, so equal numbers are stored alike and the last dig
 
 import math
 
-import numpy as np
 from flint import fmpq
-from numpy.typing import NDArray
 
 from provenet.analyze.regions.jit import OutOfRoom, compiled, short_loops
-
-Integers = NDArray[np.int64]
+from provenet.numerics.array_types import Integers
 
 # The arena starts with its first free position, a count of the work done, and the numbers 0 and 1.
 FREE, WORK, ZERO, ONE, SCRATCH = 0, 1, 2, 4, 7

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from provenet.core.box import Box
 from provenet.core.errors import LimitError, ProvenetError
-from provenet.core.rounding import exact, nearest
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats
+from provenet.numerics.rounding import exact, nearest
 
 # A box has 2^d corners, and an exact vertex costs 2^d products.
 MOST_DIMENSIONS = 10

@@ -6,8 +6,8 @@ from provenet.analyze.regions.cells import Cells
 from provenet.analyze.regions.greatest import greatest
 from provenet.analyze.regions.output import EXACT_VERTICES
 from provenet.analyze.regions.partition import Partition
-from provenet.core.rounding import down, up
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats
+from provenet.numerics.rounding import down, up
 
 
 def extreme(partition: Partition, output: int, sign: int) -> tuple[float, float, tuple[float, ...]]:

@@ -17,8 +17,8 @@ from provenet.analyze.regions.digits import (
 from provenet.analyze.regions.jit import compiled, short_loops, vectorised
 from provenet.analyze.regions.program import VECTOR_LENGTH, Program
 from provenet.analyze.regions.workspace import STALE, Forms
-from provenet.core.rounding import SAFETY
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats
+from provenet.numerics.rounding import SAFETY
 
 
 @compiled

@@ -7,7 +7,7 @@ import numpy as np
 
 from provenet.analyze.regions.cells import Cells
 from provenet.analyze.regions.partition import Partition
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats
 
 # Further regions that tie for the lead keep their float bounds, which are too high by some 1e-15 of their value.
 MOST_TIES = 5_000
@@ -53,5 +53,5 @@ def greatest(
             if low > lower:
                 lower, best, holder = low, int(indices[place]), (cells, place)
         done += len(cells)
-        partition.report(f"Compared {done:,} of {len(rivals):,} close regions")
+        partition.progress(f"Compared {done:,} of {len(rivals):,} close regions")
     return Greatest(lower, upper, best, *holder)

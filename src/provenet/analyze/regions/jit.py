@@ -9,7 +9,8 @@ import numba
 from numba.core import event
 from numba.extending import intrinsic, register_jitable
 
-from provenet.core.jit import cached
+from provenet.core.progress import Progress
+from provenet.numerics.jit import cached
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -44,19 +45,19 @@ def _small_code(typing_context: Any) -> Any:
 short_loops: Callable[[], None] = (lambda: None) if numba.config.DISABLE_JIT else _small_code
 
 
-def entry_point(function: _Function, arguments: tuple[Any, ...], report: Callable[[str], None]) -> _Function:
+def entry_point(function: _Function, arguments: tuple[Any, ...], progress: Progress) -> _Function:
     """Compile a function for Python to call with arguments like these, or load it from Numba's cache."""
     signature = tuple(map(numba.typeof, arguments))
-    with event.install_listener("numba:compile", _Announcer(report)):
+    with event.install_listener("numba:compile", _Announcer(progress)):
         return cached(signature, **_OPTIONS)(function)
 
 
 class _Announcer(event.Listener):
-    def __init__(self, report: Callable[[str], None]) -> None:
-        self._report = report
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
 
     def on_start(self, _: Any) -> None:
-        self._report("Compiling the search for regions, which is done once")
+        self._progress("Compiling the search for regions, which is done once")
 
     on_end = on_start
 

@@ -10,8 +10,8 @@ import numpy as np
 from flint import arb, fmpq, fmpq_mat, fmpq_poly
 
 from provenet.analyze.regions.domain import Domain, convex_hull
-from provenet.core.rounding import SAFETY, TINY, down, exact, gamma, nearest, up
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats
+from provenet.numerics.rounding import SAFETY, TINY, down, exact, gamma, nearest, up
 
 
 class OperatorNorm(ABC):

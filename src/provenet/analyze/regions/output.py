@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from provenet.analyze.regions.digits import CONVERSION_ERROR, WORK, Integers, quotient, sign
+from provenet.analyze.regions.digits import CONVERSION_ERROR, WORK, quotient, sign
 from provenet.analyze.regions.forms import make_exact
 from provenet.analyze.regions.jit import OutOfRoom, compiled, short_loops
 from provenet.analyze.regions.program import FIRST_HIDDEN, Program
@@ -20,8 +20,8 @@ from provenet.analyze.regions.workspace import (
     Points,
     Stack,
 )
-from provenet.core.rounding import TINY
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats, Integers
+from provenet.numerics.rounding import TINY
 
 # How much of a region is also given exactly.
 ROUNDED, EXACT_MAPS, EXACT_VERTICES = range(3)

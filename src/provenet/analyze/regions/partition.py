@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from provenet.analyze.regions.cells import Cells, Collector
-from provenet.analyze.regions.digits import Integers
 from provenet.analyze.regions.domain import Domain
 from provenet.analyze.regions.output import ROUNDED, WALL
 from provenet.analyze.regions.program import Program, Stage, new_program
-from provenet.analyze.regions.sweep import Report, sweep
+from provenet.analyze.regions.sweep import sweep
 from provenet.core.errors import LimitError
+from provenet.core.progress import Progress
+from provenet.numerics.array_types import Integers
 
 MOST_BYTES = 2**33
 
@@ -27,7 +28,7 @@ class Partition:
     domain: Domain
     program: Program
     cells: Cells
-    report: Report
+    progress: Progress
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -35,7 +36,7 @@ class Partition:
     def visit(self, indices: Integers, detail: int = ROUNDED) -> Iterator[tuple[Integers, Cells]]:
         """The regions with the given increasing indices, found again: batches, each with its indices."""
         done = 0
-        for cells in sweep(self.program, self.domain, self.report, self.cells.patterns[indices], detail):
+        for cells in sweep(self.program, self.domain, self.progress, self.cells.patterns[indices], detail):
             yield indices[done : done + len(cells)], cells
             done += len(cells)
 
@@ -67,14 +68,14 @@ class Partition:
                 facets = np.sort(order.reshape(-1, 2), axis=1)
                 return facets, np.repeat(np.arange(len(self)), self.cells.counts[:, 1])[facets]
             seed += 1
-            again = sweep(new_program(self.stages, self.domain, seed), self.domain, self.report)
+            again = sweep(new_program(self.stages, self.domain, seed), self.domain, self.progress)
             keys = np.concatenate([cells.facets[:, 1] for cells in again])
 
 
-def find_partition(stages: Sequence[Stage], domain: Domain, max_regions: int | None, report: Report) -> Partition:
+def find_partition(stages: Sequence[Stage], domain: Domain, max_regions: int | None, progress: Progress) -> Partition:
     program = new_program(stages, domain)
     held, count = Collector(), 0
-    for cells in sweep(program, domain, report):
+    for cells in sweep(program, domain, progress):
         held.add(cells if domain.dimension <= _MOST_DIMENSIONS_WITH_SHAPES else cells.without_shapes())
         count += len(cells)
         if max_regions is not None and count > max_regions:
@@ -86,5 +87,5 @@ def find_partition(stages: Sequence[Stage], domain: Domain, max_regions: int | N
             raise LimitError(f"the first {count:,} regions fill the {MOST_BYTES >> 30} GiB allowed; {_CURE}")
         if not np.isfinite(cells.extremes).all():
             raise LimitError(f"the network's values or slopes overflow float64 on {domain.description}")
-        report(f"Found {count:,} regions")
-    return Partition(stages, domain, program, held.cells(), report)
+        progress(f"Found {count:,} regions")
+    return Partition(stages, domain, program, held.cells(), progress)

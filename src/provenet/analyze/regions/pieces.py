@@ -6,17 +6,17 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from provenet.analyze.regions.digits import Integers
 from provenet.analyze.regions.output import EXACT_MAPS
 from provenet.analyze.regions.partition import Partition
-from provenet.core.rounding import SAFETY
+from provenet.numerics.array_types import Integers
+from provenet.numerics.rounding import SAFETY
 
 _NUMBERS_AT_ONCE = 2**20
 
 
 def piece_of_each_region(partition: Partition) -> Integers:
     """The pieces are numbered from 0, in the order of their first regions."""
-    partition.report("Matching neighbouring regions")
+    partition.progress("Matching neighbouring regions")
     _, pairs = partition.neighbours()
     step = 1 + _NUMBERS_AT_ONCE // partition.cells.maps[0].size
     chunks = np.split(pairs, range(step, len(pairs), step))
@@ -42,5 +42,5 @@ def _exact_names(partition: Partition, regions: Integers) -> Integers:
         stored, ends = cells.digits.astype(np.int32).tobytes(), (4 * cells.starts[:, 2]).tolist()
         names[indices] = [known.setdefault(stored[a:b], len(known)) for a, b in pairwise(ends)]
         done += len(cells)
-        partition.report(f"Compared {done:,} of {len(regions):,} maps exactly")
+        partition.progress(f"Compared {done:,} of {len(regions):,} maps exactly")
     return names

@@ -11,13 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from provenet.analyze.regions.digits import Integers
 from provenet.analyze.regions.domain import Domain
 from provenet.core.errors import ProvenetError
-from provenet.core.rounding import TINY, gamma
-from provenet.network.arrays import Floats
-from provenet.network.lowering import without_pooling
+from provenet.network.calculus.lowering import without_pooling
 from provenet.network.network import Network
+from provenet.numerics.array_types import Floats, Integers
+from provenet.numerics.rounding import TINY, gamma
 
 FIRST_HIDDEN = 3
 

@@ -13,20 +13,20 @@ from numpy.typing import ArrayLike, NDArray
 from provenet.analyze.regions.cells import Cells
 from provenet.analyze.regions.counting import piece_bounds
 from provenet.analyze.regions.decisions import Decisions, Face, decide, faces_between
-from provenet.analyze.regions.digits import Integers
 from provenet.analyze.regions.domain import Domain
 from provenet.analyze.regions.extremes import extreme
 from provenet.analyze.regions.partition import Partition, find_partition
 from provenet.analyze.regions.pieces import piece_of_each_region
 from provenet.analyze.regions.program import stages_of
 from provenet.analyze.regions.steepest import steepest
-from provenet.analyze.regions.sweep import Report
 from provenet.analyze.regions.volumes import volume
 from provenet.core.certificate import Certificate
 from provenet.core.errors import ProvenetError
-from provenet.core.float_mode import gradual_underflow
-from provenet.network.arrays import Floats, real_array
+from provenet.core.progress import Progress
 from provenet.network.network import Network
+from provenet.numerics.arguments import real_array
+from provenet.numerics.array_types import Floats, Integers
+from provenet.numerics.environment import proof_arithmetic
 
 _NORM_NAMES = {1: "1-norm", 2: "Euclidean norm", math.inf: "max norm"}
 _EXACT_ARITHMETIC = "holds for the stored weights in exact arithmetic"
@@ -77,7 +77,7 @@ class Regions:
     """
 
     def __init__(
-        self, net: Network, domain: Domain, max_regions: int | None, report: Report, set_aside: str | None = None
+        self, net: Network, domain: Domain, max_regions: int | None, report: Progress, set_aside: str | None = None
     ) -> None:
         self._partition = find_partition(stages_of(net), domain, max_regions, report)
         numbered = ["the output"] if net.outputs == 1 else [f"output {k}" for k in range(net.outputs)]
@@ -129,7 +129,7 @@ class Regions:
         """The count of Definition 6.1: regions that share a facet and have exactly the same map are one piece."""
         return int(self.piece_labels.max()) + 1
 
-    @gradual_underflow()
+    @proof_arithmetic()
     def lipschitz(self, norm: float | str = 2) -> Certificate:
         """The least L with |f(x) - f(y)| <= L |x - y| for all inputs x and y of the domain.
 
@@ -142,12 +142,12 @@ class Regions:
         quantity = f"Lipschitz constant{self._before} in the {_NORM_NAMES[float(norm)]}"
         return self._certificate(quantity, "the greatest slope", *steepest(self._partition, float(norm)))
 
-    @gradual_underflow()
+    @proof_arithmetic()
     def range(self) -> tuple[Range, ...]:
         """For each output, its minimum and maximum. A witness is a vertex that takes the value, rounded to floats."""
         return self._range
 
-    @gradual_underflow()
+    @proof_arithmetic()
     def boundary(self) -> list[Face]:
         """The decision boundary, as convex faces in the coordinates u with the classes on either side.
 
@@ -155,7 +155,7 @@ class Regions:
         """
         return faces_between(*self._decisions)
 
-    @gradual_underflow()
+    @proof_arithmetic()
     def piece_bounds(self) -> dict[str, Certificate]:
         """On a one-dimensional domain, what theory allows.
 
@@ -170,7 +170,7 @@ class Regions:
     def _range(self) -> tuple[Range, ...]:
         def certified(output: int, word: str, sign: int) -> Certificate:
             quantity = f"{word} of {self._outputs[output]}{self._before}"
-            self._partition.report(f"Finding the {quantity}")
+            self._partition.progress(f"Finding the {quantity}")
             return self._certificate(quantity, f"the {word} at the vertices", *extreme(self._partition, output, sign))
 
         return tuple(Range(certified(k, "minimum", -1), certified(k, "maximum", 1)) for k in range(len(self._outputs)))

@@ -4,7 +4,7 @@ A cell is its vertices, its facets and which lie on which. Only exact signs ente
 however degenerate the network is.
 """
 
-from provenet.analyze.regions.digits import WORK, Integers, sign
+from provenet.analyze.regions.digits import WORK, sign
 from provenet.analyze.regions.forms import make_exact
 from provenet.analyze.regions.jit import OutOfRoom, compiled, short_loops
 from provenet.analyze.regions.program import Program
@@ -22,6 +22,7 @@ from provenet.analyze.regions.workspace import (
     Points,
     Stack,
 )
+from provenet.numerics.array_types import Integers
 
 
 @compiled

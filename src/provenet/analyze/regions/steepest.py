@@ -11,8 +11,8 @@ from provenet.analyze.regions.greatest import greatest
 from provenet.analyze.regions.norms import operator_norm
 from provenet.analyze.regions.output import EXACT_MAPS, EXACT_VERTICES
 from provenet.analyze.regions.partition import Partition
-from provenet.core.rounding import TINY
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats
+from provenet.numerics.rounding import TINY
 
 _NUMBERS_AT_ONCE = 2**20
 
@@ -30,7 +30,7 @@ def steepest(partition: Partition, norm: float) -> tuple[float, float, tuple[flo
                 errors = CONVERSION_ERROR * np.abs(jacobians) + TINY if are_rounded_once else error / reach
             parts.append(rule.bounds(jacobians, errors))
             if not are_rounded_once:
-                partition.report(f"Bounding the slope of region {start + 1:,} of {len(maps):,}")
+                partition.progress(f"Bounding the slope of region {start + 1:,} of {len(maps):,}")
         return np.concatenate(parts)
 
     @cache

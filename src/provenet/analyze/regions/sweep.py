@@ -1,6 +1,6 @@
 """Running the compiled search."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,14 +12,13 @@ from provenet.analyze.regions.kernel import Patterns, search_function
 from provenet.analyze.regions.output import ROUNDED
 from provenet.analyze.regions.program import Program
 from provenet.analyze.regions.workspace import Workspace
-
-Report = Callable[[str], None]
+from provenet.core.progress import Progress
 
 _compiled: list[Any] = []
 
 
 def sweep(
-    program: Program, domain: Domain, report: Report, targets: Patterns | None = None, detail: int = ROUNDED
+    program: Program, domain: Domain, progress: Progress, targets: Patterns | None = None, detail: int = ROUNDED
 ) -> Iterator[Cells]:
     """All regions, or those with the patterns `targets`, in batches. A batch may be empty.
 
@@ -33,7 +32,7 @@ def sweep(
     while space.stack.height[0]:
         arguments = (program, space.forms, space.points, space.stack, space.output, targets, detail)
         if not _compiled:
-            _compiled.append(entry_point(search_function(), arguments, report))
+            _compiled.append(entry_point(search_function(), arguments, progress))
         full = None
         try:
             _compiled[0](*arguments)

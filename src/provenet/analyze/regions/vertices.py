@@ -6,13 +6,13 @@ value. So a form's computed value there is off by at most its own error plus its
 
 import numpy as np
 
-from provenet.analyze.regions.digits import CONVERSION_ERROR, ONE, Integers, quotient, sign, total
+from provenet.analyze.regions.digits import CONVERSION_ERROR, ONE, quotient, sign, total
 from provenet.analyze.regions.forms import make_exact
 from provenet.analyze.regions.jit import compiled, short_loops
 from provenet.analyze.regions.program import Program
 from provenet.analyze.regions.workspace import EVALUATION_ERROR, Forms, Points
-from provenet.core.rounding import SAFETY, TINY, gamma
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats, Integers
+from provenet.numerics.rounding import SAFETY, TINY, gamma
 
 _ELIMINATION_ERROR = gamma(4)
 

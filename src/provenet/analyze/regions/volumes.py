@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats
 
 
 def volume(vertices: Floats, touching: NDArray[np.bool_]) -> float:

@@ -6,11 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from provenet.analyze.regions import digits
-from provenet.analyze.regions.digits import Integers
 from provenet.analyze.regions.domain import Domain
 from provenet.analyze.regions.program import FIRST_HIDDEN, Program
-from provenet.core.rounding import gamma
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats, Integers
+from provenet.numerics.rounding import gamma
 
 # The header of a cell: its layer; how many vertices, undecided neurons and facet slots it has; the hash of its signs;
 # the first unused point; the neuron that cut it off and the side it is on; and the range of targets inside it.

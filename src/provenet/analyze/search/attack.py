@@ -6,7 +6,7 @@ import numpy as np
 
 from provenet.analyze.bounds.domains import steepest_direction
 from provenet.analyze.search.question import Found, Question
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats
 
 _NUMBERS_AT_ONCE = 2**21
 _MOST_PASSES = 50_000

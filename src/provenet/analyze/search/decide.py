@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from provenet.analyze.bounds.stages import Stages
-from provenet.analyze.deadline import Deadline, TimeUp
 from provenet.analyze.search.attack import attack
 from provenet.analyze.search.exact import ExactSolver, Part
 from provenet.analyze.search.goal import goal_of
@@ -18,6 +17,7 @@ from provenet.analyze.search.question import Found, Question
 from provenet.analyze.search.screening import domains_of, pieces_of, screened
 from provenet.analyze.search.vacuity import Possible, possible_cases
 from provenet.analyze.search.witness import Replay
+from provenet.core.deadline import Deadline, TimeUp
 from provenet.core.property import Case, Property
 from provenet.core.verdict import Verdict
 

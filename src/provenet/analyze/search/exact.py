@@ -13,11 +13,11 @@ from flint import fmpq, fmpq_mat
 from numpy.typing import NDArray
 
 from provenet.analyze.bounds.stages import Stages
-from provenet.analyze.deadline import Deadline
 from provenet.analyze.search.simplex import Inequality, find_point, value_at
+from provenet.core.deadline import Deadline
 from provenet.core.property import Case, Clause
-from provenet.core.rounding import exact
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats
+from provenet.numerics.rounding import exact
 
 Row = list[fmpq]
 _ZERO, _ONE = fmpq(0), fmpq(1)

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from provenet.analyze.deadline import Deadline, TimeUp
-from provenet.network.devices import CPU, Device
+from provenet.core.deadline import Deadline, TimeUp
+from provenet.numerics.devices.device import CPU, Device
 
 # Arrays with one row for each part. "priority" says which go first, the lowest, and "depth" counts the splits.
 Parts = dict[str, NDArray[Any]]

@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from provenet.analyze.bounds.domains import Domains
 from provenet.analyze.bounds.relaxation import Relaxation
 from provenet.analyze.bounds.tuning import Objective
-from provenet.analyze.deadline import NEVER, Deadline
+from provenet.core.deadline import NEVER, Deadline
 from provenet.core.errors import LimitError
 from provenet.core.property import Clause, Constraint, Terms
-from provenet.core.rounding import down, up
-from provenet.network.arrays import Floats
-from provenet.network.devices import Device, device_of, namespace
+from provenet.numerics.array_types import Floats
+from provenet.numerics.devices.device import Device, device_of, namespace
+from provenet.numerics.rounding import down, up
 
 _MOST_NUMBERS = 50_000_000
 _ALWAYS = Constraint((), (), Fraction(-1))

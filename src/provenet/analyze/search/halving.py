@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from provenet.analyze.bounds.relaxation import Relaxation
 from provenet.analyze.bounds.stages import Stages
 from provenet.analyze.search.frontier import Parts, select
-from provenet.network.arrays import Floats
-from provenet.network.devices import namespace
+from provenet.numerics.array_types import Floats
+from provenet.numerics.devices.device import namespace
 
 
 def pack_sums(layers: list[Relaxation]) -> Floats:

@@ -19,8 +19,8 @@ from provenet.analyze.search.exact import Part
 from provenet.analyze.search.frontier import Parts, select
 from provenet.analyze.search.halving import divisible, halve, pack_sums, unpack_sums
 from provenet.analyze.search.question import Question
-from provenet.network.arrays import Floats
-from provenet.network.devices import host, namespace
+from provenet.numerics.array_types import Floats
+from provenet.numerics.devices.device import host, namespace
 
 _STEPS = 4
 _RATES = (0.5, 0.2)

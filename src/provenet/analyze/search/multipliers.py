@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from provenet.analyze.bounds.domains import Domains
 from provenet.analyze.bounds.relaxation import Relaxation, back_substitute
 from provenet.analyze.bounds.tuning import Objective
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats
 
 
 class Proposal(NamedTuple):

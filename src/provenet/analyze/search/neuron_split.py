@@ -17,9 +17,9 @@ from provenet.analyze.search.frontier import Parts, select
 from provenet.analyze.search.halving import by_layer, pack_sums, unpack_sums
 from provenet.analyze.search.multipliers import propose
 from provenet.analyze.search.question import Question
-from provenet.core.rounding import TINY
-from provenet.network.arrays import Floats
-from provenet.network.devices import device_of, host, namespace
+from provenet.numerics.array_types import Floats
+from provenet.numerics.devices.device import device_of, host, namespace
+from provenet.numerics.rounding import TINY
 
 _STEPS = 8
 _RATES = (0.35, 0.08)

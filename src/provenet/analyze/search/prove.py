@@ -15,13 +15,13 @@ from provenet.analyze.bounds.propagation import propagate
 from provenet.analyze.bounds.pruning import prune
 from provenet.analyze.bounds.relaxation import Relaxation
 from provenet.analyze.bounds.tuning import tune
-from provenet.analyze.deadline import TimeUp
 from provenet.analyze.search import input_split, neuron_split
 from provenet.analyze.search.attack import attack, offer
 from provenet.analyze.search.exact import Part
 from provenet.analyze.search.frontier import Frontier, Parts, batch_size, joined, select, work_off
 from provenet.analyze.search.question import Question
 from provenet.analyze.search.refine import looseness, refinable, refine
+from provenet.core.deadline import TimeUp
 
 _FEW_INPUTS = 10
 _ATTACK_SHARE = 0.08
@@ -36,7 +36,7 @@ _WORTHWHILE_GAIN = 0.9
 def prove(question: Question, threads: int) -> str:
     """The method that ruled the goal out, unless `question.undecided` is set. Raises `Found` or `TimeUp`."""
     stages, domain, deadline = question.stages, question.domain, question.deadline
-    deadline.report("Bounding the neurons")
+    deadline.progress("Bounding the neurons")
     root = stages.device.run(propagate, stages, domain, deadline=deadline)
     clauses = _open_clauses(question, root, np.arange(len(question.goal)), 0)["clause"]
     if not len(clauses):
@@ -63,7 +63,7 @@ def prove(question: Question, threads: int) -> str:
             with suppress(TimeUp):
                 briefly = replace(question, deadline=deadline.within(deadline.remaining / 8))
                 attack(briefly, np.random.default_rng(steps), _ATTACK_EFFORT * steps / 4)
-            deadline.report("Tuning the neurons' bounds")
+            deadline.progress("Tuning the neurons' bounds")
             known = [(layer.lower, layer.upper) for layer in root]
             root = stages.device.run(propagate, question.stages, domain, steps=steps, known=known, deadline=deadline)
             root = _pruned(question, root)
@@ -94,7 +94,7 @@ def _split_neurons(question: Question, root: list[Relaxation], left: Parts, thre
         try:
             for index in range(len(root)):
                 if refinable(root, index):
-                    deadline.report(f"Refining layer {index + 1} with {effort:,} parts")
+                    deadline.progress(f"Refining layer {index + 1} with {effort:,} parts")
                     before = looseness(root[index])
                     root = _pruned(question, refine(replace(question, deadline=refining), root, index, effort, threads))
                     worthwhile |= looseness(root[index]) < _WORTHWHILE_GAIN * before
@@ -139,7 +139,7 @@ def _branch(question: Question, parts: Parts, step: Callable[[Parts], Parts], th
                 attacked += deadline.elapsed - start
             finally:
                 attacking.release()
-        deadline.report(f"Branching: {question.branches:,} parts bounded, {frontier.count:,} open")
+        deadline.progress(f"Branching: {question.branches:,} parts bounded, {frontier.count:,} open")
         return step(parts)
 
     numbers = sum(stage.width for stage in question.stages.layers) + question.goal.clauses.constants.size

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from provenet.analyze.bounds.domains import Domains
 from provenet.analyze.bounds.stages import Stages
-from provenet.analyze.deadline import Deadline
 from provenet.analyze.search.exact import Part
 from provenet.analyze.search.goal import Goal
-from provenet.network.arrays import Floats
+from provenet.core.deadline import Deadline
+from provenet.numerics.array_types import Floats
 
 _NUMBERS_AT_ONCE = 2**21
 

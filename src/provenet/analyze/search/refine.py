@@ -17,8 +17,8 @@ from provenet.analyze.search import neuron_split
 from provenet.analyze.search.frontier import Frontier, Parts, batch_size, joined, select, work_off
 from provenet.analyze.search.goal import Goal
 from provenet.analyze.search.question import Question
-from provenet.network.arrays import Floats
-from provenet.network.devices import namespace
+from provenet.numerics.array_types import Floats
+from provenet.numerics.devices.device import namespace
 
 # An end is left alone once it is within this share of the neuron's range of a value that the neuron takes.
 _CLOSE = 0.02

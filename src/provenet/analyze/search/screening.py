@@ -12,10 +12,10 @@ from provenet.analyze.bounds.domains import Domains, boxes
 from provenet.analyze.bounds.loops import HUGE
 from provenet.analyze.bounds.propagation import propagate
 from provenet.analyze.bounds.stages import Stages
-from provenet.analyze.deadline import Deadline, TimeUp
 from provenet.analyze.search.frontier import batch_size
 from provenet.analyze.search.goal import Goal, goal_of, rounded
 from provenet.analyze.search.input_split import bound_each
+from provenet.core.deadline import Deadline, TimeUp
 from provenet.core.errors import LimitError
 from provenet.core.property import Case
 
@@ -42,7 +42,7 @@ def screened(stages: Stages, cases: Sequence[Case], deadline: Deadline) -> list[
     left, done = [], 0
     with suppress(TimeUp):
         for batch in _batches(cases, batch_size(stages.network.inputs + stages.neurons, stages.device)):
-            deadline.report(f"Bounding case {done + 1:,} of {len(cases):,}")
+            deadline.progress(f"Bounding case {done + 1:,} of {len(cases):,}")
             clauses = [clause for case in batch for clause in case.clauses]
             goal = goal_of(clauses, stages.network.inputs, stages.network.outputs, deadline)
             owners = np.arange(len(batch)).repeat([len(case.clauses) for case in batch])

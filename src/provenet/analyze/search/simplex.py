@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from flint import fmpq
 
-from provenet.analyze.deadline import Deadline
+from provenet.core.deadline import Deadline
 
 _ZERO, _ONE = fmpq(0), fmpq(1)
 

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from flint import fmpq
 
-from provenet.analyze.deadline import Deadline, TimeUp
 from provenet.analyze.search.exact import rational
 from provenet.analyze.search.simplex import Inequality, find_point
+from provenet.core.deadline import Deadline, TimeUp
 from provenet.core.property import Case, Clause, Constraint, Property
 
 _ZERO = fmpq(0)

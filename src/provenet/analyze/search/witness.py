@@ -9,12 +9,12 @@ import numpy as np
 from provenet.analyze.bounds.domains import boxes
 from provenet.analyze.bounds.propagation import enclose_at
 from provenet.analyze.bounds.stages import Stages
-from provenet.analyze.deadline import Deadline
 from provenet.analyze.search.goal import rounded
+from provenet.core.deadline import Deadline
 from provenet.core.errors import ProvenetError
 from provenet.core.property import Case, Constraint
 from provenet.network import evaluate_exactly
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats
 
 Point = tuple[Fraction, ...]
 

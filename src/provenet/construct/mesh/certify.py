@@ -5,12 +5,11 @@ its excess above. The tents of all other cells are exactly 0, as are all but one
 the colours is within the larger of the two bounds. The cells need not fit together for this.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from provenet.construct.max_min_trees import extrema_rounding
+from provenet.construct.max_min.trees import extrema_rounding
 from provenet.construct.mesh.neighbours import REACH, Neighbours, colours_clash
 from provenet.construct.mesh.pairs import excess
 from provenet.construct.mesh.tents import Geometry, OwnCell, geometry, noise, own_cell
@@ -20,9 +19,10 @@ from provenet.core.box import Box
 from provenet.core.certificate import Certificate
 from provenet.core.errors import CheckError
 from provenet.core.mesh import Mesh, coordinate_names
-from provenet.core.rounding import SAFETY, TINY, gamma
+from provenet.core.progress import Progress, silent
 from provenet.network import Network
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats
+from provenet.numerics.rounding import SAFETY, TINY, gamma
 
 # A certificate states this much more than was proved, so that it still follows where the proof rounds differently.
 _HEADROOM = 1.125
@@ -38,7 +38,7 @@ class Bounds(NamedTuple):
     worst_cell: int
 
 
-def derive(network: Network, progress: Callable[[str], None] | None = None) -> Certificate:
+def derive(network: Network, progress: Progress | None = None) -> Certificate:
     """The certificate that follows from the weights of a network of `interpolate_mesh` and the mesh in its proof.
 
     Raises `CheckError` if the weights are not of the form that the proof is about. Weights of that form which compute
@@ -48,14 +48,14 @@ def derive(network: Network, progress: Callable[[str], None] | None = None) -> C
     if proof is None or proof.precision != "float64":
         raise CheckError("the proof of a mesh network is one for float64")
     mesh = from_trace(proof.trace)
-    bounds = prove(mesh, network, Neighbours(mesh), progress or (lambda activity: None))
+    bounds = prove(mesh, network, Neighbours(mesh), progress or silent)
     derived = state(mesh, network, bounds, proof.certificate)
     if derived.domain != proof.certificate.domain:
         raise CheckError("the box of the certificate is not the one around its mesh")
     return derived
 
 
-def prove(mesh: Mesh, network: Network, neighbours: Neighbours, progress: Callable[[str], None]) -> Bounds:
+def prove(mesh: Mesh, network: Network, neighbours: Neighbours, progress: Progress) -> Bounds:
     tents = tents_of(mesh, network)
     with np.errstate(all="ignore"):
         g = geometry(mesh, tents)

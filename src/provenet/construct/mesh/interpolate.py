@@ -1,6 +1,6 @@
 """Choose the tents of a mesh, wire them, and prove the result."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,12 +14,14 @@ from provenet.construct.mesh.trace import require_storable, to_trace
 from provenet.construct.mesh.wiring import layers_of, parameters_at_most
 from provenet.core import limits
 from provenet.core.errors import LimitError, ProvenetError
-from provenet.core.float_mode import gradual_underflow
 from provenet.core.mesh import Mesh, checked_mesh, coordinate_names, numbered
+from provenet.core.printing import format_up
+from provenet.core.progress import Progress, silent
 from provenet.core.proof import Proof
-from provenet.core.rounding import UNIT_ROUNDOFF, format_up
 from provenet.core.warn import warn
 from provenet.network import Network
+from provenet.numerics.environment import proof_arithmetic
+from provenet.numerics.rounding import UNIT_ROUNDOFF
 
 # A slope is at least this many times the tent's height, a little more than `stays_local` asks.
 _STEEPNESS = 3 + 1 / REACH
@@ -29,14 +31,14 @@ _POOR = 1e-5
 _LEAST_HEIGHT = 1e-250
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def interpolate_mesh(
     points: ArrayLike,
     cells: ArrayLike,
     values: ArrayLike,
     *,
     names: Sequence[str] | None = None,
-    progress: Callable[[str], None] | None = None,
+    progress: Progress | None = None,
 ) -> Network:
     """The ReLU network that takes `values` at the nodes and is linear on each cell (Theorems 5.14 and 5.19).
 
@@ -52,10 +54,10 @@ def interpolate_mesh(
     >>> net([[0.5, 0.25], [0.75, 0.75]]).round(9).ravel(), net.certificate.upper < 1e-11
     (array([1.  , 4.25]), True)
     """
-    return interpolate(checked_mesh(points, cells, values), names, progress or (lambda activity: None))
+    return interpolate(checked_mesh(points, cells, values), names, progress or silent)
 
 
-def interpolate(mesh: Mesh, names: Sequence[str] | None, progress: Callable[[str], None]) -> Network:
+def interpolate(mesh: Mesh, names: Sequence[str] | None, progress: Progress) -> Network:
     if (size := parameters_at_most(mesh)) > limits.NETWORK_SIZE:
         raise LimitError(f"the network would have {size:,} parameters, past the limit of {limits.NETWORK_SIZE:,}")
     require_storable(mesh)
@@ -74,7 +76,7 @@ def interpolate(mesh: Mesh, names: Sequence[str] | None, progress: Callable[[str
     return replace(network, proof=Proof(certificate, "float64", to_trace(mesh)))
 
 
-def _pitch(mesh: Mesh, tents: Tents, neighbours: Neighbours, progress: Callable[[str], None]) -> None:
+def _pitch(mesh: Mesh, tents: Tents, neighbours: Neighbours, progress: Progress) -> None:
     """Fill in the slopes and the colours."""
     g = geometry(mesh, tents)
     spread, size = g.heights.max(axis=0), np.abs(mesh.values).max(axis=0)

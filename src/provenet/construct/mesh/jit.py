@@ -5,7 +5,7 @@ from typing import Any
 
 import numba
 
-from provenet.core.jit import cached
+from provenet.numerics.jit import cached
 
 compiled = cached(error_model="numpy")
 

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from provenet.construct.mesh.neighbours import Neighbours
 from provenet.construct.mesh.trace import from_trace
 from provenet.core.proof import Proof
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats
 
 # In barycentric coordinates: a point that was meant to lie on the boundary is not reported.
 _SLACK = 1e-6

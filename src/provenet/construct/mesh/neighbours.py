@@ -1,18 +1,16 @@
 """Which cells lie near each other: their widened bounding boxes meet. Found in a balanced tree of boxes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from provenet.construct.mesh.jit import compiled
 from provenet.core.errors import LimitError
 from provenet.core.mesh import Mesh
-from provenet.core.rounding import SAFETY
-from provenet.network.arrays import Floats
-
-Integers = NDArray[np.int64]
+from provenet.core.progress import Progress
+from provenet.numerics.array_types import Floats, Integers
+from provenet.numerics.rounding import SAFETY
 
 # A box is widened on each side by this share of its width. Saved proofs depend on it.
 REACH = 1 / 8
@@ -45,7 +43,7 @@ class Neighbours:
             self._boxes[leaves // 2 : leaves] = np.minimum(level[::2], level[1::2])
             leaves //= 2
 
-    def blocks(self, activity: str, progress: Callable[[str], None]) -> Iterator[Block]:
+    def blocks(self, activity: str, progress: Progress) -> Iterator[Block]:
         """Every cell once, with all that are near it. A block is overwritten by the next."""
         count, done, pairs = len(self._order), 0, 0
         starts, others = np.zeros(count + 1, np.int64), np.empty(count + _PAIRS_AT_ONCE, np.int64)

@@ -13,10 +13,9 @@ import numpy as np
 
 from provenet.construct.mesh import tableau
 from provenet.construct.mesh.jit import compiled, helper
-from provenet.construct.mesh.neighbours import Integers
 from provenet.construct.mesh.tents import Geometry
-from provenet.core.rounding import SAFETY, UNIT_ROUNDOFF
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats, Integers
+from provenet.numerics.rounding import SAFETY, UNIT_ROUNDOFF
 
 SOUND, OVERLAP, JUMP = 0, 1, 2
 

@@ -7,8 +7,7 @@ The right-hand sides follow the first `columns` columns. `labels` names the vari
 import numpy as np
 
 from provenet.construct.mesh.jit import helper
-from provenet.construct.mesh.neighbours import Integers
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats, Integers
 
 
 @helper

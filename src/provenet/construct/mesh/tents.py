@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 
 from provenet.core.errors import ProvenetError
 from provenet.core.mesh import Mesh, numbered
-from provenet.core.rounding import SAFETY, TINY, UNIT_ROUNDOFF, gamma
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats
+from provenet.numerics.rounding import SAFETY, TINY, UNIT_ROUNDOFF, gamma
 
 # A cell whose barycentric coordinates are, in all, this uncertain in float64 is degenerate.
 _UNCERTAIN = 2e-3

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from provenet.construct.max_min_trees import extrema
+from provenet.construct.max_min.trees import extrema
 from provenet.construct.mesh.tents import Tents
 from provenet.core.errors import CheckError
 from provenet.core.mesh import Mesh

@@ -16,9 +16,10 @@ import numpy as np
 from provenet.construct.obstacles.parameters import read_architecture, unit_cube
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError
-from provenet.core.float_mode import gradual_underflow
+from provenet.core.options import finite_number
 from provenet.network import Network
-from provenet.network.arrays import Floats, finite_number
+from provenet.numerics.array_types import Floats
+from provenet.numerics.environment import proof_arithmetic
 
 MOST_NETWORKS = 10_000
 MOST_PARAMETERS = 50_000_000
@@ -33,7 +34,7 @@ class Hole:
     distance: Certificate
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def nonconvexity_witness(architecture: Any, /, radius: float = 0.5) -> Hole:
     """ReLU networks of an architecture whose average is at least `radius` from every network of that architecture.
 

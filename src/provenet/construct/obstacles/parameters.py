@@ -10,13 +10,12 @@ from flint import arb
 from provenet.core.box import Box
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError
-from provenet.core.float_mode import gradual_underflow
-from provenet.core.rounding import down, up
+from provenet.core.options import finite_number, whole_number
 from provenet.formula.inputs import read_ranges
-from provenet.formula.interval import working_precision
 from provenet.network import Activation, MaxPool, Network
 from provenet.network.activations import RELU, as_activation
-from provenet.network.arrays import finite_number, whole_number
+from provenet.numerics.environment import proof_arithmetic, working_precision
+from provenet.numerics.rounding import down, up
 
 MOST_INPUTS = 5_000_000
 
@@ -33,7 +32,7 @@ def read_architecture(given: Any) -> tuple[int, ...]:
     return tuple(whole_number(size, "each size of the architecture", least=1) for size in sizes)
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def parameter_lipschitz(
     architecture: Any, /, on: Any = None, *, bound: float | None = None, activation: str | Activation | None = None
 ) -> Certificate:

@@ -18,9 +18,10 @@ from provenet.construct.target import Target, read_target
 from provenet.construct.variation import values_near
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError
-from provenet.core.float_mode import gradual_underflow
-from provenet.core.rounding import SAFETY, TINY, gamma
-from provenet.network.arrays import Floats, whole_number
+from provenet.core.options import whole_number
+from provenet.numerics.array_types import Floats
+from provenet.numerics.environment import proof_arithmetic
+from provenet.numerics.rounding import SAFETY, TINY, gamma
 
 MOST_PIECES = 1_000_000
 
@@ -32,7 +33,7 @@ _SEGMENTS = 8
 Along = Callable[[Floats], Floats]
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def pieces_needed(target: Any, /, on: Any, tol: float) -> Certificate:
     """A lower bound on the linear pieces of every piecewise-linear function within `tol` of the target.
 
@@ -59,7 +60,7 @@ def pieces_needed(target: Any, /, on: Any, tol: float) -> Certificate:
     )
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def width_needed(target: Any, /, on: Any, tol: float, *, depth: int) -> Certificate:
     """A lower bound on the width of every ReLU network of this depth that is within `tol` of the target (Theorem 6.4).
 

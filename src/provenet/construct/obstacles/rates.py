@@ -9,10 +9,9 @@ from flint import arb, fmpq
 from provenet.core import limits
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError
-from provenet.core.float_mode import gradual_underflow
-from provenet.core.rounding import down
-from provenet.formula.interval import working_precision
-from provenet.network.arrays import finite_number, whole_number
+from provenet.core.options import finite_number, whole_number
+from provenet.numerics.environment import proof_arithmetic, working_precision
+from provenet.numerics.rounding import down
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class Rate:
         return f"size >= c tol^-({self.exponent}){loss} if {self.hypothesis} ({self.source})"
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def size_rates(*, dimension: int, smoothness: int, depth: int | None = None) -> dict[str, Rate]:
     """How fast the size must grow for an architecture to come within tol of all of the unit ball of C^k([0, 1]^d).
 
@@ -58,7 +57,7 @@ def size_rates(*, dimension: int, smoothness: int, depth: int | None = None) -> 
     return rates
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def kolmogorov_width(functions: int, *, dimension: int, constant: float = 1.0) -> Certificate:
     """How far some function with Barron constant `constant` is from the span of any n fixed functions.
 

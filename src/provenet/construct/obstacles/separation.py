@@ -8,14 +8,13 @@ from flint import fmpq, fmpq_mat
 from provenet.core.box import Box
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError
-from provenet.core.float_mode import gradual_underflow
-from provenet.core.rounding import down, exact, up
+from provenet.core.options import whole_number
 from provenet.formats.model_files import as_network
 from provenet.formula.inputs import read_side
-from provenet.formula.interval import working_precision
 from provenet.network import Network
-from provenet.network.arrays import whole_number
-from provenet.network.lowering import without_pooling
+from provenet.network.calculus.lowering import without_pooling
+from provenet.numerics.environment import proof_arithmetic, working_precision
+from provenet.numerics.rounding import down, exact, up
 
 MOST_FOLDS = 10_000
 MOST_PIECES = 200_000
@@ -24,7 +23,7 @@ MOST_VALUES = 3_000_000  # break points times neurons, in one layer
 _ZERO, _ONE = fmpq(0), fmpq(1)
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def sawtooth_distance(network: Any, /, folds: int | None = None, *, on: Any = (0, 1)) -> Certificate:
     """The exact L1 distance from a piecewise-linear network with one input to `network.sawtooth(folds)`.
 

@@ -8,19 +8,19 @@ from provenet.construct.obstacles.parameters import unit_cube
 from provenet.construct.record import with_certificate
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError
-from provenet.core.float_mode import gradual_underflow
-from provenet.core.rounding import SAFETY, TINY, down, up
-from provenet.formula.interval import working_precision
+from provenet.core.options import finite_number, whole_number
 from provenet.network import Activation, Network
 from provenet.network.activations import as_activation
-from provenet.network.arrays import Floats, finite_number, whole_number
+from provenet.numerics.array_types import Floats
+from provenet.numerics.environment import proof_arithmetic, working_precision
+from provenet.numerics.rounding import SAFETY, TINY, down, up
 
 # The limits of a bounded activation at minus and plus infinity. Its slopes there agree, so a difference would vanish.
 _LEVELS = {"sigmoid": (0.0, 1.0), "tanh": (-1.0, 1.0), "arctan": (-np.pi / 2, np.pi / 2)}
 _NEAR, _CELLS = 16, 2**15
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def step_network(n: int, /, activation: str | Activation = "relu", *, norm: float = 2) -> Network:
     """Term n of a sequence of networks with two neurons at most, whose limit in L^norm([-1, 1]) is a step.
 

@@ -17,11 +17,11 @@ from provenet.construct.ridge.one_layer import library_caveats, range_and_roundi
 from provenet.construct.target import read_target
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError
-from provenet.core.float_mode import gradual_underflow
-from provenet.core.rounding import SAFETY, TINY
+from provenet.core.options import finite_number, whole_number
 from provenet.network import Network, activation
-from provenet.network.arrays import finite_number, whole_number
-from provenet.network.evaluation import evaluate_by_layers
+from provenet.network.evaluate.by_layers import evaluate_by_layers
+from provenet.numerics.environment import proof_arithmetic
+from provenet.numerics.rounding import SAFETY, TINY
 
 MOST_NEURONS, MOST_VARIABLES = 1_600, 4
 
@@ -29,7 +29,7 @@ MOST_NEURONS, MOST_VARIABLES = 1_600, 4
 _CUTOFF = 1e-10
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def mhaskar_network(target: Any, /, on: Any, neurons: int, *, spacing: float = 1.0) -> Network:
     """The sum of a_i sigmoid(b_i . t + 1), where t is the input scaled to [-1, 1]^d, with a bound on its sup error.
 

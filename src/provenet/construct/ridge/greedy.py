@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats
 
 _STEPS_PER_NEURON = 40
 

@@ -23,11 +23,13 @@ from provenet.construct.ridge.spectrum import Spectrum
 from provenet.construct.target import read_target
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError
-from provenet.core.float_mode import gradual_underflow
-from provenet.core.rounding import SAFETY, format_up
+from provenet.core.options import finite_number, whole_number
+from provenet.core.printing import format_up
 from provenet.network import Network
-from provenet.network.arrays import Floats, finite_number, whole_number
-from provenet.network.evaluation import evaluate_by_layers
+from provenet.network.evaluate.by_layers import evaluate_by_layers
+from provenet.numerics.array_types import Floats
+from provenet.numerics.environment import proof_arithmetic
+from provenet.numerics.rounding import SAFETY
 
 MOST_GREEDY_NEURONS = 1_024
 MOST_SAMPLES = 50_000_000
@@ -45,7 +47,7 @@ class _Neurons(NamedTuple):
     mass: float
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def barron_network(
     target: Any,
     /,

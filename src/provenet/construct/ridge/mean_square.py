@@ -10,10 +10,10 @@ from provenet.construct.target import Target
 from provenet.construct.variation import value_range, values_near
 from provenet.core.box import Box
 from provenet.core.certificate import Certificate
-from provenet.core.rounding import TINY, gamma
 from provenet.network import Network
-from provenet.network.arrays import Floats
-from provenet.network.evaluation import evaluate_by_layers
+from provenet.network.evaluate.by_layers import evaluate_by_layers
+from provenet.numerics.array_types import Floats
+from provenet.numerics.rounding import TINY, gamma
 
 _POINTS_AT_ONCE = 1 << 14
 _MARGIN = 1 + 1e-6  # for the rounding of sums of up to 2^30 nonnegative terms

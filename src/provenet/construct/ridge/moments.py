@@ -10,13 +10,12 @@ from provenet.construct.ridge.spectrum import Spectrum, from_packets, from_sampl
 from provenet.construct.target import Target, read_target
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError
-from provenet.core.float_mode import gradual_underflow
-from provenet.core.rounding import down, up
-from provenet.formula.interval import working_precision
-from provenet.network.arrays import whole_number
+from provenet.core.options import whole_number
+from provenet.numerics.environment import proof_arithmetic, working_precision
+from provenet.numerics.rounding import down, up
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def barron_constant(target: Any, /, on: Any, *, order: int = 1) -> Certificate:
     """The integral of |w|^order over the Fourier transform of the target, with w the angular frequency.
 

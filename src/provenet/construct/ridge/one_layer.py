@@ -5,8 +5,8 @@ import numpy as np
 from provenet.analyze.bounds import curves
 from provenet.core.box import Box
 from provenet.core.errors import LimitError
-from provenet.core.rounding import SAFETY, TINY, gamma
 from provenet.network import Network
+from provenet.numerics.rounding import SAFETY, TINY, gamma
 
 
 def range_and_rounding(network: Network, box: Box) -> tuple[float, float, float]:

@@ -11,7 +11,7 @@ from provenet.construct.cellwise import cubic_grid
 from provenet.construct.ridge.packets import Packet, Polynomial
 from provenet.construct.target import Target
 from provenet.core.errors import LimitError
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats
 
 # For each number of variables, the highest frequency of a numerical transform, in half periods across the box.
 _HIGHEST = {1: 256, 2: 48, 3: 16}

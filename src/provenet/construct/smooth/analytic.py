@@ -18,12 +18,11 @@ from provenet.blocks.realise import realise
 from provenet.blocks.value import Value, constant
 from provenet.construct.smooth.arithmetic import combination, product_size, squared, times
 from provenet.construct.smooth.ellipse import ellipse_bound
-from provenet.construct.smooth.recipe import Progress, Proved, Recipe
+from provenet.construct.smooth.recipe import Proved, Recipe
 from provenet.construct.smooth.request import (
     read_counts,
     read_few_variables,
     read_whole,
-    reporter,
     require_one,
     require_size,
     tensor_points,
@@ -42,17 +41,18 @@ from provenet.construct.smooth.statement import certified
 from provenet.construct.target import Target
 from provenet.core import limits
 from provenet.core.errors import LimitError
-from provenet.core.float_mode import gradual_underflow
-from provenet.core.rounding import SAFETY, TINY, exact, gamma, up
-from provenet.network.arrays import Floats
+from provenet.core.progress import Progress, silent
 from provenet.network.network import Network
+from provenet.numerics.array_types import Floats
+from provenet.numerics.environment import proof_arithmetic
+from provenet.numerics.rounding import SAFETY, TINY, exact, gamma, up
 
 _RHOS = [1 + 2.0 ** (k / 2) for k in range(-14, 11)]
 _MOST_POINTS = 2000
 _NEED = "a bound on the function in a complex neighbourhood of the box"
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def analytic_network(
     target: Any, /, on: Any, tol: float | None = None, *, degree: int | None = None, progress: Progress | None = None
 ) -> Network:
@@ -66,9 +66,9 @@ def analytic_network(
     True
     """
     require_one(tol, degree, "degree")
-    f, report = read_few_variables(target, on), reporter(progress)
+    f, progress = read_few_variables(target, on), progress or silent
     most = None if degree is None else read_whole(degree, "degree", 0, _MOST_POINTS)
-    report("Looking for the ellipses in which the target is analytic")
+    progress("Looking for the ellipses in which the target is analytic")
     ellipses = [_ellipses(f, axis) for axis in range(len(f.box))]
     if not all(ellipses) or f.modulus() is None:
         raise unknown_smoothness(f, _NEED)
@@ -83,7 +83,7 @@ def analytic_network(
         c = c[tuple(slice(np.nonzero(c)[axis].max(initial=0) + 1) for axis in range(c.ndim))]
         allowance = max(allowance, 2.0**-56 * float(np.abs(c).sum()), TINY)
         recipe = Recipe("analytic", settings | {"allowance": allowance}, {"coefficients": c})
-        return recipe, prove(f, recipe, report)
+        return recipe, prove(f, recipe, progress)
 
     def for_budget(budget: float) -> tuple[Recipe, Proved]:
         settings, c = expand(budget * 2.0**-10 / 4 ** (len(f.box) - 1))
@@ -137,7 +137,7 @@ def _interpolant(f: Target, points: Sequence[int]) -> tuple[Floats, float]:
     return c, float(noise * math.prod(map(lebesgue, points))) * SAFETY
 
 
-def prove(f: Target, recipe: Recipe, report: Progress) -> Proved:
+def prove(f: Target, recipe: Recipe, progress: Progress) -> Proved:
     points, c = read_counts(recipe.settings["points"], "points", f.box), recipe.arrays["coefficients"]
     allowance, rhos = float(recipe.settings["allowance"]), list(map(float, recipe.settings["rhos"]))
     _require_samples(points)
@@ -148,7 +148,7 @@ def prove(f: Target, recipe: Recipe, report: Progress) -> Proved:
     require_size(size, limits.BUILT_SIZE)
 
     # The coefficients are at most 2 M rho^-k, and each that n points miss is aliased once (Trefethen, Theorem 8.2).
-    report("Proving the error")
+    progress("Proving the error")
     tail, norm = 0.0, 1.0
     for axis, (n, rho) in enumerate(zip(points, rhos, strict=True)):
         tail += norm * 4 * ellipse_bound(f, axis, rho, effort=4) * (rho ** (1 - n) + TINY) / (rho - 1)
@@ -157,7 +157,7 @@ def prove(f: Target, recipe: Recipe, report: Progress) -> Proved:
     stored = np.pad(c, [(0, n - kept) for n, kept in zip(points, c.shape, strict=True)])
     dropped, changed = (float(np.abs(full - stored)[part].sum()) for part in (stored == 0, stored != 0))
 
-    report(f"Wiring about {products:,} products")
+    progress(f"Wiring about {products:,} products")
     circuit = Circuit([(exact(low), exact(high)) for low, high in zip(f.box.lower, f.box.upper, strict=True)])
     total = _series(circuit, c, exact(allowance))
     network, (in_circuit,) = realise(circuit, [total], "float64")

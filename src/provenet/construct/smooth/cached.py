@@ -16,11 +16,10 @@ from scipy import sparse
 
 from provenet.construct.smooth.grid import interpolation_error
 from provenet.construct.smooth.hats import Arrays, Hats
-from provenet.construct.smooth.recipe import Progress, Proved, Recipe
+from provenet.construct.smooth.recipe import Proved, Recipe
 from provenet.construct.smooth.request import (
     read_few_variables,
     read_whole,
-    reporter,
     require_one,
     require_size,
     unknown_smoothness,
@@ -29,16 +28,17 @@ from provenet.construct.smooth.request import (
 from provenet.construct.smooth.statement import certified
 from provenet.construct.target import Target
 from provenet.core.errors import ProvenetError
-from provenet.core.float_mode import gradual_underflow
-from provenet.core.rounding import SAFETY, TINY, gamma
+from provenet.core.progress import Progress, silent
 from provenet.formula.modulus import Modulus
-from provenet.network.arrays import Floats
 from provenet.network.network import Network
+from provenet.numerics.array_types import Floats
+from provenet.numerics.environment import proof_arithmetic
+from provenet.numerics.rounding import SAFETY, TINY, gamma
 
 _MOST_STEPS = 12
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def cached_network(
     target: Any, /, on: Any, tol: float | None = None, *, cells: int | None = None, progress: Progress | None = None
 ) -> Network:
@@ -53,7 +53,7 @@ def cached_network(
     (4, True)
     """
     require_one(tol, cells, "cells")
-    f, report = read_few_variables(target, on), reporter(progress)
+    f, progress = read_few_variables(target, on), progress or silent
     rise = _lipschitz(f)([f.box.upper[0] - f.box.lower[0]])
 
     def attempt(coarse: int, m: int) -> tuple[Recipe, Proved]:
@@ -64,7 +64,7 @@ def cached_network(
         unit = max(2 * rise / (coarse * m), 2.0**-44 * float(np.abs(values).max()), 1e-280)
         shapes = np.floor((fine - _lines(values, m)) / unit + 0.5)[:, 1:-1]
         recipe = Recipe("cached", {"unit": unit}, {"values": values, "shapes": shapes})
-        return recipe, prove(f, recipe, report)
+        return recipe, prove(f, recipe, progress)
 
     def for_budget(budget: float) -> tuple[Recipe, Proved]:
         fine = min(1.5 * rise / budget, 1e200)
@@ -108,14 +108,14 @@ def _fine_values(f: Target, nodes: Floats, m: int) -> tuple[Floats, float]:
     return values.reshape(points.shape), radii.max() + _lipschitz(f)([gamma(4) * np.abs(nodes).max() + TINY])
 
 
-def prove(f: Target, recipe: Recipe, report: Progress) -> Proved:
+def prove(f: Target, recipe: Recipe, progress: Progress) -> Proved:
     values, inner, unit = recipe.arrays["values"], recipe.arrays["shapes"], float(recipe.settings["unit"])
     coarse, m = len(inner), inner.shape[1] + 1
     if values.shape != (coarse + 1,) or not (unit > 0 and 2 <= m <= _MOST_STEPS and (inner == np.rint(inner)).all()):
         raise ValueError("the shapes do not fit the cells")
     if np.abs(inner).max() > 2**40:
         raise ProvenetError("the function is not as smooth as stated: its values change too fast")
-    report(f"Caching the shapes of {coarse:,} cells")
+    progress(f"Caching the shapes of {coarse:,} cells")
     hats, shapes = Hats.on(f.box, [coarse]), np.pad(inner, ((0, 0), (1, 1)))
     shift = float(np.abs(values).max())
     cache, mass = _cache(values, shapes, unit, shift)

@@ -7,23 +7,24 @@ from typing import Any
 import numpy as np
 from flint import fmpq
 
-from provenet.construct.smooth.recipe import Progress, Proved, Recipe
-from provenet.construct.smooth.request import read_few_variables, read_whole, reporter, require_size
+from provenet.construct.smooth.recipe import Proved, Recipe
+from provenet.construct.smooth.request import read_few_variables, read_whole, require_size
 from provenet.construct.smooth.statement import certified
 from provenet.construct.smooth.truncated_powers import predicted_size, spline_sum
 from provenet.construct.target import Target, read_target
 from provenet.core import limits
 from provenet.core.box import Box
 from provenet.core.errors import ProvenetError
-from provenet.core.float_mode import gradual_underflow
-from provenet.core.rounding import exact
-from provenet.network.arrays import finite_number
+from provenet.core.options import finite_number
+from provenet.core.progress import Progress, silent
 from provenet.network.network import Network
+from provenet.numerics.environment import proof_arithmetic
+from provenet.numerics.rounding import exact
 
 MOST_ORDER, MOST_POWER = 10, 5
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def b_spline(order: int, /, on: Any, *, power: int = 2, level: int = 0, shift: Any = 0.0) -> Network:
     """The product over the variables of S_n(2^level (x_i - shift_i)), with the activation relu(z)^`power`.
 
@@ -43,7 +44,7 @@ def b_spline(order: int, /, on: Any, *, power: int = 2, level: int = 0, shift: A
     settings = {"order": n, "power": q, "level": read_whole(level, "level", -60, 60)}
     recipe = Recipe("b_spline", settings | {"shifts": shifts * (len(box) // len(shifts))})
     f = read_target(_formula(box, recipe), on)
-    return certified(f, recipe, prove(f, recipe, reporter(None)))
+    return certified(f, recipe, prove(f, recipe, silent))
 
 
 def cardinal_weights(n: int) -> list[fmpq]:
@@ -62,7 +63,7 @@ def _formula(box: Box, recipe: Recipe) -> str:
     return "*".join(factors)
 
 
-def prove(f: Target, recipe: Recipe, report: Progress) -> Proved:
+def prove(f: Target, recipe: Recipe, progress: Progress) -> Proved:
     n = read_whole(recipe.settings["order"], "order", 2, MOST_ORDER)
     q = read_whole(recipe.settings["power"], "power", 2, MOST_POWER)
     scale = fmpq(2) ** read_whole(recipe.settings["level"], "level", -60, 60)

@@ -8,9 +8,9 @@ from typing import Any
 from flint import arb, arb_series
 
 from provenet.analyze.bounds.curves import ULPS
-from provenet.core.rounding import SAFETY
-from provenet.formula.interval import working_precision
 from provenet.network.activations import Activation
+from provenet.numerics.environment import working_precision
+from provenet.numerics.rounding import SAFETY
 
 ALLOWANCE = ULPS * 2.0**-52
 

@@ -9,10 +9,11 @@ from flint import acb, arb
 
 from provenet.construct.target import StatedTarget, Target
 from provenet.core.box import Box
-from provenet.core.rounding import SAFETY, up
 from provenet.formula.enclosure import enclose
 from provenet.formula.expression import Expr, nodes
-from provenet.formula.interval import Interval, working_precision
+from provenet.numerics.environment import working_precision
+from provenet.numerics.interval import Interval
+from provenet.numerics.rounding import SAFETY, up
 
 # Effort is counted in cells, so results repeat.
 _CELLS, _DEPTH = 1500, 20

@@ -8,12 +8,11 @@ import numpy as np
 from scipy import sparse
 
 from provenet.construct.smooth.hats import Hats, hats_size, node_count
-from provenet.construct.smooth.recipe import Progress, Proved, Recipe
+from provenet.construct.smooth.recipe import Proved, Recipe
 from provenet.construct.smooth.request import (
     choose_cells,
     read_counts,
     read_few_variables,
-    reporter,
     require_one,
     require_size,
     steps_of,
@@ -23,12 +22,13 @@ from provenet.construct.smooth.request import (
 )
 from provenet.construct.smooth.statement import certified
 from provenet.construct.target import Target
-from provenet.core.float_mode import gradual_underflow
-from provenet.core.rounding import SAFETY
+from provenet.core.progress import Progress, silent
 from provenet.network.network import Network
+from provenet.numerics.environment import proof_arithmetic
+from provenet.numerics.rounding import SAFETY
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def grid_network(
     target: Any,
     /,
@@ -49,8 +49,8 @@ def grid_network(
     (3, 'proved', True)
     """
     require_one(tol, cells, "cells")
-    f, report = read_few_variables(target, on), reporter(progress)
-    report("Bounding the smoothness of the target")
+    f, progress = read_few_variables(target, on), progress or silent
+    progress("Bounding the smoothness of the target")
     if math.isinf(interpolation_error(f, steps_of(f.box, [1] * len(f.box)))):
         raise unknown_smoothness(f, "a Hölder constant of the function or of its gradient")
 
@@ -58,7 +58,7 @@ def grid_network(
         require_size(hats_size(counts) + node_count(counts))
         values, _ = f.values(tensor_points(Hats.on(f.box, counts).axes))
         recipe = Recipe("grid", {"cells": list(counts)}, {"values": values})
-        return recipe, prove(f, recipe, report)
+        return recipe, prove(f, recipe, progress)
 
     if tol is None:
         return certified(f, *attempt(read_counts(cells, "cells", f.box)))
@@ -74,10 +74,10 @@ def interpolation_error(f: Target, steps: Sequence[float]) -> float:
     return min(f.remainder(order, [step / 2 for step in steps]) for order in (0, 1))
 
 
-def prove(f: Target, recipe: Recipe, report: Progress) -> Proved:
+def prove(f: Target, recipe: Recipe, progress: Progress) -> Proved:
     cells = read_counts(recipe.settings["cells"], "cells", f.box)
     require_size(hats_size(cells) + node_count(cells))
-    report(f"Interpolating at {node_count(cells):,.0f} nodes")
+    progress(f"Interpolating at {node_count(cells):,.0f} nodes")
     hats = Hats.on(f.box, cells)
     true, radii = f.values(tensor_points(hats.axes))
     values = recipe.arrays["values"].reshape(true.shape)

@@ -13,8 +13,8 @@ from scipy import sparse
 
 from provenet.core.box import Box
 from provenet.core.errors import LimitError
-from provenet.core.rounding import SAFETY, TINY, gamma
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats
+from provenet.numerics.rounding import SAFETY, TINY, gamma
 
 Arrays = list[tuple[sparse.csr_array, Floats]]
 

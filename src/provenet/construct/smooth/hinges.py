@@ -8,9 +8,9 @@ import numpy as np
 
 from provenet.construct.smooth.curved import ALLOWANCE
 from provenet.core.box import Box
-from provenet.core.rounding import SAFETY, TINY, gamma
 from provenet.network.activations import Activation
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats
+from provenet.numerics.rounding import SAFETY, TINY, gamma
 
 _PROBES = 2048
 

@@ -20,18 +20,18 @@ from provenet.construct.smooth.curved import (
     straight_point,
     taylor_coefficients,
 )
-from provenet.construct.smooth.recipe import Progress, Proved, Recipe
-from provenet.construct.smooth.request import read_whole, reporter, require_one, require_size
+from provenet.construct.smooth.recipe import Proved, Recipe
+from provenet.construct.smooth.request import read_whole, require_one, require_size
 from provenet.construct.smooth.statement import certified
 from provenet.construct.smooth.steps import coarsest_within, read_activation, read_step, stored_activation
 from provenet.construct.target import Target, read_target
 from provenet.core import limits
 from provenet.core.errors import ProvenetError
-from provenet.core.float_mode import gradual_underflow
-from provenet.core.rounding import SAFETY, TINY, gamma, up
-from provenet.formula.interval import working_precision
+from provenet.core.progress import Progress, silent
 from provenet.network.activations import Activation
 from provenet.network.network import Network
+from provenet.numerics.environment import proof_arithmetic, working_precision
+from provenet.numerics.rounding import SAFETY, TINY, gamma, up
 
 Line = tuple[float, float]  # a weight and a bias
 
@@ -87,7 +87,7 @@ class Carrier:
         return approximation * scale * SAFETY, rounding * scale * SAFETY
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def approximate_identity(
     on: Any,
     tol: float | None = None,
@@ -113,7 +113,7 @@ def approximate_identity(
 
     def attempt(scale: float) -> tuple[Recipe, Proved]:
         recipe = Recipe("identity", {"activation": [sigma.name, sigma.parameter], "depth": layers, "scale": scale})
-        return recipe, prove(f, recipe, reporter(None))
+        return recipe, prove(f, recipe, silent)
 
     size = max(map(abs, (*box.lower, *box.upper)))
     carriers = Carrier.candidates(sigma, 1.01 * size)
@@ -125,7 +125,7 @@ def approximate_identity(
     return certified(f, *attempt(scale))
 
 
-def prove(f: Target, recipe: Recipe, report: Progress) -> Proved:
+def prove(f: Target, recipe: Recipe, progress: Progress) -> Proved:
     sigma, d = stored_activation(recipe), len(f.box)
     layers = read_whole(recipe.settings["depth"], "depth", 1, limits.NETWORK_DEPTH - 1)
     if f.name != f.box.names[0] or sigma.name == "heaviside":

@@ -13,8 +13,8 @@ from provenet.construct.smooth.sampling import chebyshev_nodes, chebyshev_transf
 from provenet.construct.target import FormulaTarget, Index, Target, enclose_on, indices
 from provenet.core.box import Box
 from provenet.core.errors import LimitError
-from provenet.core.rounding import SAFETY, TINY, exact, gamma, nearest
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats
+from provenet.numerics.rounding import SAFETY, TINY, exact, gamma, nearest
 
 _MOST_SAMPLES = 20_000_000
 

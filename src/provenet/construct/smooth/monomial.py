@@ -11,24 +11,24 @@ import numpy as np
 from flint import arb
 
 from provenet.construct.smooth.curved import allowance_caveat, is_analytic, taylor_coefficients
-from provenet.construct.smooth.recipe import Progress, Proved, Recipe
-from provenet.construct.smooth.request import read_whole, reporter, require_one
+from provenet.construct.smooth.recipe import Proved, Recipe
+from provenet.construct.smooth.request import read_whole, require_one
 from provenet.construct.smooth.ridges import Ridges
 from provenet.construct.smooth.statement import certified
 from provenet.construct.smooth.steps import coarsest_within, read_activation, read_step, stored_activation
 from provenet.construct.target import Target, read_target
 from provenet.core.box import Box
 from provenet.core.errors import LimitError, ProvenetError
-from provenet.core.float_mode import gradual_underflow
-from provenet.core.rounding import SAFETY, TINY, up
-from provenet.formula.interval import working_precision
+from provenet.core.progress import Progress, silent
 from provenet.network.activations import Activation
 from provenet.network.network import Network
+from provenet.numerics.environment import proof_arithmetic, working_precision
+from provenet.numerics.rounding import SAFETY, TINY, up
 
 _MOST_DEGREE = 12
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def approximate_monomial(
     degree: int,
     /,
@@ -64,7 +64,7 @@ def approximate_monomial(
         h = coarsest_within(tol, [(h, *_quotient(box, sigma, k, bias, h)[1:]) for h in steps])
     recipe = Recipe("monomial", {"activation": [sigma.name, sigma.parameter], "degree": k, "bias": bias, "step": h})
     f = read_target(f"{box.names[0]}^{k}", on)
-    return certified(f, recipe, prove(f, recipe, reporter(None)))
+    return certified(f, recipe, prove(f, recipe, silent))
 
 
 def _quotient(box: Box, sigma: Activation, k: int, bias: float, h: float) -> tuple[Ridges, float, float]:
@@ -78,7 +78,7 @@ def _quotient(box: Box, sigma: Activation, k: int, bias: float, h: float) -> tup
     return ridges, variance * ridges.derivative_bound(k + 2) / 2 * SAFETY + TINY, ridges.rounding
 
 
-def prove(f: Target, recipe: Recipe, report: Progress) -> Proved:
+def prove(f: Target, recipe: Recipe, progress: Progress) -> Proved:
     sigma, k = stored_activation(recipe), read_whole(recipe.settings["degree"], "degree", 1, _MOST_DEGREE)
     if f.name != f"{f.box.names[0]}^{k}" or not is_analytic(sigma):
         raise ValueError("this is not the monomial")

@@ -12,10 +12,10 @@ from scipy import sparse
 
 from provenet.core.box import Box
 from provenet.core.errors import LimitError
-from provenet.core.rounding import SAFETY, TINY, exact, gamma, nearest, up
 from provenet.network.activations import Activation
-from provenet.network.arrays import Floats
 from provenet.network.network import Network
+from provenet.numerics.array_types import Floats
+from provenet.numerics.rounding import SAFETY, TINY, exact, gamma, nearest, up
 
 POWER_ULPS = 4
 _ZERO, _ONE = fmpq(0), fmpq(1)

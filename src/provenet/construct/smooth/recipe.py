@@ -6,17 +6,15 @@ weights that `prove` makes of a recipe must never change; its bounds may get sha
 """
 
 import base64
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from provenet.core.errors import LimitError
-from provenet.network.arrays import Floats
 from provenet.network.network import Network
-
-Progress = Callable[[str], None]
+from provenet.numerics.array_types import Floats
 
 _LARGEST = 1e200
 

@@ -11,8 +11,7 @@ from provenet.construct.smooth.cardinal import prove as prove_b_spline
 from provenet.construct.smooth.grid import prove as prove_grid
 from provenet.construct.smooth.identity import prove as prove_identity
 from provenet.construct.smooth.monomial import prove as prove_monomial
-from provenet.construct.smooth.recipe import Progress, Proved, Recipe, recipe_from_json
-from provenet.construct.smooth.request import reporter
+from provenet.construct.smooth.recipe import Proved, Recipe, recipe_from_json
 from provenet.construct.smooth.shallow import prove as prove_shallow
 from provenet.construct.smooth.spline import prove as prove_spline
 from provenet.construct.smooth.statement import VERSION, attained, state, stated_parts, summary
@@ -20,6 +19,7 @@ from provenet.construct.smooth.taylor import prove as prove_taylor
 from provenet.construct.target import FormulaTarget, Target, require_sides
 from provenet.core.certificate import Certificate
 from provenet.core.errors import CheckError, FileFormatError
+from provenet.core.progress import Progress, silent
 from provenet.network.network import Network
 
 _PROOFS: dict[str, Callable[[Target, Recipe, Progress], Proved]] = {
@@ -62,7 +62,7 @@ def derive(network: Network, progress: Progress | None = None) -> Certificate:
     require_sides(box)
     f, recipe = FormulaTarget(str(trace["formula"]), box, box), recipe_from_json(trace)
     with np.errstate(all="ignore"):
-        proved = _PROOFS[recipe.method](f, recipe, reporter(progress))
+        proved = _PROOFS[recipe.method](f, recipe, progress or silent)
     if proved.network.depth != network.depth:
         raise CheckError(f"the network has depth {network.depth}, but its proof is about depth {proved.network.depth}")
     for index, (theirs, ours) in enumerate(zip(network.layers, proved.network.layers, strict=True)):

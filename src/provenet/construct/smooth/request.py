@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from provenet.construct.smooth.recipe import Progress, Proved, Recipe
+from provenet.construct.smooth.recipe import Proved, Recipe
 from provenet.construct.smooth.statement import HEADROOM, certified, stated_parts
 from provenet.construct.target import Target, fits_a_float, read_target
 from provenet.core.box import Box
 from provenet.core.errors import LimitError, ProvenetError, ToleranceError
-from provenet.core.rounding import SAFETY, format_exact, format_up
-from provenet.network.arrays import Floats
+from provenet.core.printing import format_exact, format_up
 from provenet.network.network import Network
+from provenet.numerics.array_types import Floats
+from provenet.numerics.rounding import SAFETY
 
 MOST_WEIGHTS = 5_000_000
 MOST_VARIABLES = 12
@@ -23,10 +24,6 @@ MOST_VARIABLES = 12
 Attempt = Callable[[float], tuple[Recipe, Proved]]
 
 _ATTEMPTS = 8
-
-
-def reporter(progress: Progress | None) -> Progress:
-    return progress or (lambda activity: None)
 
 
 def read_few_variables(target: Any, on: Any) -> Target:

@@ -8,11 +8,11 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from provenet.construct.smooth.curved import exponent, is_analytic
-from provenet.construct.smooth.recipe import Progress
 from provenet.construct.smooth.ridges import Ridges
 from provenet.construct.target import Target
+from provenet.core.progress import Progress
 from provenet.network.activations import Activation
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats
 
 MOST_NEURONS = 2000
 _SPAN = 1.25  # the neurons reach past the box, where the fit is free
@@ -20,7 +20,7 @@ _SPAN = 1.25  # the neurons reach past the box, where the fit is free
 _WIDTHS = {"sigmoid": math.pi, "softplus": math.pi, "silu": math.pi, "gelu": 2.6, "arctan": 1.0}
 
 
-def fits(f: Target, sigma: Activation | None, tol: float, report: Progress) -> Iterator[tuple[Ridges, Floats, float]]:
+def fits(f: Target, sigma: Activation | None, tol: float, progress: Progress) -> Iterator[tuple[Ridges, Floats, float]]:
     """Each fit, its directions, and its largest error on fresh points. Neurons of one direction are consecutive."""
     lower, upper = np.array(f.box.lower), np.array(f.box.upper)
     middle, half = lower / 2 + upper / 2, (upper - lower) / 2
@@ -42,7 +42,7 @@ def fits(f: Target, sigma: Activation | None, tol: float, report: Progress) -> I
         slopes, offsets = _profiles(sigma, count, tol / scale)
         if len(units) * len(slopes) > MOST_NEURONS:
             return
-        report(f"Fitting {len(units) * len(slopes):,} ridge functions")
+        progress(f"Fitting {len(units) * len(slopes):,} ridge functions")
         directions = units / half
         inner = (directions[:, None] * slopes[:, None]).reshape(-1, len(half))
         biases = np.tile(offsets, len(units)) - inner @ middle

@@ -9,15 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from provenet.construct.smooth.curved import ALLOWANCE, derivative_bound
-from provenet.construct.smooth.recipe import Progress
 from provenet.construct.smooth.request import choose_cells, steps_of, tensor_points, unknown_smoothness
 from provenet.construct.smooth.sampling import Samples, interpolation_error, target_interpolation_error
 from provenet.construct.target import Target
 from provenet.core.box import Box
 from provenet.core.errors import LimitError
-from provenet.core.rounding import SAFETY, TINY, gamma
+from provenet.core.progress import Progress
 from provenet.network.activations import Activation
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats
+from provenet.numerics.rounding import SAFETY, TINY, gamma
 
 _VALUES_AT_ONCE, _MOST_VALUES = 1 << 17, 2e9
 POINTS_PER_CELL = 2, 4, 6
@@ -44,11 +44,11 @@ class Ridges:
         sums = points @ self.inner.T + self.biases
         return np.cos(sums) if self.sigma is None else self.sigma.value(sums)
 
-    def __call__(self, points: Floats, report: Progress | None = None) -> Floats:
+    def __call__(self, points: Floats, progress: Progress | None = None) -> Floats:
         values, step = np.empty(len(points)), max(1, _VALUES_AT_ONCE // len(self.outer))
         for turn, start in enumerate(range(0, len(points), step)):
-            if report and turn % 256 == 0:
-                report(f"Proving the error, {start:,} of {len(points):,} samples")
+            if progress and turn % 256 == 0:
+                progress(f"Proving the error, {start:,} of {len(points):,} samples")
             values[start : start + step] = self.neurons(points[start : start + step]) @ self.outer
         return values + self.constant
 
@@ -113,14 +113,14 @@ def plan_samples(f: Target, ridges: Ridges | None, budget: float) -> Samples:
     return Samples(f.box, *plans[0])
 
 
-def distance(f: Target, ridges: Ridges, samples: Samples, report: Progress) -> Distance:
+def distance(f: Target, ridges: Ridges, samples: Samples, progress: Progress) -> Distance:
     points = tensor_points(samples.axes())
     if (work := len(points) * len(ridges.outer)) > _MOST_VALUES:
         raise LimitError(
             f"the proof would evaluate {work:.1e} neurons, past the limit of {_MOST_VALUES:.0e}; "
             "ask for less accuracy or choose another method"
         )
-    (true, radii), values = f.values(points), ridges(points, report)
+    (true, radii), values = f.values(points), ridges(points, progress)
     own = ridges.interpolation_error(samples.steps, samples.n)
     hidden = target_interpolation_error(f, samples.steps, samples.n) + own
     return Distance(

@@ -15,9 +15,9 @@ from flint import arb, fmpq
 from provenet.construct.target import Target
 from provenet.core.box import Box
 from provenet.core.errors import LimitError
-from provenet.core.rounding import SAFETY, TINY, gamma
-from provenet.formula.interval import working_precision
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats
+from provenet.numerics.environment import working_precision
+from provenet.numerics.rounding import SAFETY, TINY, gamma
 
 MOST_SAMPLES = 8_000_000
 _VALUES_AT_ONCE = 1 << 20

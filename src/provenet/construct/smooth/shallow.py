@@ -15,15 +15,8 @@ from provenet.construct.smooth import tabulated
 from provenet.construct.smooth.curved import allowance_caveat
 from provenet.construct.smooth.hinges import Hidden
 from provenet.construct.smooth.identity import Carrier
-from provenet.construct.smooth.recipe import Progress, Proved, Recipe
-from provenet.construct.smooth.request import (
-    read_counts,
-    read_few_variables,
-    read_whole,
-    reporter,
-    require_size,
-    within,
-)
+from provenet.construct.smooth.recipe import Proved, Recipe
+from provenet.construct.smooth.request import read_counts, read_few_variables, read_whole, require_size, within
 from provenet.construct.smooth.ridge_fit import MOST_NEURONS, fits
 from provenet.construct.smooth.ridges import Ridges, distance, plan_samples, require_smoothness
 from provenet.construct.smooth.sampling import Samples
@@ -31,15 +24,17 @@ from provenet.construct.smooth.steps import read_activation, stored_activation
 from provenet.construct.target import Target
 from provenet.core import limits
 from provenet.core.errors import LimitError, ToleranceError
-from provenet.core.float_mode import gradual_underflow
-from provenet.core.rounding import SAFETY, format_up
+from provenet.core.printing import format_up
+from provenet.core.progress import Progress, silent
 from provenet.network.activations import Activation
 from provenet.network.network import Network
+from provenet.numerics.environment import proof_arithmetic
+from provenet.numerics.rounding import SAFETY
 
 _Plan = tuple[dict[str, Any], dict[str, Any], float]  # settings, arrays, and about how large the output gets
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def shallow_network(
     target: Any,
     /,
@@ -60,20 +55,20 @@ def shallow_network(
     >>> network.depth, network.width < 50, network.certificate.upper <= 1e-6
     (1, True, True)
     """
-    f, report, sigma = read_few_variables(target, on), reporter(progress), read_activation(activation)
+    f, progress, sigma = read_few_variables(target, on), progress or silent, read_activation(activation)
     layers = read_whole(depth, "depth", 1, limits.NETWORK_DEPTH - 1)
-    report("Bounding the smoothness of the target")
+    progress("Bounding the smoothness of the target")
 
     def attempt(budget: float) -> tuple[Recipe, Proved]:
         for settings, arrays, size in _plans(
-            f, sigma, budget * (1 if _is_kinked(sigma) or layers == 1 else 0.6), report
+            f, sigma, budget * (1 if _is_kinked(sigma) or layers == 1 else 0.6), progress
         ):
             settings |= {"activation": [sigma.name, sigma.parameter], "depth": layers}
             if layers > 1 and sigma.name != "heaviside":
                 carriers = Carrier.candidates(sigma, 2 * (size + budget))
                 settings["scale"] = min(carriers, key=lambda c: sum(c.errors(size + budget, layers - 1))).scale
             recipe = Recipe("shallow", settings, arrays)
-            proved = prove(f, recipe, report)
+            proved = prove(f, recipe, progress)
             # A larger error means that the fit's own points missed something, and more neurons come with more points.
             if proved.approximation <= budget or proved.rounding > budget / 2 or "samples" not in settings:
                 return recipe, proved
@@ -86,7 +81,7 @@ def _is_kinked(sigma: Activation) -> bool:
     return sigma.negative_slope is not None or sigma.name == "heaviside"
 
 
-def _plans(f: Target, sigma: Activation, budget: float, report: Progress) -> Iterator[_Plan]:
+def _plans(f: Target, sigma: Activation, budget: float, progress: Progress) -> Iterator[_Plan]:
     kinked = _is_kinked(sigma)
     if kinked and len(f.box) == 1:
         arrays = tabulated.plan_line(f, sigma, budget)
@@ -96,7 +91,7 @@ def _plans(f: Target, sigma: Activation, budget: float, report: Progress) -> Ite
     goal, unseen = (0.4, 0.2) if kinked else (0.5, 0.35)  # shares of the budget; the rest is for hinges, or to spare
     plan_samples(f, None, unseen * budget)  # refuses at once if no fit could be proved
     best, stalled, goal = math.inf, 0, goal * budget
-    for ridges, directions, error in fits(f, None if kinked else sigma, goal, report):
+    for ridges, directions, error in fits(f, None if kinked else sigma, goal, progress):
         stalled = stalled + 1 if best / 2 < error < 2.0**-30 * np.abs(ridges.outer).sum() else 0
         best = min(best, error)
         if error <= goal or stalled > 2:
@@ -120,7 +115,7 @@ def _plans(f: Target, sigma: Activation, budget: float, report: Progress) -> Ite
     )
 
 
-def prove(f: Target, recipe: Recipe, report: Progress) -> Proved:
+def prove(f: Target, recipe: Recipe, progress: Progress) -> Proved:
     sigma, settings, arrays = stored_activation(recipe), recipe.settings, recipe.arrays
     layers = read_whole(settings["depth"], "depth", 1, limits.NETWORK_DEPTH - 1)
     caveats: tuple[str, ...] = ()
@@ -141,7 +136,7 @@ def prove(f: Target, recipe: Recipe, report: Progress) -> Proved:
                 f.box, sigma, arrays["inner"], arrays["biases"], arrays["outer"], float(settings["constant"])
             )
             hidden, error = Hidden(ridges.inner, ridges.biases, ridges.outer, ridges.constant, ridges.rounding), 0.0
-        approximation, noise, size = distance(f, ridges, samples, report)
+        approximation, noise, size = distance(f, ridges, samples, progress)
         approximation, size = approximation + error, size + error
         caveats = (allowance_caveat("cos" if ridges.sigma is None else sigma.name),)
     network, errors = _deepened(hidden, sigma, layers, settings.get("scale"), (size + hidden.rounding) * SAFETY)

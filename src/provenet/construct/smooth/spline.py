@@ -15,14 +15,13 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from provenet.construct.smooth.cardinal import MOST_ORDER, MOST_POWER, cardinal_weights
-from provenet.construct.smooth.recipe import Progress, Proved, Recipe
+from provenet.construct.smooth.recipe import Proved, Recipe
 from provenet.construct.smooth.request import (
     choose_cells,
     read_counts,
     read_few_variables,
     read_tolerance,
     read_whole,
-    reporter,
     require_one,
     require_size,
     steps_of,
@@ -35,17 +34,18 @@ from provenet.construct.smooth.statement import certified
 from provenet.construct.smooth.truncated_powers import predicted_size, spline_sum
 from provenet.construct.target import Target
 from provenet.core import limits
-from provenet.core.float_mode import gradual_underflow
-from provenet.core.rounding import SAFETY, TINY, exact, gamma, nearest
-from provenet.network.arrays import Floats
+from provenet.core.progress import Progress, silent
 from provenet.network.network import Network
+from provenet.numerics.array_types import Floats
+from provenet.numerics.environment import proof_arithmetic
+from provenet.numerics.rounding import SAFETY, TINY, exact, gamma, nearest
 
 # A spline with simple knots errs more than the interpolant on each cell does. This only steers the first attempt.
 _EXPECTED = 4.0
 _TIGHT = 1e-7
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def spline_network(
     target: Any,
     /,
@@ -68,8 +68,8 @@ def spline_network(
     (3, 'relu_power(2)', True)
     """
     require_one(tol, cells, "cells")
-    f, report, q = read_few_variables(target, on), reporter(progress), read_whole(power, "power", 2, MOST_POWER)
-    report("Bounding the smoothness of the target")
+    f, progress, q = read_few_variables(target, on), progress or silent, read_whole(power, "power", 2, MOST_POWER)
+    progress("Bounding the smoothness of the target")
     highest = 4 if tol is None or read_tolerance(tol) >= _TIGHT else 6
     n = max(q + 1, _usual_order(f, highest)) if order is None else read_whole(order, "order", 2, MOST_ORDER)
     if math.isinf(target_interpolation_error(f, steps_of(f.box, [1] * len(f.box)), n)):
@@ -77,14 +77,14 @@ def spline_network(
 
     def attempt(counts: tuple[int, ...]) -> tuple[Recipe, Proved]:
         require_size(predicted_size([count + n - 1 for count in counts], n - 1, q), limits.BUILT_SIZE)
-        report(f"Fitting a spline on {math.prod(counts):,} cells")
+        progress(f"Fitting a spline on {math.prod(counts):,} cells")
         table = _sampled(f, Samples(f.box, counts, n))[0]
         for count in counts:
             basis = _basis(count, n)
             fitted = splu(sparse.csc_array(basis.T @ basis)).solve(basis.T @ table.reshape(len(table), -1))
             table = np.moveaxis(fitted.reshape(-1, *table.shape[1:]), 0, -1)
         recipe = Recipe("spline", {"order": n, "power": q}, {"coefficients": table})
-        return recipe, prove(f, recipe, report)
+        return recipe, prove(f, recipe, progress)
 
     def for_budget(budget: float) -> tuple[Recipe, Proved]:
         return attempt(choose_cells(lambda h: _EXPECTED * target_interpolation_error(f, h, n), f.box, budget))
@@ -116,7 +116,7 @@ def _basis(cells: int, n: int) -> sparse.csr_array:
     return sparse.csr_array((np.tile(np.ravel(local), cells), columns.ravel(), n * np.arange(n * cells + 1)))
 
 
-def prove(f: Target, recipe: Recipe, report: Progress) -> Proved:
+def prove(f: Target, recipe: Recipe, progress: Progress) -> Proved:
     n = read_whole(recipe.settings["order"], "order", 2, MOST_ORDER)
     q = read_whole(recipe.settings["power"], "power", 2, MOST_POWER)
     c = recipe.arrays["coefficients"]
@@ -124,7 +124,7 @@ def prove(f: Target, recipe: Recipe, report: Progress) -> Proved:
     require_size(predicted_size(c.shape, n - 1, q), limits.BUILT_SIZE)
 
     # The spline is its own interpolant on each cell. B-splines sum to 1, and its slope is at most that of c.
-    report("Proving the error")
+    progress("Proving the error")
     samples, spline = Samples(f.box, cells, n), c
     values, noise = _sampled(f, samples)
     for axis, (count, shift) in enumerate(zip(cells, samples.shifts, strict=True)):
@@ -132,7 +132,7 @@ def prove(f: Target, recipe: Recipe, report: Progress) -> Proved:
         noise += shift * np.abs(np.diff(c, axis=axis)).max() + gamma(n + 2) * np.abs(c).max() + TINY
     distance = target_interpolation_error(f, samples.steps, n) + samples.interpolant_size(values - spline)
 
-    report("Wiring the spline")
+    progress("Wiring the spline")
     weights = np.frompyfunc(exact, 1, 1)(c)
     for count in cells:  # by (4.1.1), the weights of the truncated powers are the n-th differences
         padded = np.concatenate([np.full((n, *weights.shape[1:]), fmpq(0), dtype=object), weights])

@@ -9,12 +9,13 @@ from provenet.construct.smooth.recipe import Proved, Recipe, recipe_to_json
 from provenet.construct.target import Target
 from provenet.core.certificate import Certificate
 from provenet.core.errors import ProvenetError, ToleranceError
+from provenet.core.printing import format_down, format_exact, format_up
 from provenet.core.proof import Proof
-from provenet.core.rounding import SAFETY, format_down, format_exact, format_up
 from provenet.formula.tokens import shortened
 from provenet.network.activations import shape_of
-from provenet.network.evaluation import evaluate_by_layers
+from provenet.network.evaluate.by_layers import evaluate_by_layers
 from provenet.network.network import Network
+from provenet.numerics.rounding import SAFETY
 
 KIND, VERSION = "theorem", 1
 

@@ -10,7 +10,7 @@ from provenet.construct.smooth.request import read_tolerance
 from provenet.construct.smooth.statement import stated_total
 from provenet.construct.target import fits_a_float
 from provenet.core.errors import LimitError, ProvenetError, ToleranceError
-from provenet.core.rounding import format_up
+from provenet.core.printing import format_up
 from provenet.network.activations import RELU, Activation, as_activation
 
 Choice = TypeVar("Choice")

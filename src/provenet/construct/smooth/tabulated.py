@@ -17,9 +17,9 @@ from provenet.construct.smooth.request import choose_cells, require_size, steps_
 from provenet.construct.smooth.ridges import Ridges
 from provenet.construct.target import Target
 from provenet.core.box import Box
-from provenet.core.rounding import SAFETY, down, exact, up
 from provenet.network.activations import Activation
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats
+from provenet.numerics.rounding import SAFETY, down, exact, up
 
 
 def _error_on_line(f: Target, sigma: Activation, step: float, drift: float = 0.0) -> float:

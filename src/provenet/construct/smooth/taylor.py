@@ -20,14 +20,13 @@ from provenet.blocks.value import Value
 from provenet.construct.smooth.arithmetic import combination, product_size, times
 from provenet.construct.smooth.hats import Arrays, Hats, hats_size, node_count
 from provenet.construct.smooth.local_polynomials import blending_error, frame, global_coefficients, monomials
-from provenet.construct.smooth.recipe import Progress, Proved, Recipe
+from provenet.construct.smooth.recipe import Proved, Recipe
 from provenet.construct.smooth.request import (
     choose_cells,
     read_counts,
     read_few_variables,
     read_tolerance,
     read_whole,
-    reporter,
     require_one,
     require_size,
     steps_of,
@@ -38,17 +37,18 @@ from provenet.construct.smooth.statement import certified, stated_parts
 from provenet.construct.target import Index, StatedTarget, Target
 from provenet.core import limits
 from provenet.core.errors import LimitError
-from provenet.core.float_mode import gradual_underflow
-from provenet.core.rounding import SAFETY, TINY, exact, gamma, up
-from provenet.network.arrays import Floats
+from provenet.core.progress import Progress, silent
 from provenet.network.layer import Layer
 from provenet.network.network import Network
+from provenet.numerics.array_types import Floats
+from provenet.numerics.environment import proof_arithmetic
+from provenet.numerics.rounding import SAFETY, TINY, exact, gamma, up
 
 _MOST_ORDER, _MOST_CHOSEN_ORDER, _USUAL_ORDER = 10, 5, 3
 _PRODUCTS_SHARE = 1 / 16
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def taylor_network(
     target: Any,
     /,
@@ -71,26 +71,26 @@ def taylor_network(
     True
     """
     require_one(tol, cells, "cells")
-    f, report = read_few_variables(target, on), reporter(progress)
+    f, progress = read_few_variables(target, on), progress or silent
     if tol is not None:
         read_tolerance(tol)
     if order is None and isinstance(f, StatedTarget) and f.stated.radius is None:
         order = f.stated.order
     if order is None:
-        orders = _known_orders(f, range((_USUAL_ORDER if tol is None else _MOST_CHOSEN_ORDER) + 1), report)
+        orders = _known_orders(f, range((_USUAL_ORDER if tol is None else _MOST_CHOSEN_ORDER) + 1), progress)
     else:
-        orders = _known_orders(f, [read_whole(order, "order", 0, _MOST_ORDER)], report)
+        orders = _known_orders(f, [read_whole(order, "order", 0, _MOST_ORDER)], progress)
     if not orders:
         raise unknown_smoothness(f, f"a Hölder constant of each derivative of order {order or 0}")
 
     def attempt(k: int, counts: Sequence[int], budget: float) -> tuple[Recipe, Proved]:
         require_size(_size(counts, k, budget))
-        report(f"Expanding the target at {node_count(counts):,.0f} nodes")
+        progress(f"Expanding the target at {node_count(counts):,.0f} nodes")
         coefficients, _ = global_coefficients(f, Hats.on(f.box, counts), k)
         allowance = max(budget * _PRODUCTS_SHARE / len(coefficients), 2.0**-56 * np.abs(coefficients).max(), TINY)
         settings = {"cells": list(counts), "order": k, "allowance": float(allowance)}
         recipe = Recipe("taylor", settings, {"coefficients": coefficients})
-        return recipe, prove(f, recipe, report)
+        return recipe, prove(f, recipe, progress)
 
     def for_budget(budget: float) -> tuple[Recipe, Proved]:
         def mesh(k: int) -> tuple[int, ...]:
@@ -114,7 +114,7 @@ def taylor_network(
     return certified(f, *attempt(orders[-1], counts, blending_error(f, orders[-1], steps_of(f.box, counts))))
 
 
-def _known_orders(f: Target, candidates: Sequence[int], report: Progress) -> list[int]:
+def _known_orders(f: Target, candidates: Sequence[int], progress: Progress) -> list[int]:
     known: list[int] = []
     for k in candidates:
         terms = math.comb(len(f.box) + k, k)
@@ -122,7 +122,7 @@ def _known_orders(f: Target, candidates: Sequence[int], report: Progress) -> lis
             break
         require_size(hats_size([1] * len(f.box)) + terms * node_count([1] * len(f.box)))
         require_size(terms * product_size(1, 1), limits.BUILT_SIZE)
-        report(f"Bounding the derivatives of order {k + 1}")
+        progress(f"Bounding the derivatives of order {k + 1}")
         if math.isinf(f.remainder(k, steps_of(f.box, [1] * len(f.box)))):
             break
         known.append(k)
@@ -135,10 +135,10 @@ def _size(cells: Sequence[int], order: int, budget: float) -> float:
     return hats_size(cells) + terms * node_count(cells) + products
 
 
-def prove(f: Target, recipe: Recipe, report: Progress) -> Proved:
+def prove(f: Target, recipe: Recipe, progress: Progress) -> Proved:
     cells, k = read_counts(recipe.settings["cells"], "cells", f.box), read_whole(recipe.settings["order"], "order", 0)
     require_size(_size(cells, read_whole(k, "order", 0, _MOST_ORDER), 1.0))
-    report("Proving the error")
+    progress("Proving the error")
     hats, powers = Hats.on(f.box, cells), monomials(len(cells), k)
     true, doubt = global_coefficients(f, hats, k)
     c = recipe.arrays["coefficients"].reshape(true.shape)

@@ -16,7 +16,7 @@ from flint import fmpq
 from provenet.construct.smooth.power_circuit import POWER_ULPS, PowerCircuit, Sum, combine
 from provenet.construct.smooth.recipe import Proved
 from provenet.core.box import Box
-from provenet.core.rounding import SAFETY, exact, up
+from provenet.numerics.rounding import SAFETY, exact, up
 
 _ONE = fmpq(1)
 

@@ -15,12 +15,12 @@ from scipy.spatial import KDTree
 from provenet.construct.target import Index, Target, indices
 from provenet.construct.variation import continuity
 from provenet.core.errors import LimitError
-from provenet.core.rounding import SAFETY, TINY, exact
 from provenet.formula.batched import BatchedFormula
 from provenet.formula.expression import ONE, Expr, add, multiply, number
-from provenet.formula.interval import working_precision
 from provenet.formula.sampling import sample
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats
+from provenet.numerics.environment import working_precision
+from provenet.numerics.rounding import SAFETY, TINY, exact
 
 MOST_CHARTS, MOST_SAMPLES, MOST_CELLS = 2_000, 2**20, 2_000_000
 

@@ -28,15 +28,15 @@ from provenet.construct.variation import value_range
 from provenet.core.box import Box
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError, ToleranceError
-from provenet.core.float_mode import gradual_underflow
-from provenet.core.rounding import SAFETY, TINY, exact, format_up, up
+from provenet.core.options import whole_number
+from provenet.core.printing import format_up
 from provenet.formula.from_sympy import is_sympy
 from provenet.formula.inputs import formula_text, read_ranges, refuse_constants_named
-from provenet.formula.interval import working_precision
 from provenet.formula.parser import parse
 from provenet.formula.tokens import tokenize
 from provenet.network import Network
-from provenet.network.arrays import whole_number
+from provenet.numerics.environment import proof_arithmetic, working_precision
+from provenet.numerics.rounding import SAFETY, TINY, exact, up
 
 MOST_PARAMETERS, HIGHEST_DEGREE = 3, 8
 
@@ -44,7 +44,7 @@ MOST_PARAMETERS, HIGHEST_DEGREE = 3, 8
 _FITTED, _FOLDED = 0.8, 0.15
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def manifold_network(target: Any, /, on: Any, tol: float, *, embedding: Mapping[str, Any], degree: int = 3) -> Network:
     """A ReLU network in d inputs that is within `tol` of the target on a manifold of dimension m.
 

@@ -22,14 +22,15 @@ from provenet.construct.variation import continuity, value_range
 from provenet.core.box import Box
 from provenet.core.certificate import Certificate
 from provenet.core.errors import ProvenetError, ToleranceError
-from provenet.core.float_mode import gradual_underflow
-from provenet.core.rounding import SAFETY, TINY, format_up
+from provenet.core.printing import format_up
+from provenet.core.progress import silent
 from provenet.formula.inputs import formula_text, read_ranges, refuse_constants_named
-from provenet.formula.interval import working_precision
 from provenet.formula.modulus import Modulus
 from provenet.formula.parser import Formula, parse
 from provenet.formula.tokens import NAME, tokenize
 from provenet.network import Network
+from provenet.numerics.environment import proof_arithmetic, working_precision
+from provenet.numerics.rounding import SAFETY, TINY
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class _Vertex:
         return 0.0 if self.modulus is None else self.modulus([errors[arg] for arg in self.args])
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def compositional_network(graph: Mapping[str, Any], /, on: Any, tol: float) -> Network:
     """A ReLU network within `tol` of the last vertex of a graph, whose size is set by the vertices' own dimensions.
 
@@ -175,7 +176,7 @@ def _approximate(vertex: _Vertex, delta: float) -> tuple[Network, float]:
         return network, network.certificate.upper
     with working_precision():
         request = Request(Formula(f.name, (f.name,), (f.expression,), ()), f.box, "float64", None, None)
-        compiled = compile_formula(request, delta, Enclosures(lambda activity: None))
+        compiled = compile_formula(request, delta, Enclosures(silent))
     return compiled.network, compiled.bounds[0].total
 
 

@@ -10,8 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from provenet.network import Network
-from provenet.network.arrays import Floats
-from provenet.network.matrices import require_within_limits
+from provenet.network.calculus.matrices import require_within_limits
+from provenet.numerics.array_types import Floats
 
 Vertex = tuple[Network, Sequence[int]]  # a network with one output, and the values that it reads; the inputs come first
 _Step = tuple[sparse.csr_array, Floats]

@@ -22,9 +22,11 @@ from provenet.construct.target import Target, read_target
 from provenet.core import limits
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError, ToleranceError
-from provenet.core.float_mode import gradual_underflow
-from provenet.core.rounding import SAFETY, TINY, UNIT_ROUNDOFF, format_up, gamma
-from provenet.network.arrays import Floats, as_batch
+from provenet.core.printing import format_up
+from provenet.network.points import as_batch
+from provenet.numerics.array_types import Floats
+from provenet.numerics.environment import proof_arithmetic
+from provenet.numerics.rounding import SAFETY, TINY, UNIT_ROUNDOFF, gamma
 
 MOST_TERMS = 2048
 
@@ -60,7 +62,7 @@ class SuperexpressiveNeuron:
         return values if single else values[:, None]
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def superexpressive_neuron(target: Any, /, on: Any, tol: float) -> SuperexpressiveNeuron:
     """A single neuron within `tol` of a function of one variable (Petersen and Zech, Proposition 3.19).
 

@@ -26,11 +26,14 @@ from provenet.construct.target import Target, read_target
 from provenet.construct.variation import continuity, value_range
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError
-from provenet.core.float_mode import gradual_underflow
-from provenet.core.rounding import SAFETY, TINY, format_exact, format_up
+from provenet.core.options import finite_number, whole_number
+from provenet.core.printing import format_exact, format_up
 from provenet.formula.enclosure import enclose
-from provenet.formula.interval import Interval, working_precision
-from provenet.network.arrays import Floats, as_batch, finite_number, whole_number
+from provenet.network.points import as_batch
+from provenet.numerics.array_types import Floats
+from provenet.numerics.environment import proof_arithmetic, working_precision
+from provenet.numerics.interval import Interval
+from provenet.numerics.rounding import SAFETY, TINY
 
 MOST_LEVELS = 10
 GRIDS = range(5)
@@ -148,7 +151,7 @@ class Superposition:
             self._outer.knots = {}
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def kolmogorov_superposition(target: Any, /, on: Any, tol: float) -> Superposition:
     """A function of two variables as a sum of five functions of sums, to within `tol` (Theorem 3.20).
 

@@ -8,13 +8,14 @@ from numpy.typing import ArrayLike
 
 from provenet.construct.tables import classifier, lipschitz, pieces, shallow
 from provenet.core.errors import ProvenetError
-from provenet.core.float_mode import gradual_underflow
 from provenet.core.table import Data
 from provenet.network import Network
-from provenet.network.arrays import Floats, real_array
+from provenet.numerics.arguments import real_array
+from provenet.numerics.array_types import Floats
+from provenet.numerics.environment import proof_arithmetic
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def fit_pieces(x: ArrayLike, y: ArrayLike, tol: float, *, shape: str | Iterable[str] | None = None) -> Network:
     """The continuous piecewise-linear function with the fewest pieces that is within `tol` of every (x, y).
 
@@ -28,7 +29,7 @@ def fit_pieces(x: ArrayLike, y: ArrayLike, tol: float, *, shape: str | Iterable[
     return pieces.fit(_rows(x, y), tol, shape, _quiet)
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def reconstruct_lipschitz(
     x: ArrayLike, y: ArrayLike, constant: float | None = None, *, envelopes: bool = False
 ) -> Network:
@@ -44,7 +45,7 @@ def reconstruct_lipschitz(
     return lipschitz.reconstruct(_rows(x, y), constant, envelopes, _quiet)
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def robust_classifier(x: ArrayLike, labels: ArrayLike) -> tuple[Network, float]:
     """A network with one output for each of the sorted labels, and its radius (Theorem 16.12).
 
@@ -66,7 +67,7 @@ def robust_classifier(x: ArrayLike, labels: ArrayLike) -> tuple[Network, float]:
     return network, network.proof.trace["radius"][0]
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def interpolate_shallow(x: ArrayLike, y: ArrayLike, *, activation: str = "relu") -> Network:
     """One hidden layer of n neurons through n + 1 distinct rows (Theorem 9.3), with its proved error at the rows.
 

@@ -9,12 +9,14 @@ from flint import fmpq
 from provenet.construct.tables.distances import steepest_pairs
 from provenet.construct.tables.envelopes import CONSTANT, reconstruction_layers, reconstruction_rounding, require_room
 from provenet.construct.tables.record import describe, recorded, require_same, stored_rows, table_trace
-from provenet.construct.tables.rows import Progress, bounding_box, counted, distinct, require_moderate
+from provenet.construct.tables.rows import bounding_box, counted, distinct, require_moderate
 from provenet.core.certificate import Certificate, certificate_to_json
 from provenet.core.errors import CheckError, ProvenetError
-from provenet.core.rounding import down, exact, format_down, up
+from provenet.core.printing import format_down
+from provenet.core.progress import Progress
 from provenet.core.table import Data, listed
 from provenet.network import Layer, Network
+from provenet.numerics.rounding import down, exact, up
 
 
 def classify(table: Data, progress: Progress) -> Network:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from provenet.construct.tables.rows import Progress
-from provenet.core.rounding import gamma
-from provenet.network.arrays import Floats
+from provenet.core.progress import Progress
+from provenet.numerics.array_types import Floats
+from provenet.numerics.rounding import gamma
 
 _BLOCK = 2**15
 

@@ -6,7 +6,7 @@ import numpy as np
 from flint import fmpq
 from numpy.typing import NDArray
 
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats
 
 
 def as_integers(values: Floats) -> tuple[NDArray[Any], int]:

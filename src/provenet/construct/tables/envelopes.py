@@ -7,10 +7,10 @@ from scipy import sparse
 
 from provenet.construct.tables.rows import require_rows
 from provenet.core.errors import LimitError
-from provenet.core.rounding import TINY, UNIT_ROUNDOFF
 from provenet.core.table import Data
 from provenet.network import Layer
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats
+from provenet.numerics.rounding import TINY, UNIT_ROUNDOFF
 
 ROWS = 50_000
 SIZE = 20_000_000

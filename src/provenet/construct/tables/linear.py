@@ -4,9 +4,10 @@ from dataclasses import replace
 
 from provenet.construct.mesh import interpolate_mesh
 from provenet.construct.tables.record import describe
-from provenet.construct.tables.rows import Progress, distinct, require_moderate
+from provenet.construct.tables.rows import distinct, require_moderate
 from provenet.construct.tables.triangulation import triangulate
 from provenet.core.errors import LimitError, ProvenetError
+from provenet.core.progress import Progress
 from provenet.core.table import Data
 from provenet.network import Network
 

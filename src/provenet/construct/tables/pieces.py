@@ -23,13 +23,15 @@ from provenet.construct.tables.record import (
     target_names,
     unpack,
 )
-from provenet.construct.tables.rows import Progress, counted, require_moderate
+from provenet.construct.tables.rows import counted, require_moderate
 from provenet.core.certificate import Certificate
 from provenet.core.errors import CheckError, LimitError, ProvenetError, ToleranceError
-from provenet.core.rounding import down, exact, format_exact, format_outward, format_up, nearest, up
+from provenet.core.options import finite_number
+from provenet.core.printing import format_exact, format_outward, format_up
+from provenet.core.progress import Progress
 from provenet.core.table import Data, listed
 from provenet.network import Network
-from provenet.network.arrays import finite_number
+from provenet.numerics.rounding import down, exact, nearest, up
 
 ROWS = 2_000_000
 

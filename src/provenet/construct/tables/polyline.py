@@ -9,9 +9,9 @@ from scipy import sparse
 
 from provenet.construct.tables.dyadic import as_integers, power_of_two
 from provenet.construct.tables.gates import Shape
-from provenet.core.rounding import SAFETY, TINY, gamma
 from provenet.network import Layer
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats
+from provenet.numerics.rounding import SAFETY, TINY, gamma
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
 """What every method asks of a table's rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 
@@ -9,12 +9,10 @@ import numpy as np
 from provenet.core.box import Box
 from provenet.core.errors import LimitError, ProvenetError
 from provenet.core.table import Data
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats
 
 # The square of this still fits a float, which the rounding bounds rely on.
 LARGEST = 1e100
-
-Progress = Callable[[str], None]
 
 
 def require_moderate(data: Data) -> None:

@@ -15,15 +15,17 @@ from provenet.construct.tables.record import (
     table_trace,
     target_names,
 )
-from provenet.construct.tables.rows import Progress, counted, distinct, require_moderate, require_rows
+from provenet.construct.tables.rows import counted, distinct, require_moderate, require_rows
 from provenet.core.certificate import Certificate
 from provenet.core.errors import CheckError, LimitError, ProvenetError
-from provenet.core.rounding import SAFETY, TINY, exact, format_up, gamma, up
+from provenet.core.printing import format_up
+from provenet.core.progress import Progress
 from provenet.core.table import Data
 from provenet.core.warn import warn
 from provenet.formats.stored import weights_hash
 from provenet.network import Activation, Dense, Layer, Network
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats
+from provenet.numerics.rounding import SAFETY, TINY, exact, gamma, up
 
 RELU_ROWS = 20_000
 OTHER_ROWS = 5_000

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from provenet.core.errors import LimitError, ProvenetError
 from provenet.core.table import Data, listed
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats
 
 INPUTS = 6
 SIMPLICES = 2_000_000

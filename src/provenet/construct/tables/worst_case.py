@@ -14,10 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from provenet.construct.tables.distances import distances
-from provenet.construct.tables.rows import Progress
 from provenet.core.errors import CheckError
-from provenet.core.rounding import TINY, gamma
-from provenet.network.arrays import Floats
+from provenet.core.progress import Progress
+from provenet.numerics.array_types import Floats
+from provenet.numerics.rounding import TINY, gamma
 
 _CLOSE_ENOUGH = 1.01
 # In coordinates visited. A pass over a cell's rows costs as much as this many more.

@@ -71,7 +71,7 @@ def run(setting: Setting) -> Findings:
 
 
 def _row(sigmoids: str, d: int, neurons: int, setting: Setting) -> dict[str, Any]:
-    setting.report(f"{neurons} {sigmoids} sigmoids in {d} dimensions")
+    setting.progress(f"{neurons} {sigmoids} sigmoids in {d} dimensions")
     gaussian = f"exp(-({' + '.join(f'{name}^2' for name in cube(d))})/2)"
     x = _ball_points(300 if setting.quick else 2000, d, np.random.default_rng(setting.seed))
     y = np.exp(-np.sum(x**2, axis=1) / 2)

@@ -80,7 +80,7 @@ def _contest(target: _Target, tol: float, setting: Setting) -> _Contest:
     entrants, size = {_BUILT: (built.network, built.error)}, built.network.size
     (x, y), known = target.sample(10_000), target.sample(max(200, 4 * size))
     for name, activation in ((_RELU, "relu"), (_TANH, "tanh")):
-        setting.report(f"{target.formula}: training {size} weights with {activation}")
+        setting.progress(f"{target.formula}: training {size} weights with {activation}")
         trained = [
             network
             for seed in setting.seeds(2, 1)

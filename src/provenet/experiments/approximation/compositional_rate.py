@@ -28,7 +28,7 @@ def run(setting: Setting) -> Findings:
         x, steps = cube_points(d, setting), []
         graph, y = _tree(x)
         for tol in tolerances:
-            setting.report(f"{d} inputs, to {tol:g}")
+            setting.progress(f"{d} inputs, to {tol:g}")
             steps.append(Step.of(pn.construct.compositional_network(graph, cube(d), tol), x, y))
         label = f"d = {d}, where Theorem 7.7 gives {(_ORDER + 1) / d:.2f}"
         series.append(Series(label, (_ORDER + 1) / 2, steps))

@@ -54,7 +54,7 @@ def run(setting: Setting) -> Findings:
 
 
 def _row(depth: int, setting: Setting) -> dict[str, Any]:
-    setting.report(f"depth {depth}")
+    setting.progress(f"depth {depth}")
     random = np.random.default_rng([setting.seed, depth])
     weights = he_weights((1, *[_WIDTH] * depth, 1), random)
     bounds = pn.regions(weights, on=_SEGMENT).piece_bounds()

@@ -23,7 +23,7 @@ def run(setting: Setting) -> Findings:
     series = []
     for d, s, meshes in _CASES[: 2 if setting.quick else None]:
         label = f"sum of |xᵢ|^s, s = {s:g}, d = {d}"
-        setting.report(label)
+        setting.progress(label)
         x, formula = cube_points(d, setting), " + ".join(f"abs({name})^{s:g}" for name in cube(d))
         steps = [
             Step.of(pn.construct.grid_network(formula, cube(d), cells=m), x, np.sum(abs(x) ** s, axis=1), m**d)

@@ -68,7 +68,7 @@ def _points(d: int, seed: int) -> tuple[NDArray[np.float64], NDArray[np.float64]
 
 
 def _row(d: int, seed: int, setting: Setting) -> dict[str, Any]:
-    setting.report(f"draw {seed} in {d} dimensions")
+    setting.progress(f"draw {seed} in {d} dimensions")
     x, y = _points(d, seed)
     network, constant = pn.construct.reconstruct_lipschitz(x, y), _steepest(x, y)
     sample = np.random.default_rng(seed).random((200, d))

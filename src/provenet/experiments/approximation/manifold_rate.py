@@ -23,7 +23,7 @@ def _curve(d: int, tolerances: tuple[float, ...], setting: Setting) -> Series:
     t, i, steps = np.pi * (1 + cube_points(1, setting)), np.arange(d), []
     x = np.cos(t + i) / 2 + np.sin(2 * t + i * i) / 8
     for tol in tolerances:
-        setting.report(f"a curve in {d} dimensions, to {tol:g}")
+        setting.progress(f"a curve in {d} dimensions, to {tol:g}")
         network = pn.construct.manifold_network("sin(t)^2", {"t": (0, "2*pi")}, tol, embedding=embedding, degree=1)
         steps.append(Step.of(network, x, np.sin(t[:, 0]) ** 2))
     return Series(f"curve, m = 1, d = {d}", 2, steps)
@@ -34,7 +34,7 @@ def _sheet(setting: Setting) -> Series:
     (u, v), steps = cube_points(2, setting).T, []
     x = np.column_stack([u, v, u * v / 4, u**2 / 4, v**2 / 4])
     for tol in (1e-1, 3e-2, 1e-2):
-        setting.report(f"a sheet in 5 dimensions, to {tol:g}")
+        setting.progress(f"a sheet in 5 dimensions, to {tol:g}")
         network = pn.construct.manifold_network("sin(u)*cos(v)", on, tol, embedding=embedding, degree=1)
         steps.append(Step.of(network, x, np.sin(u) * np.cos(v)))
     return Series("sheet, m = 2, d = 5", 1, steps)

@@ -24,7 +24,7 @@ def run(setting: Setting) -> Findings:
     seeds, counts, rows = setting.seeds(400, 16), {}, []
     for inputs, label in _SETTINGS.items():
         for name in _HIDDEN:
-            setting.report(f"{name} networks, {label}")
+            setting.progress(f"{name} networks, {label}")
             found = [len(_regions(inputs, name, seed)) for seed in seeds]
             counts[inputs, name] = np.array(found)
             rows += [

@@ -30,7 +30,7 @@ _CASES = (
 def run(setting: Setting) -> Findings:
     series = []
     for label, formula, f, d, k, n, meshes in _CASES[: 2 if setting.quick else None]:
-        setting.report(label)
+        setting.progress(label)
         x = cube_points(d, setting)
         steps = [
             Step.of(pn.construct.spline_network(formula, cube(d), cells=m, order=n), x, f(*x.T), m**d)

@@ -45,7 +45,7 @@ def run(setting: Setting) -> Findings:
 
 
 def _row(n: int, prove: bool, setting: Setting) -> dict[str, Any]:
-    setting.report(f"depth {n}")
+    setting.progress(f"depth {n}")
     network, x = pn.network.square(n), np.random.default_rng(setting.seed).random(2000)
     row = {"n": n, "depth": network.depth, "width": network.width, "size": network.size}
     errors = {"printed_bound": 2.0 ** (-2 * n - 1), "measured_error": np.abs(network(x)[:, 0] - x**2).max()}

@@ -35,7 +35,7 @@ def run(setting: Setting) -> Findings:
     for d, k, meshes in _CASES[: 2 if setting.quick else None]:
         power = k + 0.5
         label = f"sum of |xᵢ|^{power}, d = {d}"
-        setting.report(label)
+        setting.progress(label)
         x, formula = cube_points(d, setting), " + ".join(f"abs({name})^{power}" for name in cube(d))
         y = np.sum(abs(x) ** power, axis=1)
         steps = [

@@ -85,6 +85,6 @@ def _target(x: NDArray[Any]) -> NDArray[Any]:
 
 
 def _size(tol: float, setting: Setting) -> int:
-    setting.report(f"Building to {tol:g}")
+    setting.progress(f"Building to {tol:g}")
     frequency = round(0.3 / tol)
     return pn.construct.cached_network(f"abs(sin({frequency}*x))/{frequency}", _UNIT, tol).size

@@ -62,7 +62,7 @@ def certify(network: pn.Network, setting: Setting, count: int, radii: Sequence[f
     sample = np.random.default_rng(setting.seed).permutation(len(images))[:count]
     x, y = images[sample].reshape(len(sample), -1) / 255, labels[sample]
     # Only the attack is wanted here. The method "crown" would find each radius to 1%, with five times the bounds.
-    attacked = pn.robustness(network, x, y, on=(0, 1), method="global", progress=setting.report)
+    attacked = pn.robustness(network, x, y, on=(0, 1), method="global", progress=setting.progress)
     proved = _radii_proved(network, x, y, np.array(radii), setting)
     return Certified(radii, np.arange(len(radii)) < proved[:, None], attacked.upper[:, None] <= radii)
 
@@ -73,7 +73,7 @@ def _radii_proved(network: pn.Network, x: Any, y: Any, radii: Any, setting: Sett
     for label in np.unique(y):
         margins = units[label] - np.delete(units, label, axis=0)
         while len(chosen := np.flatnonzero((y == label) & (least < most))):
-            setting.report(f"Proving the images of the digit {label}")
+            setting.progress(f"Proving the images of the digit {label}")
             tried = (least[chosen] + most[chosen]) // 2
             found = pn.bounds(network, (0, 1), around=x[chosen], radius=radii[tried], combine=margins)
             wins = (found.lower > 0).all(axis=1)
@@ -96,6 +96,6 @@ def model_and_audit(network: pn.Network, setting: Setting, radii: Sequence[float
             training_size=len(setting.mnist.train_images),
             budget=budget,
             seed=setting.seed,
-            progress=setting.report,
+            progress=setting.progress,
         ).save(page)
         return {".onnx": model.read_bytes(), "-audit.html": page.read_bytes()}

@@ -60,7 +60,7 @@ def train_on_digits(
         holdout=0,
         scale=False,
         seed=seed,
-        progress=setting.report,
+        progress=setting.progress,
         **architecture,
     )
     if len(recorded.kept) < epochs or fitted.history.ending == "interrupted":
@@ -68,7 +68,7 @@ def train_on_digits(
         raise KeyboardInterrupt
     parameters, points, accuracies = Parameters(fitted.network), test_images / 255, []
     for epoch, w in enumerate(recorded.kept, 1):
-        setting.report(f"Testing epoch {epoch} of {epochs}")
+        setting.progress(f"Testing epoch {epoch} of {epochs}")
         network = parameters.network(np.array(w.tolist()))
         accuracies.append(float(np.mean(network(points).argmax(axis=1) == test_labels)))
     return Course(network, fitted.history.training[1:].tolist(), accuracies)

@@ -86,7 +86,7 @@ def _proportional(step: str, family: dict[int, list[Descent]]) -> list[Claim]:
 
 
 def _runs(setting: Setting, width: int, step: float, steps: int) -> list[Descent]:
-    setting.report(f"Training {width:,} neurons at the step {step}")
+    setting.progress(f"Training {width:,} neurons at the step {step}")
     runs = []
     for random in map(np.random.default_rng, setting.seeds(5, 3)):
         x, y = uniform_points(random, 30, 10), random.uniform(0, 1, 30)

@@ -102,7 +102,7 @@ def _claims(ten: list[_Run], thirty: list[_Run], sigmoid: list[_Run]) -> list[Cl
 
 
 def _train(setting: Setting, seed: int, activation: str, width: int, step: float) -> _Run:
-    setting.report(f"Training {width} {activation} neurons, seed {seed}")
+    setting.progress(f"Training {width} {activation} neurons, seed {seed}")
     random = np.random.default_rng(seed)
     x = uniform_points(random, 200, 20)
     descent = descend(first_network(random, 20, width, activation), x, single_neuron(x), step, round(_TIME / step))

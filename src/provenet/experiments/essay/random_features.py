@@ -117,7 +117,7 @@ def _problem(seed: int, width: int) -> tuple[pn.Network, Floats, Floats]:
 
 
 def _compare(setting: Setting, width: int, step: float, steps: int) -> _Medians:
-    setting.report(f"Training {width:,} neurons at the step {step:g}")
+    setting.progress(f"Training {width:,} neurons at the step {step:g}")
     training, tested, gaps = [], [], []
     for seed in setting.seeds(5, 3):
         start, x, test = _problem(seed, width)

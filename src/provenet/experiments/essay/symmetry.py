@@ -22,7 +22,7 @@ def run(setting: Setting) -> Findings:
     x = np.cos(np.linspace(np.pi, 0, 4001))
     circle, rows = np.sqrt(1 - x**2), []
     for tol in tolerances:
-        setting.report(f"Building to {tol:g}")
+        setting.progress(f"Building to {tol:g}")
         whole, half = (pn.build(_TARGET, on={"x": (start, 1)}, tol=tol, max_depth=1) for start in (-1, 0))
         pairs = {"shallow": (whole.network, whole, left), "deep": (half.network @ _MODULUS, half, middle)}
         for name, (network, built, axes) in pairs.items():

@@ -11,8 +11,7 @@ import provenet as pn
 from provenet.experiments.experiment import Claim
 from provenet.experiments.presentation import most, span, tally
 from provenet.learn import Parameters, Risk, optimisers
-
-Floats = NDArray[np.float64]
+from provenet.numerics.array_types import Floats
 
 _MARKS = 40
 _DIVERGED = 1e12

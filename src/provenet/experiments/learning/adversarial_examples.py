@@ -32,7 +32,7 @@ def run(setting: Setting) -> Findings:
     )
     off.set_title("Data on a line, none misclassified")
 
-    setting.report("adversarial-examples: Gaussian data")
+    setting.progress("adversarial-examples: Gaussian data")
     points = np.concatenate([np.random.default_rng(seed).normal(size=(40, 2)) for seed in setting.seeds(50, 5)])
     tilted = np.array([np.cos(_ANGLE), np.sin(_ANGLE)])
     examples, distances = _attack(tilted, points, rows, "16.7")

@@ -45,7 +45,7 @@ def run(setting: Setting) -> Findings:
     for ax, (title, claim, printed, theorems) in zip(axes, _GROUPS, strict=True):
         curves: list[Any] = []
         for seed in seeds:
-            setting.report(f"convergence-bounds: {title.lower()}, seed {seed}")
+            setting.progress(f"convergence-bounds: {title.lower()}, seed {seed}")
             for theorem in theorems:
                 promise = pn.learn.guarantee(theorem, _problem(theorem, seed), np.ones(_UNKNOWNS))
                 found = promise.run(steps, repeats=repeats, seed=seed)

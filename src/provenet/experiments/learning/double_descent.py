@@ -29,7 +29,7 @@ def run(setting: Setting) -> Findings:
     figure, axes = panels(3, 2, height=3.1)
     rows, claims, peaks, falling = [], [], [], []
     for number, (name, kernel) in enumerate(_KERNELS.items()):
-        setting.report(f"features from {name}")
+        setting.progress(f"features from {name}")
         variances, directions = np.linalg.eigh(kernel)
         # The symmetric root does not depend on the signs of the eigenvectors.
         root = directions * np.sqrt(variances.clip(0)) @ directions.T

@@ -21,7 +21,7 @@ def run(setting: Setting) -> Findings:
     built = [pn.construct.step_network(int(n)) for n in terms]
     errors = np.array([network.certificate.upper for network in built if network.certificate])
     weights = np.array([np.abs(pn.learn.Parameters(network).vector).max() for network in built])
-    setting.report("exploding-weights: training")
+    setting.progress("exploding-weights: training")
     steps, trained_errors, trained_weights = _train(built[0], 1024 if setting.quick else 8192)
 
     figure, (shapes, growth) = panels(2, width=4.6, height=3.6)

@@ -29,7 +29,7 @@ def run(setting: Setting) -> Findings:
     starts = [_initial(seed) for seed in seeds]
     trained, working, printed = [], [], []
     for number, start in enumerate(starts, 1):
-        setting.report(f"gaussian-process: network {number} of {len(starts)}")
+        setting.progress(f"gaussian-process: network {number} of {len(starts)}")
         network, losses = _train(start, 1 / _WIDTH, steps)
         trained.append(network)
         working.append(losses)

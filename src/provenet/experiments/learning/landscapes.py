@@ -35,7 +35,7 @@ def run(setting: Setting) -> Findings:
         rule = pn.learn.optimisers.Adam(lambda k: 0.02 * (1 - k / steps), **_ADAM[points])
         for activation, (width, depth) in product(_SCHEMES, _SHAPES):
             title = f"{points}: {activation}, width {width}, depth {depth}"
-            setting.report(title)
+            setting.progress(title)
             sizes = [_INPUTS, *[width] * depth, 1]
             starts = [pn.learn.initialise(sizes, _SCHEMES[activation], activation=activation, seed=s) for s in seeds]
             risk = pn.learn.Risk(starts[0], x, y)

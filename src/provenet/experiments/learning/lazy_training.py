@@ -31,7 +31,7 @@ def run(setting: Setting) -> Findings:
     figure, (decay, descent) = panels(2, width=4.8, height=3.8)
     rows, losses = [], {}
     for width in widths:
-        setting.report(f"lazy-training: width {width:,}")
+        setting.progress(f"lazy-training: width {width:,}")
         runs = [_train(width, rate, seed) for seed in seeds]
         rows += [{"width": width, "seed": seed} | found for seed, (found, _) in zip(seeds, runs, strict=True)]
         losses[width] = np.array([curve for _, curve in runs])

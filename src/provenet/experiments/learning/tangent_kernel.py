@@ -4,7 +4,7 @@ The points, on a half circle, and the widths are ours. The theorems state the li
 independent terms.
 """
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -13,7 +13,10 @@ from provenet.experiments.drawing import THEORY, panels
 from provenet.experiments.experiment import Claim, Findings, Setting
 from provenet.experiments.learning.widths import SLOPE_TOLERANCE, draw_decay, fitted_slope
 
-_SCHEMES = {"lecun": ("LeCun", "Theorem 11.16"), "ntk": ("NTK", "Theorem 11.30")}
+_SCHEMES: dict[Literal["ntk", "lecun"], tuple[str, str]] = {
+    "lecun": ("LeCun", "Theorem 11.16"),
+    "ntk": ("NTK", "Theorem 11.30"),
+}
 _ANGLES = np.linspace(0, np.pi, 25)
 _POINTS = 2**0.5 * np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
 
@@ -25,7 +28,7 @@ def run(setting: Setting) -> Findings:
     for scheme, (name, theorem) in _SCHEMES.items():
         limit, errors = pn.learn.ntk(_POINTS, parameterisation=scheme), []
         for width in widths:
-            setting.report(f"tangent-kernel: {name}, width {width:,}")
+            setting.progress(f"tangent-kernel: {name}, width {width:,}")
             kernels = np.array([_empirical(scheme, width, seed) for seed in seeds])
             errors.append(float(np.sqrt(np.mean((kernels - limit) ** 2) / np.mean(limit**2))))
             rows.append({"initialisation": scheme, "width": width, "seeds": len(seeds), "relative_error": errors[-1]})

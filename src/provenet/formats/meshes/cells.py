@@ -4,12 +4,9 @@ import re
 from itertools import combinations
 
 import numpy as np
-from numpy.typing import NDArray
 
 from provenet.core.errors import FileFormatError
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
+from provenet.numerics.array_types import Floats, Integers
 
 # The dimension and the corners of each family. In every order of element, the corners are listed first.
 _FAMILIES = {

@@ -7,8 +7,9 @@ import numpy as np
 from provenet.core.errors import FileFormatError, LimitError
 from provenet.core.mesh import numbered, require_few_cells, require_moderate, require_nodes
 from provenet.core.warn import warn
-from provenet.formats.meshes.cells import POLYGON_CORNERS, Floats, Integers, places, shape_of, simplices_at_most, split
+from provenet.formats.meshes.cells import POLYGON_CORNERS, places, shape_of, simplices_at_most, split
 from provenet.formats.meshes.source import Block, Source
+from provenet.numerics.array_types import Floats, Integers
 
 # A coordinate that varies by less than this share of the mesh's size is constant but for rounding.
 _FLAT = 1e-12

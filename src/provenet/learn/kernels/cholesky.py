@@ -6,7 +6,7 @@ holds the matrix if the factor turns out to be of no use.
 
 from scipy.sparse.linalg import LinearOperator, onenormest
 
-from provenet.network.devices import Array, device_of, namespace
+from provenet.numerics.devices.device import Array, device_of, namespace
 
 # A block of columns is held this many times over.
 COPIES = 3

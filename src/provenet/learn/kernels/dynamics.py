@@ -8,9 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from provenet.core.errors import ProvenetError
+from provenet.core.options import finite_number
+from provenet.core.progress import Progress
 from provenet.learn.kernels.points import finite_rows
-from provenet.learn.kernels.tiles import Progress, spare_values
-from provenet.network.arrays import Floats, finite_number, real_array
+from provenet.learn.kernels.tiles import spare_values
+from provenet.numerics.arguments import real_array
+from provenet.numerics.array_types import Floats
 
 
 class Spread(Protocol):
@@ -138,7 +141,7 @@ def solve(
     step_size: float | None,
     flow: bool,
     memory: float,
-    progress: Progress,
+    progress: Progress | None,
 ) -> Forecast:
     if step_size is not None and finite_number(step_size, "step_size") <= 0:
         raise ProvenetError(f"step_size must be positive, not {step_size!r}")

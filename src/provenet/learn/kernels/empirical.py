@@ -7,15 +7,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from provenet.core.errors import ProvenetError
-from provenet.learn.affine_maps import DenseMap
-from provenet.learn.backpropagation import deltas, forward
+from provenet.core.options import whole_number
+from provenet.core.progress import Progress
 from provenet.learn.kernels.linearisation import as_parameters, neurons
 from provenet.learn.kernels.points import finite_rows
-from provenet.learn.kernels.tiles import ACCELERATOR_SIDE, MEMORY, Progress, fill, spare_values, tile_side
-from provenet.learn.parameters import Parameters
-from provenet.network.arrays import Floats, whole_number
-from provenet.network.devices import Array, Movable, namespace, read_device
+from provenet.learn.kernels.tiles import ACCELERATOR_SIDE, MEMORY, fill, spare_values, tile_side
+from provenet.learn.training.affine_maps import DenseMap
+from provenet.learn.training.backpropagation import deltas, forward
+from provenet.learn.training.parameters import Parameters
 from provenet.network.network import Network
+from provenet.numerics.array_types import Floats
+from provenet.numerics.devices.device import Array, Movable, namespace, read_device
 
 # Larger tiles than these, in rows of the Jacobian and in values, are no faster.
 _ROWS = 1024
@@ -30,7 +32,7 @@ def empirical_ntk(
     output: int | None = None,
     memory: float = MEMORY,
     device: Any = None,
-    progress: Progress = None,
+    progress: Progress | None = None,
 ) -> Floats:
     """<grad Phi(x_i, w), grad Phi(z_j, w)> for the rows of x and of z (by default x), with gradients by w.
 

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from provenet.core.errors import ProvenetError
+from provenet.core.options import finite_number
 from provenet.learn.kernels.regression import kernel_matrix, minimum_norm, representer_coefficients
 from provenet.learn.kernels.tiles import MEMORY, spare_values
-from provenet.network.arrays import Floats, finite_number
-from provenet.network.devices import Array, Device, host, read_device
+from provenet.numerics.array_types import Floats
+from provenet.numerics.devices.device import Array, Device, host, read_device
 
 if TYPE_CHECKING or find_spec("sklearn"):
     from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin

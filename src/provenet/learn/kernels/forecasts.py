@@ -6,17 +6,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from provenet.core.errors import ProvenetError
-from provenet.learn.backpropagation import predictions
+from provenet.core.progress import Progress
 from provenet.learn.kernels.dynamics import Forecast, solve
 from provenet.learn.kernels.empirical import empirical_ntk
 from provenet.learn.kernels.linearisation import as_parameters
 from provenet.learn.kernels.points import finite_rows, finite_targets
-from provenet.learn.kernels.tiles import MEMORY, Progress
+from provenet.learn.kernels.tiles import MEMORY
 from provenet.learn.kernels.wide import Parameterisation, WideLimit
-from provenet.learn.parameters import Parameters
+from provenet.learn.training.backpropagation import predictions
+from provenet.learn.training.parameters import Parameters
 from provenet.network.activations import Activation
-from provenet.network.arrays import Floats
 from provenet.network.network import Network
+from provenet.numerics.array_types import Floats
 
 
 def forecast(
@@ -27,7 +28,7 @@ def forecast(
     step_size: float | None = None,
     flow: bool = False,
     memory: float = MEMORY,
-    progress: Progress = None,
+    progress: Progress | None = None,
 ) -> Forecast:
     """Full-batch gradient descent on the mean square loss of the `linearised` model.
 
@@ -61,7 +62,7 @@ def wide_forecast(
     bias_variance: float = 0.0,
     bias_scale: float = 1.0,
     memory: float = MEMORY,
-    progress: Progress = None,
+    progress: Progress | None = None,
 ) -> Forecast:
     """`forecast` for the infinitely wide network that `ntk` describes, over its random starts (section 11.5.5).
 
@@ -82,7 +83,7 @@ def wide_forecast(
 class _Linearised:
     parameters: Parameters
     memory: float
-    progress: Progress
+    progress: Progress | None
     spread = None
 
     def tangent(self, x: Floats, z: Floats | None) -> Floats:
@@ -97,7 +98,7 @@ class _Linearised:
 class _Wide:
     limit: WideLimit
     memory: float
-    progress: Progress
+    progress: Progress | None
 
     @property
     def spread(self) -> "_Wide":

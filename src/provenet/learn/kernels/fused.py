@@ -7,9 +7,9 @@ import math
 
 import numpy as np
 
-from provenet.core.jit import cached
 from provenet.learn.kernels.points import Angles
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats
+from provenet.numerics.jit import cached
 
 
 def through_layer(

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from provenet.core.errors import ProvenetError
-from provenet.learn.affine_maps import chunks
-from provenet.learn.backpropagation import Pass, forward, slopes, winners
 from provenet.learn.kernels.points import finite_rows
-from provenet.learn.parameters import Parameters
-from provenet.network.arrays import Floats
+from provenet.learn.training.affine_maps import chunks
+from provenet.learn.training.backpropagation import Pass, forward, slopes, winners
+from provenet.learn.training.parameters import Parameters
 from provenet.network.network import Network
 from provenet.network.pooling import MaxPool
+from provenet.numerics.array_types import Floats
 
 
 def linearised(model: Network | Parameters, x: ArrayLike, w: Network | ArrayLike) -> Floats:

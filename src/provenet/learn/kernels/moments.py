@@ -11,7 +11,7 @@ from provenet.core.errors import ProvenetError
 from provenet.learn.kernels.points import Angles, nonzero
 from provenet.learn.kernels.quadrature import gaussian_norm, gaussian_products
 from provenet.network.activations import ACTIVATION_NAMES, Activation, as_activation
-from provenet.network.devices import Array, namespace
+from provenet.numerics.devices.device import Array, namespace
 
 
 class Moments(Protocol):

@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from provenet.core.errors import ProvenetError
-from provenet.network.arrays import Floats, as_batch, real_array
-from provenet.network.devices import Array, namespace
+from provenet.network.points import as_batch
+from provenet.numerics.arguments import real_array
+from provenet.numerics.array_types import Floats
+from provenet.numerics.devices.device import Array, namespace
 
 # A squared distance below this share of the squared lengths has lost too many digits to cancellation.
 _NEAR = 2.0**-12

@@ -14,8 +14,8 @@ from typing import TypeAlias
 import numpy as np
 
 from provenet.learn.kernels.points import Angles, nonzero
-from provenet.network.arrays import Floats
-from provenet.network.devices import Array, host, namespace
+from provenet.numerics.array_types import Floats
+from provenet.numerics.devices.device import Array, host, namespace
 
 Function: TypeAlias = Callable[[Floats], Floats]
 

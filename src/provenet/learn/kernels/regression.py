@@ -7,11 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from provenet.core.errors import ProvenetError
+from provenet.core.options import finite_number, whole_number
 from provenet.learn.kernels.points import finite_rows, finite_targets, squared_distances
 from provenet.learn.kernels.tiles import ACCELERATOR_SIDE, fill, spare_values, tile_side
 from provenet.learn.kernels.wide import wide_limit_of
-from provenet.network.arrays import Floats, finite_number, real_array, whole_number
-from provenet.network.devices import CPU, Array, Device, device_of, host, namespace
+from provenet.numerics.arguments import real_array
+from provenet.numerics.array_types import Floats
+from provenet.numerics.devices.device import CPU, Array, Device, device_of, host, namespace
 
 _SIDE = 512
 _BLOCK = 2048

@@ -2,15 +2,13 @@
 
 import math
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 
 from provenet.core.errors import LimitError, ProvenetError
-from provenet.network.arrays import finite_number
-from provenet.network.devices import Array, device_of, namespace
-
-Progress: TypeAlias = Callable[[str], None] | None
+from provenet.core.options import finite_number
+from provenet.core.progress import Progress
+from provenet.numerics.devices.device import Array, device_of, namespace
 
 MEMORY = 2**32
 # Tiles of this side keep a GPU busy, in under 3 GB.
@@ -35,7 +33,7 @@ def tile_side(spare: int, per_pair: int, per_point: int, most: int) -> int:
 
 
 def fill(
-    result: Array, tile: Callable[[slice, slice], Array], side: int, *, symmetric: bool, progress: Progress
+    result: Array, tile: Callable[[slice, slice], Array], side: int, *, symmetric: bool, progress: Progress | None
 ) -> Array:
     """Fill `result`, of shape (n, m) or (n, m, outputs, outputs). A symmetric one is so to the last bit.
 

@@ -11,13 +11,15 @@ from numpy.typing import ArrayLike
 
 from provenet.core import limits
 from provenet.core.errors import LimitError, ProvenetError
+from provenet.core.options import finite_number, whole_number
+from provenet.core.progress import Progress
 from provenet.learn.kernels.moments import Moments, TwoSlopes, moments_of, uses_quadrature
 from provenet.learn.kernels.points import Angles, finite_rows, polar
 from provenet.learn.kernels.quadrature import TABLE_VALUES, VALUES_PER_POINT
-from provenet.learn.kernels.tiles import ACCELERATOR_SIDE, MEMORY, Progress, fill, spare_values, tile_side
+from provenet.learn.kernels.tiles import ACCELERATOR_SIDE, MEMORY, fill, spare_values, tile_side
 from provenet.network.activations import Activation
-from provenet.network.arrays import Floats, finite_number, whole_number
-from provenet.network.devices import CPU, Array, Device, namespace, read_device
+from provenet.numerics.array_types import Floats
+from provenet.numerics.devices.device import CPU, Array, Device, namespace, read_device
 
 Parameterisation: TypeAlias = Literal["ntk", "lecun"]
 
@@ -42,7 +44,7 @@ def ntk(
     bias_scale: float = 1.0,
     memory: float = MEMORY,
     device: Any = None,
-    progress: Progress = None,
+    progress: Progress | None = None,
 ) -> Floats:
     """The neural tangent kernel between the rows of x and of z (by default x), with `depth` hidden layers.
 
@@ -74,7 +76,7 @@ def nngp(
     bias_variance: float = 0.0,
     memory: float = MEMORY,
     device: Any = None,
-    progress: Progress = None,
+    progress: Progress | None = None,
 ) -> Floats:
     """The covariance of an infinitely wide network's output before training (Proposition 11.28).
 
@@ -128,7 +130,7 @@ class WideLimit:
         *,
         tangent: bool,
         memory: float,
-        progress: Progress,
+        progress: Progress | None,
         device: Device = CPU,
         into: Device = CPU,
     ) -> Array:

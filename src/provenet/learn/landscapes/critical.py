@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 
 from provenet.learn.landscapes.spectra import Eigenvalues
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats
 
 
 @dataclass(frozen=True, eq=False)

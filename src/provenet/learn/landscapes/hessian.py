@@ -8,18 +8,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from provenet.core.errors import LimitError, ProvenetError
+from provenet.core.options import finite_number, whole_number
+from provenet.core.progress import Progress
 from provenet.core.warn import warn
-from provenet.learn.backpropagation import Risk
-from provenet.learn.initialisation import generator
-from provenet.learn.kernels.tiles import MEMORY, Progress, spare_values
+from provenet.learn.kernels.tiles import MEMORY, spare_values
 from provenet.learn.landscapes.critical import Classification, classified
 from provenet.learn.landscapes.lanczos import Operator, Search, allowed_residuals, basis_size
 from provenet.learn.landscapes.narrowing import Narrowed
 from provenet.learn.landscapes.products import Products
 from provenet.learn.landscapes.spectra import Eigenvalues, SpectralDensity, sampled_density
-from provenet.learn.parameters import Parameters
-from provenet.network.arrays import Floats, finite_number, real_array, whole_number
+from provenet.learn.training.backpropagation import Risk
+from provenet.learn.training.initialisation import generator
+from provenet.learn.training.parameters import Parameters
 from provenet.network.network import Network
+from provenet.numerics.arguments import real_array
+from provenet.numerics.array_types import Floats
 
 # The matrix is always formed up to the first size, and up to the second where a search is slow: near zero.
 _DENSE = 400
@@ -48,7 +51,7 @@ class Hessian:
         loss: str = "square",
         *,
         memory: float = MEMORY,
-        progress: Progress = None,
+        progress: Progress | None = None,
     ) -> None:
         risk = Risk(model, x, y, loss)
         if not risk.parameters.size:

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats
 
 Operator: TypeAlias = Callable[[Floats], Floats]
 

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from provenet.learn.affine_maps import DenseMap
-from provenet.learn.backpropagation import Risk
 from provenet.learn.landscapes.products import Products
-from provenet.network.arrays import Floats
+from provenet.learn.training.affine_maps import DenseMap
+from provenet.learn.training.backpropagation import Risk
 from provenet.network.layer import Layer
 from provenet.network.network import Network
+from provenet.numerics.array_types import Floats
 
 
 @dataclass(frozen=True)

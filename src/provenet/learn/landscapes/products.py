@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from provenet.learn.affine_maps import chunks
-from provenet.learn.backpropagation import Risk, forward
 from provenet.learn.kernels.linearisation import gates, neurons, tangents
 from provenet.learn.landscapes.second_derivatives import has_kink, second_derivative
-from provenet.network.arrays import Floats
+from provenet.learn.training.affine_maps import chunks
+from provenet.learn.training.backpropagation import Risk, forward
 from provenet.network.pooling import MaxPool
+from provenet.numerics.array_types import Floats
 
 # Passes over more neuron values than this are computed again for each product, so memory does not grow with the data.
 _KEPT_VALUES = 2**24

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from provenet.network.activations import Activation
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats
 
 _SIGMOID, _SOFTPLUS, _TANH = Activation("sigmoid"), Activation("softplus"), Activation("tanh")
 

@@ -8,13 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from provenet.core.errors import LimitError, ProvenetError
-from provenet.learn.backpropagation import Risk
-from provenet.learn.initialisation import generator
+from provenet.core.options import finite_number, whole_number
+from provenet.core.progress import Progress
 from provenet.learn.kernels.linearisation import vector_of
-from provenet.learn.kernels.tiles import MEMORY, Progress
-from provenet.learn.parameters import Parameters
-from provenet.network.arrays import Floats, finite_number, whole_number
+from provenet.learn.kernels.tiles import MEMORY
+from provenet.learn.training.backpropagation import Risk
+from provenet.learn.training.initialisation import generator
+from provenet.learn.training.parameters import Parameters
 from provenet.network.network import Network
+from provenet.numerics.array_types import Floats
 
 _MOST_RESOLUTION = 1001
 _MOST_STORED = MEMORY // 8 // 4
@@ -60,7 +62,7 @@ def random_slice(
     radius: float = 1.0,
     resolution: int = 31,
     seed: int = 0,
-    progress: Progress = None,
+    progress: Progress | None = None,
 ) -> Slice:
     """The plane through `model` along two Gaussian directions, with coordinates from -radius to radius.
 
@@ -89,7 +91,7 @@ def trajectory_slice(
     *,
     trajectory: Iterable[Network | ArrayLike],
     resolution: int = 31,
-    progress: Progress = None,
+    progress: Progress | None = None,
 ) -> Slice:
     """The plane nearest in mean square to a trajectory: through its mean, along its two principal components.
 
@@ -127,7 +129,7 @@ def minima_slice(
     loss: str = "square",
     *,
     resolution: int = 41,
-    progress: Progress = None,
+    progress: Progress | None = None,
 ) -> Slice:
     """The plane with three networks of one architecture at (0, 0), (1, 0) and (0, 1), drawn from -0.5 to 1.5.
 
@@ -187,7 +189,7 @@ def _sampled(
     marks: Floats,
     marked: Floats,
     explained: tuple[float, float] | None,
-    progress: Progress,
+    progress: Progress | None,
 ) -> Slice:
     alphas, betas = axes
     losses = np.empty((len(alphas), len(betas)))

@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from provenet.core.errors import ProvenetError
+from provenet.core.options import finite_number
 from provenet.learn.landscapes.lanczos import Operator, coefficients
-from provenet.network.arrays import Floats, finite_number, real_array
+from provenet.numerics.arguments import real_array
+from provenet.numerics.array_types import Floats
 
 
 @dataclass(frozen=True, eq=False)

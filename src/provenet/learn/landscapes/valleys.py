@@ -7,16 +7,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from provenet.core.errors import ProvenetError
-from provenet.learn.backpropagation import Risk
-from provenet.learn.initialisation import generator
+from provenet.core.options import finite_number
+from provenet.core.progress import Progress
 from provenet.learn.kernels.points import nonzero
-from provenet.learn.kernels.tiles import MEMORY, Progress, spare_values
-from provenet.learn.parameters import Parameters
-from provenet.network.arrays import Floats, finite_number
+from provenet.learn.kernels.tiles import MEMORY, spare_values
+from provenet.learn.training.backpropagation import Risk
+from provenet.learn.training.initialisation import generator
+from provenet.learn.training.parameters import Parameters
 from provenet.network.layer import Layer
 from provenet.network.network import Network
 from provenet.network.pooling import MaxPool
-from provenet.network.weights import Dense
+from provenet.network.weights.matrices import Dense
+from provenet.numerics.array_types import Floats
 
 # A neuron whose values lie this near to the span of the others' counts as their combination. A larger share disturbs
 # the first leg more, and a smaller one makes the last leg worse conditioned; the first that works is taken.
@@ -46,7 +48,13 @@ class DescendingPath:
 
 
 def descending_path(
-    network: Network, x: ArrayLike, y: ArrayLike, *, seed: int = 0, memory: float = MEMORY, progress: Progress = None
+    network: Network,
+    x: ArrayLike,
+    y: ArrayLike,
+    *,
+    seed: int = 0,
+    memory: float = MEMORY,
+    progress: Progress | None = None,
 ) -> DescendingPath:
     """A path of parameters from `network` to a global minimum of the mean square loss, along which it never rises.
 

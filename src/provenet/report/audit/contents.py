@@ -3,7 +3,7 @@
 import textwrap
 from pathlib import PurePath
 
-from provenet.core.rounding import format_inward, format_outward
+from provenet.core.printing import format_inward, format_outward
 from provenet.formula.tokens import shortened
 from provenet.report.audit.data_sections import generalisation_section, robustness_section
 from provenet.report.audit.network_sections import (
@@ -14,7 +14,7 @@ from provenet.report.audit.network_sections import (
     spectra_section,
 )
 from provenet.report.audit.statement import Section, Statement, class_rule
-from provenet.report.region_summary import counted
+from provenet.report.regions.summary import counted
 from provenet.workflows.audit.schedule import Results
 from provenet.workflows.audit.subject import Subject
 from provenet.workflows.pixels import units_text

@@ -16,12 +16,12 @@ from provenet.report.audit.statement import (
     percent,
     percent_between,
 )
-from provenet.report.region_summary import counted
+from provenet.report.regions.summary import counted
 from provenet.workflows.audit.perturbation import Movement
 from provenet.workflows.audit.risk import CONFIDENCE, HELD_OUT, Fit
 from provenet.workflows.audit.schedule import Results
 from provenet.workflows.audit.subject import Subject
-from provenet.workflows.robustness import Robustness
+from provenet.workflows.robustness.study import Robustness
 
 _SURE = f"With {CONFIDENCE:.0%} confidence"
 _METHODS = {"crown": "CROWN", "intervals": "intervals, since CROWN would not fit the budget"}

@@ -13,13 +13,13 @@ from matplotlib.image import imsave
 from matplotlib.transforms import Bbox
 
 from provenet.formula.tokens import shortened
-from provenet.network.arrays import Floats
-from provenet.network.evaluation import evaluate_by_layers
+from provenet.network.evaluate.by_layers import evaluate_by_layers
+from provenet.numerics.array_types import Floats
 from provenet.report.audit.charts import Picture, data_url
 from provenet.report.audit.statement import at_least, at_most
-from provenet.report.region_colours import MOST_LABELS, class_colours, output_name
-from provenet.report.region_curves import draw_curves
-from provenet.report.region_maps import draw_maps
+from provenet.report.regions.colours import MOST_LABELS, class_colours, output_name
+from provenet.report.regions.curves import draw_curves
+from provenet.report.regions.maps import draw_maps
 from provenet.workflows.audit.schedule import Results
 
 _EXAMPLES = 6

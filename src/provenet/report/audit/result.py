@@ -1,27 +1,28 @@
 """`audit` and what it returns."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from html import escape
 from pathlib import Path
 from typing import Any
 
 from numpy.typing import ArrayLike
 
-from provenet.analyze.deadline import Deadline
 from provenet.core.atomic import replacing, require_apart, require_writable
 from provenet.core.certificate import Certificate
+from provenet.core.deadline import Deadline
 from provenet.core.errors import FileFormatError
-from provenet.core.float_mode import gradual_underflow
+from provenet.core.options import read_seconds
+from provenet.core.progress import Progress
+from provenet.jobs.run import device_of_workers, workers_of
 from provenet.network import Network
+from provenet.numerics.environment import proof_arithmetic
 from provenet.report.audit.contents import summary_lines
 from provenet.report.audit.record import as_json
 from provenet.workflows.audit.data import TestReading
 from provenet.workflows.audit.schedule import Results, examine
 from provenet.workflows.audit.subject import read_subject
-from provenet.workflows.jobs import device_of_workers, workers_of
-from provenet.workflows.options import read_seconds
-from provenet.workflows.robustness import Robustness
+from provenet.workflows.robustness.study import Robustness
 
 
 class Audit:
@@ -94,7 +95,7 @@ def require_report_path(path: Path) -> None:
     require_writable(path)
 
 
-@gradual_underflow()
+@proof_arithmetic()
 def audit(
     model: Any,
     /,
@@ -115,7 +116,7 @@ def audit(
     seed: int = 0,
     executor: Any = None,
     device: Any = None,
-    progress: Callable[[str], None] | None = None,
+    progress: Progress | None = None,
 ) -> Audit:
     """Everything that can be found out about a network on the box `on` within `budget` seconds.
 
@@ -133,8 +134,8 @@ def audit(
     >>> round(found.lipschitz.lower, 6), round(found.range[0].upper, 6), found.lipschitz.basis
     (1.0, 2.0, 'proved')
     """
-    budget, clock = read_seconds(budget), Deadline(report=progress)
+    budget, clock = read_seconds(budget), Deadline(progress=progress)
     device = device_of_workers(device, workers_of(executor))
     reading = TestReading(target, inputs, decimal, header, labels, classes, threshold, pixels)
-    subject = read_subject(model, on, data, reading, radius, training_size, seed, clock.report)
+    subject = read_subject(model, on, data, reading, radius, training_size, seed, clock.progress)
     return Audit(examine(subject, budget, clock, executor, device))

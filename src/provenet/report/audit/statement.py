@@ -6,7 +6,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decima
 from typing import Literal
 
 from provenet.core.certificate import Basis, Certificate
-from provenet.core.rounding import format_exact
+from provenet.core.printing import format_exact
 from provenet.formula.tokens import shortened
 
 

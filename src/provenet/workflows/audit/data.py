@@ -2,7 +2,6 @@
 
 import math
 import os
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,21 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from provenet.core.errors import ProvenetError
+from provenet.core.progress import Progress
 from provenet.core.table import listed
 from provenet.core.warn import warn
-from provenet.formats.idx import is_idx
-from provenet.formats.tables import is_frame
+from provenet.formats.tables.idx import is_idx
+from provenet.formats.tables.read import is_frame
 from provenet.network import Network
-from provenet.workflows.classes import own_threshold, read_threshold, with_classes
 from provenet.workflows.pixels import Units, in_units_of, squeezed
-from provenet.workflows.training_data import (
-    Examples,
-    Reading,
-    classified,
-    matched,
-    read_examples,
-    with_targets_in_order,
-)
+from provenet.workflows.robustness.classes import own_threshold, read_threshold, with_classes
+from provenet.workflows.train.data import Examples, Reading, classified, matched, read_examples, with_targets_in_order
 
 
 @dataclass(frozen=True)
@@ -49,7 +42,7 @@ class TestData(NamedTuple):
     threshold: float | None
 
 
-def read_test_data(network: Network, data: Any, choices: TestReading, report: Callable[[str], None]) -> TestData:
+def read_test_data(network: Network, data: Any, choices: TestReading, progress: Progress) -> TestData:
     target = choices.target
     if isinstance(data, tuple) and len(data) == 2 and target is None:
         data, target = data
@@ -61,7 +54,7 @@ def read_test_data(network: Network, data: Any, choices: TestReading, report: Ca
         raise ProvenetError("--threshold and --classes apply to classes, and --no-labels says that there are none")
     reading = Reading(choices.inputs, choices.decimal, choices.header, True if about_classes else choices.labels)
 
-    examples = read_examples(data, target, reading, report)
+    examples = read_examples(data, target, reading, progress)
     if reading.labels is None and _holds_classes(network, examples) != bool(examples.classes):
         examples = _as_amounts(examples) if examples.classes else classified(examples)
     examples, pixels = in_units_of(network, _with_inputs(network, examples), choices.pixels)

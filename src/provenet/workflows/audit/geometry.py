@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from provenet.analyze.deadline import Deadline, TimeUp
 from provenet.analyze.regions import Regions
 from provenet.core.certificate import Certificate
+from provenet.core.deadline import Deadline, TimeUp
 from provenet.core.errors import LimitError, ProvenetError
 from provenet.workflows.audit.subject import Subject
 from provenet.workflows.regions import regions
@@ -46,7 +46,7 @@ class _Watch:
     def __call__(self, activity: str) -> None:
         if self._own is not None:
             self._own.check()
-            self._own.report(activity)
+            self._own.progress(activity)
 
     def __enter__(self) -> "_Watch":
         return self

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from provenet.analyze.deadline import Deadline, TimeUp
-from provenet.network.arrays import Floats
+from provenet.core.deadline import Deadline, TimeUp
+from provenet.numerics.array_types import Floats
 from provenet.workflows.audit.subject import Subject
 from provenet.workflows.bounds import bounds
 from provenet.workflows.boxes import limits_for
-from provenet.workflows.robustness import Robustness, robustness
+from provenet.workflows.robustness.study import Robustness, robustness
 
 LEAST_POINTS, _MOST_POINTS = 100, 500
 # Neurons times `Subject.work`, summed over the points, that a second of bisection with CROWN gets through.
@@ -43,7 +43,7 @@ def certify(subject: Subject, budget: float, deadline: Deadline, executor: Any, 
         timeout=max(deadline.remaining, 1.0),
         executor=executor,
         device=device,
-        progress=deadline.report,
+        progress=deadline.progress,
     )
 
 
@@ -53,12 +53,12 @@ def bound_movement(subject: Subject, budget: float, deadline: Deadline) -> Movem
 
     def watch(activity: str) -> None:
         deadline.check()
-        deadline.report(activity)
+        deadline.progress(activity)
 
     at = bounds(network, around=x, radius=0, method="intervals")
 
     def reach(radius: float, method: str) -> Floats:
-        progress = deadline.report if method == "intervals" else watch
+        progress = deadline.progress if method == "intervals" else watch
         near = bounds(network, subject.limits, around=x, radius=radius, method=method, progress=progress)
         furthest = np.maximum(near.upper - at.lower, at.upper - near.lower).max(axis=1)
         return np.nextafter(np.nan_to_num(furthest, nan=np.inf, posinf=np.inf), np.inf)

@@ -9,11 +9,11 @@ import numpy as np
 
 from provenet.analyze.bounds.domains import Domains, boxes
 from provenet.analyze.bounds.propagation import METHOD_STEPS, bound_rows, propagate
-from provenet.analyze.deadline import NEVER, Deadline, TimeUp
 from provenet.analyze.search.frontier import batch_size
 from provenet.core.certificate import Certificate
+from provenet.core.deadline import NEVER, Deadline, TimeUp
 from provenet.network import Layer, MaxPool
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats
 from provenet.workflows.audit.subject import Subject
 
 _Sums = list[tuple[Floats, Floats]]
@@ -52,11 +52,11 @@ class Ranges:
 
 def find_ranges(subject: Subject, deadline: Deadline) -> Ranges:
     box, method = boxes(subject.box.lower, subject.box.upper), "intervals"
-    deadline.report("Bounding the outputs")
+    deadline.progress("Bounding the outputs")
     sums = [(layer.lower[0], layer.upper[0]) for layer in propagate(subject.stages, box, steps=None, deadline=NEVER)]
     with suppress(TimeUp):
         for name, cells, steps in _attempts(subject, box, deadline.remaining):
-            deadline.report(f"Bounding the outputs by {name}")
+            deadline.progress(f"Bounding the outputs by {name}")
             sums, method = _tightened(subject, cells, sums, steps, deadline), name
     outputs = tuple(
         Certificate(

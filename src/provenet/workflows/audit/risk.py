@@ -8,11 +8,11 @@ from provenet.analyze.generalisation import held_out
 from provenet.analyze.generalisation.survey import Finding, survey
 from provenet.core.certificate import Certificate
 from provenet.core.errors import ProvenetError
-from provenet.core.rounding import format_down, format_up
-from provenet.network.evaluation import evaluate_by_layers
+from provenet.core.printing import format_down, format_up
+from provenet.network.evaluate.by_layers import evaluate_by_layers
 from provenet.workflows.audit.subject import Subject
-from provenet.workflows.classes import chosen_classes
-from provenet.workflows.robustness import Robustness
+from provenet.workflows.robustness.classes import chosen_classes
+from provenet.workflows.robustness.study import Robustness
 
 CONFIDENCE = 0.95
 HELD_OUT = "the test rows were not used in training, and are drawn independently from the distribution of new data"

@@ -9,18 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from provenet.analyze.deadline import Deadline, TimeUp
 from provenet.analyze.generalisation.survey import Finding
-from provenet.analyze.lipschitz import layer_norms, product_up
+from provenet.analyze.lipschitz.enclosures import layer_norms, product_up
 from provenet.core.certificate import Certificate
+from provenet.core.deadline import Deadline, TimeUp
 from provenet.core.errors import ProvenetError, ProvenetWarning
-from provenet.network.arrays import Floats
+from provenet.core.options import norm_name
+from provenet.numerics.array_types import Floats
 from provenet.workflows.audit import geometry, perturbation, risk, spectra
 from provenet.workflows.audit.ranges import Ranges, find_ranges
 from provenet.workflows.audit.subject import Subject
 from provenet.workflows.lipschitz import lipschitz
-from provenet.workflows.options import norm_name
-from provenet.workflows.robustness import Robustness
+from provenet.workflows.robustness.study import Robustness
 
 _NORMS = ("2", "inf")
 _MOST_BRANCHING_INPUTS = 12
@@ -80,7 +80,7 @@ def examine(subject: Subject, budget: float, clock: Deadline, executor: Any = No
         if subject.examples is not None and subject.training_size is not None:
             with _attempt(results, "a-priori bounds"):
                 deadline.check()
-                deadline.report("Evaluating the a-priori bounds")
+                deadline.progress("Evaluating the a-priori bounds")
                 results.a_priori = risk.a_priori(subject, results.lipschitz.get("inf"))
         with _attempt(results, "tangent kernel"):
             results.kernel = spectra.kernel_spectrum(subject, budget, deadline)
@@ -112,7 +112,7 @@ def _on_data(results: Results, deadline: Deadline, executor: Any, device: str) -
     subject = results.subject
     assert subject.examples is not None
     with _attempt(results, "generalisation"):
-        deadline.report("Evaluating the test data")
+        deadline.progress("Evaluating the test data")
         results.fit = risk.measure_fit(subject, results.budget, results.ranges.outputs if results.ranges else ())
     with _attempt(results, "robustness"):
         part = deadline.within(0.55 * deadline.remaining)
@@ -138,7 +138,7 @@ def _enclose_slopes(results: Results, deadline: Deadline, seconds: float) -> Non
                 found = _by_norms(subject, float(norm), deadline.within(timeout))
             else:
                 found = lipschitz(
-                    subject.network, subject.on, norm, method="jacobian", timeout=timeout, progress=deadline.report
+                    subject.network, subject.on, norm, method="jacobian", timeout=timeout, progress=deadline.progress
                 )
             if known and known.lower > found.lower:
                 found = replace(found, lower=known.lower, witness=known.witness)
@@ -148,7 +148,7 @@ def _enclose_slopes(results: Results, deadline: Deadline, seconds: float) -> Non
 
 
 def _by_norms(subject: Subject, norm: float, deadline: Deadline) -> Certificate:
-    deadline.report("Bounding the layers' norms")
+    deadline.progress("Bounding the layers' norms")
     return Certificate(
         quantity=f"Lipschitz constant in the {norm_name(norm)}, in exact arithmetic",
         lower=0.0,

@@ -1,17 +1,17 @@
 """The spectra of the loss's Hessian and of the tangent kernel, on a few points. All of it is measured."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from provenet.analyze.deadline import Deadline, TimeUp
+from provenet.core.deadline import Deadline, TimeUp
+from provenet.core.progress import Progress
 from provenet.learn.kernels.empirical import empirical_ntk
 from provenet.learn.landscapes.hessian import Hessian
 from provenet.learn.landscapes.spectra import SpectralDensity
-from provenet.network.arrays import Floats
+from provenet.numerics.array_types import Floats
 from provenet.workflows.audit.subject import Subject
-from provenet.workflows.classes import before_sigmoid
+from provenet.workflows.robustness.classes import before_sigmoid
 
 _PROBES, _STEPS = 3, 32
 _FEWEST_POINTS, _MOST_POINTS = 8, 200
@@ -54,9 +54,9 @@ def _points(subject: Subject, evaluations: int, budget: float, deadline: Deadlin
     return subject.points(count)
 
 
-def _watching(deadline: Deadline) -> Callable[[str], None]:
+def _watching(deadline: Deadline) -> Progress:
     def watch(activity: str) -> None:
         deadline.check()
-        deadline.report(activity)
+        deadline.progress(activity)
 
     return watch

@@ -2,7 +2,6 @@
 
 import os
 import warnings
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,15 +12,18 @@ import numpy as np
 from provenet.analyze.bounds.stages import Stages, stages_of
 from provenet.core.box import Box
 from provenet.core.errors import ProvenetError, ProvenetWarning
+from provenet.core.options import whole_number
+from provenet.core.progress import Progress
 from provenet.formats.model_files import as_stored
 from provenet.network import Conv, MaxPool, Network
-from provenet.network.arrays import Floats, frozen_parameters, whole_number
+from provenet.numerics.arguments import frozen_parameters
+from provenet.numerics.array_types import Floats
 from provenet.workflows.audit.data import TestReading, read_test_data
 from provenet.workflows.boxes import analysed_on, network_boxes
 from provenet.workflows.pixels import Units, image_shape
 from provenet.workflows.regions import with_fixed_inputs
-from provenet.workflows.training_data import Examples, files_read
-from provenet.workflows.training_rows import Overlap, overlap_with
+from provenet.workflows.train.data import Examples, files_read
+from provenet.workflows.train.rows import Overlap, overlap_with
 
 Source = Literal["given", "certificate", "bytes", "data"]
 
@@ -107,7 +109,7 @@ def read_subject(
     radius: Any,
     training_size: int | None,
     seed: int,
-    report: Callable[[str], None],
+    progress: Progress,
     *,
     every_row: bool = False,
 ) -> Subject:
@@ -124,10 +126,10 @@ def read_subject(
     name = Path(model).name if isinstance(model, str | os.PathLike) else "network"
     with warnings.catch_warnings(record=True) as heard:
         warnings.simplefilter("always")
-        report(f"Reading {name}")
+        progress(f"Reading {name}")
         stored = as_stored(model)
         network = stored.network
-        examples, pixels, threshold = (None,) * 3 if data is None else read_test_data(network, data, reading, report)
+        examples, pixels, threshold = (None,) * 3 if data is None else read_test_data(network, data, reading, progress)
     read = [model, *files_read(data, reading.target)]
     files = tuple(os.fspath(each) for each in read if isinstance(each, str | os.PathLike))
     told = [_without_folders(str(each.message), files) for each in heard if issubclass(each.category, ProvenetWarning)]

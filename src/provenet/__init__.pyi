@@ -1,0 +1,77 @@
+from . import analyze as analyze
+from . import construct as construct
+from . import learn as learn
+from . import network as network
+from .analyze.regions import Regions as Regions
+from .core.box import Box as Box
+from .core.certificate import Certificate as Certificate
+from .core.errors import CheckError as CheckError
+from .core.errors import DomainError as DomainError
+from .core.errors import FileFormatError as FileFormatError
+from .core.errors import FormulaError as FormulaError
+from .core.errors import LimitError as LimitError
+from .core.errors import ProvenetError as ProvenetError
+from .core.errors import ProvenetWarning as ProvenetWarning
+from .core.errors import ToleranceError as ToleranceError
+from .core.property import Property as Property
+from .core.verdict import Verdict as Verdict
+from .experiments.reproduction import reproduce as reproduce
+from .formats.model_files import save as save
+from .network import Network as Network
+from .report.audit import Audit as Audit
+from .report.audit import audit as audit
+from .workflows.bounds import Bounds as Bounds
+from .workflows.bounds import bounds as bounds
+from .workflows.build.sources import Built as Built
+from .workflows.build.sources import build as build
+from .workflows.check.distance import check as check
+from .workflows.check.load import load as load
+from .workflows.lipschitz import lipschitz as lipschitz
+from .workflows.regions import regions as regions
+from .workflows.robustness.study import Robustness as Robustness
+from .workflows.robustness.study import robustness as robustness
+from .workflows.train.entry import Trained as Trained
+from .workflows.train.entry import train as train
+from .workflows.verify.many import verify_all as verify_all
+from .workflows.verify.one import verify as verify
+
+__version__: str
+
+__all__ = [
+    "Audit",
+    "Bounds",
+    "Box",
+    "Built",
+    "Certificate",
+    "CheckError",
+    "DomainError",
+    "FileFormatError",
+    "FormulaError",
+    "LimitError",
+    "Network",
+    "Property",
+    "ProvenetError",
+    "ProvenetWarning",
+    "Regions",
+    "Robustness",
+    "ToleranceError",
+    "Trained",
+    "Verdict",
+    "analyze",
+    "audit",
+    "bounds",
+    "build",
+    "check",
+    "construct",
+    "learn",
+    "lipschitz",
+    "load",
+    "network",
+    "regions",
+    "reproduce",
+    "robustness",
+    "save",
+    "train",
+    "verify",
+    "verify_all",
+]

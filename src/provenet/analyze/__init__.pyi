@@ -1,0 +1,33 @@
+from .generalisation import GeneralisationBound as GeneralisationBound
+from .generalisation import best_bound as best_bound
+from .generalisation import covering_bound as covering_bound
+from .generalisation import error_split as error_split
+from .generalisation import finite_class_bound as finite_class_bound
+from .generalisation import held_out as held_out
+from .generalisation import lipschitz_class_bound as lipschitz_class_bound
+from .generalisation import minimum_complexity_estimator as minimum_complexity_estimator
+from .generalisation import shatters as shatters
+from .generalisation import tail_bound as tail_bound
+from .generalisation import trade_off as trade_off
+from .generalisation import vc_bound as vc_bound
+from .generalisation import vc_dimension as vc_dimension
+from .generalisation import vc_lower_bound as vc_lower_bound
+from .robustness.adversarial import adversarial_example as adversarial_example
+
+__all__ = [
+    "GeneralisationBound",
+    "adversarial_example",
+    "best_bound",
+    "covering_bound",
+    "error_split",
+    "finite_class_bound",
+    "held_out",
+    "lipschitz_class_bound",
+    "minimum_complexity_estimator",
+    "shatters",
+    "tail_bound",
+    "trade_off",
+    "vc_bound",
+    "vc_dimension",
+    "vc_lower_bound",
+]

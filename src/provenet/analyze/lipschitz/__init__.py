@@ -1,0 +1,3 @@
+"""Lipschitz constants."""
+
+__all__: list[str] = []

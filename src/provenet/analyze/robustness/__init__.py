@@ -1,0 +1,3 @@
+"""Robust radii and adversarial examples."""
+
+__all__: list[str] = []

@@ -1,0 +1,156 @@
+"""Radii within which a classifier is proved to keep its choice."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from provenet.analyze.bounds import loops
+from provenet.analyze.bounds.domains import DUAL_NORM, Domains, balls
+from provenet.analyze.bounds.jacobian import gradient_magnitudes
+from provenet.analyze.bounds.propagation import bound_outputs, propagate
+from provenet.analyze.bounds.stages import Stages
+from provenet.analyze.bounds.tuning import Objective
+from provenet.analyze.lipschitz.enclosures import layer_norms, product_up
+from provenet.analyze.robustness.adversarial import Classes, is_adversarial
+from provenet.analyze.search.attack import attack
+from provenet.analyze.search.frontier import batch_size
+from provenet.analyze.search.goal import Goal
+from provenet.analyze.search.prove import prove
+from provenet.analyze.search.question import Found, Question
+from provenet.core.deadline import Deadline, TimeUp
+from provenet.numerics.array_types import Floats
+from provenet.numerics.rounding import TINY
+
+GAP = 0.01
+_MOST_ROUNDS = 40
+_Test = Callable[[np.ndarray, Floats, Deadline], np.ndarray]
+
+
+def points_at_once(stages: Stages) -> int:
+    network = stages.network
+    return batch_size(4 * (network.inputs + stages.neurons) + network.outputs**2, stages.device)
+
+
+def hidden_constant(stages: Stages, norm: float, deadline: Deadline) -> float:
+    """A Lipschitz constant of all layers but the last."""
+    return product_up(layer_norms(stages, norm, deadline=deadline)[:-1])
+
+
+@dataclass
+class Radii:
+    """Every margin is positive within `lower` of each point, and one is negative at `examples`, within `upper`.
+
+    Proofs cover the box `within`, which is rounded outward, and examples keep to `inner`. Points go through the
+    network in fixed blocks of `block`, so a block's radii do not depend on which other blocks are there.
+    """
+
+    stages: Stages
+    points: Floats
+    margins: Classes
+    norm: float
+    within: Domains
+    inner: Domains
+    lower: Floats
+    upper: Floats
+    examples: Floats
+    block: int
+    # Lower bounds on the margins at the points themselves.
+    least: Floats
+
+    def batches(self, chosen: np.ndarray) -> list[np.ndarray]:
+        return np.split(chosen, np.flatnonzero(np.diff(chosen // self.block)) + 1) if len(chosen) else []
+
+    def accept(self, chosen: np.ndarray, examples: Floats) -> None:
+        """Keep the nearer of these examples, which are proved or NaN."""
+        lengths = self._lengths(examples - self.points[chosen], self.norm)
+        nearer = lengths < self.upper[chosen]
+        self.upper[chosen[nearer]], self.examples[chosen[nearer]] = lengths[nearer], examples[nearer]
+
+    def by_global_constant(self, chosen: np.ndarray, hidden: float) -> None:
+        """The margin over its Lipschitz constant (Proposition 16.10), with the last layer taken for each rival."""
+        last, gamma = self.stages.layers[-1], self.stages.gamma
+        rows = self.margins[chosen].flat(gamma)[0]
+        weights = np.abs(last.pull_back(rows)) + gamma * last.pull_back_magnitudes(np.abs(rows))
+        # A product that underflowed to zero would prove every radius.
+        constants = hidden * self._lengths(weights, DUAL_NORM[self.norm]).reshape(len(chosen), -1) + TINY
+        radii = np.nan_to_num((self.least[chosen] / constants).min(axis=1) * (1 - gamma) - loops.PAD)
+        self.lower[chosen] = np.maximum(self.lower[chosen], radii)
+
+    def by_local_constant(self, chosen: np.ndarray, radii: Floats, deadline: Deadline) -> np.ndarray:
+        """Theorem 16.13, with the slopes on the ball enclosed by interval gradients."""
+        gamma = self.stages.gamma
+
+        def gradients(domains: Domains, rows: Floats, owners: np.ndarray) -> Floats:
+            return gradient_magnitudes(propagate(self.stages, domains, deadline=deadline), rows, owners, gamma)
+
+        rows, owners, _ = self.margins[chosen].flat(gamma)
+        magnitudes = self.stages.device.run(gradients, self._balls(chosen, radii), rows, owners)
+        slopes = self._lengths(magnitudes, DUAL_NORM[self.norm])
+        return np.greater(
+            (self.least[chosen] - radii[:, None] * slopes.reshape(len(chosen), -1)).min(axis=1), loops.PAD
+        )
+
+    def by_bounds(self, steps: int | None) -> _Test:
+        def test(chosen: np.ndarray, radii: Floats, deadline: Deadline) -> np.ndarray:
+            domains, rows = self._balls(chosen, radii), self.margins[chosen].flat(self.stages.gamma)
+            bounds = self.stages.device.run(bound_outputs, self.stages, domains, *rows, steps=steps, deadline=deadline)
+            return np.asarray((bounds.reshape(len(chosen), -1) > 0).all(axis=1))
+
+        return test
+
+    def by_branching(self, threads: int) -> _Test:
+        def test(chosen: np.ndarray, radii: Floats, deadline: Deadline) -> np.ndarray:
+            # Each try may take a fair share of the time, and leaves some for the rounds to come.
+            seconds = deadline.remaining / (4 * np.count_nonzero(self.upper > self.lower * (1 + GAP)) + 1)
+            tries = zip(chosen, radii, strict=True)
+            return np.array(
+                [deadline.remaining > 0 and self._branch(*each, deadline.within(seconds), threads) for each in tries]
+            )
+
+        return test
+
+    def enlarge(self, test: _Test, most: float, deadline: Deadline) -> None:
+        """Bisect for the largest radius that `test` proves, for all points at once, so that stopping early is fair."""
+        failed = np.minimum(self.upper, most)
+        failed[~(self.least > 0).all(axis=1)] = 0
+        untried = self.upper > most
+        with suppress(TimeUp), self.stages.device.in_use():
+            for round_number in range(_MOST_ROUNDS):
+                failed = np.minimum(failed, self.upper)
+                unsettled = np.flatnonzero((failed > self.lower * (1 + GAP)) | (untried & (failed > self.lower)))
+                for part in self.batches(unsettled):
+                    deadline.check()
+                    deadline.progress(f"Proving radii, round {round_number + 1}: {len(unsettled):,} points are open")
+                    trial = np.maximum(np.sqrt(self.lower[part]) * np.sqrt(failed[part]), failed[part] / 3)
+                    trial, untried[part] = np.where(untried[part], failed[part], trial), False
+                    proved = test(part, trial, deadline)
+                    self.lower[part[proved]], failed[part[~proved]] = trial[proved], trial[~proved]
+
+    def _branch(self, point: int, radius: float, deadline: Deadline, threads: int) -> bool:
+        chosen = np.array([point])
+        margins = self.margins[chosen]
+
+        def confirm(x: Floats) -> Floats | None:
+            x = self.inner.project(x[None])[0]
+            return x if is_adversarial(self.stages, x[None], margins)[0] else None
+
+        goal = Goal(Objective(margins.rows[0][:, None], margins.offsets[0][:, None]))
+        question = Question(self.stages, self._balls(chosen, np.array([radius])), goal, confirm, deadline)
+        try:
+            attack(question, np.random.default_rng(0), 1e8)
+            prove(question, threads)
+        except Found as found:
+            self.accept(chosen, found.witness[None])
+            return False
+        except TimeUp:
+            return False
+        return not question.undecided
+
+    def _balls(self, chosen: np.ndarray, radii: Floats) -> Domains:
+        return balls(self.points[chosen], radii, self.norm, self.within)
+
+    def _lengths(self, vectors: Floats, norm: float) -> Floats:
+        """Upper bounds, which also cover one more rounding of the entries and of the result."""
+        return np.linalg.norm(vectors, norm, axis=1) * (1 + self.stages.gamma) + loops.PAD

@@ -1,0 +1,3 @@
+"""`provenet verify`."""
+
+__all__: list[str] = []

@@ -1,0 +1,105 @@
+"""`provenet verify`: prove or refute a property of a network, or each of a list."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from provenet.cli.jobs import DeviceOption, FreshFlag, JobsOption, SchedulerOption, executor_for
+from provenet.cli.terminal import JsonFlag, showing_progress
+from provenet.core.errors import ProvenetError
+
+_MODEL_SUFFIXES = (".onnx", ".safetensors")
+
+
+def _withdrawn(result: Path | None) -> Path | None:
+    """Runs before the other options are read, since one of them may be refused."""
+    if result is not None:
+        from provenet.formats.vnnlib.results import withdraw_result
+
+        withdraw_result(result)
+    return result
+
+
+def verify(
+    model: Annotated[
+        Path, typer.Argument(help="The network, a .onnx or .safetensors file; or alone, a CSV list of instances.")
+    ],
+    prop: Annotated[
+        Path | None, typer.Argument(metavar="property", help="A VNN-LIB file that describes the unwanted case.")
+    ] = None,
+    timeout: Annotated[
+        float | None,
+        typer.Option(metavar="SECONDS", help="The time limit, by default 60. In a list it caps each row's own limit."),
+    ] = None,
+    result: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            is_eager=True,
+            callback=_withdrawn,
+            help="Write the verdict and witness in the form of VNN-COMP.",
+        ),
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="For a list: write a .csv or .tsv table as results come.")
+    ] = None,
+    fresh: FreshFlag = False,
+    jobs: JobsOption = None,
+    scheduler: SchedulerOption = None,
+    device: DeviceOption = "cpu",
+    as_json: JsonFlag = False,
+) -> None:
+    """Prove or refute a VNN-LIB property of a network.
+
+    "unsat" is a proof that the unwanted case never occurs, and "sat" comes with an input at which it does.
+    A list has rows of network, property and, if wanted, time limit and expected answer. Exits with status 1 if
+    an answer contradicts the expected one. With -o, the same command resumes an interrupted list.
+    """
+    from provenet.workflows.verify.instances import DEFAULT_TIMEOUT, require_timeout
+
+    if prop is not None:
+        require_timeout(timeout)
+        if output is not None:
+            raise ProvenetError("-o writes the table of a list of instances; for one property, use --result FILE")
+        if jobs is not None or scheduler is not None or fresh:
+            raise ProvenetError(
+                "--jobs, --scheduler and --fresh are for a list of instances; one property uses all cores"
+            )
+        if prop.suffix.lower() in _MODEL_SUFFIXES and model.suffix.lower() not in _MODEL_SUFFIXES:
+            raise ProvenetError(f"the network comes first: provenet verify {prop} {model}")
+        _verify_one(model, prop, timeout or DEFAULT_TIMEOUT, result, device, as_json)
+    elif model.suffix.lower() in (*_MODEL_SUFFIXES, ".vnnlib"):
+        raise ProvenetError("give a network and a property, as in: provenet verify model.onnx property.vnnlib")
+    elif result is not None:
+        raise ProvenetError("--result holds one verdict; for a list of instances, use -o results.csv")
+    else:
+        from provenet.cli.verify.instances import verify_list
+        from provenet.workflows.verify.many import without_old_verdicts
+
+        with without_old_verdicts(output, [model]):
+            require_timeout(timeout)
+            with executor_for(jobs, scheduler) as executor:
+                verify_list(model, timeout, output, fresh, executor, device, as_json)
+
+
+def _verify_one(model: Path, prop: Path, timeout: float, result: Path | None, device: str, as_json: bool) -> None:
+    from provenet.cli.summary import print_lines
+    from provenet.cli.verify.verdicts import exact_json, verdict_json, verdict_lines
+    from provenet.core.atomic import require_apart
+    from provenet.formats.vnnlib.results import write_result
+    from provenet.workflows.verify.one import verdict_on
+    from provenet.workflows.verify.one import verify as verdict_with_warnings
+
+    require_apart([result], [model, prop])
+    # The lines for the terminal say what the warnings would.
+    decide = verdict_with_warnings if as_json else verdict_on
+    with showing_progress() as progress:
+        progress(f"Reading {model}")
+        verdict = decide(model, prop, timeout=timeout, device=device, progress=progress)
+    if result is not None:
+        write_result(result, verdict)
+    if as_json:
+        print(exact_json(verdict_json(verdict)))
+    else:
+        print_lines(verdict_lines(verdict))

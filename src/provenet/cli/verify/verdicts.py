@@ -1,0 +1,74 @@
+"""A verdict in words and as JSON."""
+
+import json
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Any
+
+from provenet.core.verdict import Verdict
+from provenet.formats.vnnlib.results import exact_decimal, exact_text
+
+_LISTED_COORDINATES = 10
+_VACUOUS = "vacuous: this says nothing about the network; correct the property"
+_MEANINGS = {
+    "unsat": "proved: the case that the property describes never occurs",
+    "sat": "the case that the property describes occurs at the witness",
+    "unknown": "neither proved nor refuted",
+    "timeout": "neither proved nor refuted in time; a larger --timeout may decide it",
+}
+
+
+def verdict_lines(verdict: Verdict) -> list[tuple[str, str]]:
+    lines = [("result", f"{verdict.result} ({_VACUOUS if verdict.vacuous else _MEANINGS[verdict.result]})")]
+    if verdict.exact_witness is not None:
+        lines += _coordinates("witness", "X", [exact_text(value) for value in verdict.exact_witness])
+        lines += _coordinates("outputs", "Y", [repr(float(value)) for value in verdict.outputs or ()])
+    if verdict.method:
+        lines.append(("method", verdict.method))
+    branches = f", {verdict.branches:,} branches" if verdict.branches > 1 else ""
+    lines.append(("time", f"{verdict.seconds:.2f} s{branches}"))
+    lines += [("note", note) for note in verdict.notes]
+    return lines + [("caveat", caveat) for caveat in verdict.assumptions]
+
+
+def verdict_json(verdict: Verdict) -> dict[str, Any]:
+    """The witness stays exact, for `exact_json`. One that no decimals can state is also given as quotients."""
+    witness, outputs = verdict.exact_witness, verdict.outputs
+    endless = witness is not None and any(exact_decimal(value) is None for value in witness)
+    return {
+        "result": verdict.result,
+        "vacuous": verdict.vacuous,
+        "witness": witness,
+        **({"exact_witness": [exact_text(value) for value in witness or ()]} if endless else {}),
+        "outputs": None if outputs is None else [float(y) if math.isfinite(y) else None for y in outputs],
+        "method": verdict.method,
+        "assumptions": verdict.assumptions,
+        "notes": verdict.notes,
+        "seconds": verdict.seconds,
+        "branches": verdict.branches,
+    }
+
+
+def exact_json(value: Any, indent: str = "") -> str:
+    """JSON in which a fraction is a number with all its digits, which the json module cannot write.
+
+    >>> exact_json([Fraction(1, 2**30), "sat", None])
+    '[0.000000000931322574615478515625, "sat", null]'
+    """
+    inner = indent + "  "
+    if isinstance(value, Fraction):
+        return exact_decimal(value) or repr(float(value))
+    if isinstance(value, dict):
+        pairs = [f"{inner}{json.dumps(key)}: {exact_json(item, inner)}" for key, item in value.items()]
+        return "{\n" + ",\n".join(pairs) + f"\n{indent}}}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(exact_json(item, indent) for item in value) + "]"
+    return json.dumps(value, allow_nan=False)
+
+
+def _coordinates(label: str, letter: str, values: Sequence[str]) -> list[tuple[str, str]]:
+    texts = [f"{letter}_{index} = {value}" for index, value in enumerate(values[:_LISTED_COORDINATES])]
+    if len(values) > _LISTED_COORDINATES:
+        texts.append(f"and {len(values) - _LISTED_COORDINATES:,} more (see --json or --result)")
+    return [("" if index else label, text) for index, text in enumerate(texts)]

@@ -1,0 +1,3 @@
+"""Planning splines of degree four."""
+
+__all__: list[str] = []

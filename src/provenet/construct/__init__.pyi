@@ -1,0 +1,65 @@
+from .max_min.network import from_pieces as from_pieces
+from .mesh import interpolate_mesh as interpolate_mesh
+from .obstacles import kolmogorov_width as kolmogorov_width
+from .obstacles import nonconvexity_witness as nonconvexity_witness
+from .obstacles import parameter_lipschitz as parameter_lipschitz
+from .obstacles import pieces_needed as pieces_needed
+from .obstacles import sawtooth_distance as sawtooth_distance
+from .obstacles import size_rates as size_rates
+from .obstacles import step_network as step_network
+from .obstacles import width_needed as width_needed
+from .ridge import barron_constant as barron_constant
+from .ridge import barron_network as barron_network
+from .ridge import mhaskar_network as mhaskar_network
+from .smooth import analytic_network as analytic_network
+from .smooth import approximate_identity as approximate_identity
+from .smooth import approximate_monomial as approximate_monomial
+from .smooth import b_spline as b_spline
+from .smooth import cached_network as cached_network
+from .smooth import grid_network as grid_network
+from .smooth import shallow_network as shallow_network
+from .smooth import spline_network as spline_network
+from .smooth import taylor_network as taylor_network
+from .structured import compositional_network as compositional_network
+from .structured import manifold_network as manifold_network
+from .superposition import kolmogorov_superposition as kolmogorov_superposition
+from .superposition import superexpressive_neuron as superexpressive_neuron
+from .tables.arrays import fit_pieces as fit_pieces
+from .tables.arrays import interpolate_shallow as interpolate_shallow
+from .tables.arrays import reconstruct_lipschitz as reconstruct_lipschitz
+from .tables.arrays import robust_classifier as robust_classifier
+from .target import Smooth as Smooth
+
+__all__ = [
+    "Smooth",
+    "analytic_network",
+    "approximate_identity",
+    "approximate_monomial",
+    "b_spline",
+    "barron_constant",
+    "barron_network",
+    "cached_network",
+    "compositional_network",
+    "fit_pieces",
+    "from_pieces",
+    "grid_network",
+    "interpolate_mesh",
+    "interpolate_shallow",
+    "kolmogorov_superposition",
+    "kolmogorov_width",
+    "manifold_network",
+    "mhaskar_network",
+    "nonconvexity_witness",
+    "parameter_lipschitz",
+    "pieces_needed",
+    "reconstruct_lipschitz",
+    "robust_classifier",
+    "sawtooth_distance",
+    "shallow_network",
+    "size_rates",
+    "spline_network",
+    "step_network",
+    "superexpressive_neuron",
+    "taylor_network",
+    "width_needed",
+]

@@ -1,0 +1,56 @@
+"""The options that many functions share, checked: numbers, norms, time limits, threads and methods."""
+
+import math
+import numbers
+import reprlib
+from contextlib import suppress
+from typing import Any
+
+from provenet.core.errors import ProvenetError
+from provenet.core.threads import available_cores
+
+_NORMS = {"1": 1.0, "2": 2.0, "inf": math.inf, "max": math.inf}
+_OTHER_NAMES = {"ibp": "intervals", "interval": "intervals", "optimized": "optimised", "alpha-crown": "optimised"}
+
+
+def finite_number(value: Any, what: str) -> float:
+    with suppress(OverflowError):
+        if isinstance(value, numbers.Real) and math.isfinite(value):
+            return float(value)
+    raise ProvenetError(f"{what} must be a finite number, not {reprlib.repr(value)}")
+
+
+def whole_number(value: Any, what: str, least: int) -> int:
+    """`value` as an int, if it is an integer of at least `least`."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
+        raise ProvenetError(f"{what} must be a whole number, at least {least}, not {value!r}")
+    return int(value)
+
+
+def read_norm(norm: Any) -> float:
+    key = str(norm).strip().lower().removesuffix(".0")
+    if key not in _NORMS:
+        raise ProvenetError(f'the norm must be 1, 2 or "inf", not {norm!r}')
+    return _NORMS[key]
+
+
+def norm_name(norm: float) -> str:
+    return "max norm" if norm == math.inf else f"{norm:g}-norm"
+
+
+def read_seconds(timeout: Any) -> float:
+    if not isinstance(timeout, numbers.Real) or timeout <= 0 or timeout != timeout:
+        raise ProvenetError(f"the time limit must be a positive number of seconds, not {timeout!r}")
+    return float(timeout) if timeout < 1e300 else math.inf
+
+
+def read_threads(threads: Any) -> int:
+    return available_cores() if threads is None else whole_number(threads, "threads", least=1)
+
+
+def read_method(method: Any, choices: tuple[str, ...]) -> str:
+    name = str(method).strip().lower()
+    name = _OTHER_NAMES.get(name, name)
+    if name not in choices:
+        raise ProvenetError(f"the method must be one of {', '.join(choices)}, not {method!r}")
+    return name

@@ -1,0 +1,3 @@
+"""Models that live in another library's objects."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""PyTorch modules."""
+
+__all__: list[str] = []

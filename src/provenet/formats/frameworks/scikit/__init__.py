@@ -1,0 +1,3 @@
+"""scikit-learn estimators."""
+
+__all__: list[str] = []

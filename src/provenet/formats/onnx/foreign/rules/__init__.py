@@ -1,0 +1,3 @@
+"""How each ONNX operator is read."""
+
+__all__: list[str] = []

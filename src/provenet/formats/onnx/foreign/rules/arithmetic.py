@@ -1,0 +1,89 @@
+"""Rules for the affine operators that work entry by entry."""
+
+from fractions import Fraction
+from functools import reduce
+
+import numpy as np
+
+from provenet.formats.onnx.foreign import fusion
+from provenet.formats.onnx.foreign.exactness import is_power_of_two
+from provenet.formats.onnx.foreign.node import Node, Rule, Unsupported
+from provenet.formats.onnx.foreign.signals import Signal, Value, as_signal, entrywise, finite
+from provenet.numerics.array_types import Floats
+
+
+def plus(a: Value, b: Value) -> Signal:
+    return entrywise(fusion.added, a, b)
+
+
+def minus(a: Value, b: Value) -> Signal:
+    return plus(a, times(b, -1.0) if isinstance(b, Signal) else -finite(b))
+
+
+def times(x: Value, factors: Floats | float) -> Signal:
+    return entrywise(lambda form, factor: fusion.scaled(form, factor.bias), x, np.asarray(factors))
+
+
+def divided(node: Node, x: Value, divisors: Floats) -> Signal:
+    if not finite(divisors).all():
+        raise ValueError("it divides by zero")
+    return times(x if is_power_of_two(divisors) else _rounding(node, x), 1 / finite(divisors))
+
+
+def along_channels(values: Floats, x: Value) -> Floats:
+    """One value for each channel, shaped so that it broadcasts against (batch, channels, *grid)."""
+    if len(x.shape) < 2 or values.shape != x.shape[1:2]:
+        raise ValueError(f"{list(values.shape)} values do not go with the channels of a tensor of shape {x.shape}")
+    return finite(values).reshape(-1, *[1] * (len(x.shape) - 2))
+
+
+def _rounding(node: Node, x: Value) -> Signal:
+    node.note()
+    signal = as_signal(x)
+    return Signal(fusion.rounding(signal.form), signal.index)
+
+
+def _mul(node: Node) -> Value:
+    x, factors = (node[0], node[1]) if isinstance(node[0], Signal) else (node[1], node[0])
+    if isinstance(factors, Signal):
+        raise Unsupported("multiplies two values that both depend on the input, and is not a known activation")
+    return times(x, factors)
+
+
+def _batch_normalization(node: Node) -> Value:
+    node.attribute("momentum")
+    if node.attribute("training_mode", 0) or node.results > 1 or not node.attribute("spatial", 1):
+        raise Unsupported("is in training mode or is not spatial; export the model in evaluation mode")
+    x, epsilon = node[0], node.attribute("epsilon", float(np.float32(1e-5)))
+    scale, bias, mean, variance = (along_channels(node.constant(position), x) for position in range(1, 5))
+    if not (variance + epsilon > 0).all():
+        raise ValueError("a variance is not positive")
+    factors = finite(scale / np.sqrt(variance + epsilon))
+    if any(
+        Fraction(factor) ** 2 * (Fraction(spread) + Fraction(epsilon)) != Fraction(gamma) ** 2
+        for factor, spread, gamma in zip(factors.flat, variance.flat, scale.flat, strict=True)
+    ):
+        x = _rounding(node, x)
+    return plus(times(minus(x, mean), factors), bias)
+
+
+def _scaler(node: Node) -> Value:
+    offset, scale = np.array(node.attribute("offset", [0.0])), np.array(node.attribute("scale", [1.0]))
+    return times(minus(node[0], offset), scale)
+
+
+def _mean(node: Node) -> Value:
+    return divided(node, reduce(plus, node.operands), np.array(float(len(node.operands))))
+
+
+RULES: dict[str, Rule] = {
+    "Add": lambda node: plus(node[0], node[1]),
+    "BatchNormalization": _batch_normalization,
+    "Div": lambda node: divided(node, node[0], node.constant(1)),
+    "Mean": _mean,
+    "Mul": _mul,
+    "Neg": lambda node: times(node[0], -1.0),
+    "Sub": lambda node: minus(node[0], node[1]),
+    "Sum": lambda node: reduce(plus, node.operands),
+    "ai.onnx.ml.Scaler": _scaler,
+}

@@ -1,0 +1,139 @@
+"""Rules for activations, and for the piecewise-linear operators that ReLU and identity neurons spell exactly."""
+
+from functools import reduce
+
+import numpy as np
+
+from provenet.formats.onnx.foreign.node import Node, Rule, Unsupported
+from provenet.formats.onnx.foreign.rules.arithmetic import minus, plus, times
+from provenet.formats.onnx.foreign.signals import Signal, Value, broadcast_shape, entrywise, finite, rearranged
+from provenet.network import Activation, activation
+from provenet.network.activations import RELU
+
+# The operators that are one of our activations and have no attributes.
+PLAIN_ACTIVATIONS = {
+    "Atan": "arctan",
+    "Mish": "mish",
+    "Relu": "relu",
+    "Sigmoid": "sigmoid",
+    "Softplus": "softplus",
+    "Tanh": "tanh",
+}
+# Exporters write the largest float32 for a bound that is not there.
+_UNBOUNDED = float(np.finfo(np.float32).max)
+
+
+def activated(x: Value, sigma: Activation) -> Signal:
+    return entrywise(lambda form: form.activated(sigma), x)
+
+
+def _held(x: Value) -> Signal:
+    return entrywise(lambda form: form.held(), x)
+
+
+def _excess(a: Value, b: Value) -> Signal:
+    return activated(minus(a, b), RELU)
+
+
+def _is_absent(bound: Value, side: int) -> bool:
+    """Whether a lower (-1) or upper (1) bound holds nothing back."""
+    return not isinstance(bound, Signal) and bool(
+        np.isin(bound * side, [_UNBOUNDED, np.finfo(float).max, np.inf]).all()
+    )
+
+
+def _extreme(a: Value, b: Value, sign: int) -> Value:
+    """The maximum a + relu(b - a) for the sign 1, and the minimum a - relu(a - b) for -1."""
+    if not isinstance(a, Signal):
+        a, b = b, a
+    if not isinstance(a, Signal):
+        broadcast_shape([a, b])
+        return (np.maximum if sign > 0 else np.minimum)(a, np.asarray(b))
+    shape = broadcast_shape([a, b])
+    a = rearranged(a, lambda index: np.broadcast_to(index, shape))
+    if _is_absent(b, -sign):
+        return a
+    if not isinstance(b, Signal) and not b.any():
+        return times(activated(times(a, sign), RELU), sign)
+    factors = np.array(float(sign))
+    if not isinstance(b, Signal) and (absent := b == -sign * np.inf).any():
+        b, factors = np.where(absent, 0.0, b), np.where(absent, 0.0, factors)
+    kink = _excess(b, a) if sign > 0 else _excess(a, b)
+    return plus(_held(a), times(kink, factors))
+
+
+def _extreme_of_all(node: Node, sign: int) -> Value:
+    values = node.operands
+    while len(values) > 1:
+        pairs = [values[start : start + 2] for start in range(0, len(values), 2)]
+        values = [reduce(lambda a, b: _extreme(a, b, sign), pair) for pair in pairs]
+    return values[0]
+
+
+def _clipped(x: Value, low: Value, high: Value) -> Value:
+    """min(max(x, low), high), in one layer where the bounds are constants in order."""
+    constant = not isinstance(low, Signal) and not isinstance(high, Signal) and np.all((low <= high) & (high < np.inf))
+    if not constant or _is_absent(low, -1) or _is_absent(high, 1):
+        return _extreme(_extreme(x, low, 1), high, -1)
+    above = _excess(x, high)
+    return minus(_extreme(x, low, 1), above)
+
+
+def _clip(node: Node) -> Value:
+    low, high = node.optional(1), node.optional(2)
+    low = np.array(node.attribute("min", -np.inf)) if low is None else low
+    high = np.array(node.attribute("max", np.inf)) if high is None else high
+    return _clipped(node[0], low, high)
+
+
+def _abs(node: Node) -> Value:
+    positive = activated(node[0], RELU)
+    return minus(times(positive, 2.0), _held(node[0]))
+
+
+def _prelu(node: Node) -> Value:
+    x, slopes = node[0], finite(node.constant(1))
+    if broadcast_shape([x, slopes]) != x.shape:
+        raise ValueError(f"slopes of shape {list(slopes.shape)} do not fit a tensor of shape {list(x.shape)}")
+    if (slopes == slopes.flat[0]).all():
+        return activated(x, activation("leaky_relu", slopes.flat[0]))
+    return minus(activated(x, RELU), times(activated(times(x, -1.0), RELU), slopes))
+
+
+def _hard_sigmoid(node: Node) -> Value:
+    alpha, beta = node.attribute("alpha", float(np.float32(0.2))), node.attribute("beta", 0.5)
+    return _clipped(plus(times(node[0], alpha), np.array(beta)), np.array(0.0), np.array(1.0))
+
+
+def _leaky_relu(node: Node) -> Value:
+    return activated(node[0], activation("leaky_relu", node.attribute("alpha", float(np.float32(0.01)))))
+
+
+def _gelu(node: Node) -> Value:
+    if node.attribute("approximate", "none") != "none":
+        raise Unsupported("is the tanh approximation, and only the exact GELU is supported")
+    return activated(node[0], activation("gelu"))
+
+
+def _swish(node: Node) -> Value:
+    if node.attribute("alpha", 1.0) != 1:
+        raise Unsupported("has an alpha other than 1")
+    return activated(node[0], activation("silu"))
+
+
+def _plain(name: str) -> Rule:
+    return lambda node: activated(node[0], activation(name))
+
+
+RULES: dict[str, Rule] = {
+    **{operator: _plain(name) for operator, name in PLAIN_ACTIVATIONS.items()},
+    "Abs": _abs,
+    "Clip": _clip,
+    "Gelu": _gelu,
+    "HardSigmoid": _hard_sigmoid,
+    "LeakyRelu": _leaky_relu,
+    "Max": lambda node: _extreme_of_all(node, 1),
+    "Min": lambda node: _extreme_of_all(node, -1),
+    "PRelu": _prelu,
+    "Swish": _swish,
+}

@@ -1,0 +1,94 @@
+"""Rules for matrix products, and for sums and extremes along axes."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.typing import NDArray
+from scipy import sparse
+
+from provenet.formats.onnx.foreign import fusion
+from provenet.formats.onnx.foreign.node import Node, Rule, Unsupported
+from provenet.formats.onnx.foreign.rules.arithmetic import divided, plus, times
+from provenet.formats.onnx.foreign.signals import Signal, Value, as_signal, finite, rearranged, require_room
+from provenet.network.calculus.matrices import require_within_limits
+
+
+def weighted_sums(x: Signal, places: NDArray[Any], weights: Any) -> Signal:
+    """Sums along the last axis of `weights` times the entries of x at `places`, which differ within each sum."""
+    shape = np.broadcast_shapes(places.shape, np.shape(weights))
+    require_room(shape[:-1])
+    require_within_limits(math.prod(shape))
+    values, columns = (np.broadcast_to(array, shape).flatten() for array in (weights, places))
+    rows = math.prod(shape[:-1])
+    matrix = sparse.csr_array((values, columns, np.arange(rows + 1) * shape[-1]), shape=(rows, x.index.size))
+    matrix.eliminate_zeros()
+    return Signal.of(fusion.mapped(matrix, x.flat()), shape[:-1])
+
+
+def maxima(x: Signal, places: NDArray[np.int64]) -> Signal:
+    """The maxima along the last axis of the entries of x at `places`."""
+    windows = x.index.ravel()[places]
+    if windows.shape[-1] == 1:
+        return Signal(x.form, windows[..., 0])
+    return Signal.of(x.form.maxima(windows.reshape(-1, windows.shape[-1])), windows.shape[:-1])
+
+
+def places_of(x: Value) -> NDArray[np.int64]:
+    return np.arange(math.prod(x.shape)).reshape(x.shape)
+
+
+def _product(a: Value, b: Value) -> Signal:
+    """The product of numpy.matmul, in which a vector stands for a row on the left and a column on the right."""
+    if isinstance(a, Signal) and isinstance(b, Signal):
+        raise Unsupported("multiplies two values that both depend on the input")
+    if not (a.shape and b.shape) or a.shape[-1] != b.shape[-2:][0]:
+        raise ValueError(f"the shapes {list(a.shape)} and {list(b.shape)} cannot be multiplied")
+    shape = (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), *a.shape[-2:-1], *b.shape[1:][-1:])
+    x, weight, on_left = (as_signal(b), a, True) if isinstance(a, np.ndarray) else (a, b, False)
+    assert isinstance(weight, np.ndarray)
+    left, right = (finite(weight), places_of(x)) if on_left else (places_of(x), finite(weight))
+    rows, columns = np.atleast_2d(left), np.swapaxes(right, -1, -2) if right.ndim > 1 else right[None]
+    if x.index.size == a.shape[-1]:
+        result = fusion.mapped((rows if on_left else columns).reshape(-1, a.shape[-1]), x.flat())
+    else:
+        rows, columns = rows[..., :, None, :], columns[..., None, :, :]
+        result = (weighted_sums(x, columns, rows) if on_left else weighted_sums(x, rows, columns)).form
+    return Signal.of(result, shape)
+
+
+def _gemm(node: Node) -> Value:
+    a, b = (rearranged(node[i], np.transpose) if node.attribute(f"trans{'AB'[i]}", 0) else node[i] for i in (0, 1))
+    if len(a.shape) != 2 or len(b.shape) != 2:
+        raise ValueError(f"Gemm takes matrices, not the shapes {list(a.shape)} and {list(b.shape)}")
+    product, beta = times(_product(a, b), node.attribute("alpha", 1.0)), node.attribute("beta", 1.0)
+    if (c := node.optional(2)) is None:
+        return product
+    if np.broadcast_shapes(c.shape, product.shape) != product.shape:
+        raise ValueError(f"a bias of shape {list(c.shape)} does not fit a product of shape {list(product.shape)}")
+    return plus(product, times(c, beta))
+
+
+def _reduced_places(node: Node) -> NDArray[np.int64]:
+    """The places of the operand's entries, with the shape of the result and one more axis to reduce."""
+    shape, given = node[0].shape, node.integers(1, "axes")
+    default = [] if node.attribute("noop_with_empty_axes", 0) else range(len(shape))
+    axes, keep = normalize_axis_tuple(given or default, len(shape)), node.attribute("keepdims", 1)
+    result = [1 if axis in axes else length for axis, length in enumerate(shape) if keep or axis not in axes]
+    return np.moveaxis(places_of(node[0]), axes, range(-len(axes), 0)).reshape(*result, -1)
+
+
+def _reduce_mean(node: Node) -> Value:
+    places = _reduced_places(node)
+    return divided(node, weighted_sums(as_signal(node[0]), places, 1.0), np.array(float(places.shape[-1])))
+
+
+RULES: dict[str, Rule] = {
+    "Gemm": _gemm,
+    "MatMul": lambda node: _product(node[0], node[1]),
+    "ReduceMax": lambda node: maxima(as_signal(node[0]), _reduced_places(node)),
+    "ReduceMean": _reduce_mean,
+    "ReduceMin": lambda node: times(maxima(times(node[0], -1.0), _reduced_places(node)), -1.0),
+    "ReduceSum": lambda node: weighted_sums(as_signal(node[0]), _reduced_places(node), 1.0),
+}

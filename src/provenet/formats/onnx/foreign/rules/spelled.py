@@ -1,0 +1,180 @@
+"""Activations that an exporter has spelled out in several nodes, such as x * Sigmoid(x)."""
+
+from collections.abc import Callable, Mapping
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+from onnx import NodeProto
+
+from provenet.core import limits
+from provenet.formats.onnx.foreign.expressions import (
+    NORMAL_ERF,
+    ONE,
+    RELU,
+    Expression,
+    X,
+    at_least,
+    call,
+    erf,
+    expression,
+    monomial_of,
+    power,
+    where,
+)
+from provenet.formats.onnx.foreign.graph import operator_of
+from provenet.formats.onnx.foreign.rules.nonlinear import PLAIN_ACTIVATIONS
+from provenet.formats.onnx.foreign.signals import Signal
+from provenet.formats.onnx.foreign.tensors import FLOAT_TYPES
+from provenet.network import Activation, activation
+
+# No spelling has more nodes or terms than this, so longer chains are not followed.
+_LONGEST = 16
+
+
+class Match(NamedTuple):
+    """A value is `factor` times an activation of the value `source`, with a remark if that holds only nearly."""
+
+    source: str
+    activation: Activation
+    factor: float
+    remark: str | None
+
+
+def _function(name: str) -> Callable[[Expression], Expression]:
+    return lambda argument: call(name, argument)
+
+
+def _power(base: Expression, exponent: Expression) -> Expression | None:
+    q = exponent.multiple_of(ONE)
+    return power(base, int(q)) if q is not None and q.denominator == 1 and 1 <= q <= limits.INTEGER_EXPONENT else None
+
+
+def _maximum(a: Expression, b: Expression) -> Expression | None:
+    return call("relu", a + b) if not (a.terms and b.terms) else None
+
+
+_MEANINGS: dict[str, tuple[int, Callable[..., Expression | None]]] = {
+    **{operator: (1, _function(name)) for operator, name in PLAIN_ACTIVATIONS.items()},
+    **{operator: (1, _function(operator.lower())) for operator in ("Abs", "Exp", "Log")},
+    "Add": (2, lambda a, b: a + b),
+    "Cast": (1, lambda a: a),
+    "Div": (2, lambda a, b: a / b),
+    "Erf": (1, erf),
+    "Greater": (2, lambda a, b: ONE - at_least(b, a)),
+    "GreaterOrEqual": (2, at_least),
+    "Identity": (1, lambda a: a),
+    "Less": (2, lambda a, b: ONE - at_least(a, b)),
+    "LessOrEqual": (2, lambda a, b: at_least(b, a)),
+    "Max": (2, _maximum),
+    "Mul": (2, lambda a, b: a * b),
+    "Neg": (1, lambda a: -a),
+    "Not": (1, lambda a: ONE - a),
+    "Pow": (2, _power),
+    "Reciprocal": (1, lambda a: ONE / a),
+    "Sub": (2, lambda a, b: a - b),
+    "Where": (3, where),
+}
+
+_SOFTPLUS, _LOGISTIC = call("softplus", X), ONE / (call("exp", -X) + 1)
+_SPELLINGS = [
+    ("sigmoid", _LOGISTIC, None),
+    ("sigmoid", call("exp", X) / (call("exp", X) + 1), None),
+    ("silu", X * call("sigmoid", X), None),
+    ("silu", X * _LOGISTIC, None),
+    ("softplus", call("log", call("exp", X) + 1), None),
+    ("softplus", RELU + call("log", call("exp", -call("abs", X)) + 1), None),
+    ("mish", X * call("tanh", _SOFTPLUS), None),
+    ("gelu", X * (NORMAL_ERF + 1) / 2, "is taken to have the exact square root of 2"),
+]
+_SMOOTH = [(activation(name), spelling, remark) for name, spelling, remark in _SPELLINGS]
+
+
+class Spellings:
+    """Follows the nodes that work entry by entry, and knows each result as a function of the signals before it."""
+
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        self._values = values
+        self._functions: dict[str, dict[str, Expression]] = {}
+        self._lengths: dict[tuple[str, str], int] = {}
+
+    def follow(self, node: NodeProto) -> None:
+        count, meaning = _MEANINGS.get(operator_of(node), (None, None))
+        if meaning is None or len(node.input) != count or len(node.output) != 1 or not _keeps_meaning(node):
+            return
+        found = self._functions[node.output[0]] = {}
+        for source in dict.fromkeys(source for name in node.input for source in self._sources(name)):
+            operands = [self._operand(name, source) for name in node.input]
+            length = 1 + max(self._lengths.get((name, source), 0) for name in node.input)
+            result = None if None in operands or length > _LONGEST else meaning(*operands)
+            if result is not None and len(result.terms) <= _LONGEST and _is_tame(result):
+                found[source], self._lengths[node.output[0], source] = result, length
+
+    def match(self, name: str, refused: bool) -> Match | None:
+        """A smooth activation also replaces a value that the rules gave, as they spend more layers on it."""
+        for source, function in self._functions.get(name, {}).items():
+            for sigma, spelling, remark in _SMOOTH + (_piecewise(function) if refused else []):
+                if (factor := function.multiple_of(spelling)) and _is_float(factor):
+                    if sigma.parameter is None:
+                        self._functions[name][source] = call(sigma.name, X) * factor
+                    return Match(source, sigma, float(factor), remark)
+        return None
+
+    def switched_softplus(self, node: NodeProto) -> tuple[str, float] | None:
+        """The value s and the number t in PyTorch's Where(b x > t, x, s), where s is softplus(b x) / b."""
+        if operator_of(node) != "Where":
+            return None
+        for source, function in self._functions.get(node.output[0], {}).items():
+            for monomial, _ in function.terms:
+                for step in (argument for (name, argument), _ in monomial if name == "heaviside"):
+                    threshold, beta = (dict(step.terms).get(monomial_of(atom), Fraction(0)) for atom in (ONE, X))
+                    if not (_is_float(threshold) and threshold > 0 > beta):
+                        continue
+                    smooth = call("softplus", X * -beta) / -beta
+                    if function == where(at_least(expression(threshold), X * -beta), smooth, X):
+                        for branch in node.input[1:]:
+                            if isinstance(self._values[branch], Signal) and self._operand(branch, source) == smooth:
+                                self._functions[node.output[0]][source] = smooth
+                                return branch, float(threshold)
+        return None
+
+    def _sources(self, name: str) -> list[str]:
+        return [name] * isinstance(self._values.get(name), Signal) + list(self._functions.get(name, ()))
+
+    def _operand(self, name: str, source: str) -> Expression | None:
+        value, shape = self._values.get(name), self._values[source].shape
+        if not isinstance(value, np.ndarray):
+            return X if name == source else self._functions.get(name, {}).get(source)
+        fits = value.ndim <= len(shape) and all(
+            n in (1, m) for n, m in zip(value.shape[::-1], shape[::-1], strict=False)
+        )
+        if fits and value.size and np.isfinite(value.flat[0]) and (value == value.flat[0]).all():
+            return expression(value.flat[0].item())
+        return None
+
+
+def _keeps_meaning(node: NodeProto) -> bool:
+    """Only a Cast has attributes here, and one to whole numbers is not the identity."""
+    return all(node.op_type == "Cast" and (each.name != "to" or each.i in FLOAT_TYPES) for each in node.attribute)
+
+
+def _is_tame(function: Expression) -> bool:
+    """Repeated squaring would make the numbers grow without bound."""
+    return all(c.numerator.bit_length() + c.denominator.bit_length() < limits.CONSTANT_BITS for _, c in function.terms)
+
+
+def _is_float(number: Fraction) -> bool:
+    return abs(number) < 2**1023 and float(number) == number
+
+
+def _piecewise(function: Expression) -> list[tuple[Activation, Expression, str | None]]:
+    candidates: list[tuple[Activation, Expression, str | None]] = [
+        (activation("heaviside"), call("heaviside", X), None)
+    ]
+    for q in {n for monomial, _ in function.terms for _, n in monomial if 1 < n <= limits.INTEGER_EXPONENT}:
+        candidates.append((activation("relu_power", q), power(RELU, q), None))
+    slope = dict(function.terms).get(monomial_of(X), Fraction(0))
+    if _is_float(slope):
+        sigma = activation("leaky_relu", float(slope)) if slope else activation("relu")
+        candidates.append((sigma, X * slope + RELU * (1 - slope), None))
+    return candidates

@@ -1,5 +1,0 @@
-"""Any feed-forward ONNX graph as a network. docs/importing.md says what is read, and how exactly."""
-
-from provenet.formats.onnx_import.importer import import_onnx
-
-__all__ = ["import_onnx"]

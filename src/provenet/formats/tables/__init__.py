@@ -1,0 +1,3 @@
+"""Tables and other data sets in files."""
+
+__all__: list[str] = []

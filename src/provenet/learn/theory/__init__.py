@@ -1,0 +1,3 @@
+"""The convergence theorems, as bounds to hold beside a run."""
+
+__all__: list[str] = []

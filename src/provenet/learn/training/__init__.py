@@ -1,0 +1,3 @@
+"""Parameters, losses, gradients and the training loop."""
+
+__all__: list[str] = []

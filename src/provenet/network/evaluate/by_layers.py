@@ -1,0 +1,32 @@
+"""Evaluation by array functions alone, a chunk of points at a time. Nothing is compiled, so it starts at once."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from provenet.network.points import as_batch
+from provenet.numerics.array_types import Floats
+from provenet.numerics.devices.device import CPU, Device, host
+
+if TYPE_CHECKING:
+    from provenet.network.network import Network
+
+# A chunk holds about this many values in its widest layer, which keeps it in the processor's cache or fills a GPU.
+_CHUNK_VALUES, _ACCELERATOR_CHUNK_VALUES = 2**17, 2**25
+_FEWEST_POINTS = 16
+
+
+def evaluate_by_layers(net: "Network", points: ArrayLike, device: Device = CPU) -> Floats:
+    """`net(points)`, computed one layer after the other."""
+    batch, single = as_batch(points, net.inputs)
+    values = np.empty((len(batch), net.outputs))
+    room = _ACCELERATOR_CHUNK_VALUES if device.accelerated else _CHUNK_VALUES
+    step = max(_FEWEST_POINTS, room // max(net.inputs, net.width, net.outputs))
+    with np.errstate(all="ignore"), device.in_use():
+        for start in range(0, len(batch), step):
+            x = device.put(np.asarray(batch[start : start + step], dtype=np.float64))
+            for layer in net.layers:
+                x = layer.apply(x)
+            values[start : start + step] = host(x)
+    return values[0] if single else values

@@ -1,0 +1,87 @@
+"""Evaluation in rational arithmetic, for networks whose activations are piecewise polynomial."""
+
+import numbers
+from collections.abc import Callable
+from fractions import Fraction
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from flint import fmpq
+
+from provenet.core.errors import ProvenetError
+from provenet.network.activations import Activation
+from provenet.network.layer import Layer
+from provenet.network.network import Network
+from provenet.network.pooling import MaxPool
+from provenet.numerics.environment import gradual_underflow
+
+_ZERO, _ONE = fmpq(0), fmpq(1)
+
+# The second argument is the activation's parameter, as a rational.
+_EXACT_RULES: dict[str, Callable[[fmpq, fmpq], fmpq]] = {
+    "identity": lambda z, _: z,
+    "relu": lambda z, _: z if z > _ZERO else _ZERO,
+    "leaky_relu": lambda z, a: z if z > _ZERO else a * z,
+    "relu_power": lambda z, q: z ** int(q) if z > _ZERO else _ZERO,
+    "heaviside": lambda z, _: _ONE if z >= _ZERO else _ZERO,
+}
+
+
+@gradual_underflow()
+def evaluate_exactly(net: Network, point: Any, *, watch: Callable[[], None] = lambda: None) -> tuple[Fraction, ...]:
+    """The outputs at one point, without any rounding. A float, in the point or the weights, is the rational it stores.
+
+    `watch` is called for each neuron, and may raise to end the work.
+
+    >>> net = Network.from_arrays([([[3]], [-1]), ([[0.5]], [0])])
+    >>> evaluate_exactly(net, [Fraction(3, 7)])
+    (Fraction(1, 7),)
+    """
+    rules = {layer.activation: _exact_rule(layer.activation) for layer in net.layers if not isinstance(layer, MaxPool)}
+    x = [_coordinate(value) for value in np.asarray(point, dtype=object).flat]
+    if len(x) != net.inputs:
+        raise ProvenetError(f"the network has {net.inputs} inputs, but the point has {len(x)} coordinates")
+    for layer in net.layers:
+        if isinstance(layer, MaxPool):
+            x = [max(x[i] for i in window) for window in layer.windows.tolist()]
+            continue
+        rule, parameter = rules[layer.activation], _rational(layer.activation.parameter or 0.0)
+        sums = zip(_affine_values(layer, x, watch), layer.identity.tolist(), strict=True)
+        x = [z if skips else rule(z, parameter) for z, skips in sums]
+    return tuple(Fraction(int(value.p), int(value.q)) for value in x)
+
+
+def _exact_rule(activation: Activation) -> Callable[[fmpq, fmpq], fmpq]:
+    if activation.name not in _EXACT_RULES:
+        raise ProvenetError(
+            f"{activation} has no exact rational values; exact evaluation works for {', '.join(_EXACT_RULES)}"
+        )
+    return _EXACT_RULES[activation.name]
+
+
+def _affine_values(layer: Layer, x: list[fmpq], watch: Callable[[], None]) -> list[fmpq]:
+    matrix = layer.weight.to_csr()
+    weights, columns = matrix.data.tolist(), matrix.indices.tolist()
+    values = []
+    for bias, (start, stop) in zip(layer.bias.tolist(), pairwise(matrix.indptr.tolist()), strict=True):
+        watch()
+        z = _rational(bias)
+        for k in range(start, stop):
+            if value := x[columns[k]]:
+                z += _rational(weights[k]) * value
+        values.append(z)
+    return values
+
+
+def _rational(value: float) -> fmpq:
+    return fmpq(*value.as_integer_ratio())
+
+
+def _coordinate(value: Any) -> fmpq:
+    try:
+        if isinstance(value, numbers.Rational | fmpq):
+            return fmpq(int(value.numerator), int(value.denominator))
+        return _rational(value)
+    except (AttributeError, ValueError, OverflowError) as error:
+        raise ProvenetError(f"a point must hold finite real numbers, not {value!r}") from error

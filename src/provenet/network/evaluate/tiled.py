@@ -1,0 +1,101 @@
+"""Evaluation of sparse networks by the compiled kernel, on several threads.
+
+The kernel takes the sparse layers, with their activation if that is ReLU, leaky ReLU or the identity. Other
+activations, large dense layers, convolutions and pooling are left to NumPy, which is faster at them.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from provenet.core.threads import share_out
+from provenet.network.activations import IDENTITY
+from provenet.network.evaluate.program import Program, lay_out
+from provenet.network.layer import Layer
+from provenet.network.points import as_batch
+from provenet.network.pooling import MaxPool
+from provenet.network.weights.matrices import Dense, Sparse
+from provenet.numerics.array_types import Floats
+
+# A dense matrix with fewer entries is not worth leaving the kernel for.
+_SMALL = 4096
+# A chunk of points costs about this many products: a few milliseconds, after which Ctrl-C is seen.
+_CHUNK_PRODUCTS = 2**25
+# It holds at most about this many values outside the kernel.
+_CHUNK_VALUES = 2**16
+
+
+def runs_in_kernel(layers: Sequence[Layer]) -> bool:
+    if not any(_is_sparse(layer) for layer in layers):
+        return False
+    import numba
+
+    # The kernel has no pure Python form for NUMBA_DISABLE_JIT to fall back on.
+    return not numba.config.DISABLE_JIT
+
+
+class TiledEvaluator:
+    """The layers of a network, prepared once for the kernel. It holds no state between calls."""
+
+    def __init__(self, layers: Sequence[Layer]) -> None:
+        self._stages = _stages(layers)
+        self._inputs, self._outputs = layers[0].inputs, layers[-1].outputs
+        self._slots = max(stage.slots for stage in self._stages if isinstance(stage, Program))
+        products = sum(layer.size + layer.outputs for layer in layers)
+        widths = [self._inputs, *(stage.outputs for stage in self._stages if isinstance(stage, Program))]
+        widths += [layer.outputs for layer in layers if not _suits_kernel(layer)]
+        self._chunk = min(_CHUNK_PRODUCTS // products, _CHUNK_VALUES // max(widths))
+
+    def __call__(self, points: ArrayLike, threads: int) -> Floats:
+        from provenet.network.evaluate import kernel
+
+        batch, single = as_batch(points, self._inputs)
+        values = np.empty((len(batch), self._outputs))
+        step = max(1, self._chunk // kernel.LANES) * kernel.LANES
+
+        def new_worker() -> Callable[[int], None]:
+            slots = kernel.new_slots(self._slots)
+
+            def evaluate_chunk(start: int) -> None:
+                with np.errstate(all="ignore"):
+                    x = np.asarray(batch[start : start + step], dtype=np.float64)
+                    for stage in self._stages:
+                        x = kernel.run(stage, x, slots) if isinstance(stage, Program) else stage(x)
+                values[start : start + step] = x
+
+            return evaluate_chunk
+
+        share_out(range(0, len(batch), step), new_worker, threads)
+        return values[0] if single else values
+
+
+def _is_matrix(layer: Layer) -> bool:
+    return not isinstance(layer, MaxPool) and isinstance(layer.weight, Dense | Sparse)
+
+
+def _is_sparse(layer: Layer) -> bool:
+    """Whether a weight is stored sparse, or is large and nearly all zeros, as when it comes from a dense file."""
+    if not _is_matrix(layer):
+        return False
+    return isinstance(layer.weight, Sparse) or layer.inputs * layer.outputs > max(_SMALL, 8 * layer.weight.size)
+
+
+def _suits_kernel(layer: Layer) -> bool:
+    return _is_sparse(layer) or (_is_matrix(layer) and layer.inputs * layer.outputs <= _SMALL)
+
+
+def _stages(layers: Sequence[Layer]) -> list[Program | Callable[[Floats], Floats]]:
+    stages: list[Program | Callable[[Floats], Floats]] = []
+    run: list[Layer] = []
+    for layer in layers:
+        if not _suits_kernel(layer):
+            stages += [lay_out(run), layer.apply] if run else [layer.apply]
+            run = []
+        elif layer.activation.negative_slope is None:
+            stages += [lay_out([*run, replace(layer, activation=IDENTITY)]), layer.activate]
+            run = []
+        else:
+            run.append(layer)
+    return [*stages, lay_out(run)] if run else stages

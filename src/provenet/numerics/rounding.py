@@ -1,0 +1,56 @@
+"""Directed rounding between exact rationals, Arb balls and floats, and the constants of rounding-error analysis."""
+
+import math
+import sys
+
+from flint import arb, fmpq
+
+UNIT_ROUNDOFF = 2.0**-53
+
+# Bounds that are themselves computed in float64 are multiplied by this; it covers 2^20 roundings.
+SAFETY = 1 + 2.0**-32
+
+# Added to such bounds, it covers every underflow in them.
+TINY = 2.0**-1000
+
+
+def exact(value: float) -> fmpq:
+    """The rational that a finite float stands for."""
+    return fmpq(*value.as_integer_ratio())
+
+
+def nearest(value: fmpq) -> float:
+    """The nearest float, or an infinity if there is none."""
+    try:
+        return int(value.p) / int(value.q)
+    except OverflowError:
+        return math.inf if value > 0 else -math.inf
+
+
+def up(value: fmpq | arb) -> float:
+    """The least float that is no smaller than a rational, or than every number of a ball.
+
+    >>> up(fmpq(1, 3)) > 1 / 3, up(fmpq(1, 4))
+    (True, 0.25)
+    """
+    if isinstance(value, arb):
+        if not value.is_finite():
+            return math.inf
+        value = value.upper()
+        guess, widen = float(value), arb
+    else:
+        guess, widen = nearest(value), exact
+    if math.isinf(guess):
+        return max(guess, -sys.float_info.max)
+    return guess if widen(guess) >= value else math.nextafter(guess, math.inf)
+
+
+def down(value: fmpq | arb) -> float:
+    """The greatest float that is no larger."""
+    return 0.0 - up(-value)
+
+
+def gamma(roundings: int, unit: float = UNIT_ROUNDOFF) -> float:
+    """Higham's gamma_n: the relative error that n successive roundings can reach."""
+    total = roundings * unit
+    return total / (1 - total) * SAFETY if total < 0.5 else math.inf

@@ -1,0 +1,3 @@
+"""Pictures of built networks."""
+
+__all__: list[str] = []

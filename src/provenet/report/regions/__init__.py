@@ -1,0 +1,3 @@
+"""Linear regions in words, pictures and files."""
+
+__all__: list[str] = []

@@ -1,0 +1,121 @@
+"""A formula, a table or a mesh goes in, and a network with a certificate comes out."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal
+
+from provenet.core.box import Box
+from provenet.core.errors import ProvenetError
+from provenet.core.progress import Progress, silent
+from provenet.core.proof import Precision
+from provenet.formats.tables.columns import Columns
+from provenet.formats.tables.read import TABLE_SUFFIXES, is_frame
+from provenet.numerics.environment import proof_arithmetic
+from provenet.workflows.build.built import Built, refuse_others
+
+__all__ = ["Built", "build"]
+
+# After a decimal point, the only letter is the e of an exponent. With * or ^, it is a slip such as x*np.pi.
+_FILE_NAME = re.compile(r"[^*^]*\.[A-Za-z]{2}\w*\s*")
+
+
+@proof_arithmetic()
+def build(
+    source: Any,
+    /,
+    on: Mapping[Any, Any] | Box | None = None,
+    tol: float | None = None,
+    *,
+    target: Any = None,
+    method: str | None = None,
+    max_depth: int | None = None,
+    side: Literal["above", "below"] | None = None,
+    precision: Precision | None = None,
+    inputs: Columns | None = None,
+    decimal: str | None = None,
+    header: bool | None = None,
+    labels: bool = False,
+    shape: str | Iterable[str] | None = None,
+    lipschitz: float | None = None,
+    envelopes: bool = False,
+    activation: str | None = None,
+    progress: Progress | None = None,
+) -> Built:
+    """A network for a formula, a table or a mesh, with a certificate that includes rounding.
+
+    **A formula** is a string, a SymPy expression, or a list of those for several outputs. The network is proved to be
+    within `tol` (default 1e-6) of it on the whole box. `on` maps each variable to its range, in the order of the
+    network's inputs; an end is a number, or a constant formula such as "pi/2". `max_depth` limits the hidden layers.
+    With `side`, the network stays "above" or "below" the formula. `precision` is that of the saved ONNX file:
+    "float64" (the default), "float32-io" (casts around a float64 body) or "float32". In place of the compiler, `method`
+    may name a theorem's construction: "shallow" (with `activation`), "spline", "grid", "taylor", "analytic" or
+    "cached". These also take a `construct.Smooth`. docs/constructions.md describes them.
+
+    **A table** is a path or a pandas data frame. `target` names the columns to compute, from `inputs` or else from all
+    the others. `method` is "mesh", "lipschitz" (with `lipschitz`, `envelopes` or `labels`), "shallow" (with
+    `activation`) or "pieces" (with `tol` and `shape`). docs/tables.md describes them. A look-up map needs no
+    `target`. `header` and `decimal` settle what the file leaves open.
+
+    **A mesh** is a path or a `meshio.Mesh`, and `target` a field on its nodes or a formula in x, y and z.
+
+    An option that does not apply is refused. `progress` is called with a line of text now and then.
+
+    >>> built = build("sin(x)*y", on={"x": (0, "pi"), "y": (-1, 1)}, tol=1e-6)
+    >>> built.error.basis, built.error.upper <= 1e-6
+    ('proved', True)
+    >>> built.network([[1.0, 0.5]]).round(5)
+    array([[0.42074]])
+    >>> import pandas
+    >>> build(pandas.DataFrame({"t": [0, 1, 2, 3], "v": [0, 1.01, 2, 0]}), target="v", tol=0.1).pieces
+    2
+    """
+    named: dict[str, Any] = {"on": on, "tol": tol, "target": target, "method": method, "max_depth": max_depth}
+    named |= {"side": side, "precision": precision, "inputs": inputs, "decimal": decimal, "labels": labels or None}
+    named |= {"shape": shape, "lipschitz": lipschitz, "envelopes": envelopes or None, "activation": activation}
+    named |= {"header": header}
+    options = {name: value for name, value in named.items() if value is not None}
+    progress = progress or silent
+
+    # Each source's code is loaded only when it is needed.
+    match source_kind(source, has_ranges=on is not None, has_target=target is not None):
+        case "formula":
+            from provenet.workflows.build.from_formula import build_from_formula
+
+            return build_from_formula(source, options, progress)
+        case "table":
+            from provenet.workflows.build.from_table import build_from_table
+
+            return build_from_table(source, options, progress)
+        case _:
+            from provenet.construct.record import with_names_recorded
+            from provenet.workflows.build.from_mesh import build_from_mesh
+
+            if str(method).strip().lower() == "mesh":
+                del options["method"]
+            refuse_others(options, ("target",), "a mesh")
+            network = with_names_recorded(build_from_mesh(source, target, progress=progress))
+            assert network.certificate is not None
+            return Built(network, network.certificate)
+
+
+def source_kind(source: Any, *, has_ranges: bool, has_target: bool) -> Literal["formula", "table", "mesh"]:
+    """A text is a path if it ends in a suffix or, without ranges, if it has a target or names a file."""
+    is_path = isinstance(source, os.PathLike)
+    if isinstance(source, str):
+        is_path = bool(_FILE_NAME.fullmatch(source)) or (not has_ranges and (has_target or os.path.isfile(source)))
+        if not is_path:
+            return "formula"
+    if is_frame(source) or (is_path and os.path.splitext(source)[1].lower() in TABLE_SUFFIXES):
+        return "table"
+    from provenet.workflows.build.from_mesh import is_mesh
+
+    return "mesh" if is_mesh(source) else "table" if is_path or (has_target and not has_ranges) else "formula"
+
+
+def is_table(reference: Any, *, has_ranges: bool) -> bool:
+    """Whether what a network is checked against is a table, and not a formula."""
+    kind = "formula" if reference is None else source_kind(reference, has_ranges=has_ranges, has_target=False)
+    if kind == "mesh":
+        raise ProvenetError("a network from a mesh holds that mesh, so check it alone")
+    return kind == "table"

@@ -1,0 +1,128 @@
+"""A network's error against a formula: derived again for a built network, and searched for in any other."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from provenet.analyze.bounds.stages import stages_of
+from provenet.analyze.search.distance import Distance
+from provenet.core.box import Box
+from provenet.core.certificate import Certificate
+from provenet.core.deadline import Deadline
+from provenet.core.errors import CheckError, LimitError, ProvenetError
+from provenet.core.options import finite_number, read_seconds, read_threads
+from provenet.core.printing import format_outward
+from provenet.core.progress import Progress
+from provenet.core.warn import warn
+from provenet.formats.model_files import as_network
+from provenet.formula import batched
+from provenet.formula.domain import require_defined
+from provenet.formula.inputs import formula_text, one_step_inside
+from provenet.formula.parser import Formula, parse
+from provenet.network import Network
+from provenet.numerics.devices.device import read_device
+from provenet.numerics.environment import proof_arithmetic, working_precision
+from provenet.numerics.interval import Unbounded
+from provenet.workflows.boxes import network_boxes
+from provenet.workflows.build.sources import is_table
+from provenet.workflows.check.recheck import recheck
+
+
+@proof_arithmetic()
+def check(
+    model: Any,
+    formula: Any = None,
+    /,
+    on: Any = None,
+    *,
+    gap: float = 0.01,
+    tol: float | None = None,
+    timeout: float = 60,
+    threads: int | None = None,
+    device: Any = None,
+    decimal: str | None = None,
+    header: bool | None = None,
+    progress: Progress | None = None,
+) -> Certificate:
+    """A proved enclosure of a network's largest error.
+
+    Without a formula, the model is one that `build` made, and its certificate is derived again; nothing stored with it
+    is trusted. `CheckError` is raised if its weights or names are not those that the proof is about, or if it claims
+    too much. For a network that was built from a table, give that table, as a path or a data frame, in place of the
+    formula. Any other table fails. `decimal` and `header` are as for `build`.
+
+    With a formula, the model is any network, and the error of its weights in exact arithmetic is enclosed on the box
+    `on`. The search ends when `upper <= (1 + gap) * lower` or, if `tol` is given, as soon as the error is known to be
+    at most `tol` or above it. If `timeout` or rounding ends it first, there is a warning and a wider enclosure.
+    With `device`, such as "cuda", the network is bounded there.
+
+    >>> chord = Network.from_arrays([([[1]], [0])])
+    >>> error = check(chord, "x^2", on={"x": (0, 1)})
+    >>> error.lower <= 0.25 <= error.upper <= 1.01 * error.lower, round(error.witness[0], 1)
+    (True, 0.5)
+    """
+    device = read_device(device)
+    table = formula if is_table(formula, has_ranges=on is not None) else None
+    if table is None and (decimal is not None or header is not None):
+        raise ProvenetError("a decimal mark and a header go with a table")
+    if formula is None or table is not None:
+        if on is not None or tol is not None:
+            raise ProvenetError(
+                "ranges and a tolerance go with a formula; without one, a built network's own are checked"
+            )
+        if device.uses_torch:
+            raise ProvenetError("a device goes with a formula; a built network's own proof is checked on the processor")
+        return recheck(model, table, decimal=decimal, header=header, progress=progress)
+    deadline, threads = Deadline(read_seconds(timeout), progress), read_threads(threads)
+    for name, value in (("the gap", gap), ("the tolerance", 1 if tol is None else tol)):
+        if not finite_number(value, name) > 0:
+            raise ProvenetError(f"{name} must be positive, not {value!r}")
+    network = as_network(model)
+    outer, inner = network_boxes(on, network)
+    with working_precision():
+        parsed = parse(formula_text(formula, outer.names), outer.names)
+        if len(parsed.outputs) != network.outputs:
+            raise ProvenetError(
+                f"the network has {network.outputs:,} outputs and the formula {len(parsed.outputs):,}; "
+                "give one formula for each, separated by ;"
+            )
+        caveats = require_defined(parsed.conditions, outer, one_step_inside(outer, "float64"), deadline.progress)
+        stages = stages_of(network, device)
+        try:
+            search = Distance(stages, parsed.outputs, outer, inner, gap, tol)
+        except Unbounded:
+            raise LimitError("a constant of the formula is too large to enclose") from None
+    search.upper = _bound_by_construction(network, parsed, outer)
+    with np.errstate(all="ignore"):
+        search.run(deadline, threads)
+    if not search.decided:
+        cause = "the time ran out" if deadline.remaining <= 0 else "the rest is within rounding"
+        least, most = format_outward(search.lower, float(search.upper), digits=3)
+        message = f"the error is only known to lie between {least} and {most}: {cause}"
+        warn(message)
+    if any(each.trusts_library for each in search.formulas):
+        caveats += (f"NumPy and SciPy compute the formula's functions and powers to within {batched.ULPS} ulps",)
+    return Certificate(
+        quantity=f"sup |network - f| in exact arithmetic, where f = {parsed.text}",
+        lower=search.lower,
+        upper=float(search.upper),
+        basis="proved",
+        domain=outer,
+        assumptions=(*stages.assumptions, *caveats),
+        method=f"branch and bound on {search.boxes:,} boxes",
+        witness=tuple(search.witness.tolist()),
+    )
+
+
+def _bound_by_construction(network: Network, formula: Formula, box: Box) -> float:
+    """What a network's own proof gives, if it was built for this formula. Linear bounds cannot follow its sawteeth."""
+    text = network.proof.trace.get("formula") if network.proof and "kind" not in network.proof.trace else None
+    with suppress(CheckError, ProvenetError), working_precision():
+        if isinstance(text, str) and parse(text, box.names).outputs == formula.outputs:
+            own = recheck(network)
+            assert own.domain is not None
+            covered = np.less_equal(own.domain.lower, box.lower) & np.less_equal(box.upper, own.domain.upper)
+            if own.domain.names == box.names and covered.all() and not own.assumptions:
+                return own.upper
+    return np.inf

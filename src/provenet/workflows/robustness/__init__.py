@@ -1,0 +1,3 @@
+"""`robustness`, of points or of a data set."""
+
+__all__: list[str] = []

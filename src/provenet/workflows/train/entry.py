@@ -1,0 +1,197 @@
+"""Data goes in, and a trained network comes out."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from provenet.core.errors import ProvenetError
+from provenet.core.options import whole_number
+from provenet.core.progress import Progress, silent
+from provenet.core.warn import warn
+from provenet.learn.optimisers import Rule
+from provenet.learn.training.architectures import for_standardised_data
+from provenet.learn.training.backpropagation import Risk
+from provenet.learn.training.fitting import as_numpy
+from provenet.learn.training.initialisation import generator, initialise
+from provenet.learn.training.parameters import Parameters
+from provenet.learn.training.planning import products
+from provenet.learn.training.scaling import Scaling, in_raw_units, in_scaled_units, without_constants
+from provenet.network import Activation
+from provenet.network.training_record import TrainingRecord
+from provenet.workflows.pixels import pixel_units
+from provenet.workflows.train.data import (
+    Examples,
+    Reading,
+    matched,
+    read_examples,
+    with_guessed_classes,
+    with_targets_in_order,
+)
+from provenet.workflows.train.faults import diagnose
+from provenet.workflows.train.rows import overlap_with, record_of, repeats, split
+from provenet.workflows.train.run import Options, Run, run
+from provenet.workflows.train.start import given_network, named, new_network, require_gradients, scalings, with_pixels
+from provenet.workflows.train.trained import History, Trained, figures
+
+__all__ = ["Trained", "train"]
+
+# Multiplications spent on the figures of the training rows: a few seconds.
+_MEASURING_WORK = 1e10
+
+
+def train(
+    x: Any,
+    y: Any = None,
+    *,
+    hidden: int | Sequence[int] | None = None,
+    conv: int | Sequence[int] = (),
+    activation: str | Activation | None = None,
+    start: Any = None,
+    initialisation: str | None = None,
+    frozen: Iterable[int] = (),
+    optimiser: str | Rule = "adam",
+    step: float | None = None,
+    schedule: str | None = None,
+    batch: int | None = None,
+    epochs: int | None = None,
+    weight_decay: float | None = None,
+    scale: bool = True,
+    holdout: float | None = None,
+    test: Any = None,
+    labels: bool | None = None,
+    inputs: Any = None,
+    decimal: str | None = None,
+    header: bool | None = None,
+    seed: int = 0,
+    device: str = "cpu",
+    progress: Progress | None = None,
+) -> Trained:
+    """Fit a network to data, under the square loss for amounts and cross-entropy for classes.
+
+    `x` and `y` are arrays, a table and the name of its target column, or two IDX files. The network has the `hidden`
+    widths, (64, 64) unless given, or is `start`: anything that `load` takes. Part of the rows is held out, and the
+    epoch that does best on them is returned. Its figures are measured, and nothing is proved. Ctrl-C ends the run and
+    returns the best so far; a run that diverges raises `DivergenceError`. docs/training.md describes each option.
+
+    >>> x = np.linspace(-100, 100, 200)
+    >>> fitted = train(x, 5 + abs(x), hidden=(16,), epochs=200)
+    >>> fitted.held_out["r2"].lower > 0.999, fitted.held_out["r2"].basis, fitted([-50.0]).round()
+    (True, 'measured', array([[55.]]))
+    """
+    progress = progress or silent
+    options = Options(optimiser, step, schedule, batch, epochs, weight_decay, device)
+    # Apart, so that the held-out rows do not depend on the architecture.
+    splitting, drawing, shuffling = generator(whole_number(seed, "seed", least=0)).spawn(3)
+    if start is not None and (hidden is not None or np.size(conv) or activation is not None):
+        raise ProvenetError("a network to start from brings its own layers, so leave out hidden, conv and activation")
+
+    reading = Reading(inputs, decimal, header, labels)
+    examples = read_examples(x, y, reading, progress)
+    if labels is None:
+        examples = with_guessed_classes(examples)
+    if start is None:
+        net = new_network(examples, hidden, conv, activation)
+    else:
+        net, examples = given_network(start, examples)
+    keeps_weights = start is not None and initialisation is None
+    frozen = tuple(frozen) if isinstance(frozen, Iterable) else (frozen,)
+    earlier = net.training if keeps_weights else None
+    tested = None
+    if test is not None:
+        tested = _test_examples(test, examples, reading, progress)
+        tested = _new_rows(with_pixels(tested, pixel_units(examples)), examples, earlier)
+    progress("Holding out rows")
+    training, held_out = split(examples, holdout, splitting, earlier)
+    record = record_of(training, held_out, earlier)
+
+    progress("Scaling the data")
+    layout = Parameters(net, frozen=frozen)
+    require_gradients(layout)
+    units = scalings(layout, training, keeps_weights) if scale else (None, None)
+    if keeps_weights:
+        net = in_scaled_units(net, *units)
+    else:
+        net = (
+            for_standardised_data(net, drawing)
+            if initialisation is None
+            else initialise(net, initialisation, seed=drawing)
+        )
+        net = without_constants(net, *units) if start is None else net
+    parameters = Parameters(net, frozen=frozen, parameterisation="ntk" if initialisation == "ntk" else "standard")
+    judge = None if held_out is None else _risk(parameters, held_out, *units)
+    outcome = run(_risk(parameters, training, *units), judge, options, shuffling, progress)
+
+    net = named(in_raw_units(parameters.network(as_numpy(outcome.fit.w)), *units), examples)
+    net = replace(net, training=record)
+    sample = training.take(slice(None, None, math.ceil(len(training) * products(parameters) / _MEASURING_WORK)))
+    parts = {"held_out": held_out, "test": tested, "training": sample}
+    measured: dict[str, Any] = {part: {} for part in parts}
+    try:
+        for part, rows in parts.items():
+            measured[part] = figures(net, rows, part.replace("_", "-"), progress)
+    except KeyboardInterrupt:
+        outcome.fit.ending = "diverged" if outcome.fit.ending == "diverged" else "interrupted"
+    counts = {"training": training, "held_out": held_out, "test": tested, "sampled": sample}
+    result = Trained(
+        net,
+        _history(outcome, examples, units[1], held_out is not None),
+        examples.classes,
+        rows={part: len(rows or ()) for part, rows in counts.items()},
+        settings={**outcome.settings, "seed": int(seed)},
+        **measured,
+    )
+    diagnose(result, outcome, training, scaled=units[0] is not None, keeps_weights=keeps_weights)
+    return result
+
+
+def _test_examples(test: Any, like: Examples, reading: Reading, progress: Progress) -> Examples:
+    """`test` is a pair (x, y), a table with the same columns, or an IDX file with its labels beside it."""
+    plain = Reading(labels=like.classes is not None)
+    if isinstance(test, tuple | list):
+        if len(test) != 2:
+            raise ProvenetError("test must be a pair (x, y), a table, or an IDX file")
+        examples = read_examples(test[0], test[1], plain, progress)
+    elif like.columns is None:
+        examples = read_examples(test, None, plain, progress)
+    else:
+        target, inputs = like.columns
+        examples = read_examples(test, target, replace(reading, inputs=inputs, labels=plain.labels), progress)
+    examples = with_targets_in_order(matched(examples, like.input_names, like.classes), like.target_names)
+    if examples.x.shape[1] != like.x.shape[1] or examples.y.shape[1:] != like.y.shape[1:]:
+        raise ProvenetError("the test data must have as many inputs and targets as the training data")
+    return examples
+
+
+def _new_rows(tested: Examples, examples: Examples, earlier: TrainingRecord | None) -> Examples | None:
+    """The test rows that neither this run nor an earlier one has had."""
+    new = ~repeats(tested, examples) & overlap_with(earlier, tested).new
+    if new.all():
+        return tested
+    where = "are in the training data" + ", or may have been in that of the network to start from" * bool(earlier)
+    left = "are left out of the test" if new.any() else "none is left to test on"
+    message = f"{len(new) - new.sum():,} of the {len(new):,} test rows {where}, and {left}"
+    warn(message)
+    return tested.take(new) if new.any() else None
+
+
+def _risk(parameters: Parameters, examples: Examples, inputs: Scaling | None, targets: Scaling | None) -> Risk:
+    x = examples.x if inputs is None else inputs(examples.x)
+    y = examples.y if targets is None else targets(examples.y)
+    return Risk(parameters, x, y, "cross_entropy" if examples.classes else "square")
+
+
+def _history(outcome: Run, examples: Examples, targets: Scaling | None, holds_out: bool) -> History:
+    loss, unit, fit = "cross-entropy" if examples.classes else "mean squared error", 1.0, outcome.fit
+    if targets is not None and len(targets.spread) == 1:
+        unit = float(targets.spread[0]) ** 2
+    elif targets is not None:
+        loss, unit = "mean squared error over the variance", 1 / len(targets.spread)
+    elif not examples.classes:
+        unit = 1 / examples.y.shape[1]
+    with np.errstate(over="ignore"):
+        training, held_out = unit * np.array(fit.training), unit * np.array(fit.held_out) if holds_out else None
+    bound = None if outcome.bound is None else unit * outcome.bound
+    return History(loss, training, held_out, fit.best, fit.steps, fit.ending, outcome.theorem, bound)

@@ -1,0 +1,139 @@
+"""The network that training starts from, and the units in which it trains."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from provenet.core.errors import LimitError, ProvenetError
+from provenet.core.options import whole_number
+from provenet.core.table import TABLE_CELLS
+from provenet.core.warn import warn
+from provenet.formats.model_files import as_stored
+from provenet.learn.training.architectures import architecture
+from provenet.learn.training.parameters import Parameters
+from provenet.learn.training.scaling import Scaling
+from provenet.network import Conv, MaxPool, Network
+from provenet.network.activations import as_activation, shape_of
+from provenet.workflows.pixels import Units, converted, pixel_units, units_text
+from provenet.workflows.robustness.classes import before_sigmoid, own_classes
+from provenet.workflows.train.data import Examples, matched, with_targets_in_order
+
+# Adam in float64 keeps about a dozen vectors of this length.
+TRAINED_SIZE = 20_000_000
+_MANY_CLASSES = 100
+
+
+def new_network(examples: Examples, hidden: Any, conv: Any, activation: Any) -> Network:
+    channels, shape = _sizes(conv, "conv"), examples.shape
+    widths = _sizes(((128,) if channels else (64, 64)) if hidden is None else hidden, "hidden")
+    if channels and len(shape) < 3:
+        # A bare image, or a row taken as a signal, has one channel.
+        shape = (1, *shape)
+    if examples.classes is not None and len(examples.classes) < 2:
+        raise ProvenetError(
+            f"{examples.source}: every row has the class {examples.classes[0]!r}; a classifier needs two"
+        )
+    outputs = len(examples.classes) if examples.classes else examples.y.shape[1]
+    if examples.classes and outputs > max(_MANY_CLASSES, len(examples) / 2):
+        raise ProvenetError(
+            f"{examples.source} has {outputs:,} classes in {len(examples):,} rows, so most occur once and cannot be "
+            "learnt; is the target a column of names or of amounts?"
+        )
+    if len(examples) * outputs > TABLE_CELLS:
+        raise LimitError(f"{outputs:,} outputs at {len(examples):,} rows are past the limit of {TABLE_CELLS:,} values")
+    if not channels:
+        _require_size(sum((a + 1) * b for a, b in zip([examples.x.shape[1], *widths], [*widths, outputs], strict=True)))
+    sigma = as_activation("relu" if activation is None else activation)
+    return architecture(shape, channels, widths, outputs, sigma)
+
+
+def given_network(start: Any, examples: Examples) -> tuple[Network, Examples]:
+    """The network in `start`, and the examples in its units and in the order of its names."""
+    net = as_stored(start, _module_input_shape(start, examples.shape)).network
+    examples = with_targets_in_order(matched(examples, net.input_names, None), net.output_names)
+    if net.inputs != examples.x.shape[1]:
+        raise ProvenetError(
+            f"the network takes {net.inputs:,} inputs, but {examples.source} has {examples.x.shape[1]:,}"
+        )
+    if examples.classes is not None:
+        numbered = tuple(map(str, range(net.outputs)))
+        classes = own_classes(net) or (numbered if net.outputs > 1 and set(examples.classes) <= set(numbered) else None)
+        # Cross-entropy takes logits, and a probability would stand for the second class everywhere.
+        net, examples = before_sigmoid(net) or net, matched(examples, None, classes)
+    examples = with_pixels(examples, net.training.pixels if net.training else None)
+    wanted = len(examples.classes) if examples.classes else examples.y.shape[1]
+    if net.outputs != wanted and not (examples.classes and (net.outputs, wanted) == (1, 2)):
+        what = "classes" if examples.classes else "target(s); if the target holds classes, pass --labels"
+        raise ProvenetError(f"the network has {net.outputs:,} output(s), but {examples.source} has {wanted:,} {what}")
+    # The proof and the caveats spoke of the old weights.
+    return replace(net, proof=None, caveats=(), parts_box=None), examples
+
+
+def with_pixels(examples: Examples, units: Units | None) -> Examples:
+    """Images in the units that the network is trained in."""
+    if units is None or (found := pixel_units(examples)) in (None, units):
+        return examples
+    assert found is not None
+    message = f"the pixels of {examples.source} are scaled to run {units_text(units)}, as in training"
+    warn(message)
+    return converted(examples, found, units)
+
+
+def named(net: Network, examples: Examples) -> Network:
+    outputs = examples.classes or examples.target_names
+    return replace(
+        net,
+        input_names=net.input_names or examples.input_names,
+        output_names=outputs if outputs and len(outputs) == net.outputs else net.output_names,
+    )
+
+
+def scalings(parameters: Parameters, examples: Examples, given: bool) -> tuple[Scaling | None, Scaling | None]:
+    """How to standardise inputs and targets. A side is left alone if folding would break a sharing or a freeze."""
+    net, blocks = parameters.start, parameters.blocks
+    tied = {position[0] for positions in net.shared for position in positions}
+
+    def may_change(number: int) -> bool:
+        block = blocks[number]
+        return block is not None and number not in tied and (block.free or not given)
+
+    inputs = targets = None
+    if may_change(0):
+        conv = net.layers[0].weight if isinstance(net.layers[0].weight, Conv) else None
+        pads = conv is not None and any(conv.geometry["padding"])
+        inputs = Scaling.of(examples.x, together=conv is not None or len(examples.shape) > 1, centred=not pads)
+    if examples.classes is None and may_change(net.depth) and not isinstance(net.layers[-1].weight, Conv):
+        targets = Scaling.of(examples.y)
+    return inputs, targets
+
+
+def is_convolutional(net: Network) -> bool:
+    return any(not isinstance(layer, MaxPool) and isinstance(layer.weight, Conv) for layer in net.layers)
+
+
+def require_gradients(parameters: Parameters) -> None:
+    if not parameters.size:
+        raise ProvenetError("every layer is frozen, so there is nothing to train")
+    _require_size(parameters.size)
+    if any(block and block.free and shape_of(block.map.layer.activation).jumps for block in parameters.blocks):
+        raise ProvenetError("a step function passes no gradient; freeze its layer, or choose another activation")
+
+
+def _require_size(size: int) -> None:
+    if size > TRAINED_SIZE:
+        raise LimitError(f"the network would have {size:,} parameters; training takes at most {TRAINED_SIZE:,}")
+
+
+def _sizes(given: Any, what: str) -> list[int]:
+    sizes = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    return [whole_number(size, f"each entry of {what}", least=1) for size in sizes]
+
+
+def _module_input_shape(start: Any, shape: tuple[int, ...]) -> tuple[int, ...] | None:
+    """The shape of a point, for a PyTorch module, with a channel axis if its first convolution misses one."""
+    if not hasattr(start, "modules") or hasattr(start, "provenet_input_shape"):
+        return None
+    first: Any = next((each for each in start.modules() if not list(each.children())), None)
+    return (1, *shape) if hasattr(first, "in_channels") and np.size(first.kernel_size) == len(shape) else shape

@@ -1,0 +1,3 @@
+"""`verify` and `verify_all`."""
+
+__all__: list[str] = []

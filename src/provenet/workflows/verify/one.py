@@ -1,0 +1,110 @@
+"""Prove that a network never meets a property, or find an input at which it does."""
+
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from provenet.analyze.bounds.stages import stages_of
+from provenet.analyze.search.decide import TIMED_OUT, decide
+from provenet.core.deadline import Deadline, TimeUp
+from provenet.core.errors import ProvenetError
+from provenet.core.options import read_seconds, read_threads
+from provenet.core.printing import format_inward
+from provenet.core.progress import Progress
+from provenet.core.property import Property
+from provenet.core.verdict import Verdict
+from provenet.core.warn import warn
+from provenet.formats.model_files import as_stored
+from provenet.formats.vnnlib.read import parse_vnnlib, read_vnnlib
+from provenet.network import Network
+from provenet.numerics.devices.device import read_device
+from provenet.numerics.environment import proof_arithmetic
+
+
+@proof_arithmetic()
+def verify(
+    model: Any,
+    prop: Property | str | os.PathLike[str],
+    /,
+    *,
+    timeout: float = 60,
+    threads: int | None = None,
+    device: Any = None,
+    progress: Progress | None = None,
+) -> Verdict:
+    """Decide a VNN-LIB property, given as a path or as text, for a network or anything that `load` takes.
+
+    The property describes the unwanted case: "unsat" proves that it never occurs, and "sat" comes with an input at
+    which it does. The search runs on `threads` threads, by default one for each core, for at most `timeout` seconds.
+    With `device`, such as "cuda", the bounds are worked out there. A property that no network can meet is "unsat"
+    and `vacuous`. That, and each of the verdict's `notes`, is also a warning.
+
+    >>> from provenet import Network
+    >>> absolute = Network.from_arrays([([[1], [-1]], [0, 0]), ([[1, 1]], [0])])
+    >>> text = "(declare-const X_0 Real) (declare-const Y_0 Real) (assert (<= -1 X_0 2)) (assert (%s Y_0 2))"
+    >>> verify(absolute, text % ">").result, verify(absolute, text % ">=").witness
+    ('unsat', (2.0,))
+    """
+    verdict = verdict_on(model, prop, timeout=timeout, threads=threads, device=device, progress=progress)
+    for remark in verdict.remarks:
+        warn(remark)
+    return verdict
+
+
+def verdict_on(
+    model: Any,
+    prop: Property | str | os.PathLike[str],
+    *,
+    timeout: float,
+    threads: int | None = None,
+    device: Any,
+    progress: Progress | None,
+) -> Verdict:
+    """`verify` without the warnings, which nobody would see on a worker."""
+    device = read_device(device)
+    deadline, threads = Deadline(read_seconds(timeout), progress), read_threads(threads)
+    stored = as_stored(model)
+    network = stored.network
+    if stored.set_aside:
+        raise ProvenetError(
+            f"the model ends in {', '.join(stored.set_aside)}, which cannot be verified. To verify the values before "
+            "it, export the model without it, or pass the network that load returns"
+        )
+    try:
+        wanted = _property(prop, deadline.check)
+    except TimeUp:
+        return replace(TIMED_OUT, method="the time ran out while the files were read", seconds=deadline.elapsed)
+    if (wanted.inputs, wanted.outputs) != (network.inputs, network.outputs):
+        raise ProvenetError(
+            f"the property has {wanted.inputs:,} inputs and {wanted.outputs:,} outputs, "
+            f"but the network has {network.inputs:,} and {network.outputs:,}"
+        )
+    with device.in_use():
+        verdict = decide(stages_of(network, device), wanted, deadline, threads)
+    return replace(verdict, notes=verdict.notes + _beyond_domain(network, wanted))
+
+
+def _beyond_domain(network: Network, prop: Property) -> tuple[str, ...]:
+    if (box := network.domain) is None or not prop.cases:
+        return ()
+    lower = map(min, zip(*(case.lower for case in prop.cases), strict=True))
+    upper = map(max, zip(*(case.upper for case in prop.cases), strict=True))
+    for index, (low, high) in enumerate(zip(lower, upper, strict=True)):
+        if low < box.lower[index] or high > box.upper[index]:
+            start, end = format_inward(box.lower[index], box.upper[index])
+            return (
+                f"the property lets X_{index} leave [{start}, {end}], on which the network was built; "
+                "out there the verdict holds for the network, but not for what it approximates",
+            )
+    return ()
+
+
+def _property(prop: Any, watch: Callable[[], None]) -> Property:
+    if isinstance(prop, Property):
+        return prop
+    if isinstance(prop, str) and "(declare-" in prop.lower():
+        return parse_vnnlib(prop, watch=watch)
+    if isinstance(prop, str | os.PathLike):
+        return read_vnnlib(prop, watch)
+    raise ProvenetError(f"a property is the path or the text of a VNN-LIB file, not {type(prop).__name__}")
