@@ -30,6 +30,7 @@ def square(number, mark, report):
 
 
 def threads_seen(report):
+    import numpy  # noqa: F401  (it brings the BLAS that is asked about)
     from threadpoolctl import threadpool_info
 
     from provenet.core.options import read_threads

@@ -11,7 +11,8 @@ PROGRAM = """
 import numpy as np
 import provenet.analyze.regions.sweep, provenet.construct.mesh.pairs
 from provenet.analyze.bounds.loops import box_minimum
-from provenet.network import kernel, square
+from provenet.network import square
+from provenet.network.evaluate import kernel
 
 least = np.zeros(1)
 box_minimum(np.ones((1, 1)), np.zeros(1, int), np.ones((1, 1)), np.ones((1, 1)), 0.0, least)
