@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +26,11 @@ from provenet.formats.tables.delimited import read_delimited
 from provenet.formats.tables.maps import unfold_map
 from provenet.formats.tables.numerals import fault, numbers
 
+if TYPE_CHECKING:
+    import pandas
+
+TableSource: TypeAlias = "str | os.PathLike[str] | pandas.DataFrame"
+
 _READERS = {".npy": read_npy, ".mat": read_matlab, ".parquet": read_parquet, ".pq": read_parquet}
 _WORKBOOKS = (".xlsx", ".xlsm")
 _UNREAD = (".xls", ".xlsb", ".ods", ".numbers", ".zip", ".zst", ".rds", ".rda", ".rdata", ".feather", ".pkl", ".json")
@@ -33,7 +38,7 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *_READERS, *_WORKBOOKS)
 
 
 def read_data(
-    source: Any,
+    source: TableSource,
     target: Columns | None,
     *,
     inputs: Columns | None = None,
@@ -114,7 +119,7 @@ def read_points(
     return np.ascontiguousarray(numbers(table, columns, decimal, progress)), table.rows
 
 
-def is_frame(source: Any) -> bool:
+def is_frame(source: object) -> "TypeGuard[pandas.DataFrame]":
     return any(kind.__name__ == "DataFrame" and kind.__module__.startswith("pandas") for kind in type(source).__mro__)
 
 
