@@ -1,8 +1,9 @@
 """Axis-parallel boxes with float64 corners."""
 
 import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, SupportsFloat
 
 from provenet.core.errors import ProvenetError
 from provenet.core.printing import format_inward
@@ -39,6 +40,12 @@ class Box:
         """Each side in words, rounded inward: what is claimed on the box holds on what is printed."""
         sides = zip(self.names, self.lower, self.upper, strict=True)
         return [f"{name} in [{', '.join(format_inward(low, high))}]" for name, low, high in sides]
+
+
+# "LO:HI", or two ends. An end is a number, or a constant formula such as "pi/2" in text or SymPy.
+Range = str | Iterable[str | SupportsFloat]
+# Every spelling of `on=`: ranges by name, one range for all inputs, or one for each, as in [(0, 1), "y=-1:1"].
+Ranges = Box | Mapping[Any, Range] | Range | Iterable[Range]
 
 
 def box_to_json(box: Box) -> dict[str, Any]:

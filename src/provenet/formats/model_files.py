@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 from provenet.core.atomic import replacing, require_writable
 from provenet.core.errors import FileFormatError, LimitError, ProvenetError
@@ -41,6 +41,22 @@ _OTHER_FORMATS = {
 class _HasNetwork(Protocol):
     @property
     def network(self) -> Network: ...
+
+
+class _OnnxModel(Protocol):
+    def SerializeToString(self) -> bytes: ...
+
+
+class _TorchModule(Protocol):
+    def named_modules(self) -> object: ...
+
+
+class _ScikitEstimator(Protocol):
+    def get_params(self) -> object: ...
+
+
+# What `load` takes. Other packages' models are protocols, so that none has to be installed or imported.
+Model = Network | _HasNetwork | _PathLike | _OnnxModel | _TorchModule | _ScikitEstimator
 
 
 def require_model_path(path: _PathLike) -> None:
@@ -82,17 +98,17 @@ def save(model: Network | _HasNetwork, path: _PathLike, *, dense: bool = False) 
     return description
 
 
-def load(model: Any, *, input_shape: Sequence[int] | None = None) -> Network:
+def load(model: Model, *, input_shape: Sequence[int] | None = None) -> Network:
     """The network in a model, with any stored certificate as an assumed one. `pn.load` can also derive that again."""
     return as_stored(model, input_shape).network
 
 
-def as_network(model: Any) -> Network:
+def as_network(model: Model) -> Network:
     """The network in whatever a workflow was given: a Network, a result that holds one, or what `load` takes."""
     return as_stored(model).network
 
 
-def as_stored(model: Any, input_shape: Sequence[int] | None = None) -> StoredModel:
+def as_stored(model: Model, input_shape: Sequence[int] | None = None) -> StoredModel:
     """As `as_network`, with what a reader found out beside the network."""
     shape = None if input_shape is None else checked_shape(input_shape)
     if isinstance(model, str | os.PathLike):
@@ -141,7 +157,7 @@ def read_model(path: _PathLike, input_shape: Sequence[int] | None = None) -> Sto
                 raise FileFormatError(_OTHER_FORMATS.get(suffix, _UNKNOWN_FORMAT))
 
 
-def _read_object(model: Any, input_shape: Sequence[int] | None, source: str) -> StoredModel:
+def _read_object(model: Model, input_shape: Sequence[int] | None, source: str) -> StoredModel:
     def is_a(module: str, name: str) -> bool:
         # An object of a package exists only if that is loaded, so none has to be imported to ask.
         return isinstance(model, getattr(sys.modules.get(module), name, ()))
