@@ -3,10 +3,11 @@
 import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, wait
+from concurrent import futures
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from contextlib import closing
 from functools import partial
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from provenet.core.deadline import Deadline
 from provenet.core.errors import ProvenetError
@@ -21,13 +22,22 @@ Key = TypeVar("Key")
 _SECONDS_BETWEEN_LOOKS = 0.25
 
 
+class DaskClient(Protocol):
+    """A `distributed.Client`, which need not be installed."""
+
+    def get_executor(self) -> futures.Executor: ...
+
+
+Executor: TypeAlias = futures.Executor | DaskClient
+
+
 class _Ticket(NamedTuple, Generic[Key]):
     key: Key
     losses: int = 0
     alone: bool = False
 
 
-def workers_of(executor: Any) -> Workers | None:
+def workers_of(executor: Executor | None) -> Workers | None:
     """Check an `executor` argument. None stands for this thread."""
     if executor is None:
         return None
@@ -36,11 +46,12 @@ def workers_of(executor: Any) -> Workers | None:
         # An object of a package exists only if that is loaded, so Dask need not be imported to ask.
         return isinstance(executor, getattr(sys.modules.get(module), name, ()))
 
+    dask: Any = executor
     if is_a("distributed", "Client"):
-        return DaskWorkers(executor, executor.get_executor())
+        return DaskWorkers(dask, dask.get_executor())
     if is_a("distributed.cfexecutor", "ClientExecutor"):
-        return DaskWorkers(executor._client, executor)
-    if not isinstance(executor, Executor):
+        return DaskWorkers(dask._client, dask)
+    if not isinstance(executor, futures.Executor):
         raise ProvenetError(
             f"executor must be a concurrent.futures.Executor or a Dask Client, not {type(executor).__name__}"
         )
