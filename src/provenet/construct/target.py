@@ -18,7 +18,7 @@ from provenet.core.box import Box
 from provenet.core.certificate import Basis
 from provenet.core.errors import DomainError, LimitError, ProvenetError
 from provenet.core.printing import format_exact
-from provenet.formula.batched import ULPS, BatchedFormula
+from provenet.formula.batched import BatchedFormula
 from provenet.formula.derivative import NotDifferentiable, derivative
 from provenet.formula.domain import require_defined, require_real_at_ends
 from provenet.formula.expression import Expr, nodes
@@ -30,6 +30,7 @@ from provenet.formula.sampling import sample
 from provenet.numerics.array_types import Floats
 from provenet.numerics.environment import working_precision
 from provenet.numerics.rounding import SAFETY, TINY
+from provenet.numerics.spans import ULPS
 
 Index = tuple[int, ...]  # a multi-index: how often to differentiate along each axis
 

@@ -5,72 +5,24 @@ which a test holds against Arb. An end that is NaN means that nothing is known.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import reduce
 from itertools import accumulate
 from operator import add, mul
 from typing import Any
 
 import numpy as np
-from flint import arb, fmpq
 
 from provenet.formula.enclosure import enclose
 from provenet.formula.expression import Expr, nodes
 from provenet.formula.functions import FUNCTIONS
 from provenet.numerics.array_types import Floats
-from provenet.numerics.rounding import TINY, down, up
+from provenet.numerics.spans import ULPS, Spans
 
-ULPS = 64
-
-
-@dataclass(frozen=True)
-class Spans:
-    """Intervals, as arrays of their ends."""
-
-    low: Any
-    high: Any
-
-    def __neg__(self) -> "Spans":
-        return Spans(-self.high, -self.low)
-
-    def __abs__(self) -> "Spans":
-        return Spans(np.maximum(np.maximum(self.low, -self.high), 0), np.maximum(-self.low, self.high))
-
-    def __add__(self, other: "Spans") -> "Spans":
-        return _hull(0, self.low + other.low, self.high + other.high)
-
-    def __mul__(self, other: "Spans") -> "Spans":
-        return _hull(0, *(a * b for a in (self.low, self.high) for b in (other.low, other.high)))
-
-    def __pow__(self, exponent: int) -> "Spans":
-        if exponent in (0, 1):
-            return self if exponent else _ONE
-        base = self if exponent % 2 else abs(self)
-        power = _hull(ULPS, np.power(base.low, float(exponent)), np.power(base.high, float(exponent)))
-        return power.unless((self.low <= 0) & (self.high >= 0)) if exponent < 0 else power
-
-    def clip(self, least: float, most: float = np.inf) -> "Spans":
-        return Spans(np.clip(self.low, least, most), np.clip(self.high, least, most))
-
-    def unless(self, unknown: Any) -> "Spans":
-        return Spans(np.where(unknown, np.nan, self.low), np.where(unknown, np.nan, self.high))
-
-
-def _hull(ulps: int, *values: Any) -> Spans:
-    """Two more ulps cover the rounding of the values, if they come from one operation, and of this widening."""
-    low, high, share = reduce(np.minimum, values), reduce(np.maximum, values), (ulps + 2) * 2.0**-52
-    return Spans(low - (share * np.abs(low) + TINY), high + (share * np.abs(high) + TINY))
-
-
-def _constant(value: fmpq | arb) -> Spans:
-    return Spans(np.float64(down(value)), np.float64(up(value)))
-
-
-_ONE = _constant(fmpq(1))
+_ONE = Spans.of(1)
 
 
 def _monotone(name: str) -> Callable[[Spans], Spans]:
-    return lambda x: _hull(ULPS, FUNCTIONS[name].sample(x.low), FUNCTIONS[name].sample(x.high))
+    return lambda x: Spans.hull(FUNCTIONS[name].sample(x.low), FUNCTIONS[name].sample(x.high), ulps=ULPS)
 
 
 def _may_hold(x: Spans, phase: float, period: int) -> Any:
@@ -89,7 +41,7 @@ def _wave(name: str, crest: float) -> Callable[[Spans], Spans]:
 
 
 def _sigmoid(x: Spans) -> Spans:
-    return (_ONE + _exp(-x.clip(-700, 700))) ** -1 + Spans(-1e-300, 1e-300)
+    return (_ONE + _exp(-x.clamp(-700, 700))) ** -1 + Spans(-1e-300, 1e-300)
 
 
 _exp, _sqrt, _sinh = _monotone("exp"), _monotone("sqrt"), _monotone("sinh")
@@ -115,19 +67,13 @@ _RULES: dict[str, tuple[Callable[[Spans], Spans], Callable[[Spans, Spans], Spans
 }
 
 
-def _real_power(base: Spans, exponent: Spans) -> Spans:
-    base = base.clip(0)
-    powers = (np.power(x, y) for x in (base.low, base.high) for y in (exponent.low, exponent.high))
-    return _hull(ULPS, *powers)
-
-
 class BatchedFormula:
     """Make it under `working_precision`; after that it needs no Arb, and threads may share it."""
 
     def __init__(self, expression: Expr) -> None:
         self._order = nodes(expression)
         self._constants: dict[Expr, Spans] = {}
-        self._weights = {node: [_constant(each) for each in (*node.weights, node.value)] for node in self._order}
+        self._weights = {node: [Spans.of(each) for each in (*node.weights, node.value)] for node in self._order}
         for node in self._order:
             if not node.variables:
                 self._constants[node] = Spans(*map(np.float64, enclose(node, {}).floats()))
@@ -172,7 +118,7 @@ class BatchedFormula:
             case "product":
                 return reduce(mul, (arg**power for arg, power in zip(args, node.powers, strict=True)))
             case "power":
-                return _real_power(*args)
+                return args[0].real_power(args[1])
             case "max":
                 return Spans(reduce(np.maximum, (a.low for a in args)), reduce(np.maximum, (a.high for a in args)))
         return _RULES[node.kind][0](args[0])
@@ -190,7 +136,7 @@ class BatchedFormula:
                     for arg, power, left, right in zip(args, node.powers, before, after, strict=True)
                 ]
             case "power":
-                return [args[1] * _real_power(args[0], args[1] + -_ONE)]
+                return [args[1] * args[0].real_power(args[1] - _ONE)]
             case "max":
                 rivals = [~(arg.high < value.low) for arg in args]
                 alone = reduce(add, (1.0 * rival for rival in rivals)) == 1

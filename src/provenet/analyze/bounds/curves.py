@@ -9,9 +9,7 @@ import numpy as np
 from provenet.network.activations import Activation, derivative_at, shape_of, value_at
 from provenet.numerics.array_types import Floats
 from provenet.numerics.devices.device import CPU, Device, device_of, namespace
-
-ULPS = 64
-ALLOWANCE = ULPS * 2.0**-52
+from provenet.numerics.spans import ALLOWANCE, ULPS
 
 CHOICES = 6
 _CELLS = 12

@@ -22,10 +22,11 @@ from provenet.analyze.search.halving import divisible, halve, pack_sums, unpack_
 from provenet.analyze.search.witness import enclose_outputs
 from provenet.core.box import Box
 from provenet.core.deadline import Deadline, TimeUp
-from provenet.formula.batched import BatchedFormula, Spans
+from provenet.formula.batched import BatchedFormula
 from provenet.formula.expression import Expr
 from provenet.numerics.array_types import Floats
 from provenet.numerics.devices.device import host
+from provenet.numerics.spans import Spans
 
 
 class Distance:

@@ -7,12 +7,10 @@ from typing import Any
 
 from flint import arb, arb_series
 
-from provenet.analyze.bounds.curves import ULPS
 from provenet.network.activations import Activation
 from provenet.numerics.environment import working_precision
 from provenet.numerics.rounding import SAFETY
-
-ALLOWANCE = ULPS * 2.0**-52
+from provenet.numerics.spans import ALLOWANCE, ULPS
 
 
 @dataclass(frozen=True)
