@@ -87,8 +87,8 @@ def _against_certificate(
 
 def _against_formula(model: Path, formula: str, on: list[str] | None, options: dict[str, Any], as_json: bool) -> None:
     from provenet.core.printing import format_down, format_exact, format_up
+    from provenet.core.text import shortened
     from provenet.formats.model_files import load
-    from provenet.formula.tokens import shortened
     from provenet.numerics.devices.device import read_device
     from provenet.workflows.check.distance import check
 

@@ -46,7 +46,7 @@ def print_lines(lines: list[tuple[str, str]]) -> None:
 
 def _formula_lines(network: "Network", error: Certificate) -> list[tuple[str, str]]:
     from provenet.core.printing import format_up
-    from provenet.formula.tokens import shortened
+    from provenet.core.text import shortened
 
     assert network.proof is not None
     trace = network.proof.trace

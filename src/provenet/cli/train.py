@@ -186,7 +186,7 @@ def _numbers(text: str | None, option: str) -> list[int] | None:
 
 
 def _lines(trained: "Trained") -> list[tuple[str, str]]:
-    from provenet.core.table import listed
+    from provenet.core.text import listed
 
     net, history, settings = trained.network, trained.history, trained.settings
     if trained.classes:

@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from provenet.core.errors import FileFormatError, LimitError
+from provenet.core.text import listed
 from provenet.core.warn import warn
 
 TABLE_CELLS = 100_000_000
-
-_NAMES_SHOWN = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +93,7 @@ def find_columns(table: Table, wanted: Sequence[str]) -> list[int]:
             "Rename the columns, or remove the header to take them in order"
         )
 
-    owners: dict[int, str] = {}
+    taken_by: dict[int, str] = {}
     for name in wanted:
         candidates = alike[folded(name)]
         candidates = [column for column in candidates if names[column] == name] or candidates
@@ -102,15 +101,10 @@ def find_columns(table: Table, wanted: Sequence[str]) -> list[int]:
             numbers = " and ".join(str(column + 1) for column in candidates)
             raise FileFormatError(f"{table.source}: columns {numbers} could each be {name!r}; rename all but one")
         column = candidates[0]
-        if column in owners:
+        if column in taken_by:
             raise FileFormatError(
-                f"{table.source}: column {names[column]!r} could be {owners[column]!r} or {name!r}; "
+                f"{table.source}: column {names[column]!r} could be {taken_by[column]!r} or {name!r}; "
                 "give each a column with exactly its name"
             )
-        owners[column] = name
-    return list(owners)
-
-
-def listed(names: Sequence[str]) -> str:
-    shown = ", ".join(repr(name[:40]) for name in names[:_NAMES_SHOWN])
-    return shown if len(names) <= _NAMES_SHOWN else f"{shown} and {len(names) - _NAMES_SHOWN} more"
+        taken_by[column] = name
+    return list(taken_by)

@@ -6,9 +6,10 @@ from typing import Any
 
 from provenet.core import limits
 from provenet.core.errors import FormulaError, LimitError
+from provenet.core.text import shortened
 from provenet.core.traversal import post_order
 from provenet.formula.missing_functions import advice_on
-from provenet.formula.tokens import NAME, shortened
+from provenet.formula.tokens import NAME
 from provenet.formula.vocabulary import ALIASES, ARITY, is_constant
 
 

@@ -15,11 +15,12 @@ from provenet.core.box import Box
 from provenet.core.errors import FormulaError, LimitError, ProvenetError
 from provenet.core.printing import format_exact
 from provenet.core.proof import Precision
+from provenet.core.text import shortened
 from provenet.formula.domain import require_defined
 from provenet.formula.enclosure import enclose
 from provenet.formula.from_sympy import is_sympy, require_plain_symbols, sympy_text
 from provenet.formula.parser import parse
-from provenet.formula.tokens import NAME, error_at, shortened, tokenize
+from provenet.formula.tokens import NAME, error_at, tokenize
 from provenet.formula.vocabulary import is_constant
 from provenet.numerics.interval import Interval, Unbounded
 from provenet.numerics.rounding import down, up

@@ -7,11 +7,12 @@ from flint import fmpq, fmpz
 
 from provenet.core import limits
 from provenet.core.errors import FormulaError, LimitError
+from provenet.core.text import shortened
 from provenet.formula import vocabulary
 from provenet.formula.domain import Condition
 from provenet.formula.expression import ONE, Expr, add, multiply, number, power, variable
 from provenet.formula.missing_functions import advice_on
-from provenet.formula.tokens import Token, error_at, shortened, tokenize
+from provenet.formula.tokens import Token, error_at, tokenize
 
 _CLOSING = {"(": ")", "[": "]", "{": "}"}
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from provenet.core import limits
 from provenet.core.errors import FormulaError, LimitError
+from provenet.core.text import one_line
 
 _SUPERSCRIPTS = "\u2070\u00b9\u00b2\u00b3\u2074\u2075\u2076\u2077\u2078\u2079"
 _PLAIN_EXPONENT = str.maketrans(_SUPERSCRIPTS + "\u207b", "0123456789-")
@@ -49,19 +50,10 @@ def tokenize(text: str) -> list[Token]:
     return [*tokens, Token("end", "", len(text.rstrip()), len(text))]
 
 
-def printable(text: str) -> str:
-    """The text on one line, without the control characters that a terminal would obey."""
-    return "".join(character if character.isprintable() else " " for character in text)
-
-
-def shortened(text: str, length: int = 60) -> str:
-    return printable(text if len(text) <= length else f"{text[: length - 3]}...")
-
-
 def error_at(text: str, position: int, problem: str, hint: str = "") -> FormulaError:
     """An error that shows the formula with a caret under `position`."""
     first, last = max(0, position - _CONTEXT), position + _CONTEXT
-    before = ("..." if first else "") + printable(text[first:position])
-    after = printable(text[position:last]) + ("..." if last < len(text) else "")
+    before = ("..." if first else "") + one_line(text[first:position])
+    after = one_line(text[position:last]) + ("..." if last < len(text) else "")
     message = f"{problem} at position {position + 1}" + (f": {hint}" if hint else "")
     return FormulaError(f"{message}\n  {before}{after}\n  {' ' * len(before)}^")

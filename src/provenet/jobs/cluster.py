@@ -13,7 +13,7 @@ from time import monotonic, sleep
 from typing import Any
 
 from provenet.core.errors import ProvenetError
-from provenet.core.table import listed
+from provenet.core.text import listed
 from provenet.jobs.executors import Loss, Workers
 from provenet.jobs.worker import VERSION, Job, packed
 

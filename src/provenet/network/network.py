@@ -17,7 +17,7 @@ from provenet.core.certificate import Certificate
 from provenet.core.errors import ProvenetError
 from provenet.core.options import whole_number
 from provenet.core.proof import Proof
-from provenet.core.table import listed
+from provenet.core.text import listed
 from provenet.core.threads import available_cores
 from provenet.network.activations import IDENTITY, Activation, as_activation
 from provenet.network.evaluate.by_layers import evaluate_by_layers

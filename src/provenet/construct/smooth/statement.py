@@ -11,7 +11,7 @@ from provenet.core.certificate import Certificate
 from provenet.core.errors import ProvenetError, ToleranceError
 from provenet.core.printing import format_down, format_exact, format_up
 from provenet.core.proof import Proof
-from provenet.formula.tokens import shortened
+from provenet.core.text import shortened
 from provenet.network.activations import shape_of
 from provenet.network.evaluate.by_layers import evaluate_by_layers
 from provenet.network.network import Network

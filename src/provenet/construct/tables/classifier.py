@@ -9,12 +9,13 @@ from flint import fmpq
 from provenet.construct.tables.distances import steepest_pairs
 from provenet.construct.tables.envelopes import CONSTANT, reconstruction_layers, reconstruction_rounding, require_room
 from provenet.construct.tables.record import describe, recorded, require_same, stored_rows, table_trace
-from provenet.construct.tables.rows import bounding_box, counted, distinct, require_moderate
+from provenet.construct.tables.rows import bounding_box, distinct, require_moderate
 from provenet.core.certificate import Certificate, certificate_to_json
 from provenet.core.errors import CheckError, ProvenetError
 from provenet.core.printing import format_down
 from provenet.core.progress import Progress
-from provenet.core.table import Data, listed
+from provenet.core.table import Data
+from provenet.core.text import counted, listed
 from provenet.network import Layer, Network
 from provenet.numerics.rounding import down, exact, up
 

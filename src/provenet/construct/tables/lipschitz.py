@@ -8,13 +8,14 @@ from provenet.construct.tables import worst_case
 from provenet.construct.tables.distances import steepest_pairs
 from provenet.construct.tables.envelopes import CONSTANT, reconstruction_layers, reconstruction_rounding, require_room
 from provenet.construct.tables.record import describe, pack, recorded, require_same, stored_rows, table_trace, unpack
-from provenet.construct.tables.rows import bounding_box, counted, distinct, require_moderate
+from provenet.construct.tables.rows import bounding_box, distinct, require_moderate
 from provenet.core.certificate import Certificate
 from provenet.core.errors import CheckError, LimitError, ProvenetError
 from provenet.core.options import finite_number
 from provenet.core.printing import format_up
 from provenet.core.progress import Progress
-from provenet.core.table import Data, listed
+from provenet.core.table import Data
+from provenet.core.text import counted, listed
 from provenet.core.warn import warn
 from provenet.network import Layer, Network
 from provenet.numerics.array_types import Floats

@@ -23,13 +23,14 @@ from provenet.construct.tables.record import (
     target_names,
     unpack,
 )
-from provenet.construct.tables.rows import counted, require_moderate
+from provenet.construct.tables.rows import require_moderate
 from provenet.core.certificate import Certificate
 from provenet.core.errors import CheckError, LimitError, ProvenetError, ToleranceError
 from provenet.core.options import finite_number
 from provenet.core.printing import format_exact, format_outward, format_up
 from provenet.core.progress import Progress
-from provenet.core.table import Data, listed
+from provenet.core.table import Data
+from provenet.core.text import counted, listed
 from provenet.network import Network
 from provenet.numerics.rounding import down, exact, nearest, up
 

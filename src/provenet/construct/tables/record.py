@@ -11,12 +11,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from provenet.construct.record import with_names_recorded
-from provenet.construct.tables.rows import blurred_box, bounding_box, counted, require_moderate
+from provenet.construct.tables.rows import blurred_box, bounding_box, require_moderate
 from provenet.core.box import Box
 from provenet.core.certificate import Certificate
 from provenet.core.errors import CheckError, FileFormatError
 from provenet.core.proof import Proof
-from provenet.core.table import Data, listed
+from provenet.core.table import Data
+from provenet.core.text import counted, listed
 from provenet.network import Layer, Network
 
 # Version 1 held the rows for every method, with their exact box and the worst of them.

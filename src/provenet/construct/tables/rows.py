@@ -9,6 +9,7 @@ import numpy as np
 from provenet.core.box import Box
 from provenet.core.errors import LimitError, ProvenetError
 from provenet.core.table import Data
+from provenet.core.text import counted
 from provenet.numerics.array_types import Floats
 
 # The square of this still fits a float, which the rounding bounds rely on.
@@ -68,7 +69,3 @@ def blurred_box(x: Floats, names: Sequence[str]) -> Box:
         sides.append([float(end.quantize(step, outward, context)) + 0.0 for end, outward in ends])
     lower, upper = zip(*sides, strict=True)
     return Box(lower, upper, tuple(names))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

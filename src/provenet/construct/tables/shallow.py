@@ -15,12 +15,13 @@ from provenet.construct.tables.record import (
     table_trace,
     target_names,
 )
-from provenet.construct.tables.rows import counted, distinct, require_moderate, require_rows
+from provenet.construct.tables.rows import distinct, require_moderate, require_rows
 from provenet.core.certificate import Certificate
 from provenet.core.errors import CheckError, LimitError, ProvenetError
 from provenet.core.printing import format_up
 from provenet.core.progress import Progress
 from provenet.core.table import Data
+from provenet.core.text import counted
 from provenet.core.warn import warn
 from provenet.formats.stored import weights_hash
 from provenet.network import Activation, Dense, Layer, Network

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from provenet.core.errors import LimitError, ProvenetError
-from provenet.core.table import Data, listed
+from provenet.core.table import Data
+from provenet.core.text import listed
 from provenet.numerics.array_types import Floats
 
 INPUTS = 6

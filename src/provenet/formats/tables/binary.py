@@ -13,7 +13,8 @@ import numpy as np
 
 from provenet.core.errors import FileFormatError, ProvenetError
 from provenet.core.progress import Progress
-from provenet.core.table import Table, holds_names, listed, require_size
+from provenet.core.table import Table, holds_names, require_size
+from provenet.core.text import listed
 from provenet.formats.tables.headers import SAMPLE_ROWS, Row, find_layout, tabulate
 from provenet.formats.tables.numerals import StoredNumber
 

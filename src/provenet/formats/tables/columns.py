@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from provenet.core.errors import FileFormatError, ProvenetError
-from provenet.core.table import Table, find_columns, folded, listed
+from provenet.core.table import Table, find_columns, folded
+from provenet.core.text import listed
 from provenet.formats.tables.numerals import DATE, MISSING, fault, is_numeral, is_truth, numbers
 
 Columns = str | int | Sequence[str | int]

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from provenet.core.errors import FileFormatError
 from provenet.core.progress import Progress
-from provenet.core.table import Table, holds_names, listed
+from provenet.core.table import Table, holds_names
+from provenet.core.text import listed
 from provenet.formats.tables.numerals import MISSING, is_numeral, is_truth, readings
 
 SAMPLE_ROWS = 100

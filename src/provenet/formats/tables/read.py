@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from provenet.core.errors import FileFormatError, ProvenetError
 from provenet.core.progress import Progress, silent
-from provenet.core.table import Data, Table, find_columns, holds_names, listed
+from provenet.core.table import Data, Table, find_columns, holds_names
+from provenet.core.text import listed
 from provenet.formats.reading import reading
 from provenet.formats.tables.binary import frame_table, read_matlab, read_npy, read_parquet, read_workbook
 from provenet.formats.tables.columns import (

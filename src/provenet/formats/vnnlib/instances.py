@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Literal
 
 from provenet.core.errors import FileFormatError
-from provenet.core.table import folded, listed
+from provenet.core.table import folded
+from provenet.core.text import listed
 from provenet.core.warn import warn
 from provenet.formats.tables.delimited import read_lines, split_rows
 from provenet.formats.tables.headers import Row

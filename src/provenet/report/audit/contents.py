@@ -4,7 +4,7 @@ import textwrap
 from pathlib import PurePath
 
 from provenet.core.printing import format_inward, format_outward
-from provenet.formula.tokens import shortened
+from provenet.core.text import counted, shortened
 from provenet.report.audit.data_sections import generalisation_section, robustness_section
 from provenet.report.audit.network_sections import (
     lipschitz_section,
@@ -14,7 +14,6 @@ from provenet.report.audit.network_sections import (
     spectra_section,
 )
 from provenet.report.audit.statement import Section, Statement, class_rule
-from provenet.report.regions.summary import counted
 from provenet.workflows.audit.schedule import Results
 from provenet.workflows.audit.subject import Subject
 from provenet.workflows.pixels import units_text

@@ -5,6 +5,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR
 import numpy as np
 
 from provenet.analyze.generalisation.survey import Finding
+from provenet.core.text import counted
 from provenet.report.audit.statement import (
     Grid,
     Section,
@@ -16,7 +17,6 @@ from provenet.report.audit.statement import (
     percent,
     percent_between,
 )
-from provenet.report.regions.summary import counted
 from provenet.workflows.audit.perturbation import Movement
 from provenet.workflows.audit.risk import CONFIDENCE, HELD_OUT, Fit
 from provenet.workflows.audit.schedule import Results

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.image import imsave
 from matplotlib.transforms import Bbox
 
-from provenet.formula.tokens import shortened
+from provenet.core.text import shortened
 from provenet.network.evaluate.by_layers import evaluate_by_layers
 from provenet.numerics.array_types import Floats
 from provenet.report.audit.charts import Picture, data_url

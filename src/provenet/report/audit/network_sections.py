@@ -4,10 +4,9 @@ import math
 
 import numpy as np
 
-from provenet.formula.tokens import shortened
+from provenet.core.text import counted, shortened
 from provenet.network import Conv, Layer, MaxPool, Network, Sparse
 from provenet.report.audit.statement import Grid, Section, Statement, about, at_least, at_most, between
-from provenet.report.regions.summary import counted
 from provenet.workflows.audit.schedule import Results
 
 _MOST_ROWS = 40

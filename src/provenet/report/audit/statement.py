@@ -7,7 +7,7 @@ from typing import Literal
 
 from provenet.core.certificate import Basis, Certificate
 from provenet.core.printing import format_exact
-from provenet.formula.tokens import shortened
+from provenet.core.text import shortened
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ import numpy as np
 
 from provenet.core.certificate import Certificate
 from provenet.core.printing import format_up
+from provenet.core.text import shortened
 from provenet.formula.parser import parse
 from provenet.formula.sampling import sample
-from provenet.formula.tokens import shortened
 from provenet.network.evaluate.by_layers import evaluate_by_layers
 from provenet.network.network import Network
 from provenet.numerics.array_types import Floats

@@ -11,7 +11,7 @@ from provenet.construct.tables.distances import distances
 from provenet.construct.tables.record import stored_rows, table_trace, unpack
 from provenet.core.printing import format_down, format_up
 from provenet.core.table import Data
-from provenet.formula.tokens import shortened
+from provenet.core.text import shortened
 from provenet.network import Network
 from provenet.network.evaluate.by_layers import evaluate_by_layers
 from provenet.numerics.array_types import Floats

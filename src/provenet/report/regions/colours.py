@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib import colormaps
 
 from provenet.analyze.regions import Regions
-from provenet.formula.tokens import shortened
+from provenet.core.text import shortened
 from provenet.numerics.array_types import Floats, Integers
 
 MOST_LABELS = 10

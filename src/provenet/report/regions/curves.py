@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from provenet.analyze.regions import Regions
-from provenet.formula.tokens import shortened
+from provenet.core.text import shortened
 from provenet.numerics.array_types import Floats
 from provenet.report.regions.colours import LEGEND, MOST_LABELS, class_colours, output_name
 

@@ -16,7 +16,7 @@ from provenet.analyze.regions import Regions
 from provenet.analyze.regions.cells import Cells
 from provenet.analyze.regions.decisions import faces_between
 from provenet.analyze.regions.domain import Domain, plane_frame
-from provenet.formula.tokens import shortened
+from provenet.core.text import shortened
 from provenet.numerics.array_types import Floats, Integers
 from provenet.report.regions.colours import LEGEND, MOST_LABELS, class_colours, output_name, piece_colours
 

@@ -8,9 +8,8 @@ import numpy as np
 from provenet.analyze.regions import Regions
 from provenet.analyze.regions.domain import Domain
 from provenet.core.errors import ProvenetError
-from provenet.formula.tokens import shortened
+from provenet.core.text import counted, shortened
 from provenet.report.figure_files import require_plot_path, save_figure
-from provenet.report.regions.summary import counted
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -7,6 +7,7 @@ from typing import Any
 from provenet.analyze.regions import Regions
 from provenet.core.certificate import Certificate, certificate_to_json
 from provenet.core.printing import format_outward
+from provenet.core.text import counted
 
 _LISTED = 10
 _DIGITS = 12
@@ -52,10 +53,6 @@ def summarise(found: Regions, norm: float, with_boundary: bool) -> tuple[_Lines,
         text = text if faces else f"none: the class is {listed} throughout"
         lines.append(("boundary", text + " (class 1 is where the output is positive)" * (len(ranges) == 1)))
     return lines + [("caveat", caveat) for caveat in slope.assumptions], summary
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def enclosure(certificate: Certificate, digits: int = _DIGITS) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 
 from provenet.core.errors import ProvenetError
 from provenet.core.progress import Progress
-from provenet.core.table import listed
+from provenet.core.text import listed
 from provenet.core.warn import warn
 from provenet.formats.tables.idx import is_idx
 from provenet.formats.tables.read import is_frame

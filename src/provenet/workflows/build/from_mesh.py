@@ -12,7 +12,8 @@ import numpy as np
 from provenet.core.errors import FormulaError, ProvenetError
 from provenet.core.mesh import checked_mesh
 from provenet.core.progress import Progress, silent
-from provenet.core.table import folded, listed
+from provenet.core.table import folded
+from provenet.core.text import listed, shortened
 from provenet.formats.meshes.domain import Domain, domain_of
 from provenet.formats.meshes.files import mesh_formats, read_mesh_file
 from provenet.formats.meshes.source import Source, from_meshio
@@ -20,7 +21,6 @@ from provenet.formula.domain import require_real_at
 from provenet.formula.inputs import formula_text
 from provenet.formula.parser import parse
 from provenet.formula.sampling import sample
-from provenet.formula.tokens import shortened
 from provenet.network import Network
 from provenet.numerics.array_types import Floats
 from provenet.numerics.environment import working_precision

@@ -5,7 +5,8 @@ from typing import Any
 
 from provenet.construct.record import names_of
 from provenet.core.errors import CheckError
-from provenet.core.table import folded, listed
+from provenet.core.table import folded
+from provenet.core.text import listed
 from provenet.network import Network
 
 

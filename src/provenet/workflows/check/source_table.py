@@ -7,7 +7,8 @@ from typing import Any
 from provenet.construct.tables.record import is_from_table, is_its_table, target_names, with_table
 from provenet.core.errors import CheckError, LimitError, ProvenetError
 from provenet.core.progress import Progress
-from provenet.core.table import Data, folded, listed
+from provenet.core.table import Data, folded
+from provenet.core.text import listed
 from provenet.formats.tables.read import is_frame, read_data, read_table
 from provenet.network import Network
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from provenet.core.errors import ProvenetError
 from provenet.core.options import finite_number
-from provenet.core.table import listed
+from provenet.core.text import listed
 from provenet.network import Layer, MaxPool, Network
 from provenet.network.evaluate.by_layers import evaluate_by_layers
 from provenet.numerics.arguments import real_array

@@ -10,7 +10,8 @@ import numpy as np
 
 from provenet.core.errors import FileFormatError, ProvenetError
 from provenet.core.progress import Progress
-from provenet.core.table import Table, find_columns, folded, listed
+from provenet.core.table import Table, find_columns, folded
+from provenet.core.text import listed
 from provenet.core.warn import warn
 from provenet.formats.tables.idx import is_idx, labels_beside, read_idx
 from provenet.formats.tables.read import is_frame, read_data

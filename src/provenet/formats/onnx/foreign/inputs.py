@@ -8,7 +8,7 @@ import numpy as np
 from onnx import ValueInfoProto
 
 from provenet.core.errors import FileFormatError
-from provenet.core.table import listed
+from provenet.core.text import listed
 from provenet.formats.onnx.foreign.graph import Graph
 from provenet.formats.onnx.foreign.signals import require_room
 from provenet.formats.onnx.foreign.tensors import FLOAT_TYPES, WHOLE_TYPES, type_name
