@@ -16,7 +16,30 @@ theme:
   navigation_depth: 3
 extra_css: [assets/site.css]
 
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            extensions: [scripts/reference.py:PlainDocstrings]
+            docstring_style: null
+            filters: ["!^_", "^__call__$"]
+            inherited_members: true
+            members_order: alphabetical
+            separate_signature: true
+            show_signature_annotations: true
+            show_root_heading: true
+            show_root_members_full_path: true
+            show_if_no_docstring: true
+            show_attribute_values: false
+            show_source: false
+            show_bases: false
+            merge_init_into_class: true
+
 markdown_extensions:
+  - fenced_code
   - codehilite: { guess_lang: false, noclasses: true }
   - toc: { permalink: true }
 

@@ -1,17 +1,15 @@
-"""Write docs/commands.md and docs/python.md from the code: `python scripts/reference.py`."""
+"""`python scripts/reference.py` writes docs/commands.md from the code. mkdocstrings fills in docs/python.md."""
 
-import ast
 import inspect
 import re
-import textwrap
-from importlib import import_module
 from pathlib import Path
 
+import griffe
 import typer
 
 from provenet.cli.app import app
 
-DOCS = Path(__file__).resolve().parents[1] / "docs"
+PAGE = Path(__file__).resolve().parents[1] / "docs" / "commands.md"
 NOTICE = "<!-- Written by scripts/reference.py from the code. Edit that, and run it again. -->"
 
 GUIDES = {
@@ -25,16 +23,6 @@ GUIDES = {
     "train": "[training](training.md)",
     "verify": "[verifying](verify.md) and [VNN-LIB](vnnlib.md)",
 }
-MODULES = [
-    "",
-    ".network",
-    ".construct",
-    ".analyze",
-    ".learn",
-    ".learn.optimisers",
-    ".report.loss_plot",
-    ".report.landscapes",
-]
 
 
 def prose(text):
@@ -89,75 +77,21 @@ def commands():
         yield "\n".join(["| Argument or option | Meaning |", "|---|---|", *rows])
 
 
-def definition(thing):
-    return ast.parse(textwrap.dedent(inspect.getsource(thing))).body[0]
+def page():
+    return "\n\n".join(commands()) + "\n"
 
 
-def signature(name, thing):
-    """Names and defaults as they are at run time; the result's type as the source spells it."""
-    bare = [
-        parameter.replace(annotation=parameter.empty)
-        for parameter in inspect.signature(thing).parameters.values()
-        if parameter.name not in ("self", "cls") and not parameter.name.startswith("_")
-    ]
-    returns = getattr(definition(thing), "returns", None)
-    return f"{name}{inspect.Signature(bare)}" + (" -> " + ast.unparse(returns).replace("'", "") if returns else "")
+class PlainDocstrings(griffe.Extension):
+    """Our docstrings are plain text with doctests, and mkdocstrings expects Markdown. Private fields stay hidden."""
 
+    def on_instance(self, *, obj, **_):
+        if obj.docstring:
+            obj.docstring.value = "\n\n".join(paragraphs(obj.docstring.value))
 
-def members(kind):
-    """One line for each public method and property that provenet defines on the class or its bases."""
-    owners = [owner for owner in reversed(kind.__mro__) if owner.__module__.startswith("provenet")]
-    nodes = (node for owner in owners for node in definition(owner).body if isinstance(node, ast.FunctionDef))
-    for name in dict.fromkeys(node.name for node in nodes if node.name[0] != "_" or node.name == "__call__"):
-        member = getattr(kind, name)
-        shown = name.replace("__call__", "self")
-        shown = signature(shown, member) if inspect.isroutine(member) and callable(member) else shown
-        text = member.__doc__ if name == "__call__" else inspect.getdoc(member)
-        summary = " ".join((text or "").split(">>>")[0].split())
-        yield f"- `{shown}`" + (f": {prose(summary)}" if summary else "")
-
-
-def wrapped(call):
-    glued = call.replace(" -> ", "\0->\0")
-    return textwrap.fill(glued, 80, subsequent_indent="    ", break_on_hyphens=False).replace("\0", " ")
-
-
-def entry(name, thing):
-    if inspect.isclass(thing) and issubclass(thing, Exception):
-        call = f"class {name}({thing.__base__.__name__})"
-    else:
-        call = f"{'class ' * inspect.isclass(thing)}{signature(name, thing)}"
-    yield "```python\n" + wrapped(call) + "\n```"
-    yield from paragraphs(ast.get_docstring(definition(thing)))
-    if inspect.isclass(thing) and (listed := "\n".join(members(thing))):
-        yield listed
-
-
-def python():
-    yield from (NOTICE, "# Python reference")
-    yield "The public names, after `import provenet as pn`. Other names may change between versions."
-    seen = set()
-    for path in MODULES:
-        module = import_module(f"provenet{path}")
-        prefix = f"provenet{path}" if path.startswith(".report") else f"pn{path}"
-        yield f"## {prefix}"
-        if path:
-            yield from paragraphs(module.__doc__)
-        things = {name: getattr(module, name) for name in module.__all__}
-        for name in sorted(things, key=lambda name: (name[0].isupper(), name.endswith(("Error", "Warning")), name)):
-            thing = things[name]
-            if inspect.ismodule(thing):
-                assert thing.__name__.removeprefix("provenet") in MODULES, f"add {thing.__name__} to MODULES"
-            elif id(thing) not in seen:
-                seen.add(id(thing))
-                yield f"### {prefix}.{name}"
-                yield from entry(name, thing)
-
-
-def pages():
-    return {DOCS / f"{page.__name__}.md": "\n\n".join(page()) + "\n" for page in (commands, python)}
+    def on_class(self, *, cls, **_):
+        if constructor := cls.members.get("__init__"):
+            constructor.parameters = griffe.Parameters(*(p for p in constructor.parameters if p.name[0] != "_"))
 
 
 if __name__ == "__main__":
-    for path, text in pages().items():
-        path.write_text(text, encoding="utf-8", newline="\n")
+    PAGE.write_text(page(), encoding="utf-8", newline="\n")

@@ -20,7 +20,7 @@ from provenet.cli import main
 
 ROOT = Path(__file__).parents[2]
 # The Python reference holds signatures, and docstrings whose examples run with their modules.
-PAGES = [ROOT / "README.md", *sorted(set(ROOT.glob("docs/*.md")) - {ROOT / "docs" / "python.md"})]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 TOO_MUCH = re.compile(r"://|--download|download=|--scheduler|cuda|--all\b")
 
 
