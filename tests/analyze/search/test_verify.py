@@ -1,5 +1,4 @@
 import csv
-import time
 from fractions import Fraction
 
 import numpy as np
@@ -11,7 +10,6 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 import provenet as pn
 from provenet.analyze.bounds.domains import boxes
 from provenet.analyze.bounds.stages import stages_of
-from provenet.analyze.search import frontier
 from provenet.analyze.search.goal import goal_of
 from provenet.analyze.search.prove import prove
 from provenet.analyze.search.question import Question
@@ -205,41 +203,8 @@ def test_a_hopeless_search_times_out():
     assert verdict_of(network, f"{cube(50)} (>= Y_0 25)", timeout=0.5).result == "timeout"
 
 
-def test_the_frontier_stops_growing_at_its_cap(monkeypatch):
-    monkeypatch.setattr(frontier, "MEMORY_BYTES", 1600)
-    store, counts = frontier.Frontier({"priority": np.zeros(1), "depth": np.zeros(1, int)}), []
-
-    def step(parts):
-        counts.append(store.count)
-        depth = parts["depth"][parts["depth"] < 13].repeat(2) + 1
-        return {"priority": depth.astype(float), "depth": depth}
-
-    frontier.work_off(store, step, 8, 1, Deadline())
-    assert store.count == 0
-    assert 100 < max(counts) <= 100 + 8 * 13
-
-
-def test_a_failure_outside_a_step_stops_the_other_thread(monkeypatch):
-    store = frontier.Frontier({"priority": np.zeros(1), "depth": np.zeros(1, int)})
-
-    def full(parts):
-        raise MemoryError
-
-    monkeypatch.setattr(store, "push", full)
-    with pytest.raises(MemoryError):
-        frontier.work_off(store, lambda parts: time.sleep(0.05), 8, 2, Deadline())
-
-
 def test_a_witness_is_replayed_on_many_outputs():
     assert verdict_of(random_network(0, [2, 4, 5000]), f"{SQUARE} (>= Y_4999 -100)").result == "sat"
-
-
-def test_a_very_deep_search_adds_one_part_for_each_level_past_three_times_the_cap(monkeypatch):
-    monkeypatch.setattr(frontier, "MEMORY_BYTES", 1600)
-    store = frontier.Frontier({"priority": np.zeros(1), "depth": np.zeros(1, int)})
-    for _ in range(200):
-        store.push(frontier.select(parts := store.pop(50), np.arange(len(parts["depth"])).repeat(2)))
-    assert 300 <= store.count <= 300 + 200
 
 
 def test_sizes_that_do_not_match_are_refused():

@@ -9,11 +9,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
-from typing import Any, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar, Union
 
 import numpy as np
 
 from provenet.core.errors import LimitError, ProvenetError
+
+if TYPE_CHECKING:
+    import torch
 
 # An array of NumPy or a tensor of PyTorch.
 Array: TypeAlias = Any
@@ -81,6 +84,9 @@ class Device:
 
 CPU = Device("cpu")
 
+# What `device=` takes: a name such as "cpu" or "cuda:1", or a device of PyTorch.
+DeviceName: TypeAlias = Union[str, Device, "torch.device"]
+
 
 class Movable:
     """Something that holds arrays. As it stands, this moves the fields of a dataclass."""
@@ -104,7 +110,7 @@ class Copies:
         return self._copies[device]
 
 
-def read_device(device: Any, *, float64: bool = True) -> Device:
+def read_device(device: DeviceName | None, *, float64: bool = True) -> Device:
     """The device that a caller names, once it is known to be there and, if so asked, to compute in float64.
 
     >>> read_device(None), read_device("CPU").xp is np
