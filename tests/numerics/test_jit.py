@@ -4,6 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import provenet
 
 # It loads every module with cached loops, and runs one that is compiled at import and one that is compiled on call.
@@ -17,7 +19,7 @@ from provenet.network.evaluate import kernel
 least = np.zeros(1)
 box_minimum(np.ones((1, 1)), np.zeros(1, int), np.ones((1, 1)), np.ones((1, 1)), 0.0, least)
 assert square(3)(0.5) == 0.25 and least[0] == 1
-print(kernel.__file__, *(len(loop.stats.cache_hits) for loop in (kernel._run_tiles, box_minimum)), sep="\\n")
+print(kernel.__file__, *(len(loop.dispatcher.stats.cache_hits) for loop in (kernel._run_tiles, box_minimum)), sep="\\n")
 """
 
 
@@ -47,3 +49,45 @@ def test_a_read_only_package_caches_in_the_users_folder_or_does_without(tmp_path
     index.write_bytes(intact[:40])
     assert loaded_from_cache() == [1, 0]
     assert len(index.read_bytes()) == len(intact)
+
+
+LOOPS = """
+import resource, signal, sys
+from provenet.numerics.jit import cached
+
+if sys.argv[1:]:
+    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv[1]),) * 2)
+
+@cached()
+def inner(x):
+    return x + {}
+
+@cached()
+def outer(x):
+    return inner(x)
+
+print(outer(0), len(outer.dispatcher.stats.cache_hits))
+"""
+
+
+def test_a_full_disk_costs_a_compilation_and_leaves_no_old_code_in_use(tmp_path):
+    pytest.importorskip("resource")
+    source, environment = tmp_path / "loops.py", os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+
+    def value_and_hits(*largest_file):
+        command = [sys.executable, "-B", source, *largest_file]
+        done = subprocess.run(command, env=environment, capture_output=True, text=True)
+        assert (done.returncode, done.stderr) == (0, "")
+        return done.stdout.split()
+
+    source.write_text(LOOPS.format(1))
+    assert value_and_hits() == ["1", "0"]
+    (index,), (code,) = tmp_path.rglob("*.nbi"), tmp_path.rglob("*.nbc")
+    source.write_text(LOOPS.format(20))
+    # The new index fits, and names the file that still holds the old code.
+    assert value_and_hits(str((index.stat().st_size + code.stat().st_size) // 2)) == ["20", "0"]
+    assert value_and_hits() == ["20", "0"]
+    assert value_and_hits() == ["20", "1"]
+    index.write_bytes(index.read_bytes()[:40])
+    assert value_and_hits("0") == ["20", "0"]

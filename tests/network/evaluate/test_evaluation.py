@@ -181,7 +181,7 @@ evaluate_by_layers(net, [0.5]), evaluate_exactly(net, 0.5), Network.from_arrays(
 assert "numba" not in sys.modules
 assert net(0.5) == 0.25
 from provenet.network.evaluate.kernel import _run_tiles
-assert _run_tiles.stats.cache_path is None
+assert _run_tiles.dispatcher.stats.cache_path is None
 """,
         NUMBA_CACHE_LOCATOR_CLASSES="IPythonCacheLocator",
     )
