@@ -49,4 +49,6 @@ class Strict(TorchFunctionMode):
         self.waits += name in _WAITS
         if name in _PRODUCTS:
             self.multiplications += result.numel() * args[-1].shape[0 if args[-1].ndim == 1 else -2]
+        if name == "linalg_cholesky_ex":
+            self.multiplications += len(args[0]) ** 3 // 6
         return result

@@ -1,5 +1,6 @@
 """The regressions of `regression` as scikit-learn estimators. This module alone imports scikit-learn."""
 
+from functools import partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Self
 
@@ -83,8 +84,8 @@ class KernelRegression(_Regressor):
         matrices = 1 if device.uses_torch else 5
         spare_values(matrices * len(points) ** 2, self.memory, f"kernel regression on {len(points):,} points")
         with device.in_use():
-            G = self._matrix(points, None, device)
-            self.dual_coef_ = representer_coefficients(G, targets.astype(np.float64), self.ridge, self.memory)
+            gram = partial(self._matrix, points, None, device)
+            self.dual_coef_ = representer_coefficients(gram, targets.astype(np.float64), self.ridge, self.memory)
         self.X_fit_ = points
         return self
 

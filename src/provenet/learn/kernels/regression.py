@@ -16,7 +16,6 @@ from provenet.numerics.array_types import Floats
 from provenet.numerics.devices.device import CPU, Array, Device, device_of, host, namespace
 
 _SIDE = 512
-_BLOCK = 2048
 _EPSILON = float(np.finfo(float).eps)
 
 # Example 11.10. The arguments are two sets of points, the constant c and the degree.
@@ -84,22 +83,27 @@ def _checked(kernel: Callable[[Floats, Floats], Any]) -> Callable[[Floats, Float
     return function
 
 
-def representer_coefficients(G: Array, y: Floats, ridge: float, memory: float) -> Floats:
-    """The shortest alpha that minimises |(G + ridge I) alpha - y| (Proposition 11.9). G is overwritten."""
-    device, n = device_of(G), len(G)
-    xp, targets, cutoff = device.xp, device.put(y), 4 * n * _EPSILON
-    G[xp.arange(n), xp.arange(n)] += float(ridge)
-    if device.uses_torch:
-        from provenet.learn.kernels.cholesky import COPIES, solve_in_place
+def representer_coefficients(gram: Callable[[], Array], y: Floats, ridge: float, memory: float) -> Floats:
+    """The shortest alpha that minimises |(G + ridge I) alpha - y| (Proposition 11.9), where `gram` makes a new G."""
+    n = len(y)
+    cutoff = 4 * n * _EPSILON
 
-        block = spare_values(n * n, memory, f"kernel regression on {n:,} points") // (COPIES * n)
-        alpha = solve_in_place(G, targets, max(1, min(block, _BLOCK)), cutoff)
-    else:
-        alpha = _solve_by_lapack(G, y, cutoff)
+    def with_ridge() -> Array:
+        G = gram()
+        diagonal = namespace(G).arange(n)
+        G[diagonal, diagonal] += float(ridge)
+        return G
+
+    G = with_ridge()
+    device = device_of(G)
+    targets = device.put(y)
+    alpha = _solve_in_place(G, targets, cutoff) if device.uses_torch else _solve_by_lapack(G, y, cutoff)
     if alpha is not None:
         return host(alpha)
     spare_values(5 * n * n, memory, f"the nearly singular kernel matrix of {n:,} points", "add a ridge")
-    values, vectors = xp.linalg.eigh(G, UPLO="U" if device.uses_torch else "L")
+    if device.uses_torch:
+        G = with_ridge()
+    values, vectors = device.xp.linalg.eigh(G)
     if values[0] < -1e-6 * abs(values[-1]):
         raise ProvenetError(f"this is no kernel: its matrix has the negative eigenvalue {float(values[0]):.3g}")
     kept = values > cutoff * values[-1]
@@ -107,8 +111,31 @@ def representer_coefficients(G: Array, y: Floats, ridge: float, memory: float) -
 
 
 def _solve_by_lapack(G: Floats, y: Floats, cutoff: float) -> Floats | None:
+    """G^-1 y, or None unless G is positive definite with an estimated reciprocal condition number above `cutoff`."""
     from scipy.linalg import lapack
 
     factor, failed = lapack.dpotrf(G)
     usable = not failed and lapack.dpocon(factor, np.abs(G).sum(axis=0).max())[0] > cutoff
     return lapack.dpotrs(factor, y)[0] if usable else None
+
+
+def _solve_in_place(G: Array, y: Array, cutoff: float) -> Array | None:
+    """The same for a tensor that fills most of its device. G is overwritten."""
+    from scipy.sparse.linalg import LinearOperator, onenormest
+
+    device, n = device_of(G), len(G)
+    linalg = device.xp.linalg
+    norm = float(linalg.vector_norm(G, ord=1, axis=1).max())
+    # PyTorch makes no second matrix if the output is stored by columns, as the transpose is.
+    L, failed = linalg.cholesky_ex(G.mT, out=(G.mT, device.xp.zeros((), int).int()))
+
+    def solve(b: Array) -> Array:
+        half = linalg.solve_triangular(L, b.reshape(n, -1), upper=False)
+        return linalg.solve_triangular(L.mT, half, upper=True).reshape(b.shape)
+
+    def solve_on_host(b: Floats) -> Floats:
+        return device.run(solve, b.astype(float))
+
+    inverse = LinearOperator((n, n), solve_on_host, solve_on_host, dtype=float)
+    # With one column, this is the estimate that LAPACK makes, and it draws no random numbers.
+    return solve(y) if not failed and cutoff * norm * onenormest(inverse, t=1) < 1 else None
