@@ -9,6 +9,7 @@ from provenet.core.box import Box
 from provenet.formula.batched import BatchedFormula
 from provenet.formula.expression import Expr
 from provenet.numerics.array_types import Floats
+from provenet.numerics.branch_and_bound import BranchAndBound, Parts, joined
 from provenet.numerics.environment import working_precision
 
 # The search ends this near the truth, or when its effort is spent. Effort is counted in cells, so results repeat.
@@ -53,25 +54,32 @@ def _batched(expression: Expr) -> BatchedFormula:
 def _maximise(bound_on: Callable[[Floats, Floats], Floats], cost: int, expression: Expr, box: Box) -> float:
     axes, batch = sorted(expression.variables), max(2 * _FIRST_CELLS, _VALUES_AT_ONCE // cost)
     enough = _FEWER_CELLS if len(axes) >= _MANY_VARIABLES or cost >= _LARGE_COST else _CELLS
-    lower, upper = np.array([box.lower]), np.array([box.upper])
-    closed = seen = -math.inf
-    with np.errstate(all="ignore"):
-        for turn in range(_ROUNDS * len(axes) + 1):
-            if len(lower) >= _FIRST_CELLS or seen > -math.inf or turn == _ROUNDS * len(axes):
-                centre = lower / 2 + upper / 2
-                lows, highs = np.vstack([lower, centre]), np.vstack([upper, centre])
-                parts = (slice(start, start + batch) for start in range(0, len(lows), batch))
-                both = np.concatenate([bound_on(lows[part], highs[part]) for part in parts])
-                bounds, values = np.split(np.where(np.isfinite(both), both, np.inf), 2)
-                seen = max(seen, values.max())
-                open_cells = np.flatnonzero(bounds > seen + GAP * abs(seen))
-                most = enough if np.isfinite(bounds).all() else _CELLS
-                if not len(open_cells) or len(open_cells) > most or turn == _ROUNDS * len(axes):
-                    break
-                closed = max(closed, np.delete(bounds, open_cells).max(initial=-math.inf))
-                lower, upper = lower[open_cells], upper[open_cells]
-            axis, count = axes[turn % len(axes)], len(lower)
-            middle = np.clip(lower[:, axis] / 2 + upper[:, axis] / 2, lower[:, axis], upper[:, axis])
-            lower, upper = np.vstack([lower, lower]), np.vstack([upper, upper])
-            upper[:count, axis] = lower[count:, axis] = middle
-    return float(max(closed, bounds.max()))
+    deepest, seen, spent = _ROUNDS * len(axes), -math.inf, False
+
+    def step(cells: Parts) -> Parts:
+        nonlocal seen, spent
+        centre = cells["lower"] / 2 + cells["upper"] / 2
+        lows, highs = np.concatenate([cells["lower"], centre]), np.concatenate([cells["upper"], centre])
+        both = np.concatenate([bound_on(lows[i : i + batch], highs[i : i + batch]) for i in range(0, len(lows), batch)])
+        bounds, values = np.where(np.isfinite(both), both, np.inf).reshape(2, -1)
+        seen = max(seen, values.max())
+        cells = search.close(cells | {"priority": -bounds}, bounds <= seen + GAP * abs(seen))
+        most = enough if np.isfinite(bounds).all() else _CELLS
+        spent = len(cells["depth"]) + search.frontier.count > most or bool((cells["depth"] == deepest).any())
+        return cells if spent or not len(cells["depth"]) else _halved(cells, axes)
+
+    first = {"lower": np.array([box.lower]), "upper": np.array([box.upper]), "depth": np.zeros(1, int)}
+    while axes and len(first["depth"]) < _FIRST_CELLS:
+        first = _halved(first, axes)
+    search = BranchAndBound(first)
+    search.run(step, batch=2 * _CELLS, done=lambda: spent)
+    return -search.bound
+
+
+def _halved(cells: Parts, axes: list[int]) -> Parts:
+    """The axes take turns. Stored proofs rest on this very order."""
+    axis, count, halves = axes[cells["depth"][0] % len(axes)], len(cells["depth"]), joined([cells, cells])
+    low, high = cells["lower"][:, axis], cells["upper"][:, axis]
+    halves["upper"][:count, axis] = halves["lower"][count:, axis] = (low / 2 + high / 2).clip(low, high)
+    halves["depth"] += 1
+    return halves

@@ -72,7 +72,8 @@ class Frontier:
 
     @property
     def least(self) -> float:
-        return float(self._store["priority"].min(initial=math.inf))
+        priorities = self._store["priority"]
+        return priorities.item(priorities.argmin()) if self.count else math.inf
 
     def push(self, parts: Parts) -> None:
         count = len(parts["depth"])
@@ -82,7 +83,7 @@ class Frontier:
                 self._store[name] = np.concatenate([column, np.empty((more, *column.shape[1:]), column.dtype)])
             self._store["priority"][-more:] = math.inf
             self._serials = np.append(self._serials, np.zeros(more, int))
-        slots = (self._serials == 0).nonzero()[0][:count]
+        slots = (self._serials == 0).nonzero()[0][:count] if self.count else slice(count)
         for name, column in parts.items():
             self._store[name][slots] = column
         self._serials[slots] = np.arange(self._pushed + 1, self._pushed + count + 1)
@@ -98,11 +99,11 @@ class Frontier:
             order = self._store["priority"]
             if self.count > self._capacity:
                 order = np.where(is_open, -self._store["depth"], math.inf)
-            last = order.min() if count == 1 else np.partition(order, count - 1)[count - 1]
+            last = order[order.argmin()] if count == 1 else np.partition(order, count - 1)[count - 1]
             slots = (is_open & ~(order > last)).nonzero()[0]
             if len(slots) > count:
                 slots = slots[np.lexsort((-self._serials[slots], order[slots]))[:count]]
-        parts = select(self._store, slots)
+        parts = {name: column.take(slots, axis=0) for name, column in self._store.items()}
         self._serials[slots], self._store["priority"][slots] = 0, math.inf
         self.count -= len(slots)
         return parts
@@ -140,15 +141,16 @@ class BranchAndBound:
     def bound(self) -> float:
         """The least priority of all parts: open, under way and closed."""
         with self._changed:
-            taken = (parts["priority"].min() for parts in self._under_way.values())
-            least = [self.frontier.least, self.closed_bound, *taken]
+            least = [self.frontier.least, self.closed_bound]
+            for parts in self._under_way.values():
+                least.append(parts["priority"].item(parts["priority"].argmin()))
         return -math.inf if any(map(math.isnan, least)) else float(min(least))
 
     def close(self, parts: Parts, closed: NDArray[np.bool_]) -> Parts:
         """Count the closed parts' priorities in `bound`, and return the other parts."""
         with self._changed:
             self.closed_bound = float(parts["priority"][closed].min(initial=self.closed_bound))
-        return select(parts, ~closed)
+        return {name: column.compress(~closed, axis=0) for name, column in parts.items()}
 
     def run(
         self,

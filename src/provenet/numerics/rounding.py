@@ -1,7 +1,12 @@
-"""Directed rounding between exact rationals, Arb balls and floats, and the constants of rounding-error analysis."""
+"""Conversions between exact rationals, Arb balls and floats, and the constants of rounding-error analysis.
+
+Exact arithmetic is done in `fmpq`. `Fraction` is what the public interface takes and shows.
+"""
 
 import math
+import numbers
 import sys
+from fractions import Fraction
 
 from flint import arb, fmpq
 
@@ -14,9 +19,19 @@ SAFETY = 1 + 2.0**-32
 TINY = 2.0**-1000
 
 
-def exact(value: float) -> fmpq:
-    """The rational that a finite float stands for."""
+def exact(value: float | Fraction | fmpq) -> fmpq:
+    """The rational that a finite float, or any other real number of Python or NumPy, stands for.
+
+    >>> exact(0.375), exact(Fraction(1, 3)), as_fraction(fmpq(1, 3))
+    (3/8, 1/3, Fraction(1, 3))
+    """
+    if not isinstance(value, float) and isinstance(value, numbers.Rational | fmpq):
+        return fmpq(int(value.numerator), int(value.denominator))
     return fmpq(*value.as_integer_ratio())
+
+
+def as_fraction(value: fmpq) -> Fraction:
+    return Fraction(int(value.p), int(value.q))
 
 
 def nearest(value: fmpq) -> float:

@@ -5,7 +5,6 @@ The difference of such means is a sum of convex functions of one coordinate each
 two values for each axis. `search` proposes cells and cones; `upper_bound` and `lower_bound` alone are trusted.
 """
 
-import heapq
 import math
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,9 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from provenet.construct.tables.distances import distances
+from provenet.core.deadline import Deadline
 from provenet.core.errors import CheckError
 from provenet.core.progress import Progress
 from provenet.numerics.array_types import Floats
+from provenet.numerics.branch_and_bound import BranchAndBound, Parts
 from provenet.numerics.rounding import TINY, gamma
 
 _CLOSE_ENOUGH = 1.01
@@ -71,17 +72,13 @@ def search(x: Floats, y: Floats, constant: float, share: float, progress: Progre
     root = _Cell(x.min(axis=0), x.max(axis=0), np.arange(len(x)))
     state.examine(root)
     state.climb(root.low, root.high)
-    heap, count = [(-root.bound, 0, root)], 0
-    while -heap[0][0] > _CLOSE_ENOUGH * state.best + state.noise and state.work < _WORK * share:
-        progress(f"Enclosing the worst-case error in [{state.best:.3g}, {-heap[0][0]:.3g}]")
-        cell = heapq.heappop(heap)[2]
-        axis = int((cell.high - cell.low).argmax())
-        sides = _halves(cell.low, cell.high, axis)
-        cell.halves = tuple(_Cell(low, high, cell.rows, cell.bound, cell.code) for low, high in sides)
-        cell.code, cell.rows = [-1 - axis], cell.rows[:0]
-        for half in cell.halves:
-            state.examine(half)
-            heapq.heappush(heap, (-half.bound, count := count + 1, half))
+    cells = BranchAndBound(_as_parts((root,), 0))
+    cells.run(
+        state.split,
+        deadline=Deadline(progress=progress),
+        done=lambda: -cells.bound <= _CLOSE_ENOUGH * state.best + state.noise or state.work >= _WORK * share,
+        status=lambda: f"Enclosing the worst-case error in [{state.best:.3g}, {-cells.bound:.3g}]",
+    )
     state.climb(root.low, root.high)
 
     tree, stack = [], [root]
@@ -91,12 +88,27 @@ def search(x: Floats, y: Floats, constant: float, share: float, progress: Progre
     return tree, state.point
 
 
+def _as_parts(cells: tuple[_Cell, ...], depth: int) -> Parts:
+    bounds = np.array([cell.bound for cell in cells])
+    return {"cell": np.array(cells), "priority": -bounds, "depth": np.full(len(cells), depth)}
+
+
 class _Search:
     def __init__(self, x: Floats, y: Floats, constant: float) -> None:
         self.columns, self.y, self.constant = np.ascontiguousarray(x.T), y, constant
         self.best, self.point, self.work = 0.0, x[0], 0
         self.noise = 1e-13 * (y.max() + constant * np.ptp(x, axis=0).sum())
         self.rounds = min(2 + len(self.columns), 24)
+
+    def split(self, part: Parts) -> Parts:
+        (cell,) = part["cell"]
+        axis = int((cell.high - cell.low).argmax())
+        sides = _halves(cell.low, cell.high, axis)
+        cell.halves = tuple(_Cell(low, high, cell.rows, cell.bound, cell.code) for low, high in sides)
+        cell.code, cell.rows = [-1 - axis], cell.rows[:0]
+        for half in cell.halves:
+            self.examine(half)
+        return _as_parts(cell.halves, part["depth"][0] + 1)
 
     def examine(self, cell: _Cell) -> None:
         """Drop the cones that are nowhere the lowest in the cell, and look for a good mean of the others."""
@@ -110,7 +122,7 @@ class _Search:
             cell.rows, columns, y = cell.rows[keep], columns[:, keep], y[keep]
 
         # Fictitious play: the worst corner for the cones so far is answered by the cones that are lowest there.
-        ends, sums = np.stack([cell.low, cell.high]), np.zeros((2, len(columns)))
+        ends, sums = np.array([cell.low, cell.high]), np.zeros((2, len(columns)))
         point, rise, chosen = (cell.low + cell.high) / 2, 0.0, []
         for count in range(1, self.rounds + 1):
             reach = self.constant * np.abs(columns - point[:, None]).sum(axis=0)
@@ -120,7 +132,7 @@ class _Search:
             chosen += [int(cell.rows[above]), int(cell.rows[below])]
             sums += np.abs(ends - columns[:, above]) + np.abs(ends - columns[:, below])
             rise += y[above] - y[below]
-            if (bound := (rise + self.constant * sums.max(axis=0).sum()) / (2 * count)) < cell.bound:
+            if (bound := (rise + self.constant * np.maximum(sums[0], sums[1]).sum()) / (2 * count)) < cell.bound:
                 cell.bound, cell.code = bound, [count, *chosen]
             if cell.bound <= _CLOSE_ENOUGH * self.best:
                 break
