@@ -78,13 +78,21 @@ class Interval:
             return Interval(self.low * other.low, self.high * other.high)
         return Interval.hull(self.low * other.low, self.low * other.high, self.high * other.low, self.high * other.high)
 
-    def scaled(self, factor: fmpq | int) -> "Interval":
+    def __radd__(self, number: float) -> "Interval":
+        return Interval(self.low + number, self.high + number)
+
+    def __rsub__(self, number: float) -> "Interval":
+        return Interval(number - self.high, number - self.low)
+
+    def scaled(self, factor: fmpq | float) -> "Interval":
         low, high = self.low * factor, self.high * factor
         return Interval(low, high) if factor >= 0 else Interval(high, low)
 
+    __rmul__ = scaled
+
     def __pow__(self, exponent: int) -> "Interval":
-        if exponent == 1:
-            return self
+        if exponent in (0, 1):
+            return self if exponent else Interval.of(1)
         if exponent < 0 and self.low <= 0 <= self.high:
             raise Unbounded
         base = self if exponent % 2 else abs(self)

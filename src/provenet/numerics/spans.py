@@ -52,6 +52,15 @@ class Spans:
     def __mul__(self, other: "Spans") -> "Spans":
         return Spans.hull(*(a * b for a in (self.low, self.high) for b in (other.low, other.high)))
 
+    def __radd__(self, number: float) -> "Spans":
+        return Spans.hull(number + self.low, number + self.high)
+
+    def __rsub__(self, number: float) -> "Spans":
+        return number + -self
+
+    def __rmul__(self, number: float) -> "Spans":
+        return Spans.hull(number * self.low, number * self.high)
+
     def __pow__(self, exponent: int) -> "Spans":
         if exponent in (0, 1):
             return self if exponent else Spans.of(1)

@@ -1,0 +1,38 @@
+"""Every function of one number that formulas or layers can apply."""
+
+from pkgutil import resolve_name
+
+from provenet.operators.activation import ActivationFunction
+from provenet.operators.base import Elementwise
+
+_TABLE = (
+    "activations.identity:Identity",
+    "activations.relu:Relu",
+    "activations.leaky_relu:LeakyRelu",
+    "activations.sigmoid:Sigmoid",
+    "activations.silu:Silu",
+    "activations.softplus:Softplus",
+    "activations.gelu:Gelu",
+    "activations.mish:Mish",
+    "activations.tanh:Tanh",
+    "activations.arctan:Arctan",
+    "activations.relu_power:ReluPower",
+    "activations.heaviside:Heaviside",
+    "elementary.abs:Abs",
+    "elementary.acos:Acos",
+    "elementary.asin:Asin",
+    "elementary.erf:Erf",
+    "elementary.exp:Exp",
+    "elementary.log:Log",
+    "elementary.sin_cos:Cos",
+    "elementary.sin_cos:Sin",
+    "elementary.sinh_cosh:Cosh",
+    "elementary.sinh_cosh:Sinh",
+    "elementary.sqrt:Sqrt",
+    "elementary.tan:Tan",
+)
+
+# Each with its default parameter, if it has one.
+OPERATORS: tuple[Elementwise, ...] = tuple(resolve_name(f"{__package__}.{entry}")() for entry in _TABLE)
+ACTIVATIONS = {each.name: each for each in OPERATORS if isinstance(each, ActivationFunction)}
+FUNCTIONS = {each.formula_name: each for each in OPERATORS if each.formula_name}
