@@ -1,9 +1,10 @@
 """A walk over an acyclic graph that does not recurse, so that depth is no concern."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TypeVar
 
 Node = TypeVar("Node", bound=Hashable)
+Item = TypeVar("Item")
 
 
 def post_order(roots: Iterable[Node], children: Callable[[Node], Iterable[Node]]) -> list[Node]:
@@ -28,3 +29,15 @@ def post_order(roots: Iterable[Node], children: Callable[[Node], Iterable[Node]]
             if path:
                 order.append(path.pop())
     return order
+
+
+def reduce_pairwise(join: Callable[[Item, Item], Item], items: Sequence[Item]) -> Item:
+    """Join neighbours in rounds until one is left, as a balanced tree. An odd one out waits for the next round.
+
+    >>> reduce_pairwise("({} {})".format, "abcde")
+    '(((a b) (c d)) e)'
+    """
+    while len(items) > 1:
+        joined = list(map(join, items[::2], items[1::2]))
+        items = [*joined, *items[2 * len(joined) :]]
+    return items[0]

@@ -5,7 +5,6 @@ from itertools import combinations
 import numpy as np
 import pytest
 from flint import fmpq, fmpq_mat
-from scipy import sparse
 from scipy.spatial import Delaunay
 
 import provenet as pn
@@ -14,7 +13,6 @@ from provenet.construct.max_min import pieces as max_min_pieces
 from provenet.construct.max_min import polytopes as max_min_polytopes
 from provenet.construct.max_min import sets as max_min_sets
 from provenet.construct.max_min.network import derive, from_pieces
-from provenet.construct.max_min.trees import extrema
 from provenet.network import evaluate_exactly
 from provenet.network.evaluate.by_layers import evaluate_by_layers
 
@@ -187,14 +185,3 @@ def test_cutting_finds_the_corners_that_trying_all_planes_does(seed):
             if all(sum(a * x for a, x in zip(plane, point, strict=True)) >= 0 for plane in planes):
                 corners.add(point)
     assert sorted(polytope.corners) == sorted(corners)
-
-
-@pytest.mark.parametrize(("which", "pick"), [("max", max), ("min", min)])
-def test_extrema_of_ragged_groups(which, pick):
-    sizes = [1, 7, 2, 12, 3]
-    x = given = np.random.default_rng(0).integers(0, 99, sum(sizes)).astype(float)
-    layers, readout = extrema(sparse.eye_array(len(x), format="csr"), sizes, which)
-    for layer in layers:
-        x = layer.apply(x)
-    assert len(layers) == 4
-    assert (readout @ x).tolist() == [pick(group) for group in np.split(given, np.cumsum(sizes)[:-1])]

@@ -13,14 +13,14 @@ from scipy import sparse
 from provenet.construct.max_min.pieces import Rows, exact_pieces, read_box, read_rows
 from provenet.construct.max_min.polytopes import values_at
 from provenet.construct.max_min.sets import Lattice, Members, Piece
-from provenet.construct.max_min.trees import extrema, extrema_rounding
 from provenet.core.box import Box
 from provenet.core.certificate import Certificate
 from provenet.core.errors import CheckError, FileFormatError, ProvenetError
 from provenet.core.progress import Progress, silent
 from provenet.core.proof import Proof
 from provenet.network import Layer, Network
-from provenet.network.calculus.matrices import require_within_limits
+from provenet.network.calculus.extrema import extrema, extrema_rounding
+from provenet.network.calculus.matrices import require_within_limits, selection
 from provenet.numerics.environment import proof_arithmetic
 from provenet.numerics.rounding import SAFETY, TINY, down, exact, gamma, nearest, up
 
@@ -133,7 +133,7 @@ def _wire(pieces: Sequence[Piece], sets: list[Members], box: Box) -> tuple[list[
     weights = np.array([[nearest(w) for w in function[:d]] for function in functions])
     biases = np.array([nearest(values_at(origin, function)[0] - exact(floor)) for function in functions])
 
-    picking = sparse.csr_array((np.ones(len(picks)), (np.arange(len(picks)), picks)))
+    picking = selection(picks, len(used))
     minima, values = extrema(picking, [len(members) for members in sets], "min")
     if minima and len(sets) > 1:
         # A minimum may be rounded to below 0, which the maximum must not see.

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from provenet.construct.max_min.trees import extrema_rounding
 from provenet.construct.mesh.neighbours import REACH, Neighbours, colours_clash
 from provenet.construct.mesh.pairs import excess
 from provenet.construct.mesh.tents import Geometry, OwnCell, geometry, noise, own_cell
@@ -21,6 +20,7 @@ from provenet.core.errors import CheckError
 from provenet.core.mesh import Mesh, coordinate_names
 from provenet.core.progress import Progress, silent
 from provenet.network import Network
+from provenet.network.calculus.extrema import extrema_rounding
 from provenet.numerics.array_types import Floats
 from provenet.numerics.rounding import SAFETY, TINY, gamma
 

@@ -5,16 +5,15 @@ holds relu(P_j). Layer 3 holds the tents, and layer 4 their sum for each colour.
 and the output, which adds the least value back.
 """
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
-from provenet.construct.max_min.trees import extrema
 from provenet.construct.mesh.tents import Tents
 from provenet.core.errors import CheckError
 from provenet.core.mesh import Mesh
 from provenet.network import Layer, Network
+from provenet.network.calculus.extrema import extrema
 
 FIXED_LAYERS = 6
 
@@ -81,6 +80,6 @@ def _clipping(mesh: Mesh) -> list[Layer]:
     return [Layer(sparse.vstack([eye, eye]), 0.0 - ends, "relu"), Layer(sparse.hstack([eye, -eye]), None, "relu")]
 
 
-def _facet_neurons(count: int, outputs: int, d: int) -> Any:
+def _facet_neurons(count: int, outputs: int, d: int) -> NDArray[np.int64]:
     """For each tent, where the facets of its cell are in layer 2."""
     return np.repeat(d + np.arange(count * (d + 1)).reshape(count, d + 1), outputs, axis=0)

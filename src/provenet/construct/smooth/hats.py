@@ -13,6 +13,7 @@ from scipy import sparse
 
 from provenet.core.box import Box
 from provenet.core.errors import LimitError
+from provenet.network.calculus.matrices import selection
 from provenet.numerics.array_types import Floats
 from provenet.numerics.rounding import SAFETY, TINY, gamma
 
@@ -58,7 +59,7 @@ class Hats:
         The first starts with relu(x - node) for the nodes of each axis in turn.
         """
         sizes = [len(nodes) for nodes in self.axes]
-        pick = _selection(np.repeat(np.arange(len(sizes)), sizes), len(sizes))
+        pick = selection(np.repeat(np.arange(len(sizes)), sizes), len(sizes))
         everything = np.concatenate(self.axes)
         arrays = [(sparse.vstack([pick, -pick], format="csr"), np.concatenate([-everything, everything]))]
         gaps = [np.diff(nodes) for nodes in self.axes]
@@ -107,12 +108,8 @@ def _maximum(groups: list[sparse.csr_array]) -> tuple[sparse.csr_array, sparse.c
         return groups[0], sparse.eye_array(groups[0].shape[0], format="csr")
     first, second = groups
     s, t = np.divmod(np.arange(first.shape[0] * second.shape[0]), second.shape[0])
-    reader = sparse.hstack([_selection(s, first.shape[0]), sparse.eye_array(len(s), format="csr")], format="csr")
+    reader = sparse.hstack([selection(s, first.shape[0]), sparse.eye_array(len(s), format="csr")], format="csr")
     return sparse.vstack([first, second[t] - first[s]], format="csr"), reader
-
-
-def _selection(columns: np.ndarray, width: int) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(columns)), columns, np.arange(len(columns) + 1)), shape=(len(columns), width))
 
 
 def _split(matrix: sparse.csr_array, sizes: Sequence[int]) -> list[sparse.csr_array]:

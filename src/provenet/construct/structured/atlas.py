@@ -162,12 +162,14 @@ class Prover:
         reach = np.maximum(upper - centre, centre - lower) * SAFETY
         here, anywhere = difference.values(centre, centre), difference.values(lower, upper)
         rise = (abs(difference.gradients(lower, upper)).high * reach).sum(axis=1)
-        value, doubt = np.zeros((2, len(centre)))
+        value, uncertainty = np.zeros((2, len(centre)))
         if self._modulus is not None and len(centre):
-            value, doubt = self.f.values(centre)
-            doubt = doubt + self._modulus(reach.max(axis=0).tolist())
+            value, uncertainty = self.f.values(centre)
+            uncertainty = uncertainty + self._modulus(reach.max(axis=0).tolist())
         at_centre = np.maximum(here.high - value, value - here.low)
-        return at_centre, np.fmin(at_centre + rise, np.maximum(anywhere.high - value, value - anywhere.low)) + doubt
+        return at_centre, np.fmin(
+            at_centre + rise, np.maximum(anywhere.high - value, value - anywhere.low)
+        ) + uncertainty
 
     def _enclose(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
         spans = [coordinate.values(lower, upper) for coordinate in self._coordinates]

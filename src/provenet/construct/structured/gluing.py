@@ -9,6 +9,7 @@ book's partition of unity without a product, and without a grid in the surroundi
 
 import math
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,7 @@ from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError, ToleranceError
 from provenet.core.options import whole_number
 from provenet.core.printing import format_up
+from provenet.core.traversal import reduce_pairwise
 from provenet.formula.from_sympy import is_sympy
 from provenet.formula.inputs import formula_text, read_ranges, refuse_constants_named
 from provenet.formula.parser import parse
@@ -72,13 +74,10 @@ def manifold_network(target: Any, /, on: Any, tol: float, *, embedding: Mapping[
     charts, fitted = _proved_atlas(coordinates, f, k, _FITTED * tolerance, len(names) * slack * SAFETY)
     circuit = Circuit([(exact(low - 2 * slack), exact(high + 2 * slack)) for low, high in sides])
     terms = [_term(circuit, chart, floor, _FOLDED * tolerance) for chart in charts]
-    while len(terms) > 1:
-        pairs = zip(terms[::2], terms[1::2], strict=False)
-        larger = [Maximum().emit(circuit, a, b) for a, b in pairs]
-        terms = larger + terms[2 * len(larger) :]
-    network, (rounding,) = realise(circuit, terms, "float64")
+    largest = reduce_pairwise(partial(Maximum().emit, circuit), terms)
+    network, (rounding,) = realise(circuit, [largest], "float64")
 
-    approximation = math.nextafter(fitted + up(terms[0].error), math.inf)
+    approximation = math.nextafter(fitted + up(largest.error), math.inf)
     if not (upper := math.nextafter(approximation + rounding, math.inf)) <= tolerance:
         raise ToleranceError(
             f"with rounding the error may reach {format_up(upper)}, above tol={tolerance:g}; raise tol"

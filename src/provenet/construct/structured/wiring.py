@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from provenet.network import Network
-from provenet.network.calculus.matrices import require_within_limits
+from provenet.network.calculus.matrices import require_within_limits, selection
 from provenet.numerics.array_types import Floats
 
 Vertex = tuple[Network, Sequence[int]]  # a network with one output, and the values that it reads; the inputs come first
@@ -41,7 +41,7 @@ def wire(inputs: int, vertices: Sequence[Vertex]) -> Network:
                 reads = np.concatenate([places[arg] for arg in args]) if layer == start else places[value]
                 parts.append((value, *own[layer - start], reads))
         width = len(arrays[-1][1])
-        rows = [matrix @ _picker(reads, width) for _, matrix, _, reads in parts]
+        rows = [matrix @ selection(reads, width) for _, matrix, _, reads in parts]
         arrays.append((sparse.vstack(rows, format="csr"), np.concatenate([bias for _, _, bias, _ in parts])))
         ends = np.cumsum([len(bias) for _, _, bias, _ in parts])
         places = {value: np.arange(end - len(bias), end) for (value, _, bias, _), end in zip(parts, ends, strict=True)}
@@ -58,7 +58,3 @@ def _steps(network: Network, last: bool) -> list[_Step]:
         matrix, bias = steps.pop()
         steps += [(_SPLIT @ matrix, _SPLIT @ bias), (_SPLIT @ _JOIN, np.zeros(2))]
     return steps
-
-
-def _picker(columns: Floats, width: int) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(columns)), columns, np.arange(len(columns) + 1)), shape=(len(columns), width))

@@ -9,6 +9,7 @@ from provenet.construct.tables.rows import require_rows
 from provenet.core.errors import LimitError
 from provenet.core.table import Data
 from provenet.network import Layer
+from provenet.network.calculus.extrema import extrema
 from provenet.numerics.array_types import Floats
 from provenet.numerics.rounding import TINY, UNIT_ROUNDOFF
 
@@ -18,7 +19,7 @@ CONSTANT = 1e150
 
 
 def require_room(data: Data, outputs: int) -> None:
-    require_rows(data, ROWS, "--method lipschitz")
+    require_rows(data, ROWS, '`method="lipschitz"`')
     if (size := len(data.rows) * (6 * data.inputs.shape[1] + 12 * outputs)) > SIZE:
         raise LimitError(f"the network would have up to {size:,} parameters, past the limit of {SIZE:,}")
 
@@ -28,22 +29,17 @@ def reconstruction_layers(x: Floats, y: Floats, constants: Floats, margin: float
 
     With a `margin`, the lower and then the upper envelopes follow, moved outward by it.
     """
-    layers = _distance_layers(x)
     rows, targets = y.shape
     least, most = y.min(axis=0), y.max(axis=0)
     # Both envelopes are minima of cones that are shifted to be nonnegative, so that one ReLU carries each.
     heights = np.concatenate([(y - least).T, (most - y).T]).ravel()
     cones = sparse.csr_array(sparse.kron(np.tile(constants, 2)[:, None], sparse.eye_array(rows), format="csr"))
-    while cones.shape[0] > 2 * targets:
-        layer, cones = _halved(cones, heights, 2 * targets)
-        layers.append(layer)
-        heights = np.zeros(cones.shape[0])
-
+    tree, cones = extrema(cones, [rows] * 2 * targets, "min", bias=heights)
     upper, lower = cones[:targets], -cones[targets:]
     weights, biases = [(upper + lower) * 0.5], [least / 2 + most / 2]
     if margin is not None:
         weights, biases = [*weights, lower, upper], [*biases, most - margin, least + margin]
-    return [*layers, Layer(sparse.vstack(weights), np.concatenate(biases), "identity")]
+    return [*_distance_layers(x), *tree, Layer(sparse.vstack(weights), np.concatenate(biases), "identity")]
 
 
 def reconstruction_rounding(x: Floats, y: Floats, constants: Floats, beyond: float = 0.0) -> float:
@@ -74,16 +70,3 @@ def _distance_layers(x: Floats) -> list[Layer]:
     starts = np.arange(rows + 1) * 2 * inputs
     sums = sparse.csr_array((np.ones(starts[-1]), np.stack(terms, axis=1).ravel(), starts), shape=(rows, count))
     return [Layer(parts, np.concatenate(offsets), "relu"), Layer(sums, None, "relu")]
-
-
-def _halved(values: sparse.csr_array, heights: Floats, trees: int) -> tuple[Layer, sparse.csr_array]:
-    """One level of each tree, by min(a, b) = relu(a) - relu(a - b) for a >= 0, and the minima in its neurons."""
-    index = np.arange(values.shape[0]).reshape(trees, -1)
-    kept, rivals = index[:, ::2], index[:, 1::2].ravel()
-    paired = np.arange(kept.size).reshape(kept.shape)[:, : index.shape[1] // 2].ravel()
-    kept = kept.ravel()
-    weight = sparse.vstack([values[kept], values[kept[paired]] - values[rivals]])
-    bias = np.concatenate([heights[kept], heights[kept[paired]] - heights[rivals]])
-    signs = np.append(np.ones(len(kept)), -np.ones(len(paired)))
-    minima = sparse.csr_array((signs, (np.append(np.arange(len(kept)), paired), np.arange(len(signs)))))
-    return Layer(weight, bias, "relu"), minima

@@ -2,7 +2,6 @@
 
 import numbers
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -21,7 +20,7 @@ from provenet.network.weights.sharing import split_by_value
 from provenet.numerics.array_types import Floats
 
 
-def add(net: Network, other: Any, signs: tuple[int, int]) -> Network:
+def add(net: Network, other: object, signs: tuple[int, int]) -> Network:
     if isinstance(other, Network):
         return linear_combination([net, other], signs)
     if (c := _scalar(other)) is None:
@@ -29,7 +28,7 @@ def add(net: Network, other: Any, signs: tuple[int, int]) -> Network:
     return _with_outputs_changed(net, lambda parameters: signs[0] * parameters, shift=signs[1] * c)
 
 
-def multiply(net: Network, other: Any) -> Network:
+def multiply(net: Network, other: object) -> Network:
     if isinstance(other, Network):
         raise ProvenetError(
             "the product of two networks is not a network: product(folds) @ parallel([f, g]) approximates it for "
@@ -40,7 +39,7 @@ def multiply(net: Network, other: Any) -> Network:
     return _with_outputs_changed(net, lambda parameters: c * parameters)
 
 
-def divide(net: Network, other: Any) -> Network:
+def divide(net: Network, other: object) -> Network:
     if (c := _scalar(other)) is None:
         return NotImplemented
     if c == 0:
@@ -48,12 +47,12 @@ def divide(net: Network, other: Any) -> Network:
     return _with_outputs_changed(net, lambda parameters: parameters / c)
 
 
-def chain(outer: Any, inner: Any) -> Network:
+def chain(outer: object, inner: object) -> Network:
     second, first = _as_network(outer), _as_network(inner)
     return NotImplemented if second is None or first is None else compose(second, first)
 
 
-def _scalar(value: Any) -> float | None:
+def _scalar(value: object) -> float | None:
     if isinstance(value, np.ndarray):
         if value.ndim > 0:
             raise ProvenetError("+, -, * and / take a network and one number; to apply a matrix, use matrix @ network")
@@ -61,7 +60,7 @@ def _scalar(value: Any) -> float | None:
     return finite_number(value, "the scalar") if isinstance(value, numbers.Real) else None
 
 
-def _as_network(value: Any) -> Network | None:
+def _as_network(value: object) -> Network | None:
     if isinstance(value, np.ndarray | Weight) or sparse.issparse(value):
         return Network([Layer(value, None, IDENTITY)])
     return value if isinstance(value, Network) else None

@@ -5,7 +5,9 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from provenet.network.activations import IDENTITY, RELU
+from provenet.network.activations import IDENTITY
+from provenet.network.calculus.extrema import extrema
+from provenet.network.calculus.matrices import selection
 from provenet.network.layer import Layer
 from provenet.network.network import Network
 from provenet.network.pooling import MaxPool
@@ -46,20 +48,4 @@ def _tournament(pool: MaxPool) -> tuple[list[Layer], sparse.csr_array]:
     """The ReLU layers, and the matrix of zeros and ones that takes the last of them to the maxima."""
     ordered = np.sort(pool.windows, axis=1)
     distinct = np.diff(ordered, axis=1, prepend=-1) != 0
-    # Row i of `values` gives a value that is still in the running in the window owners[i].
-    owners = np.nonzero(distinct)[0]
-    values = _ones(np.arange(len(owners)), ordered[distinct], (len(owners), pool.inputs))
-    layers = []
-    while len(owners) > pool.outputs:
-        rank = np.arange(len(owners)) - np.searchsorted(owners, owners)
-        holders, challengers = np.flatnonzero(rank % 2 == 0), np.flatnonzero(rank % 2)
-        weight = sparse.vstack([values[holders], values[challengers] - values[challengers - 1]])
-        layers.append(Layer(weight, None, RELU, identity=np.arange(len(owners)) < len(holders)))
-        matches = np.concatenate([np.arange(len(holders)), np.searchsorted(holders, challengers - 1)])
-        values = _ones(matches, np.arange(len(owners)), (len(holders), len(owners)))
-        owners = owners[holders]
-    return layers, values
-
-
-def _ones(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape=shape)
+    return extrema(selection(ordered[distinct], pool.inputs), distinct.sum(axis=1), "max", signed=True)

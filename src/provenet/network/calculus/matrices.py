@@ -1,9 +1,9 @@
 """The matrix algebra behind the calculus. It alone decides whether a result is stored dense or sparse."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from provenet.core import limits
@@ -22,7 +22,7 @@ def require_within_limits(size: int, depth: int = 0) -> None:
         raise LimitError(f"the network would be larger than the limit of {limits.NETWORK_SIZE:,} parameters")
 
 
-def stored_like(matrix: Any, sources: Iterable[Weight]) -> Weight:
+def stored_like(matrix: sparse.sparray, sources: Iterable[Weight]) -> Weight:
     """A SciPy matrix as a weight: dense if it was made from dense weights and is not mostly zeros, else sparse."""
     entries = int(matrix.shape[0]) * int(matrix.shape[1])
     if all(isinstance(source, Dense) for source in sources) and entries <= max(_SMALL, 4 * matrix.nnz):
@@ -43,3 +43,9 @@ def matrix_product(left: Weight, right: Weight) -> Weight:
 
 def repeated_on_diagonal(weight: Weight, copies: int) -> Sparse:
     return Sparse(sparse.kron(sparse.eye_array(copies), weight.to_csr(), format="csr"))
+
+
+def selection(columns: ArrayLike, width: int) -> sparse.csr_array:
+    """The matrix whose row i picks entry `columns[i]` of a vector of length `width`."""
+    count = np.size(columns)
+    return sparse.csr_array((np.ones(count), columns, np.arange(count + 1)), shape=(count, width))

@@ -1,9 +1,8 @@
 """Rules for activations, and for the piecewise-linear operators that ReLU and identity neurons spell exactly."""
 
-from functools import reduce
-
 import numpy as np
 
+from provenet.core.traversal import reduce_pairwise
 from provenet.formats.onnx.foreign.node import Node, Rule, Unsupported
 from provenet.formats.onnx.foreign.rules.arithmetic import minus, plus, times
 from provenet.formats.onnx.foreign.signals import Signal, Value, broadcast_shape, entrywise, finite, rearranged
@@ -63,11 +62,7 @@ def _extreme(a: Value, b: Value, sign: int) -> Value:
 
 
 def _extreme_of_all(node: Node, sign: int) -> Value:
-    values = node.operands
-    while len(values) > 1:
-        pairs = [values[start : start + 2] for start in range(0, len(values), 2)]
-        values = [reduce(lambda a, b: _extreme(a, b, sign), pair) for pair in pairs]
-    return values[0]
+    return reduce_pairwise(lambda a, b: _extreme(a, b, sign), node.operands)
 
 
 def _clipped(x: Value, low: Value, high: Value) -> Value:
