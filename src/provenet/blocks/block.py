@@ -1,6 +1,7 @@
 """What the certifier asks of a block."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import ClassVar
 
 from provenet.blocks.circuit import Circuit
@@ -35,8 +36,25 @@ class Block:
         raise NotImplementedError
 
 
-def verify_fit(fit: Piecewise, table: Piecewise, error: float, arg_span: Span) -> None:
-    if not fit.edges[0] <= arg_span[0] <= arg_span[1] <= fit.edges[-1]:
-        raise CheckError("a fitted block does not cover the range of its argument")
-    if not distance(fit, table) <= error:
-        raise CheckError("a fitted block is further from its function than it states")
+@dataclass(frozen=True)
+class Fit(Block):
+    """A piecewise polynomial that is within `error` of `function`, as a Taylor table with slack `goal` shows."""
+
+    function: Expr
+    error: float
+    goal: float
+
+    def meaning(self) -> Expr:
+        return self.function
+
+    def piecewise(self) -> Piecewise:
+        """What the circuit would compute if its squares were exact."""
+        raise NotImplementedError
+
+    def verify(self, arg_spans: Sequence[Span], span: Span, tabulate: Tabulate) -> None:
+        fit, ((least, most),) = self.piecewise(), arg_spans
+        low, high = fit.edges[[0, -1]].tolist()
+        if not low <= least <= most <= high:
+            raise CheckError("a fitted block does not cover the range of its argument")
+        if not distance(fit, tabulate(self.function, (low, high), self.goal)) <= self.error:
+            raise CheckError("a fitted block is further from its function than it states")

@@ -13,12 +13,11 @@ from itertools import pairwise
 import numpy as np
 from flint import arb, arb_poly, fmpq, fmpq_poly, fmpz_poly
 
-from provenet.blocks.block import Block, Span, Tabulate, verify_fit
+from provenet.blocks.block import Fit
 from provenet.blocks.circuit import Circuit
 from provenet.blocks.forms import ONE, ZERO
 from provenet.blocks.sawtooth import Radices, square
 from provenet.blocks.value import Value, constant, weighted_sum
-from provenet.formula.expression import Expr
 from provenet.formula.piecewise import Piecewise, round_coefficients
 from provenet.numerics.rounding import exact
 
@@ -58,20 +57,14 @@ def recipe(coefficients: Sequence[float]) -> tuple[list[tuple[Combination, int]]
 
 
 @dataclass(frozen=True)
-class Chebyshev(Block):
-    """Within `error` of `function` on [low, high], as a Taylor table with slack `goal` shows."""
+class Chebyshev(Fit):
+    """A series on [low, high], with the radices of each square that `recipe` lists."""
 
     kind = "chebyshev"
-    function: Expr
-    error: float
-    goal: float
     low: float
     high: float
     coefficients: tuple[float, ...]
     radices: tuple[Radices, ...]
-
-    def meaning(self) -> Expr:
-        return self.function
 
     def piecewise(self) -> Piecewise:
         terms = len(self.coefficients)
@@ -87,9 +80,6 @@ class Chebyshev(Block):
         cells = [polynomial(arb_poly([(a + b) / 2, (b - a) / 2])).coeffs() for a, b in pairwise(scaled)]
         rows, slack = zip(*(round_coefficients(cell, terms) for cell in cells), strict=True)
         return Piecewise(edges, np.array(rows), np.array(slack))
-
-    def verify(self, arg_spans: Sequence[Span], span: Span, tabulate: Tabulate) -> None:
-        verify_fit(self.piecewise(), tabulate(self.function, (self.low, self.high), self.goal), self.error, *arg_spans)
 
     def emit(self, circuit: Circuit, *args: Value) -> Value:
         (u,) = args

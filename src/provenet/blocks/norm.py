@@ -68,9 +68,9 @@ def _absolute(circuit: Circuit, form: Form, low: fmpq, high: fmpq) -> Form:
 def _scaled_by_root(circuit: Circuit, value: Value, weight: fmpq) -> Value:
     """sqrt(weight) |value|."""
     root = arb(weight).sqrt()
-    scale, doubt = exact(up(root)), exact(up(root)) - exact(down(root))
+    scale, uncertainty = exact(up(root)), exact(up(root)) - exact(down(root))
     form = combine([(scale, _absolute(circuit, value.form, value.low, value.high))])
-    return Value(form, ZERO, scale * value.magnitude, scale * value.error + doubt * value.magnitude)
+    return Value(form, ZERO, scale * value.magnitude, scale * value.error + uncertainty * value.magnitude)
 
 
 def _hypotenuse(circuit: Circuit, a: Value, b: Value, rounds: int) -> Value:

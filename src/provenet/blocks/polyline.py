@@ -10,10 +10,15 @@ from flint import fmpq
 
 from provenet.blocks.circuit import require_size
 from provenet.core.errors import CheckError, LimitError
+from provenet.core.traversal import reduce_pairwise
 from provenet.formula.enclosure import enclose
 from provenet.formula.expression import ONE, ZERO, Expr, multiply, nodes
 from provenet.numerics.interval import Unbounded
 from provenet.numerics.rounding import exact
+
+
+def is_kink(node: Expr) -> bool:
+    return node.kind in ("abs", "max")
 
 
 def is_piecewise_affine(expression: Expr) -> bool:
@@ -23,7 +28,7 @@ def is_piecewise_affine(expression: Expr) -> bool:
 def keeps_piecewise_affine(node: Expr) -> bool:
     if node.kind == "product" and node.variables:
         return [power for arg, power in zip(node.args, node.powers, strict=True) if arg.variables] == [1]
-    return not node.variables or node.kind in ("variable", "sum", "abs", "max")
+    return not node.variables or node.kind in ("variable", "sum") or is_kink(node)
 
 
 @dataclass(frozen=True)
@@ -68,6 +73,9 @@ class Polyline:
         bends = {knot: after - before for (_, before), (knot, after) in pairwise(pieces) if after != before}
         return Polyline(self.low, self.high, max(self.start, ZERO), pieces[0][1], bends, self.error)
 
+    def maximum(self, other: "Polyline") -> "Polyline":
+        return self.plus([(ONE, other.plus([(-ONE, self)]).relu())], max(self.error, other.error))
+
     def plus(self, parts: Iterable[tuple[fmpq, "Polyline"]], error: fmpq | None = None) -> "Polyline":
         start, slope, bends, summed = self.start, self.slope, dict(self.bends), self.error
         for weight, part in parts:
@@ -107,13 +115,10 @@ def polyline(function: Expr, low: fmpq, high: fmpq) -> Polyline:
         elif node.variables and node.kind == "sum":
             lines[node] = level(node.value).plus(zip(node.weights, map(line_of, node.args), strict=True))
         elif node.variables:
-            rivals = [line_of(arg) for arg in node.args]
+            operands = [line_of(arg) for arg in node.args]
             if node.kind == "abs":
-                rivals.append(level(ZERO).plus([(-ONE, rivals[0])]))
-            while len(rivals) > 1:
-                a, b, *rest = rivals
-                rivals = [*rest, a.plus([(ONE, b.plus([(-ONE, a)]).relu())], max(a.error, b.error))]
-            lines[node] = rivals[0]
+                operands.append(level(ZERO).plus([(-ONE, operands[0])]))
+            lines[node] = reduce_pairwise(Polyline.maximum, operands)
     return line_of(function)
 
 

@@ -118,7 +118,7 @@ class _Rounding:
         self.biases: dict[Neuron, float] = {}
         self.local: dict[Neuron, float] = {}
         self.reach: dict[Neuron, float] = {}
-        self.drift: dict[Signal | Form, float] = {}
+        self.propagated: dict[Signal | Form, float] = {}
 
     def visit(self, part: Neuron | Signal) -> None:
         if isinstance(part, Signal):
@@ -126,7 +126,7 @@ class _Rounding:
             own = [
                 up(abs(weight)) * self.local[neuron] for neuron, weight in part.neurons.items() if neuron in self.local
             ]
-            self.drift[part] = _total(own + [up(factor) * self.inherited(form) for form, factor in part.lipschitz])
+            self.propagated[part] = _total(own + [up(factor) * self.inherited(form) for form, factor in part.lipschitz])
         elif part.layer == 0:
             self.reach[part] = up(part.top)
         elif part in self.used:
@@ -136,9 +136,11 @@ class _Rounding:
 
     def inherited(self, form: Form) -> float:
         """How far the exact form of the computed neurons can be from that of the exact neurons."""
-        if form not in self.drift:
-            self.drift[form] = _total([up(abs(weight)) * self.drift[signal] for signal, weight in form.terms.items()])
-        return self.drift[form]
+        if form not in self.propagated:
+            self.propagated[form] = _total(
+                [up(abs(weight)) * self.propagated[signal] for signal, weight in form.terms.items()]
+            )
+        return self.propagated[form]
 
     def local_error(self, form: Form, exact_bias: fmpq, top: float) -> tuple[float, float]:
         """The rounded bias and the local error of a row whose exact result is at most `top` where it matters."""

@@ -37,16 +37,16 @@ def _arch(circuit: Circuit, t: Form, radices: Radices) -> tuple[Form, Form]:
     if len(radices) > MOST_FOLDS or min(radices, default=2) < 2:
         raise ValueError("radices out of range")
     require_size(sum(radices))
-    parts, again, scale, owed = [], t, ONE, ZERO
+    parts, again, scale, pending = [], t, ONE, ZERO
     for index, radix in enumerate(radices):
         knots = [fmpq(k, radix) for k in range(radix + 1)]
         tooth, arch = [fmpq(k % 2) for k in range(radix + 1)], [knot * (1 - knot) for knot in knots]
         t, carried, interpolant = circuit.hinges(t, knots, [tooth, knots, arch])
         again = again if index else carried
-        parts.append((owed, carried))
+        parts.append((pending, carried))
         # With two pieces the interpolant is z/4, and the next layer holds z in a single neuron.
         deferred = radix == 2 and index + 1 < len(radices)
-        owed = scale / 4 if deferred else ZERO
+        pending = scale / 4 if deferred else ZERO
         parts.append((ZERO if deferred else scale, interpolant))
         scale = scale / radix**2
     return combine(parts), again

@@ -13,17 +13,15 @@ from provenet.blocks.forms import ONE
 from provenet.blocks.polyline import is_piecewise_affine
 from provenet.blocks.realise import realise
 from provenet.blocks.value import Value, weighted_sum
-from provenet.compiler.enclosures import Enclosures
+from provenet.compiler.enclosures import Enclosures, natural_span
 from provenet.compiler.trace import Trace
 from provenet.core.box import Box
 from provenet.core.errors import CheckError
 from provenet.core.proof import Precision
 from provenet.formula.descent import FULL_EFFORT, Ranges
-from provenet.formula.enclosure import enclose
 from provenet.formula.expression import Expr, substitute, variable
 from provenet.formula.parser import Formula
 from provenet.network.network import Network
-from provenet.numerics.interval import Interval, Unbounded
 from provenet.numerics.rounding import exact, up
 
 
@@ -85,10 +83,7 @@ def _shifted(outputs: list[Value], trace: Trace) -> list[Value]:
 
 def _verify_span(span: Span, local: tuple[Expr, Ranges], whole: tuple[Expr, Ranges], enclosures: Enclosures) -> None:
     """Each end must follow from the ranges of the arguments, or else from the whole subexpression on the box."""
-    try:
-        natural = enclose(local[0], {index: Interval.of(*ends) for index, ends in local[1].items()}).floats()
-    except Unbounded:
-        natural = -math.inf, math.inf
+    natural = natural_span(*local)
     for least, known, negate in ((span[0], natural[0], False), (-span[1], -natural[1], True)):
         if known >= least:
             continue

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from provenet.compiler.budget import Budget
 from provenet.compiler.certify import Bound, add_up, certify
-from provenet.compiler.choice import Room
-from provenet.compiler.decompose import Operation, decompose
 from provenet.compiler.enclosures import Enclosures
-from provenet.compiler.ranges import find_spans
-from provenet.compiler.strategies import ways_to_cut
+from provenet.compiler.plan.budget import Budget
+from provenet.compiler.plan.choice import BlockOptions
+from provenet.compiler.plan.decompose import decompose
+from provenet.compiler.plan.operation import Operation
+from provenet.compiler.plan.ranges import find_spans
+from provenet.compiler.plan.strategies import When, strategies
 from provenet.compiler.trace import Side, Trace
 from provenet.compiler.trials import Trials
 from provenet.core.box import Box
@@ -77,33 +78,37 @@ def compile_formula(request: Request, tolerance: float, enclosures: Enclosures) 
     raise ToleranceError(f"{problem}; the best attainable tolerance is about {attainable:g}", attainable)
 
 
-def _smallest(request: Request, tolerance: float, enclosures: Enclosures, hurried: bool = False) -> Compiled:
-    """Try the ways to cut the formula up, and keep the smallest network, or if `hurried` the first."""
+def _smallest(request: Request, tolerance: float, enclosures: Enclosures, first_only: bool = False) -> Compiled:
+    """Try the strategies, and keep the smallest network, or if `first_only` the first."""
     found: list[Compiled] = []
     failures: list[ToleranceError | LimitError] = []
-    tried: list[tuple[list[Operation], Room]] = []
-    for way in ways_to_cut(request.formula.outputs, request.box, request.max_depth, hurried):
-        if found and (way.needed == "if failed" or (way.needed == "if large" and any(map(_is_lean, found)))):
+    tried: list[tuple[list[Operation], BlockOptions]] = []
+    for strategy in strategies(request.formula.outputs, request.box, request.max_depth, first_only):
+        if found and (
+            strategy.when is When.IF_FAILED or (strategy.when is When.IF_LARGE and any(map(_is_small, found)))
+        ):
             break
         # Shared sawteeth and quartic splines save weights, but near the floor their rounding may be too much.
-        for share, room in ((True, way.room), (False, replace(way.room, quartics=False))):
-            operations, outputs = decompose(request.formula.outputs, request.box, way.grain, way.waves, share)
-            if (operations, room) in tried:
+        for share, options in ((True, strategy.options), (False, replace(strategy.options, quartics=False))):
+            operations, outputs = decompose(
+                request.formula.outputs, request.box, strategy.granularity, strategy.waves, share
+            )
+            if (operations, options) in tried:
                 break
-            tried.append((operations, room))
+            tried.append((operations, options))
             shares = any(operation.offset for operation in operations)
             try:
-                compiled = _meet(request, tolerance, operations, outputs, room, enclosures)
+                compiled = _meet(request, tolerance, operations, outputs, options, enclosures)
             except (ToleranceError, LimitError) as failure:
                 failures.append(failure)
                 again = shares or isinstance(failure, ToleranceError)
             else:
                 if request.max_depth is None or compiled.network.depth <= request.max_depth:
-                    if hurried:
+                    if first_only:
                         return compiled
                     found.append(compiled)
                 # A shared sawtooth gets the fewest layers and the least tolerance that any of its readers leaves.
-                again = shares and room.layers is not None and not _is_lean(compiled)
+                again = shares and options.max_depth is not None and not _is_small(compiled)
             if not again:
                 break
     if not found:
@@ -115,7 +120,7 @@ def _size(compiled: Compiled) -> int:
     return compiled.network.size
 
 
-def _is_lean(compiled: Compiled) -> bool:
+def _is_small(compiled: Compiled) -> bool:
     """Whether it is small, or large only because it has many blocks."""
     return _size(compiled) <= _LARGE * max(1, len(compiled.trace.steps) / 4)
 
@@ -125,17 +130,17 @@ def _meet(
     tolerance: float,
     operations: list[Operation],
     outputs: list[int],
-    room: Room,
+    options: BlockOptions,
     enclosures: Enclosures,
 ) -> Compiled:
     formula, box, precision = request.formula, request.box, request.precision
     spans = find_spans(operations, box, enclosures)
-    budget = Budget(operations, outputs, spans, room, request.unit, enclosures)
+    budget = Budget(operations, outputs, spans, options, request.unit, enclosures)
     # A one-sided network is a two-sided one of half the tolerance, moved by its own error.
     target = tolerance / 2 if request.side else tolerance
     aim = 0.999 * target
     for _ in range(_ATTEMPTS):
-        enclosures.spend(_BLOCK_WORK * len(budget.appetites))
+        enclosures.spend(_BLOCK_WORK * len(budget.marginal_sizes))
         try:
             with np.errstate(all="ignore"):  # a plan is only a proposal, and one that overflowed fails its proof
                 trace = Trace(formula.text, budget.plan(aim), tuple(outputs))
@@ -181,7 +186,7 @@ def _least_tolerance(request: Request, failed: float, trials: Trials) -> float |
     """
 
     def attempt(tolerance: float) -> Compiled | None:
-        return trials.run(tolerance, lambda store: _smallest(request, tolerance, store, hurried=True))
+        return trials.run(tolerance, lambda store: _smallest(request, tolerance, store, first_only=True))
 
     failed, factor = max(failed, _spacing(request) / 16), 4.0
     while (best := attempt(good := float(format_up(failed * factor, 2)))) is None:

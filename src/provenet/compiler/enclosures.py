@@ -1,14 +1,27 @@
 """The Taylor tables and range searches of one build, kept so that planning and certifying pay for each once."""
 
+import math
+from collections.abc import Sequence
+
 from provenet.blocks.block import Span
 from provenet.core.progress import Progress
 from provenet.formula.descent import Descent, Ranges
+from provenet.formula.enclosure import enclose
 from provenet.formula.expression import Expr, nodes
 from provenet.formula.piecewise import Piecewise
 from provenet.formula.taylor import tabulate
+from provenet.numerics.interval import Interval, Unbounded
 
 # The work for each node of a function, on the hundred cells between two reports of a table.
 _TABLE_WORK = 7_000
+
+
+def natural_span(function: Expr, spans: Sequence[Span] | Ranges) -> Span:
+    """Its range by interval arithmetic, where variable k lies in `spans[k]`. It is infinite near a pole."""
+    try:
+        return enclose(function, {k: Interval.of(*spans[k]) for k in function.variables}).floats()
+    except Unbounded:
+        return -math.inf, math.inf
 
 
 class Enclosures:

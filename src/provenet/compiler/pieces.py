@@ -6,7 +6,7 @@ import numpy as np
 
 from provenet.blocks.polyline import is_piecewise_affine
 from provenet.compiler.enclosures import Enclosures
-from provenet.compiler.knots import pieces_per_cell
+from provenet.compiler.plan.univariate.knots import pieces_per_cell
 from provenet.core.box import Box
 from provenet.core.errors import LimitError
 from provenet.formula.expression import Expr

@@ -14,7 +14,7 @@ from provenet.network.evaluate.by_layers import evaluate_by_layers
 from provenet.network.evaluate.exact import evaluate_exactly
 from provenet.network.network import Network
 from provenet.numerics.interval import Interval, Unbounded
-from provenet.numerics.rounding import down
+from provenet.numerics.rounding import down, exact
 
 # The search evaluates about this many weights in all, within the limits on the number of points.
 _WORK, _FEWEST_POINTS, _MOST_POINTS = 3e7, 64, 8192
@@ -42,7 +42,7 @@ def find_witness(network: Network, outputs: Sequence[Expr], inner: Box, precisio
 
 def attained_error(network: Network, outputs: Sequence[Expr], point: Sequence[float]) -> float:
     """A lower bound on the largest error of the stored weights at `point`, in exact arithmetic."""
-    return _least_error([fmpq(y.numerator, y.denominator) for y in evaluate_exactly(network, point)], outputs, point)
+    return _least_error(list(map(exact, evaluate_exactly(network, point))), outputs, point)
 
 
 def attained_in_floats(network: Network, outputs: Sequence[Expr], point: Sequence[float]) -> float:

@@ -9,7 +9,7 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 import provenet as pn
 from provenet.construct import fit_pieces
 from provenet.construct.tables.gates import Shape
-from provenet.construct.tables.polyline import Polyline
+from provenet.construct.tables.hinge_sum import HingeSum
 from provenet.network import evaluate_exactly
 
 SHAPES = {
@@ -134,7 +134,7 @@ def test_the_rounding_term_alone_covers_float_evaluation(depth):
     rng = np.random.default_rng(depth)
     for count in (2, 3, 4, 30):
         x = np.sort(rng.normal(size=count))
-        line = Polyline.through(x, rng.normal(size=count), Shape(), depth)
+        line = HingeSum.through(x, rng.normal(size=count), Shape(), depth)
         points = rng.uniform(x[0], x[-1], 30)
         ways = [evaluations(pn.Network(line.layers()), point) for point in points]
         worst = max(abs(value[0] - exact[0]) for exact, *values in ways for value in values)

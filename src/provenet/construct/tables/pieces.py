@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from provenet.construct.tables.gates import Gates, Obstacle, Shape
+from provenet.construct.tables.hinge_sum import HingeSum
 from provenet.construct.tables.links import Line
-from provenet.construct.tables.polyline import Polyline
 from provenet.construct.tables.record import (
     VERSION,
     box_of,
@@ -45,7 +45,7 @@ _BENDS = {"convex": 1, "concave": -1}
 
 @dataclass(frozen=True)
 class _Fit:
-    polyline: Polyline
+    polyline: HingeSum
     certificate: Certificate
 
 
@@ -79,7 +79,7 @@ def fit(data: Data, tol: Any, shape: str | Iterable[str] | None, progress: Progr
 
 def derive(network: Network, progress: Progress) -> Certificate:
     trace = table_trace(network)
-    line = Polyline(unpack(trace["knots"]), unpack(trace["slopes"]), float(trace["start"]), trace["depth"])
+    line = HingeSum(unpack(trace["knots"]), unpack(trace["slopes"]), float(trace["start"]), trace["depth"])
     if not line.is_valid() or not {trace["trend"], trace["bend"]} <= {-1, 0, 1}:
         raise CheckError("the stored polyline is malformed")
     require_same(network, line.layers(), target_names(network))
@@ -180,7 +180,7 @@ def _rounded(data: Data, shape: Shape, gates: Gates, tolerance: int, path: list[
         with np.errstate(over="raise", invalid="raise"):
             corners = gates.corners(path)
             for depth in (1, 2):
-                if (line := Polyline.through(*corners, shape, depth)).is_valid() and line.has(shape):
+                if (line := HingeSum.through(*corners, shape, depth)).is_valid() and line.has(shape):
                     fits.append(_Fit(line, _certify(line, data)))
                     if fits[-1].certificate.upper - aim <= 1e-8 * nearest(gates.tolerance * gates.unit):
                         return fits[-1]
@@ -189,7 +189,7 @@ def _rounded(data: Data, shape: Shape, gates: Gates, tolerance: int, path: list[
     return min(fits, key=lambda fit: (fit.certificate.upper - aim) * 16**fit.polyline.depth, default=None)
 
 
-def _certify(line: Polyline, data: Data, version: int = VERSION) -> Certificate:
+def _certify(line: HingeSum, data: Data, version: int = VERSION) -> Certificate:
     miss, row, rounding = line.errors(data.inputs[:, 0], data.targets[:, 0])
     if not np.isfinite(rounding):
         raise LimitError("the slopes between these rows overflow float64; rescale the columns")

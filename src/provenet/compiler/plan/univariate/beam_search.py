@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from provenet.compiler.knots import pieces_per_cell, spread
+from provenet.compiler.plan.univariate.knots import pieces_per_cell, spread
 from provenet.formula.piecewise import Piecewise
 from provenet.numerics.array_types import Floats
 
@@ -28,11 +28,11 @@ _PATHS_PER_START = 2
 # A path is given up when it is expected to take this many weights more than the leader.
 _LAG = 25
 
-# A path has come to `at`, going `way`. Y is `y` there and has stayed in [low, high], and its largest bends are
-# `convex` and `concave`. All values are scaled so that the tolerance is 1.
+# A path has come to `at`, going in `direction`. Y is `y` there and has stayed in [low, high], and its largest bends
+# are `convex` and `concave`. All values are scaled so that the tolerance is 1.
 _PATH = np.dtype(
-    [(name, float) for name in ("sign", "way", "at", "stride", "y", "bend", "low", "high", "convex", "concave", "size")]
-    + [("start", int), ("parent", int)]
+    [(name, float) for name in ("sign", "direction", "at", "stride", "y", "bend", "low", "high", "convex", "concave")]
+    + [("size", float), ("start", int), ("parent", int)]
 )
 
 
@@ -60,14 +60,14 @@ def search(table: Piecewise, tolerance: float, square_tolerance: float, most: fl
     end, scale = marks[-1], math.sqrt(spread(table) / tolerance)
 
     paths = np.zeros(4 * len(_STARTS), _PATH)
-    paths["sign"], paths["way"], paths["y"] = (a.ravel() for a in np.meshgrid([1, -1], [1, -1], scale * _STARTS))
+    paths["sign"], paths["direction"], paths["y"] = (a.ravel() for a in np.meshgrid([1, -1], [1, -1], scale * _STARTS))
     paths["low"] = paths["high"] = paths["y"]
-    paths["at"], paths["stride"], paths["start"] = np.where(paths["way"] > 0, 0, end), 1, np.arange(len(paths))
+    paths["at"], paths["stride"], paths["start"] = np.where(paths["direction"] > 0, 0, end), 1, np.arange(len(paths))
     history, best = [paths], None
     while len(paths):
         paths = _advance(paths, table, marks, tolerance)
         size = paths["size"] + _squares_size(paths, square_tolerance / tolerance)
-        left = np.where(paths["way"] > 0, end - paths["at"], paths["at"])
+        left = np.where(paths["direction"] > 0, end - paths["at"], paths["at"])
         if len(done := np.flatnonzero((left == 0) & (size < most))):
             winner = done[np.argmin(size[done])]
             most, best = size[winner], (len(history), paths[winner])
@@ -87,7 +87,7 @@ def search(table: Piecewise, tolerance: float, square_tolerance: float, most: fl
         chain.append(earlier[chain[-1]["parent"]])
     steps = np.array(chain[::-1], _PATH)
     steps = steps[np.diff(steps["at"], prepend=-1) != 0]
-    order, root = int(steps["way"][0]), math.sqrt(tolerance)
+    order, root = int(steps["direction"][0]), math.sqrt(tolerance)
     knots = np.interp(steps["at"], marks, table.edges)
     heights, bends = root * steps["y"], root * steps["bend"][1:]
     return Path(steps["sign"][0], knots[::order], heights[::order], bends[::order], most)
@@ -99,7 +99,7 @@ def _advance(paths: np.ndarray, table: Piecewise, marks: Floats, tolerance: floa
     new["parent"] = np.repeat(np.arange(len(paths)), len(_STRETCHES))
     new["stride"] *= np.tile(_STRETCHES, len(paths))
     begin = new["at"].copy()
-    new["at"] = np.clip(begin + new["way"] * new["stride"], 0, marks[-1])
+    new["at"] = np.clip(begin + new["direction"] * new["stride"], 0, marks[-1])
 
     # The probes that are even in expected pieces catch a narrow feature at the end of a long flat piece.
     first, last = (np.interp(at, marks, table.edges)[:, None] for at in (begin, new["at"]))

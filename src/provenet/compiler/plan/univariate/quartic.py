@@ -8,11 +8,12 @@ import numpy as np
 from provenet.blocks.affine import Flat
 from provenet.blocks.quartic import Quartic
 from provenet.blocks.sawtooth import Radices
-from provenet.compiler.choice import MARGIN, SAWTOOTH_APPETITE, Candidate, Choice, Target
 from provenet.compiler.enclosures import Enclosures
-from provenet.compiler.folds import choose_radices
-from provenet.compiler.knots import as_tuple, spread, steepest, zigzag
-from provenet.compiler.quartic.search import FOLD_SIZE, PIECE_SIZE, Path, expected_marks, search
+from provenet.compiler.plan.choice import SAWTOOTH_MARGINAL_SIZE, Choice
+from provenet.compiler.plan.folds import choose_radices
+from provenet.compiler.plan.univariate.beam_search import FOLD_SIZE, PIECE_SIZE, Path, expected_marks, search
+from provenet.compiler.plan.univariate.knots import as_tuple, spread, steepest, zigzag
+from provenet.compiler.plan.univariate.problem import MARGIN, Candidate, FitProblem
 from provenet.formula.piecewise import distance
 
 # The search takes about a millisecond for each piece.
@@ -22,46 +23,48 @@ _MOST_PIECES, _PIECE_WORK = 3_000, 1_000
 _WIDENING = 1.01
 
 
-def quartic_candidate(target: Target, rival: float, loss: float, enclosures: Enclosures) -> Candidate | None:
-    """One that may have fewer than `rival` weights. Each hinge of a sum is expected to lose `loss` to rounding."""
-    table, tolerance = target.table, target.tolerance
+def quartic_candidate(
+    problem: FitProblem, size_to_beat: float, loss: float, enclosures: Enclosures
+) -> Candidate | None:
+    """One that may be smaller than `size_to_beat`. Each hinge of a sum is expected to lose `loss` to rounding."""
+    table, tolerance = problem.table, problem.tolerance
     marks = expected_marks(table, tolerance)
     pieces = 1 + marks[-1]
     folds = math.log2(1 + spread(table) / (8 * tolerance)) - math.log2(pieces)
     size = (PIECE_SIZE - 1) * pieces + FOLD_SIZE * max(folds + 2, 0)
-    if not (size < rival and pieces < _MOST_PIECES and loss * pieces < tolerance):
+    if not (size < size_to_beat and pieces < _MOST_PIECES and loss * pieces < tolerance):
         return None
 
-    appetite = PIECE_SIZE * pieces / 4 + 2 * SAWTOOTH_APPETITE
-    if target.room.draft:
+    marginal_size = PIECE_SIZE * pieces / 4 + 2 * SAWTOOTH_MARGINAL_SIZE
+    if problem.options.draft:
         x = np.unique(np.interp(np.linspace(0, marks[-1], 3 * math.ceil(pieces)), marks, table.edges))
         slope = float(np.abs(np.diff(table(x)) / np.diff(x)).max())
-        draft = Choice(Flat(target.function, -math.inf, math.inf), tolerance, (slope,), appetite)
+        draft = Choice(Flat(problem.function, -math.inf, math.inf), tolerance, (slope,), marginal_size)
         return Candidate(size, loss * pieces, lambda: draft)
 
-    square_tolerance = tolerance * SAWTOOTH_APPETITE / appetite
+    square_tolerance = tolerance * SAWTOOTH_MARGINAL_SIZE / marginal_size
     enclosures.spend(_PIECE_WORK * pieces)
-    path = search(table, tolerance - 2 * square_tolerance, square_tolerance, rival)
+    path = search(table, tolerance - 2 * square_tolerance, square_tolerance, size_to_beat)
     if path is None or not np.all(np.diff(path.knots) > 0):
         return None
-    block = _block(target, path)
+    block = _block(problem, path)
     fit = block.piecewise()
     error = distance(fit, table) * MARGIN
     if not error < tolerance - square_tolerance / 4:
         return None
     block, left = _with_radices(replace(block, error=error), path, tolerance - error)
-    choice = Choice(block, tolerance - left, (steepest(fit),), appetite)
-    return Candidate(path.size, _rounding(block, path) * target.unit, lambda: choice, len(path.knots))
+    choice = Choice(block, tolerance - left, (steepest(fit),), marginal_size)
+    return Candidate(path.size, _rounding(block, path) * problem.unit, lambda: choice, len(path.knots))
 
 
-def _block(target: Target, path: Path) -> Quartic:
+def _block(problem: FitProblem, path: Path) -> Quartic:
     convex, concave = (zigzag(2 * np.sqrt(np.maximum(sign * path.bends, 0))) for sign in (1, -1))
     return Quartic(
-        target.function,
+        problem.function,
         0.0,
-        target.goal,
+        problem.goal,
         as_tuple(path.knots),
-        as_tuple(target.table(path.knots) - path.sign * path.heights**2),
+        as_tuple(problem.table(path.knots) - path.sign * path.heights**2),
         bool(path.sign < 0),
         (),
         as_tuple(path.heights - convex**2 + concave**2),

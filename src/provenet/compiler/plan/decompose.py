@@ -7,51 +7,42 @@ exp(-s) * cos(s) with s = x^2 + y^2 becomes one function of s.
 import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from enum import Enum, auto
 
 from flint import fmpq
 
 from provenet.blocks.norm import is_norm
-from provenet.blocks.offset import Offset
-from provenet.blocks.polyline import is_piecewise_affine, keeps_piecewise_affine
-from provenet.compiler.sharing import find_offsets
+from provenet.blocks.polyline import is_kink, is_piecewise_affine, keeps_piecewise_affine
+from provenet.compiler.plan.operation import Kind, Operation
+from provenet.compiler.plan.sharing import find_offsets
 from provenet.core.box import Box
 from provenet.core.traversal import post_order
 from provenet.formula import expression as ex
 from provenet.formula.expression import ONE, Expr
 
-# How much goes into one function of one argument: all that can, all but kinks and norms, or a single node.
-Grain = Literal["coarse", "smooth", "fine"]
-
-Kind = Literal["affine", "constant", "kinks", "maximum", "square", "product", "offset", "function", "norm", "wave"]
-
 _T = ex.variable(0)
 
 
-@dataclass(frozen=True)
-class Operation:
-    """`meaning` is `function` of the values numbered `args`. The inputs are the first values."""
+class Granularity(Enum):
+    """How much goes into one function of one argument."""
 
-    kind: Kind
-    function: Expr
-    args: tuple[int, ...]
-    meaning: Expr
-    offset: Offset | None = None
+    COARSE = auto()  # all that can
+    SMOOTH = auto()  # all but kinks and norms
+    FINE = auto()  # a single node
 
 
 _Cut = tuple[Kind, Expr, Sequence[Expr]]
 
 
 def decompose(
-    outputs: Sequence[Expr], box: Box, grain: Grain, waves: Collection[Expr], share: bool
+    outputs: Sequence[Expr], box: Box, granularity: Granularity, waves: Collection[Expr], share: bool
 ) -> tuple[list[Operation], list[int]]:
     """The operations in the order of their use, and the number of each output's value.
 
     Each sine or cosine w in `waves` is taken as cos(acos(w)), with acos(w) as its base. With `share`, products of
     shifted factors follow from one another.
     """
-    cutter = _Cutter(grain, waves)
+    cutter = _Cutter(granularity, waves)
     cuts: dict[Expr, _Cut] = {}
 
     def parts(node: Expr) -> Sequence[Expr]:
@@ -62,9 +53,11 @@ def decompose(
         return cuts[node][2]
 
     post_order(outputs, parts)
-    products = {node: (args[0], args[-1]) for node, (kind, _, args) in cuts.items() if kind in ("square", "product")}
+    products = {
+        node: (args[0], args[-1]) for node, (kind, _, args) in cuts.items() if kind in (Kind.SQUARE, Kind.PRODUCT)
+    }
     offsets = find_offsets(products, box) if share else {}
-    cuts.update({node: ("offset", block.meaning(), args) for node, (block, args) in offsets.items()})
+    cuts.update({node: (Kind.OFFSET, block.meaning(), args) for node, (block, args) in offsets.items()})
 
     numbers = {ex.variable(index): index for index in range(len(box))}
     operations = []
@@ -78,8 +71,8 @@ def decompose(
 
 
 class _Cutter:
-    def __init__(self, grain: Grain, waves: Collection[Expr]) -> None:
-        self.grain = grain
+    def __init__(self, granularity: Granularity, waves: Collection[Expr]) -> None:
+        self.granularity = granularity
         self.waves = waves
         self.bases: dict[Expr, Expr] = {}
 
@@ -91,7 +84,7 @@ class _Cutter:
             inner = {self.bases[arg] for arg in node.args if arg.variables}
             if node in self.waves:
                 self.bases[node] = ex.call("acos", node)
-            elif self.grain == "fine" or (self.grain == "smooth" and (node.kind in ("abs", "max") or self._norm(node))):
+            elif self._stands_alone(node):
                 self.bases[node] = node
             elif len(inner) == 1:
                 self.bases[node] = inner.pop()
@@ -99,20 +92,26 @@ class _Cutter:
                 self.bases[node] = _core(node)[1] if node.kind == "sum" else node
         return self.bases[root]
 
+    def _stands_alone(self, node: Expr) -> bool:
+        if self.granularity is Granularity.SMOOTH:
+            return is_kink(node) or self._norm(node)
+        return self.granularity is Granularity.FINE
+
     def _norm(self, node: Expr) -> bool:
-        if self.grain == "coarse" or not is_norm(node):
+        if self.granularity is Granularity.COARSE or not is_norm(node):
             return False
-        return self.grain == "fine" or len({self.base(term) for term in node.args[0].args if term.variables}) > 1
+        terms = (term for term in node.args[0].args if term.variables)
+        return self.granularity is Granularity.FINE or len(set(map(self.base, terms))) > 1
 
     def cut(self, node: Expr) -> _Cut:
         if not node.variables:
-            return "affine" if node.kind == "number" else "constant", node, ()
+            return Kind.AFFINE if node.kind == "number" else Kind.CONSTANT, node, ()
         if node.kind == "sum":
             return self._cut_sum(node)
         if node.kind == "acos" and (wave := node.args[0]) in self.waves:
-            return "wave", ex.call("acos", ex.call(wave.kind, _T)), wave.args
+            return Kind.WAVE, ex.call("acos", ex.call(wave.kind, _T)), wave.args
         if node.kind == "product" and node.powers == (2,) and self._is_affine_in_base(node.args[0]):
-            return "square", ex.multiply([(_T, 2)]), node.args
+            return Kind.SQUARE, ex.multiply([(_T, 2)]), node.args
         if self.base(node) != node and not self._is_affine_in_base(node):
             return self._whole(node)
         if node.kind == "product":
@@ -123,9 +122,9 @@ class _Cutter:
             total = node.args[0]
             roots = [ex.multiply((a, p // 2) for a, p in zip(t.args, t.powers, strict=True)) for t in total.args]
             squares = [ex.multiply([(ex.variable(index), 2)]) for index in range(len(roots))]
-            return "norm", ex.call("sqrt", ex.add(zip(total.weights, squares, strict=True), total.value)), roots
+            return Kind.NORM, ex.call("sqrt", ex.add(zip(total.weights, squares, strict=True), total.value)), roots
         function = ex.rebuild(node.kind, [_T, *node.args[1:]], (), (), node.value)
-        return "kinks" if node.kind == "abs" else "function", function, node.args[:1]
+        return Kind.KINKS if is_kink(node) else Kind.FUNCTION, function, node.args[:1]
 
     def _in_base(self, node: Expr) -> Expr:
         base = self.base(node)
@@ -147,11 +146,11 @@ class _Cutter:
 
     def _is_affine_in_base(self, node: Expr) -> bool:
         inner = ex.nodes(self._in_base(node))
-        return all(keeps_piecewise_affine(n) and not (n.variables and n.kind in ("abs", "max")) for n in inner)
+        return all(keeps_piecewise_affine(n) and not (n.variables and is_kink(n)) for n in inner)
 
     def _whole(self, node: Expr) -> _Cut:
         function = self._in_base(node)
-        return "kinks" if is_piecewise_affine(function) else "function", function, [self.base(node)]
+        return Kind.KINKS if is_piecewise_affine(function) else Kind.FUNCTION, function, [self.base(node)]
 
     def _cut_sum(self, node: Expr) -> _Cut:
         groups: dict[Expr, list[tuple[fmpq, Expr]]] = defaultdict(list)
@@ -166,12 +165,12 @@ class _Cutter:
                 group = [(scale, merged)]
             terms += group
         function = ex.add(((weight, ex.variable(k)) for k, (weight, _) in enumerate(terms)), node.value)
-        return "affine", function, [term for _, term in terms]
+        return Kind.AFFINE, function, [term for _, term in terms]
 
     def _better_whole(self, terms: list[Expr]) -> bool:
         """Whether terms with one base need a fit or several kinks anyway. A parabola is cheaper as a square."""
         kinds = [self.cut(term)[0] for term in terms if not self._is_affine_in_base(term)]
-        return kinds not in ([], ["square"])
+        return kinds not in ([], [Kind.SQUARE])
 
     def _cut_product(self, node: Expr) -> _Cut:
         groups: dict[Expr | None, list[tuple[Expr, int]]] = defaultdict(list)
@@ -184,26 +183,26 @@ class _Cutter:
         elif len(parts) > 1:
             if math.gcd(*node.powers) % 2 == 0:
                 root = ex.multiply((factor, power // 2) for factor, power in zip(node.args, node.powers, strict=True))
-                return "square", ex.multiply([(_T, 2)]), [root]
+                return Kind.SQUARE, ex.multiply([(_T, 2)]), [root]
             halves = parts[: len(parts) // 2], parts[len(parts) // 2 :]
         else:
             ((factor, power),) = parts[0]
             if power < 0:
-                return "function", ex.multiply([(_T, power)]), [factor]
+                return Kind.FUNCTION, ex.multiply([(_T, power)]), [factor]
             if power % 2 == 0:
-                return "square", ex.multiply([(_T, 2)]), [ex.multiply([(factor, power // 2)])]
+                return Kind.SQUARE, ex.multiply([(_T, 2)]), [ex.multiply([(factor, power // 2)])]
             halves = [[(factor, power - 1)]], [[(factor, 1)]]
         args = [ex.multiply(factor for part in half for factor in part) for half in halves]
-        return "product", ex.multiply([(_T, 1), (ex.variable(1), 1)]), args
+        return Kind.SCALING if constants else Kind.PRODUCT, ex.multiply([(_T, 1), (ex.variable(1), 1)]), args
 
 
 def _cut_maximum(node: Expr) -> _Cut:
     constants = [arg for arg in node.args if not arg.variables]
     varying = [arg for arg in node.args if arg.variables]
     if constants:
-        return "kinks", ex.maximum([_T, *constants]), [ex.maximum(varying)]
+        return Kind.KINKS, ex.maximum([_T, *constants]), [ex.maximum(varying)]
     halves = varying[: len(varying) // 2], varying[len(varying) // 2 :]
-    return "maximum", ex.maximum([_T, ex.variable(1)]), [ex.maximum(half) for half in halves]
+    return Kind.MAXIMUM, ex.maximum([_T, ex.variable(1)]), [ex.maximum(half) for half in halves]
 
 
 def _core(total: Expr) -> tuple[fmpq, Expr]:

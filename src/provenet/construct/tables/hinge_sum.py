@@ -1,4 +1,4 @@
-"""A piecewise-linear function of one input as a ReLU network, with its error at given rows."""
+"""A ReLU network of one input that sums hinges in floats, with its error at given rows."""
 
 import math
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from provenet.numerics.rounding import SAFETY, TINY, gamma
 
 
 @dataclass(frozen=True, eq=False)
-class Polyline:
+class HingeSum:
     """The function with value `start` at knots[0], slopes[0] before it, and slopes[j + 1] after knots[j].
 
     At depth 1 it is a sum of hinges, weighted by the changes of slope, which must be floats. At depth 2 it is a sum
@@ -28,7 +28,7 @@ class Polyline:
     depth: int
 
     @classmethod
-    def through(cls, knots: Floats, values: Floats, shape: Shape, depth: int) -> "Polyline":
+    def through(cls, knots: Floats, values: Floats, shape: Shape, depth: int) -> "HingeSum":
         """The polyline through the corners, up to rounding, with exactly the given shape."""
         apart = np.append(True, np.diff(knots) > 0)
         knots, values = knots[apart], values[apart]

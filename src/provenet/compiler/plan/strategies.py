@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal
+from enum import Enum, auto
 
-from provenet.compiler.choice import Room
-from provenet.compiler.decompose import Grain
+from provenet.compiler.plan.choice import BlockOptions
+from provenet.compiler.plan.decompose import Granularity
 from provenet.core import limits
 from provenet.core.box import Box
 from provenet.formula.enclosure import enclose_node
@@ -20,33 +20,43 @@ _FEW, _MANY, _SLOW = 3, 64, 500
 # A quartic spline with fewer layers than this is seldom the smallest block.
 _QUARTIC_DEPTH = 16
 
-_FREE = Room(quartics=True)
+_FREE = BlockOptions(quartics=True)
+
+
+class When(Enum):
+    """When a strategy is tried, by the outcome of those before it."""
+
+    ALWAYS = auto()
+    IF_LARGE = auto()  # if they gave only large networks, or none
+    IF_FAILED = auto()
 
 
 @dataclass(frozen=True)
-class Way:
-    """`needed` says when it is tried: always, if the ways before it gave only large networks, or if they all failed."""
-
-    grain: Grain
-    needed: Literal["always", "if large", "if failed"]
+class Strategy:
+    granularity: Granularity
+    when: When
     waves: frozenset[Expr] = frozenset()
-    room: Room = _FREE
+    options: BlockOptions = _FREE
 
 
-def ways_to_cut(outputs: Sequence[Expr], box: Box, max_depth: int | None, hurried: bool) -> list[Way]:
+def strategies(outputs: Sequence[Expr], box: Box, max_depth: int | None, first_only: bool) -> list[Strategy]:
+    coarse, smooth, fine = Granularity
     if max_depth is not None:
-        shallow = Way("coarse", "if failed", room=Room(max_depth))
-        deep = [Way("smooth", "always")] if max_depth >= _QUARTIC_DEPTH else []
-        return [*deep, Way("smooth", "if failed", room=Room()), shallow] if max_depth > 1 else [shallow]
+        shallow = Strategy(coarse, When.IF_FAILED, options=BlockOptions(max_depth))
+        if max_depth == 1:
+            return [shallow]
+        deep = [Strategy(smooth, When.ALWAYS)] if max_depth >= _QUARTIC_DEPTH else []
+        return [*deep, Strategy(smooth, When.IF_FAILED, options=BlockOptions()), shallow]
     turns = _half_periods(outputs, box)
     most = max(turns.values(), default=0)
     waves = frozenset(wave for wave in turns if turns[wave] > _FEW)
-    folded = [Way("smooth", "always", waves)] if waves else []
+    folded = [Strategy(smooth, When.ALWAYS, waves)] if waves else []
+    by_node = Strategy(fine, When.IF_LARGE, waves)
     if most > _SLOW:
-        hopeless = hurried or most > limits.TAYLOR_CELLS
-        return [*folded, Way("fine", "if large", waves), *([] if hopeless else [Way("smooth", "if failed")])]
-    smooth = Way("smooth", "always" if most <= _MANY else "if large")
-    return [*folded, smooth, Way("fine", "if large", waves), Way("coarse", "if failed")]
+        too_slow = first_only or most > limits.TAYLOR_CELLS
+        return [*folded, by_node, *([] if too_slow else [Strategy(smooth, When.IF_FAILED)])]
+    unfolded = Strategy(smooth, When.ALWAYS if most <= _MANY else When.IF_LARGE)
+    return [*folded, unfolded, by_node, Strategy(coarse, When.IF_FAILED)]
 
 
 def _half_periods(outputs: Sequence[Expr], box: Box) -> dict[Expr, float]:

@@ -7,20 +7,18 @@ from dataclasses import replace
 import numpy as np
 from numpy.polynomial.polynomial import polyder, polyval
 
-from provenet.blocks.block import Span
 from provenet.blocks.chebyshev import HIGHEST_DEGREE, Chebyshev, recipe
 from provenet.blocks.circuit import require_size
 from provenet.blocks.sawtooth import Radices
 from provenet.blocks.spline import Spline
-from provenet.compiler import knots
-from provenet.compiler.choice import MARGIN, SAWTOOTH_APPETITE, Candidate, Choice, Room, Target
-from provenet.compiler.enclosures import Enclosures
-from provenet.compiler.folds import choose_radices, sawtooth_size
-from provenet.compiler.hopeless import refuse_if_hopeless
-from provenet.compiler.knots import as_tuple, steepest
-from provenet.compiler.quartic.plan import quartic_candidate
+from provenet.compiler.plan.choice import SAWTOOTH_MARGINAL_SIZE, Choice, Specification
+from provenet.compiler.plan.folds import choose_radices, sawtooth_size
+from provenet.compiler.plan.univariate import knots
+from provenet.compiler.plan.univariate.feasibility import require_feasible
+from provenet.compiler.plan.univariate.knots import as_tuple, steepest
+from provenet.compiler.plan.univariate.problem import MARGIN, Candidate, FitProblem
+from provenet.compiler.plan.univariate.quartic import quartic_candidate
 from provenet.core.errors import ToleranceError
-from provenet.formula.expression import Expr
 from provenet.formula.piecewise import distance
 from provenet.numerics.rounding import UNIT_ROUNDOFF, nearest
 
@@ -30,32 +28,31 @@ _CHEBYSHEV_NODES = 128
 _PIECE_WORK = 100
 
 
-def choose_function(
-    function: Expr, span: Span, tolerance: float, room: Room, unit: float, enclosures: Enclosures
-) -> Choice:
-    """`unit` is the unit roundoff of the network's arithmetic."""
-    refuse_if_hopeless(function, span, tolerance, room, unit)
+def choose_function(spec: Specification, tolerance: float) -> Choice:
+    function, (span,) = spec.operation.function, spec.arg_spans
+    options, unit, enclosures = spec.options, spec.unit, spec.enclosures
+    require_feasible(function, span, tolerance, options, unit)
     goal = enclosures.known_goal(function, span, tolerance / 1000) or tolerance / 8000
     table = enclosures.table(function, span, goal)
     values = table.coefficients[:, 0]
     if table.slack.max() + 4 * UNIT_ROUNDOFF * np.abs(values).max() > tolerance:
         raise ToleranceError("float64 cannot follow a part of the formula so closely")
-    target = Target(function, span, goal, table, tolerance, room, unit)
+    problem = FitProblem(function, span, goal, table, tolerance, options, unit)
 
     # A sum of n hinges may lose n roundoffs of the sum of their sizes, which is a few times the variation.
     loss = unit * (np.abs(np.diff(values)).sum() + 2 * np.abs(table.coefficients[:, 1:]).sum())
     lines = 1 + knots.pieces_per_cell(table, 1, tolerance).sum()
-    spread = 3 if room.layers != 1 else 2 + room.fan_in
-    candidates = [Candidate(spread * lines, loss * lines, lambda: _lines(target), lines)]
-    if room.layers is None or room.layers > 1:
-        candidates.append(_parabola_candidate(target, loss))
-    if room.layers is None and (polynomial := _polynomial_candidate(target)):
+    spread = 3 if options.max_depth != 1 else 2 + options.fan_in
+    candidates = [Candidate(spread * lines, loss * lines, lambda: _lines(problem), lines)]
+    if options.max_depth is None or options.max_depth > 1:
+        candidates.append(_parabola_candidate(problem, loss))
+    if options.max_depth is None and (polynomial := _polynomial_candidate(problem)):
         candidates.append(polynomial)
 
     def cost(candidate: Candidate) -> float:
         return candidate.size * (1 + 4 * candidate.rounding / tolerance)
 
-    if room.quartics and (quartic := quartic_candidate(target, min(map(cost, candidates)), loss, enclosures)):
+    if options.quartics and (quartic := quartic_candidate(problem, min(map(cost, candidates)), loss, enclosures)):
         candidates.append(quartic)
     best = min(candidates, key=cost)
     if best.rounding > 8 * tolerance:
@@ -65,12 +62,12 @@ def choose_function(
     return best.make()
 
 
-def _proved(target: Target, tolerance: float, fit: Callable[[float], Spline]) -> Spline:
+def _proved(problem: FitProblem, tolerance: float, fit: Callable[[float], Spline]) -> Spline:
     """Fit, and tighten the fit while the proved error is above `tolerance`."""
     aim = 0.994 * tolerance
     for _ in range(3):
         spline = fit(aim)
-        error = distance(spline.piecewise(), target.table) * MARGIN
+        error = distance(spline.piecewise(), problem.table) * MARGIN
         if error <= tolerance:
             break
         aim *= max(0.6, 1 - 1.2 * (error - tolerance) / aim)
@@ -79,30 +76,32 @@ def _proved(target: Target, tolerance: float, fit: Callable[[float], Spline]) ->
     return replace(spline, error=error)
 
 
-def _lines(target: Target) -> Choice:
+def _lines(problem: FitProblem) -> Choice:
     def fit(aim: float) -> Spline:
-        x, y = knots.fit_lines(target.table, aim)
-        return Spline(target.function, 0.0, target.goal, as_tuple(x), as_tuple(y), pack=target.room.layers != 1)
+        x, y = knots.fit_lines(problem.table, aim)
+        return Spline(
+            problem.function, 0.0, problem.goal, as_tuple(x), as_tuple(y), pack=problem.options.max_depth != 1
+        )
 
-    spline = _proved(target, target.tolerance, fit)
+    spline = _proved(problem, problem.tolerance, fit)
     return Choice(spline, spline.error, (steepest(spline.piecewise()),), 1.5 * len(spline.knots))
 
 
-def _parabola_candidate(target: Target, loss: float) -> Candidate:
-    table, room = target.table, target.room
-    pieces = 1 + knots.pieces_per_cell(table, 2, target.tolerance).sum()
+def _parabola_candidate(problem: FitProblem, loss: float) -> Candidate:
+    table, options = problem.table, problem.options
+    pieces = 1 + knots.pieces_per_cell(table, 2, problem.tolerance).sum()
     bend = polyval(np.array([-0.8, 0.0, 0.8]), polyder(table.coefficients.T, 2))
-    signs = max(1, len(set(np.sign(bend[np.abs(bend) > target.goal]))))
-    appetite = 4 * pieces / 3 + signs * SAWTOOTH_APPETITE
-    square_tolerance = target.tolerance * SAWTOOTH_APPETITE / appetite
-    pack = room.layers is None or room.layers > 6
-    layers = None if room.layers is None else room.layers - (3 if pack else 1)
+    signs = max(1, len(set(np.sign(bend[np.abs(bend) > problem.goal]))))
+    marginal_size = 4 * pieces / 3 + signs * SAWTOOTH_MARGINAL_SIZE
+    square_tolerance = problem.tolerance * SAWTOOTH_MARGINAL_SIZE / marginal_size
+    pack = options.max_depth is None or options.max_depth > 6
+    layers = None if options.max_depth is None else options.max_depth - (3 if pack else 1)
     fan_in = 1 if pack else math.ceil(pieces)
 
     # Each parabola is cut into about as many pieces as lines would take for its stretch.
     ratio = knots.pieces_per_cell(table, 1, square_tolerance).sum() / pieces
     squares = signs * (6 + sawtooth_size(choose_radices(1.5 * ratio, layers, fan_in), fan_in))
-    size = pieces * (3 + (1 if pack else room.fan_in)) * 1.08 + squares
+    size = pieces * (3 + (1 if pack else options.fan_in)) * 1.08 + squares
 
     def make() -> Choice:
         def fit(aim: float) -> Spline:
@@ -111,51 +110,53 @@ def _parabola_candidate(target: Target, loss: float) -> Candidate:
             line = as_tuple(y - convex**2 + concave**2)
             convex_floats, concave_floats = (as_tuple(z) if z.any() else () for z in (convex, concave))
             return Spline(
-                target.function, 0.0, target.goal, as_tuple(x), line, convex_floats, (), concave_floats, (), pack
+                problem.function, 0.0, problem.goal, as_tuple(x), line, convex_floats, (), concave_floats, (), pack
             )
 
-        spline = _proved(target, target.tolerance - signs * square_tolerance, fit)
+        spline = _proved(problem, problem.tolerance - signs * square_tolerance, fit)
         widths = [max(z, default=0) - min(z, default=0) for z in (spline.convex, spline.concave)]
-        share = max(target.tolerance - spline.error, square_tolerance) / max(1, sum(width > 0 for width in widths))
+        share = max(problem.tolerance - spline.error, square_tolerance) / max(1, sum(width > 0 for width in widths))
         radices = [choose_radices(1.01 * width / math.sqrt(8 * share), layers, fan_in) for width in widths]
         error = spline.error + sum((w / math.prod(r)) ** 2 / 8 for w, r in zip(widths, radices, strict=True))
         spline = replace(spline, convex_radices=radices[0], concave_radices=radices[1])
-        return Choice(spline, error, (steepest(spline.piecewise()),), appetite)
+        return Choice(spline, error, (steepest(spline.piecewise()),), marginal_size)
 
     return Candidate(size, loss * pieces, make, pieces)
 
 
-def _polynomial_candidate(target: Target) -> Candidate | None:
-    (low, high), tolerance = target.span, target.tolerance
+def _polynomial_candidate(problem: FitProblem) -> Candidate | None:
+    (low, high), tolerance = problem.span, problem.tolerance
     angles = (np.arange(_CHEBYSHEV_NODES) + 0.5) * np.pi / _CHEBYSHEV_NODES
-    values = target.table(np.clip(low + (high - low) * (1 + np.cos(angles)) / 2, low, high))
+    values = problem.table(np.clip(low + (high - low) * (1 + np.cos(angles)) / 2, low, high))
     series = np.cos(np.outer(np.arange(_CHEBYSHEV_NODES), angles)) @ (values - values.mean()) * 2 / _CHEBYSHEV_NODES
     series[0] = values.mean()
     series[np.abs(series) < tolerance / 200] = 0
     degree = int(np.count_nonzero(np.cumsum(np.abs(series)[::-1]) > tolerance / 2)) - 1
     if not 2 <= degree <= HIGHEST_DEGREE:
         return None
-    block = Chebyshev(target.function, 0.0, target.goal, low, high, as_tuple(series[: degree + 1]), ())
+    block = Chebyshev(problem.function, 0.0, problem.goal, low, high, as_tuple(series[: degree + 1]), ())
     # The nodes may have missed a spike, which only the table can tell.
-    error = distance(block.piecewise(), target.table) * MARGIN
+    error = distance(block.piecewise(), problem.table) * MARGIN
     if not error < 0.8 * tolerance:
         return None
 
     squares, result = recipe(block.coefficients)
-    influence = [abs(nearest(result[atom])) if atom in result else 0.0 for atom in range(len(squares) + 2)]
+    sensitivity = [abs(nearest(result[atom])) if atom in result else 0.0 for atom in range(len(squares) + 2)]
     reused = set()
     for index, (argument, bound) in reversed(list(enumerate(squares))):
         reused.update(argument)
         for atom, weight in argument.items():
-            influence[atom] += influence[index + 2] * 2.02 * bound * abs(nearest(weight))
+            sensitivity[atom] += sensitivity[index + 2] * 2.02 * bound * abs(nearest(weight))
     radices: list[Radices] = [()] * len(squares)
     left = tolerance - error
-    for count, index in enumerate(sorted(range(len(squares)), key=lambda index: influence[index + 2])):
-        width, weight = 2.02 * squares[index][1], max(influence[index + 2], 1e-300)
+    for count, index in enumerate(sorted(range(len(squares)), key=lambda index: sensitivity[index + 2])):
+        width, weight = 2.02 * squares[index][1], max(sensitivity[index + 2], 1e-300)
         allowed = min(left / (len(squares) - count) / weight, 1e-3 if index + 2 in reused else math.inf)
         radices[index] = choose_radices(width / math.sqrt(8 * allowed), None)
         left -= weight * (width / math.prod(radices[index])) ** 2 / 8
 
     block = replace(block, error=error, radices=tuple(radices))
-    choice = Choice(block, tolerance - left, (2 * influence[1] / (high - low),), 1.5 * SAWTOOTH_APPETITE * len(squares))
+    choice = Choice(
+        block, tolerance - left, (2 * sensitivity[1] / (high - low),), 1.5 * SAWTOOTH_MARGINAL_SIZE * len(squares)
+    )
     return Candidate(sum(1.15 * sawtooth_size(r) + 10 for r in radices), 0.0, lambda: choice)

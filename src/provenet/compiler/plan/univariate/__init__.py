@@ -1,0 +1,3 @@
+"""Planning the block for a function of one argument."""
+
+__all__: list[str] = []

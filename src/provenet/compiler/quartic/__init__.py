@@ -1,3 +1,0 @@
-"""Planning splines of degree four."""
-
-__all__: list[str] = []
