@@ -18,8 +18,8 @@ from .core.verdict import Verdict as Verdict
 from .experiments.reproduction import reproduce as reproduce
 from .formats.model_files import save as save
 from .network import Network as Network
-from .report.audit import Audit as Audit
-from .report.audit import audit as audit
+from .workflows.audit.entry import Audit as Audit
+from .workflows.audit.entry import audit as audit
 from .workflows.bounds import Bounds as Bounds
 from .workflows.bounds import bounds as bounds
 from .workflows.build.sources import Built as Built

@@ -40,6 +40,19 @@ def test_json_and_report(run, classifier):
     assert "not used in training" in page
 
 
+def test_advice_is_in_the_callers_terms(run, classifier):
+    arguments = ("audit", "model.onnx", "--data", "test.csv", "--target", "y", "--budget", "1e-9")
+    for text in (run(*arguments, "-o", "a.html").out, run(*arguments, "--json").out, Path("a.html").read_text()):
+        assert "raise --budget" in text and "--on sets" in " ".join(text.split()) and "=`" not in text
+    run("audit", "model.onnx", "--on", "-1:1", "--budget", "1e-9", "-o", "b.html")
+    assert "add --data" in Path("b.html").read_text()
+
+    found = pn.audit("model.onnx", data="test.csv", target="y", budget=1e-9)
+    found.save("c.html")
+    for text in (str(found), json.dumps(found.to_json()), Path("c.html").read_text()):
+        assert "raise `budget=`" in text and "--budget" not in text and "--on" not in text
+
+
 def test_summary_without_data(run, classifier):
     status, out, _ = run("audit", "model.onnx", "--on", "-1:1")
     assert status == 0

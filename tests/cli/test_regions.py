@@ -95,7 +95,7 @@ def test_names_in_plots_stay_text(regions, tmp_path, second):
         (("corner.onnx",), "need ranges"),
         (("missing.onnx", "--on", "0:1"), "missing.onnx"),
         (("corner.onnx", "--on", "-1:1", "--max-regions", "5"), "more than 5 regions"),
-        (("corner.onnx", "--on", "0:1", "--norm", "3"), "1, 2 or inf"),
+        (("corner.onnx", "--on", "0:1", "--norm", "3"), '1, 2 or "inf"'),
         (("corner.onnx", "--on", "0:1", "-o", "r.csv"), "must end in .json"),
         (("corner.onnx", "--on", "0:1", "--plot", "f.gif"), ".png"),
         (("corner.onnx", "--segment", "missing.csv"), "is neither"),

@@ -11,7 +11,7 @@ from provenet.cli.audit import audit
 from provenet.cli.build import build
 from provenet.cli.check import check
 from provenet.cli.eval import evaluate
-from provenet.cli.regions import regions
+from provenet.cli.regions.command import regions
 from provenet.cli.reproduce import reproduce
 from provenet.cli.robustness import robustness
 from provenet.cli.train import train

@@ -3,20 +3,27 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Option
 
-from provenet.cli.data_options import ClassesOption, PixelsOption, ThresholdOption, reported_path
+from provenet.cli.flags import with_flags
 from provenet.cli.jobs import DeviceOption, JobsOption, SchedulerOption, executor_for
+from provenet.cli.options import (
+    ClassesOption,
+    DecimalOption,
+    HeaderOption,
+    InputsOption,
+    ModelArgument,
+    PixelsOption,
+    ThresholdOption,
+)
 from provenet.cli.summary import print_lines
-from provenet.cli.table_options import DecimalOption, HeaderOption
-from provenet.cli.terminal import JsonFlag, print_json, showing_progress
+from provenet.cli.terminal import JsonFlag, print_json, reported_path, showing_progress
 from provenet.core.atomic import require_apart
 from provenet.core.errors import ProvenetError
 
 
 def audit(
-    model: Annotated[Path, typer.Argument(help="The network: a .onnx, .safetensors or .npz file.")],
+    model: ModelArgument,
     on: Annotated[
         list[str] | None, Option(metavar="LO:HI", help="The box: one range for all inputs, or one for each.")
     ] = None,
@@ -39,7 +46,7 @@ def audit(
     training_size: Annotated[
         int | None, Option(metavar="N", help="The number of training samples, if the model does not know it.")
     ] = None,
-    inputs: Annotated[list[str] | None, Option(metavar="A,B", help="The input columns, if not all the others.")] = None,
+    inputs: InputsOption = None,
     labels: Annotated[bool | None, Option("--labels/--no-labels", help="The target's numbers are classes.")] = None,
     decimal: DecimalOption = None,
     header: HeaderOption = None,
@@ -58,16 +65,17 @@ def audit(
     robustness and generalisation. Without --on, the box is that of the file's certificate, or else of the data.
     --jobs, --scheduler and --device apply to the robustness of a classifier.
     """
-    from provenet.report.audit import result
+    from provenet.report.audit import require_report_path, summary, write_page
+    from provenet.workflows.audit import entry
     from provenet.workflows.train.data import files_read
 
     if output is not None:
-        result.require_report_path(output)
+        require_report_path(output)
         require_apart([output], [model, *files_read(data, target or None)])
     elif images:
         raise ProvenetError("--images applies to the full report; name its file with -o report.html")
     with executor_for(jobs, scheduler) as executor, showing_progress() as progress:
-        found = result.audit(
+        found = entry.audit(
             model,
             on or None,
             data=data,
@@ -89,9 +97,9 @@ def audit(
         )
         if output is not None:
             progress(f"Writing {output}")
-            found.save(output, images=images)
+            write_page(found.results, output, with_images=images, reword=with_flags)
     if as_json:
         print_json(found.to_json() | ({} if output is None else {"file": reported_path(output)}))
     else:
-        print(found)
+        print(summary(found.results, with_flags))
         print_lines([("wrote", str(output)) if output else ("more", "-o report.html writes the full report")])

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Option
 
+from provenet.cli.options import HeaderOption
 from provenet.cli.summary import print_lines, summary_json, summary_lines
-from provenet.cli.table_options import HeaderOption
 from provenet.cli.terminal import JsonFlag, print_json, showing_progress
 from provenet.core.atomic import require_apart
 from provenet.core.errors import ProvenetError

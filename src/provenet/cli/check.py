@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from provenet.cli.jobs import DeviceOption
+from provenet.cli.options import DecimalOption, HeaderOption
 from provenet.cli.summary import box_text, network_json, print_lines, proved_lines, summary_json
-from provenet.cli.table_options import DecimalOption, HeaderOption
 from provenet.cli.terminal import JsonFlag, print_json, showing_progress
 from provenet.core.certificate import certificate_to_json
 from provenet.core.errors import CheckError, ProvenetError

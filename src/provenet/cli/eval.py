@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from provenet.cli.jobs import DeviceOption
-from provenet.cli.table_options import DecimalOption, HeaderOption
+from provenet.cli.options import DecimalOption, HeaderOption
 from provenet.cli.terminal import JsonFlag, showing_progress
 from provenet.core.atomic import require_apart
 from provenet.core.errors import ProvenetError

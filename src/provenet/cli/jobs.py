@@ -11,10 +11,10 @@ import typer
 from provenet.cli.terminal import showing_progress
 from provenet.core.errors import ProvenetError
 from provenet.core.progress import Progress
+from provenet.core.text import counted
+from provenet.core.warn import warn
 
 T = TypeVar("T")
-
-INTERRUPTED = 130
 
 JobsOption = Annotated[
     int | None, typer.Option(metavar="N", help="Run N jobs at once, in processes that share the cores.")
@@ -43,7 +43,7 @@ def executor_for(jobs: int | None, scheduler: str | None) -> Iterator[Any]:
         if jobs < 1:
             raise ProvenetError(f"--jobs must be at least 1, not {jobs}")
         if jobs > (cores := available_cores()):
-            print(f"warning: {jobs:,} jobs share {cores:,} core(s), so each does less in its time", file=sys.stderr)
+            warn(f"{jobs:,} jobs share {counted(cores, 'core')}, so each does less in its time")
         with LocalPool(jobs) as pool:
             yield pool
     else:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
 
+from provenet.cli.flags import with_flags
 from provenet.cli.jobs import (
-    INTERRUPTED,
     FreshFlag,
     JobsOption,
     SchedulerOption,
@@ -17,8 +17,10 @@ from provenet.cli.jobs import (
     for_each,
     print_interruption,
 )
+from provenet.cli.process import INTERRUPTED
 from provenet.cli.terminal import JsonFlag, print_json
 from provenet.core.errors import ProvenetError
+from provenet.core.text import counted
 from provenet.experiments.catalogue import EXPERIMENTS
 from provenet.experiments.experiment import Setting
 
@@ -79,7 +81,7 @@ def reproduce(
         held = sum(claim.holds for claim in claims)
         print(f"\n{held} of {len(claims)} claims hold; figures and numbers are in {output}", file=stream)
     if faults:
-        print(f"FAILS marks a fault in provenet: {faults} guaranteed claim(s) did not hold", file=stream)
+        print(f"FAILS marks a fault in provenet: {counted(faults, 'guaranteed claim')} did not hold", file=stream)
     if as_json:
         print_json(_as_json(endings) | {"complete": len(endings) == len(chosen)})
     if interrupted:
@@ -103,7 +105,7 @@ def _list(as_json: bool) -> None:
 def _print_ending(ending: "Ending", stream: TextIO) -> None:
     if ending.result is None:
         reason = f"skipped; {ending.skipped}" if ending.skipped else f"could not be run; {ending.failed}"
-        print(f"{ending.name}: {reason}", file=stream, flush=True)
+        print(f"{ending.name}: {with_flags(reason)}", file=stream, flush=True)
         return
     print(f"{ending.name} ({ending.result.seconds:.1f} s{', reused' * ending.reused})", file=stream)
     for claim in ending.result.claims:

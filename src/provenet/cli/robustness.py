@@ -7,9 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Option
 
-from provenet.cli.data_options import ClassesOption, PixelsOption, ThresholdOption, reported_path
 from provenet.cli.jobs import (
-    INTERRUPTED,
     DeviceOption,
     FreshFlag,
     JobsOption,
@@ -17,9 +15,10 @@ from provenet.cli.jobs import (
     executor_for,
     print_interruption,
 )
+from provenet.cli.options import ClassesOption, DecimalOption, HeaderOption, InputsOption, PixelsOption, ThresholdOption
+from provenet.cli.process import INTERRUPTED
 from provenet.cli.summary import print_lines
-from provenet.cli.table_options import DecimalOption, HeaderOption
-from provenet.cli.terminal import JsonFlag, print_json, showing_progress
+from provenet.cli.terminal import JsonFlag, print_json, reported_path, showing_progress
 
 if TYPE_CHECKING:
     from provenet.workflows.robustness.data_set import DataSetRadii
@@ -54,7 +53,7 @@ def robustness(
     jobs: JobsOption = None,
     scheduler: SchedulerOption = None,
     device: DeviceOption = "cpu",
-    inputs: Annotated[list[str] | None, Option(metavar="A,B", help="The input columns, if not all the others.")] = None,
+    inputs: InputsOption = None,
     labels: Annotated[bool, Option("--labels", help="The target's numbers are classes.")] = False,
     decimal: DecimalOption = None,
     header: HeaderOption = None,
@@ -74,11 +73,22 @@ def robustness(
     reading = TestReading(
         target and [target], inputs or None, decimal, header, labels or None, classes, threshold, pixels
     )
-    options = {"norm": norm, "method": method, "timeout": timeout, "device": device}
     try:
         with executor_for(jobs, scheduler) as executor, showing_progress() as progress:
             result = robustness_of_data(
-                model, data, reading, on or None, radius or None, output, fresh, executor, progress, **options
+                model,
+                data,
+                reading,
+                on or None,
+                radius or None,
+                output,
+                fresh,
+                executor,
+                progress,
+                norm=norm,
+                method=method,
+                timeout=timeout,
+                device=device,
             )
     except KeyboardInterrupt:
         print_interruption("", output)
@@ -94,7 +104,7 @@ def _print(result: "DataSetRadii", output: Path | None) -> None:
 
     from provenet.core.options import norm_name
     from provenet.core.printing import format_down, format_up
-    from provenet.report.audit.statement import class_rule
+    from provenet.report.audit.statement import class_rule, share_at_least, share_at_most
 
     found, count = result.found, len(result.found)
     right, reached = int(found.correct.sum()), int(found.reached.sum())
@@ -114,9 +124,8 @@ def _print(result: "DataSetRadii", output: Path | None) -> None:
     print(f"\n{'radius':>10}  {'certified accuracy':>20}  {'attacked accuracy':>20}")
     for row in _accuracies(result):
         certified, attacked = (round(row[name] * count) for name in ("certified", "attacked"))
-        # The shares are rounded outward, so that they still enclose the true one.
-        low, high = 1000 * certified // count / 10, -(-1000 * attacked // count) / 10
-        print(f"{row['radius']!r:>10}  {f'{low:.1f}% ({certified:,})':>20}  {f'{high:.1f}% ({attacked:,})':>20}")
+        low, high = share_at_least(row["certified"], count), share_at_most(row["attacked"], count)
+        print(f"{row['radius']!r:>10}  {f'{low} ({certified:,})':>20}  {f'{high} ({attacked:,})':>20}")
     print("\ncertified rows are proved to stay right; the true robust accuracy on these rows lies between the two")
     print_lines([("caveat", caveat) for caveat in found.assumptions] + [("wrote", str(output))] * (output is not None))
 
@@ -143,13 +152,9 @@ def _as_json(result: "DataSetRadii") -> dict[str, Any]:
         "accuracy": float(found.correct[found.reached].mean()) if found.reached.any() else None,
         "robust_accuracy": _accuracies(result),
         "rows": [
-            {"row": row, "label": label, "correct": correct, "lower": _finite(lower), "upper": _finite(upper)}
+            {"row": row, "label": label, "correct": correct, "lower": lower, "upper": upper}
             for row, (label, correct, lower, upper) in enumerate(columns, 1)
         ],
         "reused": result.reused,
         "seconds": result.seconds,
     }
-
-
-def _finite(bound: float) -> float | None:
-    return bound if math.isfinite(bound) else None

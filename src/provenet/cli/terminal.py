@@ -4,12 +4,15 @@ import json
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from time import monotonic
 from typing import Annotated, Any
 
 import typer
 
+from provenet.cli.flags import with_flags_in_json
 from provenet.cli.streams import printable, unguarded
+from provenet.core.json_values import json_values
 from provenet.core.progress import Progress
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
@@ -18,7 +21,7 @@ _SECONDS_BETWEEN_LINES = 5.0
 
 
 def print_json(data: dict[str, Any]) -> None:
-    print(json.dumps(data, indent=2, allow_nan=False))
+    print(json.dumps(with_flags_in_json(json_values(data)), indent=2))
 
 
 @contextmanager
@@ -41,3 +44,8 @@ def showing_progress() -> Iterator[Progress]:
             print(f"{activity} ...", file=sys.stderr)
 
     yield log
+
+
+def reported_path(path: Path) -> str:
+    """A report is passed on, and an absolute path tells of the machine and its user."""
+    return path.name if path.is_absolute() else str(path)

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Option
 
-from provenet.cli.jobs import INTERRUPTED
+from provenet.cli.options import DecimalOption, HeaderOption
+from provenet.cli.process import INTERRUPTED
 from provenet.cli.summary import network_json, print_lines
-from provenet.cli.table_options import DecimalOption, HeaderOption
 from provenet.cli.terminal import JsonFlag, print_json, showing_progress
 from provenet.core.atomic import require_apart
 from provenet.core.certificate import certificate_to_json

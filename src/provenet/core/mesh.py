@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from provenet.core.errors import LimitError, ProvenetError
+from provenet.core.text import counted
 
 DIMENSIONS = 8
 CELLS = 2_000_000
@@ -52,7 +53,7 @@ def checked_mesh(points: ArrayLike, cells: ArrayLike, values: ArrayLike, origins
         raise ProvenetError(f"there are {n:,} nodes but {len(f):,} values; give one value, or one row, for each node")
     if simplices.shape[1] != d + 1:
         raise ProvenetError(
-            f"with {d} coordinate{'s' * (d > 1)} a cell is a simplex of {d + 1} nodes, so cells must have shape "
+            f"with {counted(d, 'coordinate')} a cell is a simplex of {d + 1} nodes, so cells must have shape "
             f"(m, {d + 1}), not {simplices.shape}"
         )
     numbers = np.arange(len(simplices)) if origins is None else np.asarray(origins, dtype=np.int64)

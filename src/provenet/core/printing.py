@@ -22,7 +22,7 @@ def format_outward(low: float, high: float, digits: int = 6) -> tuple[str, str]:
     >>> format_outward(1 / 3, 2 / 3, digits=3)
     ('0.333', '0.667')
     """
-    return _plain(_rounded(low, digits, ROUND_FLOOR)), _plain(_rounded(high, digits, ROUND_CEILING))
+    return _plain(rounded(low, digits, ROUND_FLOOR)), _plain(rounded(high, digits, ROUND_CEILING))
 
 
 def format_inward(low: float, high: float, digits: int = 9) -> tuple[str, str]:
@@ -48,17 +48,26 @@ def format_exact(value: float) -> str:
     return _plain(Decimal(repr(float(value))))
 
 
+def format_radius(radius: float, digits: int = 6) -> str:
+    """A radius that reads back as no larger a float, so that it shows no larger a ball than was proved.
+
+    >>> format_radius(2 / 255), format_radius(0.3)
+    ('0.00784313', '0.3')
+    """
+    return _plain(_end_within(radius, digits, ROUND_FLOOR))
+
+
 def _end_within(end: float, digits: int, inward: str) -> Decimal:
-    closest = _rounded(end, digits, ROUND_HALF_EVEN)
-    return closest if float(closest) == end else _rounded(end, digits, inward)
+    closest = rounded(end, digits, ROUND_HALF_EVEN)
+    return closest if float(closest) == end else rounded(end, digits, inward)
 
 
-def _rounded(value: float, digits: int, rounding: str) -> Decimal:
+def rounded(value: float, digits: int, rounding: str) -> Decimal:
     return Context(digits, rounding).create_decimal(Decimal(float(value)))
 
 
 def _format(value: float, digits: int, rounding: str) -> str:
-    number = _rounded(value, digits, rounding)
+    number = rounded(value, digits, rounding)
     return _scientific(f"{number:.{digits - 1}e}") if number.is_finite() and number else _plain(number)
 
 

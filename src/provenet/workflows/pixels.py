@@ -61,14 +61,14 @@ def in_units_of(network: Network, examples: Examples, pixels: Any = None) -> tup
     if pixels is not None:
         wanted = _read_units(pixels)
         if found is None and not _are_bytes(examples.x, BYTES):
-            raise ProvenetError(f"--pixels applies to images of bytes, and {examples.source} holds other numbers")
+            raise ProvenetError(f"`pixels=` applies to images of bytes, and {examples.source} holds other numbers")
         return converted(examples, found or BYTES, wanted), wanted
     if record is not None and record.pixels is not None and found is not None:
         return converted(examples, found, record.pixels), record.pixels
     if found == BYTES:
         raise ProvenetError(
             f"{examples.source} holds pixels from 0 to 255, and the model does not say in which units it takes them; "
-            "give the inputs that 0 and 255 stand for, as in --pixels 0:1, 0:255 or -1:1 (pixels=(0, 1) in Python)"
+            "give the inputs that 0 and 255 stand for, as in `pixels=(0, 1)`, `pixels=(0, 255)` or `pixels=(-1, 1)`"
         )
     return examples, None
 
@@ -90,7 +90,7 @@ def units_text(units: Units) -> str:
 def _read_units(pixels: Any) -> Units:
     low, high, inner_low, inner_high = read_side("the pixels", pixels, "float64")
     if not low < high or not np.isfinite(255 * (high - low)):
-        raise ProvenetError("the pixels need two different values, for the bytes 0 and 255, as in --pixels 0:1")
+        raise ProvenetError("the pixels need two different values, for the bytes 0 and 255, as in `pixels=(0, 1)`")
     # Of the floats on either side of a decimal, the one that was meant has the fewest digits.
     return min(low, inner_low, key=lambda end: len(repr(end))), min(high, inner_high, key=lambda end: len(repr(end)))
 

@@ -11,11 +11,12 @@ from scipy import sparse
 
 from provenet.analyze.regions import Regions
 from provenet.analyze.regions.domain import Domain, box_domain, polygon_domain, segment_domain, slice_domain
+from provenet.core.box import Ranges
 from provenet.core.errors import ProvenetError
 from provenet.core.options import finite_number, whole_number
-from provenet.core.progress import Progress
+from provenet.core.progress import Progress, silent
 from provenet.core.warn import warn
-from provenet.formats.model_files import as_network
+from provenet.formats.model_files import Model, as_network
 from provenet.formula.inputs import read_side
 from provenet.network import Layer, Network
 from provenet.network.points import as_batch
@@ -30,8 +31,8 @@ _SQUASHES = ("sigmoid", "tanh", "arctan", "softplus", "heaviside")
 
 @proof_arithmetic()
 def regions(
-    model: Any,
-    on: Any = None,
+    model: Model,
+    on: Ranges | None = None,
     *,
     segment: ArrayLike | None = None,
     polygon: ArrayLike | None = None,
@@ -63,14 +64,15 @@ def regions_on(network: Network, domain: Domain, max_regions: int, progress: Pro
         raise ProvenetError(f"progress is a function that takes a line of text, such as print, not {progress!r}")
     corners = domain.to_inputs(domain.corners)
     network, squash = _without_squash(analysed_on(network, corners, corners))
-    found = Regions(network, domain, budget, progress or _silent, squash)
+    found = Regions(network, domain, budget, progress or silent, squash)
     if squash:
-        message = f"the final {squash} is set aside: maps, range and Lipschitz constant are those of its arguments"
-        warn(message)
+        warn(f"the final {squash} is set aside: maps, range and Lipschitz constant are those of its arguments")
     return found
 
 
-def read_domain(network: Network, on: Any = None, *, margin: float | None = None, **shapes: ArrayLike | None) -> Domain:
+def read_domain(
+    network: Network, on: Ranges | None = None, *, margin: float | None = None, **shapes: ArrayLike | None
+) -> Domain:
     """`shapes` holds the points of a segment, a polygon or a slice under that name."""
     given = {kind: points for kind, points in shapes.items() if points is not None}
     if len(given) + (on is not None) > 1:
@@ -140,7 +142,3 @@ def _without_squash(network: Network) -> tuple[Network, str | None]:
         return network, None
     layers = (*body, Layer(squash.weight, squash.bias, "identity"))
     return replace(network, layers=layers, proof=None, shared=()), squash.activation.name
-
-
-def _silent(activity: str) -> None:
-    """The default for `progress`; a named function, so that the result can be pickled."""

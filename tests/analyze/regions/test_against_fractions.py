@@ -64,7 +64,7 @@ def test_patterns_vertices_facets_maps_and_volumes(case):
     found, slow, _, whole = solved(*case)
     patterns = [pattern_of(region) for region in found]
     assert sorted(patterns) == sorted(slow)
-    for indices, cells in found._partition.visit(np.arange(len(found)), EXACT_VERTICES):
+    for indices, cells in found.partition.visit(np.arange(len(found)), EXACT_VERTICES):
         for place, index in enumerate(indices):
             cell, (maps, vertices) = slow[patterns[index]], cells.exactly(place)
             points = [tuple(map(fraction, u)) for u in vertices]
@@ -75,14 +75,14 @@ def test_patterns_vertices_facets_maps_and_volumes(case):
     volumes = [slow_volume(slow[pattern]) for pattern in patterns]
     assert sum(volumes) == whole
     if case[0] != "far":
-        scale = found._partition.domain.stretch
+        scale = found.partition.domain.stretch
         assert [region.volume for region in found] == pytest.approx([scale * float(v) for v in volumes], abs=1e-12)
 
 
 @every_case
 def test_the_float_error_bounds_hold(case):
     found, slow, _, _ = solved(*case)
-    cells, reach = found._partition.cells, found._partition.program.extent[2].tolist()
+    cells, reach = found.partition.cells, found.partition.program.extent[2].tolist()
     for region, maps, extremes in zip(found, cells.maps.tolist(), cells.extremes.tolist(), strict=True):
         cell = slow[pattern_of(region)]
         for (*rounded, error), form, (low, high) in zip(maps, cell.forms, extremes, strict=True):
@@ -180,5 +180,5 @@ def test_the_decision_boundary_is_where_the_first_greatest_output_changes(output
     found, lengths = pn.regions(net, on=(-1, 2)), {}
     for vertices, pair in found.boundary():
         lengths[pair] = lengths.get(pair, 0) + np.abs(vertices[0] - vertices[1]).sum()
-    assert set(found._decisions.classes.tolist()) == set(winners)
+    assert set(found.decisions.classes.tolist()) == set(winners)
     assert lengths == pytest.approx({pair: float(length) for pair, length in wanted.items()})

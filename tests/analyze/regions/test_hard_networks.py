@@ -132,7 +132,7 @@ def test_forgetting_exact_numbers_changes_nothing(monkeypatch):
     monkeypatch.setattr(workspace.Workspace, "_forget_numbers", lambda self: forgotten.append(forget(self)))
     after = pn.regions(net, on=(-1, 1))
     assert len(forgotten) > 1  # once is the start
-    assert np.array_equal(before._partition.cells.patterns, after._partition.cells.patterns)
+    assert np.array_equal(before.partition.cells.patterns, after.partition.cells.patterns)
     assert np.array_equal(before.piece_labels, after.piece_labels)
 
 

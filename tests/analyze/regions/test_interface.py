@@ -182,7 +182,7 @@ def test_refusals(net, options, message):
 def test_refusals_of_the_result():
     found = pn.regions(PLANE, on=(0, 1))
     for norm in (3, "two", True, None, [1]):
-        with pytest.raises(pn.ProvenetError, match="norm is"):
+        with pytest.raises(pn.ProvenetError, match="the norm must be"):
             found.lipschitz(norm)
     with pytest.raises(pn.ProvenetError, match="speak of segments"):
         found.piece_bounds()

@@ -74,13 +74,13 @@ def test_a_target_names_the_values_unless_it_is_a_column(read):
 @pytest.mark.parametrize(
     ("text", "target", "words"),
     [
-        ("0" + MAP, -1, "may be a look-up map.*--no-header"),
-        (MAP, -1, "may be a look-up map.*--header"),
+        ("0" + MAP, -1, "may be a look-up map.*`header=False`"),
+        (MAP, -1, "may be a look-up map.*`header=True`"),
         ("sugar" + MAP, "sugr", "no column 'sugr'"),
         (MAP.replace(",25,", ",,"), None, "row 3, column '0.5': the cell is empty"),
         ("a\\b" + MAP.replace("2000", "2OOO"), None, "row 3, .*'2OOO' is not a number"),
-        (",0,1,2\n0,5,3,1\n1,2,2,7\n", None, "--target"),
-        ("1,2,3\n2,5,4\n3,1,1\n", None, "--target"),
+        (",0,1,2\n0,5,3,1\n1,2,2,7\n", None, "`target="),
+        ("1,2,3\n2,5,4\n3,1,1\n", None, "`target="),
     ],
 )
 def test_a_doubtful_or_faulty_map_names_the_cause(read, text, target, words):

@@ -117,7 +117,7 @@ def test_without_a_header_the_first_row_is_data(read):
 @pytest.mark.parametrize("first", ["0,1,2", "2018,2019,2020", "400.5,411,420"])
 def test_a_first_row_that_may_be_names_is_settled_by_the_caller(read, first):
     text = f"{first}\n5,6,7\n1,3,2\n"
-    with pytest.raises(pn.FileFormatError, match="--header or --no-header"):
+    with pytest.raises(pn.FileFormatError, match="`header=True` or `header=False`"):
         read(text, -1)
     assert read(text, -1, header=True).input_names == tuple(first.split(",")[:2])
     assert list(read(text, -1, header=False).rows) == [1, 2, 3]
@@ -130,7 +130,7 @@ def test_numbers_are_names_where_the_columns_asked_for_or_a_word_show_it(read, t
     (path := tmp_path / "p.csv").write_text("500,400\n0,1\n")
     assert read_points(path, 2, ("400", "500"))[0].tolist() == [[1, 0]]
     path.write_text("2,1\n0,7\n")
-    with pytest.raises(pn.FileFormatError, match="--header or --no-header"):
+    with pytest.raises(pn.FileFormatError, match="`header=True` or `header=False`"):
         read_points(path, 2, ("1", "2"))
     assert read_points(path, 2, ("1", "2"), header=True)[0].tolist() == [[7, 0]]
 
@@ -230,7 +230,7 @@ def test_words_are_class_labels_and_numbers_are_so_on_request(read):
         ("x,lift\n1,$2\n2,$3\n", {}, r"'\$2' is not a number"),
         ("x,lift\nNA,NA\n1,2\n", {}, "row 2, column 'x': 'NA' is not a number but a missing value"),
         ("x,lift\n1,up\n2,NA\n", {}, "'NA' is a missing value"),
-        ("x,lift\n1,0-10\n2,10-20\n", {}, "--labels"),
+        ("x,lift\n1,0-10\n2,10-20\n", {}, "`labels=True`"),
         ("x,lift\n1,2024-01-01\n", {}, "a date"),
         ("x\tlift\n1\t950\n2\t1.900\n", {}, "may be 1.9 or 1900"),
         ("x;lift\n1;0,5\n2;1.250\n", {}, "may be 1.25 or 1250"),
@@ -244,7 +244,7 @@ def test_words_are_class_labels_and_numbers_are_so_on_request(read):
         ("x,,lift\n1,5,2\n", {}, "column 2 has values but no name"),
         ("x,x,lift\n1,5,2\n", {}, "several columns called 'x'"),
         ("x,Lift,LIFT\n1,5,2\n", {}, "columns 2 and 3"),
-        ("x;lift\n1.250;2\n", {}, "--decimal"),
+        ("x;lift\n1.250;2\n", {}, "`decimal="),
         ("x;lift\n1;1.5\n2;2,5\n", {}, "decimal point"),
         ("x,lift\n1,5,2,5\n", {}, "semicolons"),
         ("Measured lift\nx,y\n1,2\n", {}, "no column 'lift'; its header is 'x', 'y'"),

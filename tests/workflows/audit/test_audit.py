@@ -147,7 +147,7 @@ def test_without_time_the_essentials_remain():
     net, x = random_network(20, 30, 30, 3), points(300, 20)
     found = pn.audit(net, on=(-1, 1), data=(x, net(x).argmax(axis=1)), budget=1e-9)
     assert set(found.skipped) == {"regions", "Hessian", "tangent kernel"}
-    assert all("--budget" in reason for reason in found.skipped.values())
+    assert all("`budget=" in reason for reason in found.skipped.values())
     assert len(found.range) == 3
     assert 0 < found.lipschitz.lower <= found.lipschitz.upper < math.inf
     assert len(found.robustness) == 100

@@ -31,10 +31,10 @@ def accuracy(*arguments, **options):
 
 @pytest.mark.parametrize(("network", "threshold"), [(LOGIT, 0), (CLAMPED, 0.5), (2 * SIGMOID - 1, 0)])
 def test_an_open_threshold_is_asked_for(network, threshold):
-    with pytest.raises(pn.ProvenetError, match="--threshold"):
+    with pytest.raises(pn.ProvenetError, match="`threshold="):
         pn.robustness(network, [[0.1, 0]])
     for labels in (SIDE, 2 * SIDE - 1, SIDE + 1, np.array(["no", "yes"])[SIDE]):
-        with pytest.raises(pn.ProvenetError, match="--threshold"):
+        with pytest.raises(pn.ProvenetError, match="`threshold="):
             audited(network, X, labels)
         assert accuracy(network, X, labels, threshold=threshold) == 1
     found = pn.robustness(network, [[0.1, 0]], threshold=threshold)
@@ -84,7 +84,7 @@ def test_any_rising_numbering_is_matched(labels):
 )
 def test_an_open_order_of_classes_is_refused_until_it_is_named(rows, classes, cause):
     x, labels = X[rows], np.array(classes)[THIRD[rows]]
-    with pytest.raises(pn.ProvenetError, match=f"{cause}.*--classes"):
+    with pytest.raises(pn.ProvenetError, match=f"{cause}.*`classes="):
         audited(THIRDS, x, labels)
     assert accuracy(THIRDS, x, labels, classes=classes) == 1
     assert accuracy(replace(THIRDS, output_names=[str(each) for each in classes]), x, labels) == 1
@@ -129,7 +129,7 @@ def test_train_tests_and_goes_on_in_the_units_of_its_training():
 def test_another_network_needs_its_pixel_units(x, pixels):
     low, high = map(float, pixels.split(":") if isinstance(pixels, str) else pixels)
     network = pn.Network.from_arrays([(np.full((1, 64), 1 / 64), [-(low + high) / 2])])
-    with pytest.raises(pn.ProvenetError, match="--pixels"):
+    with pytest.raises(pn.ProvenetError, match="`pixels="):
         audited(network, x, BRIGHT, on=pixels, threshold=0)
     found = audited(network, x, BRIGHT, pixels=pixels, threshold=0)
     assert (found["generalization"]["measured"]["accuracy"], found["data"]["outside_box"]) == (1, 0)

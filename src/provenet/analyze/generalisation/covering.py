@@ -1,7 +1,6 @@
 """Covering numbers of networks with bounded weights (Theorems 14.11 to 14.15)."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from flint import arb
@@ -10,6 +9,7 @@ from provenet.analyze.generalisation.architecture import EXACT, FIXED, INSIDE, L
 from provenet.analyze.generalisation.arguments import checked_box, checked_network
 from provenet.analyze.generalisation.bound import GeneralisationBound, covers, next_power_of_two
 from provenet.analyze.generalisation.losses import lipschitz_loss
+from provenet.core.box import Ranges
 from provenet.core.errors import ProvenetError
 from provenet.network.activations import Activation
 from provenet.network.network import Network
@@ -19,7 +19,7 @@ from provenet.numerics.environment import proof_arithmetic
 
 @proof_arithmetic()
 def covering_bound(
-    network: Network, *, on: Any, task: str, label_range: tuple[float, float] | None = None
+    network: Network, *, on: Ranges, task: str, label_range: tuple[float, float] | None = None
 ) -> GeneralisationBound:
     """The bound of Theorem 14.15, corrected, for the networks with this one's architecture and no larger weights.
 

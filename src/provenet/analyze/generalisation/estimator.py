@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from flint import arb
@@ -18,7 +17,7 @@ from provenet.analyze.generalisation.arguments import (
     range_text,
     with_confidence,
 )
-from provenet.core.box import Box
+from provenet.core.box import Box, Ranges
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError
 from provenet.core.options import whole_number
@@ -54,7 +53,7 @@ def minimum_complexity_estimator(
     x: ArrayLike,
     y: ArrayLike,
     *,
-    on: Any,
+    on: Ranges,
     label_range: tuple[float, float],
     max_width: int = 32,
     dictionary: int = 512,

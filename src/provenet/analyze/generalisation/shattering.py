@@ -1,7 +1,6 @@
 """Whether a small class gives a set of points every labelling (Definition 14.16, Examples 14.17 to 14.19)."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
 
 import numpy as np
 from flint import fmpq, fmpq_mat
@@ -18,7 +17,7 @@ _CLASSES = 'the class is "intervals", "half-spaces" or a list of functions'
 
 
 @proof_arithmetic()
-def shatters(hypotheses: str | Iterable[Callable[[Floats], Any]], points: ArrayLike) -> bool:
+def shatters(hypotheses: str | Iterable[Callable[[Floats], ArrayLike]], points: ArrayLike) -> bool:
     """Whether the class shatters the points, which are numbers or the rows of a matrix.
 
     For "intervals" and "half-spaces" the answer is exact. A finite class is a list of functions, such as networks,
@@ -52,7 +51,7 @@ def _affine_rank(rows: Floats) -> int:
     return int(fmpq_mat([[fmpq(1), *map(exact, row)] for row in rows.tolist()]).rank())
 
 
-def _labelling(h: Callable[[Floats], Any], x: Floats) -> bytes:
+def _labelling(h: Callable[[Floats], ArrayLike], x: Floats) -> bytes:
     if not callable(h):
         raise ProvenetError(f"{_CLASSES}, and this list holds a {type(h).__name__}")
     values = real_array(h(x), "a hypothesis's values").ravel()

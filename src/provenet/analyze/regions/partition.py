@@ -81,7 +81,7 @@ def find_partition(stages: Sequence[Stage], domain: Domain, max_regions: int | N
         if max_regions is not None and count > max_regions:
             raise LimitError(
                 f"the network has more than {max_regions:,} regions on {domain.description}; "
-                f"raise max_regions (--max-regions), or {_CURE}"
+                f"raise `max_regions=`, or {_CURE}"
             )
         if held.nbytes > MOST_BYTES:
             raise LimitError(f"the first {count:,} regions fill the {MOST_BYTES >> 30} GiB allowed; {_CURE}")

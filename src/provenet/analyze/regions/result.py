@@ -1,6 +1,5 @@
 """What `pn.regions` returns."""
 
-import math
 import operator
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -22,13 +21,14 @@ from provenet.analyze.regions.steepest import steepest
 from provenet.analyze.regions.volumes import volume
 from provenet.core.certificate import Certificate
 from provenet.core.errors import ProvenetError
+from provenet.core.options import norm_name, read_norm
 from provenet.core.progress import Progress
+from provenet.core.text import counted
 from provenet.network.network import Network
 from provenet.numerics.arguments import real_array
 from provenet.numerics.array_types import Floats, Integers
 from provenet.numerics.environment import proof_arithmetic
 
-_NORM_NAMES = {1: "1-norm", 2: "Euclidean norm", math.inf: "max norm"}
 _EXACT_ARITHMETIC = "holds for the stored weights in exact arithmetic"
 
 
@@ -70,6 +70,11 @@ class Range(NamedTuple):
     maximum: Certificate
 
 
+def output_labels(net: Network) -> list[str]:
+    numbered = ["the output"] if net.outputs == 1 else [f"output {k}" for k in range(net.outputs)]
+    return list(net.output_names or numbered)
+
+
 class Regions:
     """The activation regions of a network on a convex domain, as made by `pn.regions`.
 
@@ -77,18 +82,17 @@ class Regions:
     """
 
     def __init__(
-        self, net: Network, domain: Domain, max_regions: int | None, report: Progress, set_aside: str | None = None
+        self, net: Network, domain: Domain, max_regions: int | None, progress: Progress, set_aside: str | None = None
     ) -> None:
-        self._partition = find_partition(stages_of(net), domain, max_regions, report)
-        numbered = ["the output"] if net.outputs == 1 else [f"output {k}" for k in range(net.outputs)]
-        self._outputs = list(net.output_names or numbered)
-        self._before = f" before the final {set_aside}" if set_aside else ""
+        self.partition = find_partition(stages_of(net), domain, max_regions, progress)
+        self.output_labels = output_labels(net)
+        self.before_squash = f" before the final {set_aside}" if set_aside else ""
         self._assumptions = (_EXACT_ARITHMETIC, *net.caveats)
         if set_aside:
             self._assumptions += (f"the final {set_aside} is set aside",)
 
     def __len__(self) -> int:
-        return len(self._partition)
+        return len(self.partition)
 
     def __getitem__(self, index: SupportsIndex) -> Region:
         number = operator.index(index)
@@ -101,12 +105,12 @@ class Regions:
         return self._regions(np.arange(len(self)))
 
     def __repr__(self) -> str:
-        return f"<{len(self):,} {'region' if len(self) == 1 else 'regions'} on {self._partition.domain.description}>"
+        return f"<{counted(len(self), 'region')} on {self.partition.domain.description}>"
 
     @property
     def coordinates(self) -> tuple[str, ...]:
         """The names of the coordinates u: the inputs that vary, or t on a segment, or s and t on a slice."""
-        return self._partition.domain.names
+        return self.partition.domain.names
 
     def to_inputs(self, points: ArrayLike) -> Floats:
         """The network's inputs at a point, or at rows of points, given in the coordinates u."""
@@ -115,12 +119,12 @@ class Regions:
             raise ProvenetError(
                 f"the points need the coordinates {', '.join(self.coordinates)}; they have shape {u.shape}"
             )
-        return self._partition.domain.to_inputs(u)
+        return self.partition.domain.to_inputs(u)
 
     @cached_property
     def piece_labels(self) -> Integers:
         """For each region, the number of its piece."""
-        labels = piece_of_each_region(self._partition)
+        labels = piece_of_each_region(self.partition)
         labels.setflags(write=False)
         return labels
 
@@ -136,11 +140,9 @@ class Regions:
         The norm, 1, 2 or "inf", is taken of the inputs and of the vector of outputs. On a segment, on a slice or
         with fixed inputs, only steps within the domain count. The witness is the centre of a steepest region.
         """
-        norm = math.inf if isinstance(norm, str) and norm in ("inf", "max") else norm
-        if isinstance(norm, bool) or not isinstance(norm, int | float | np.number) or norm not in _NORM_NAMES:
-            raise ProvenetError(f'norm is 1, 2 or "inf", not {norm!r}')
-        quantity = f"Lipschitz constant{self._before} in the {_NORM_NAMES[float(norm)]}"
-        return self._certificate(quantity, "the greatest slope", *steepest(self._partition, float(norm)))
+        p = read_norm(norm)
+        quantity = f"Lipschitz constant{self.before_squash} in the {'Euclidean norm' if p == 2 else norm_name(p)}"
+        return self._certificate(quantity, "the greatest slope", *steepest(self.partition, p))
 
     @proof_arithmetic()
     def range(self) -> tuple[Range, ...]:
@@ -153,7 +155,7 @@ class Regions:
 
         The class is the first greatest output; for a single output, it is 1 where that is positive and 0 elsewhere.
         """
-        return faces_between(*self._decisions)
+        return faces_between(*self.decisions)
 
     @proof_arithmetic()
     def piece_bounds(self) -> dict[str, Certificate]:
@@ -164,28 +166,30 @@ class Regions:
         """
         if len(self.coordinates) != 1:
             raise ProvenetError("Theorems 6.3 and 6.10 speak of segments, and this domain has more than one dimension")
-        return piece_bounds(self._partition.stages, self._partition.domain)
+        return piece_bounds(self.partition.stages, self.partition.domain)
 
     @cached_property
     def _range(self) -> tuple[Range, ...]:
         def certified(output: int, word: str, sign: int) -> Certificate:
-            quantity = f"{word} of {self._outputs[output]}{self._before}"
-            self._partition.progress(f"Finding the {quantity}")
-            return self._certificate(quantity, f"the {word} at the vertices", *extreme(self._partition, output, sign))
+            quantity = f"{word} of {self.output_labels[output]}{self.before_squash}"
+            self.partition.progress(f"Finding the {quantity}")
+            return self._certificate(quantity, f"the {word} at the vertices", *extreme(self.partition, output, sign))
 
-        return tuple(Range(certified(k, "minimum", -1), certified(k, "maximum", 1)) for k in range(len(self._outputs)))
+        return tuple(
+            Range(certified(k, "minimum", -1), certified(k, "maximum", 1)) for k in range(len(self.output_labels))
+        )
 
     @cached_property
-    def _decisions(self) -> Decisions:
-        return decide(self._partition)
+    def decisions(self) -> Decisions:
+        return decide(self.partition)
 
     def _regions(self, indices: Integers) -> Iterator[Region]:
-        for cells, place in self._partition.shapes(indices):
+        for cells, place in self.partition.shapes(indices):
             vertices, maps = cells.vertices[cells.vertex_rows(place)], cells.maps[place]
-            yield Region(vertices + 0.0, maps[:, 1:-1] + 0.0, maps[:, 0] + 0.0, (self._partition, cells, place))
+            yield Region(vertices + 0.0, maps[:, 1:-1] + 0.0, maps[:, 0] + 0.0, (self.partition, cells, place))
 
     def _certificate(self, name: str, how: str, lower: float, upper: float, witness: tuple[float, ...]) -> Certificate:
-        domain = self._partition.domain
+        domain = self.partition.domain
         return Certificate(
             quantity=name if domain.box else f"{name}, on {domain.description}",
             lower=lower,

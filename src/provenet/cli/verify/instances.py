@@ -9,17 +9,26 @@ from typing import Any, TextIO
 
 import typer
 
-from provenet.cli.jobs import INTERRUPTED, for_each, print_interruption
+from provenet.cli.flags import with_flags
+from provenet.cli.jobs import for_each, print_interruption
+from provenet.cli.process import INTERRUPTED
 from provenet.cli.verify.verdicts import exact_json, verdict_json
 from provenet.core.errors import ProvenetError
 from provenet.formats.vnnlib.instances import Instance, read_instances
+from provenet.jobs.run import Executor
 from provenet.workflows.verify.many import Outcome, outcomes_of
 
 _RESULTS = ("unsat", "sat", "unknown", "timeout")
 
 
 def verify_list(
-    path: Path, timeout: float | None, output: Path | None, fresh: bool, executor: Any, device: str, as_json: bool
+    path: Path,
+    timeout: float | None,
+    output: Path | None,
+    fresh: bool,
+    executor: Executor | None,
+    device: str,
+    as_json: bool,
 ) -> None:
     instances = read_instances(path)
     # Beside JSON the table only shows progress.
@@ -69,7 +78,7 @@ def _table(instances: Sequence[Instance], stream: TextIO) -> Callable[[Outcome, 
         instance, verdict = outcome.instance, outcome.verdict
         notes = [f"CONTRADICTS the expected {instance.expected}"] * outcome.contradicts
         notes += [f"VACUOUS, {verdict.method}"] * verdict.vacuous + [verdict.method] * (verdict.result == "unknown")
-        note = "; ".join([*notes, *verdict.notes]) + " (reused)" * outcome.reused
+        note = with_flags("; ".join([*notes, *verdict.notes])) + " (reused)" * outcome.reused
         line(str(instance.row), verdict.result, f"{verdict.seconds:.2f}", instance.network, instance.prop, note.strip())
 
     return print_row

@@ -1,11 +1,12 @@
 """A verdict in words and as JSON."""
 
 import json
-import math
 from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
 
+from provenet.cli.flags import with_flags
+from provenet.core.json_values import json_values
 from provenet.core.verdict import Verdict
 from provenet.formats.vnnlib.results import exact_decimal, exact_text
 
@@ -34,15 +35,15 @@ def verdict_lines(verdict: Verdict) -> list[tuple[str, str]]:
 
 def verdict_json(verdict: Verdict) -> dict[str, Any]:
     """The witness stays exact, for `exact_json`. One that no decimals can state is also given as quotients."""
-    witness, outputs = verdict.exact_witness, verdict.outputs
+    witness = verdict.exact_witness
     endless = witness is not None and any(exact_decimal(value) is None for value in witness)
     return {
         "result": verdict.result,
         "vacuous": verdict.vacuous,
         "witness": witness,
         **({"exact_witness": [exact_text(value) for value in witness or ()]} if endless else {}),
-        "outputs": None if outputs is None else [float(y) if math.isfinite(y) else None for y in outputs],
-        "method": verdict.method,
+        "outputs": json_values(verdict.outputs),
+        "method": with_flags(verdict.method),
         "assumptions": verdict.assumptions,
         "notes": verdict.notes,
         "seconds": verdict.seconds,

@@ -94,11 +94,9 @@ def _warn_of_losses(blocks: list[Block], shapes: list[tuple[int, int | None]], d
     solid = [(block, corners) for block, (dimension, corners) in zip(blocks, shapes, strict=True) if dimension == d]
     curved = sorted({block.type for block, corners in solid if corners and np.shape(block.data)[1] > corners})
     if curved:
-        message = f"cells of type {', '.join(curved)} are reduced to their corners: straight sides, and linear values"
-        warn(message)
+        warn(f"cells of type {', '.join(curved)} are reduced to their corners: straight sides, and linear values")
     nodes = np.unique(np.concatenate([np.ravel(block.data) for block, _ in solid]))
     thin = [block for block, (dimension, _) in zip(blocks, shapes, strict=True) if 0 < dimension < d]
     apart = sorted({block.type for block in thin if not np.isin(block.data, nodes).all()})
     if apart:
-        message = f"cells of type {', '.join(apart)} are left out: they have nodes that no {d}-dimensional cell has"
-        warn(message)
+        warn(f"cells of type {', '.join(apart)} are left out: they have nodes that no {d}-dimensional cell has")

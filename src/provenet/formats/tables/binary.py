@@ -16,7 +16,7 @@ from provenet.core.progress import Progress
 from provenet.core.table import Table, holds_names, require_size
 from provenet.core.text import listed
 from provenet.formats.tables.headers import SAMPLE_ROWS, Row, find_layout, tabulate
-from provenet.formats.tables.numerals import StoredNumber
+from provenet.formats.tables.numerals import StoredNumber, stored_number
 
 WORKBOOK_BYTES = 1_000_000_000  # unpacked
 
@@ -70,10 +70,8 @@ def read_matlab(path: Path) -> Table:
 
 def _grid_points(arrays: dict[str, Any]) -> dict[str, Any]:
     """A vector each for the matrices of meshgrid, or for a matrix and two axes of its two lengths."""
-    shapes, lengths = (
-        {a.shape for a in arrays.values() if a.ndim == 2},
-        [len(a) for a in arrays.values() if a.ndim == 1],
-    )
+    shapes = {a.shape for a in arrays.values() if a.ndim == 2}
+    lengths = [len(a) for a in arrays.values() if a.ndim == 1]
     if len(shapes) != 1 or len(arrays) < 3:
         return arrays
     (shape,) = shapes
@@ -153,7 +151,7 @@ def _column(values: Any) -> Any:
 
 def _cell(value: Any) -> str:
     if isinstance(value, numbers.Number) and not isinstance(value, bool | complex | np.complexfloating):
-        return StoredNumber(value if isinstance(value, int) else repr(float(value)).removesuffix(".0"))  # type: ignore[arg-type]
+        return stored_number(value)  # type: ignore[arg-type]
     return str(value).strip()
 
 

@@ -44,7 +44,7 @@ def pick_columns(table: Table, wanted: Sequence[str]) -> list[int]:
         elif table.names and not _POSITION.fullmatch(name):
             raise FileFormatError(f"{table.source} has no column {name!r}; its header is {listed(table.names)}")
         else:
-            cure = "" if table.names else " and no header; add one, or pass --header if its first row is one"
+            cure = "" if table.names else " and no header; add one, or pass `header=True` if its first row is one"
             raise FileFormatError(f"{table.source} has columns 1 to {width}, but no column {name!r}{cure}")
     if len(set(found.values())) < len(names):
         raise ProvenetError(f"a column is named twice in {listed(names)}")
@@ -59,7 +59,7 @@ def other_columns(table: Table, targets: Sequence[int]) -> list[int]:
             continue
         if table.names and _ROW_NUMBERS.fullmatch(name := table.names[column]):
             if columns and not name.startswith("__"):
-                cure = "name it, or choose with --inputs"
+                cure = "name it, or choose with `inputs=`"
                 raise FileFormatError(f"{table.source}: column {column + 1} has values but no name; {cure}")
             table.warn(f"column {column + 1} has no name, and is left out as the rows' labels")
         elif (kind := content(table, column)) in ("words", "dates"):

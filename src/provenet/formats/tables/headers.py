@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from provenet.core.errors import FileFormatError
 from provenet.core.progress import Progress
 from provenet.core.table import Table, holds_names
-from provenet.core.text import listed
+from provenet.core.text import first_few, listed
 from provenet.formats.tables.numerals import MISSING, is_numeral, is_truth, readings
 
 SAMPLE_ROWS = 100
@@ -48,7 +48,7 @@ class Layout(NamedTuple):
     def table(self, columns: Iterable[Any], lines: Sequence[int], skipped: Iterable[Row]) -> Table:
         table = Table(self.source, self.names, tuple(columns), lines, self.separator)
         if rows := sorted(row for row in skipped if row != self.header):
-            shown = ", ".join(str(row.line) for row in rows[:5]) + f" and {len(rows) - 5:,} more" * (len(rows) > 5)
+            shown = first_few([str(row.line) for row in rows], 5)
             starts = listed([" ".join(row.filled) for row in rows[:2]])
             table.warn(f"skipped row{'s' * (len(rows) > 1)} {shown} as title, units, comment or total: {starts}")
         return table
@@ -182,7 +182,7 @@ def _doubt_numbers_as_names(source: str, data: list[Row]) -> None:
     if (is_pandas or (is_scale and is_unlike)) and is_axis(list(filter(is_numeral, cells))):
         raise FileFormatError(
             f"{source}, row {data[0].line}: {listed(cells)} may be data, or the names of the columns as pandas "
-            "and spreadsheets write them; say which with --header or --no-header"
+            "and spreadsheets write them; say which with `header=True` or `header=False`"
         )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from provenet.core.errors import FileFormatError
 from provenet.core.table import Table, folded
 from provenet.formats.tables.headers import is_axis
-from provenet.formats.tables.numerals import StoredNumber, is_numeral, numbers, readings
+from provenet.formats.tables.numerals import is_numeral, numbers, readings, stored_number
 
 
 def unfold_map(table: Table, target: Sequence[str], decimal: str | None, header: bool | None) -> Table | None:
@@ -41,7 +41,7 @@ def unfold_map(table: Table, target: Sequence[str], decimal: str | None, header:
         if is_two_way and not is_pandas and not header and target[0] not in (table.names or ()):
             raise FileFormatError(
                 f"{table.source} may be a look-up map, with one axis along the top and the other down the side. If so, "
-                f"leave out --target; if each column stands for itself, pass --{'no-' * skip}header"
+                f"leave out `target=`; if each column stands for itself, pass `header={not skip}`"
             )
         return None
     elif folded(target[0]) in map(folded, [corner, *axes]) or is_pandas or not (is_two_way or target[0] == "y"):
@@ -70,4 +70,4 @@ def _looks_like_map(table: Table, used: Sequence[int], corner: str, side: Sequen
 
 
 def _text(cell: str | float) -> str:
-    return cell if isinstance(cell, str) else StoredNumber(repr(float(cell)).removesuffix(".0"))
+    return cell if isinstance(cell, str) else stored_number(cell)

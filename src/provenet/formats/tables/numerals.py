@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
+from typing import SupportsFloat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,6 +34,10 @@ _TRUTH = {"true": 1.0, "false": 0.0}
 
 class StoredNumber(str):
     """A number that its file holds as one, so that no decimal mark of the texts beside it can change it."""
+
+
+def stored_number(value: SupportsFloat) -> StoredNumber:
+    return StoredNumber(value if isinstance(value, int) else repr(float(value)).removesuffix(".0"))
 
 
 def read_numeral(text: str, mark: str) -> float:
@@ -148,9 +153,9 @@ def _decimal_mark(table: Table, column: int, shown: Sequence[str | None]) -> str
     cell = (grouped or doubtful)[0]
     if not settled:
         both = " or ".join(f"{value:g}" for value in readings(cell).values())
-        cure = "name the decimal mark with --decimal . or --decimal ,"
+        cure = 'name the decimal mark with `decimal="."` or `decimal=","`'
         raise table.fault(cells.index(cell), column, f"{cell!r} may be {both}, and no other cell tells; {cure}")
     if not own and (grouped or (not marks and table.separator == "\t")):
         value = read_numeral(cell, mark)
-        table.warn(f"{cell!r} in column {table.label(column)} is read as {value:g}; --decimal names the decimal mark")
+        table.warn(f"{cell!r} in column {table.label(column)} is read as {value:g}; `decimal=` names the decimal mark")
     return mark

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from provenet.core.errors import FileFormatError, ProvenetError
 from provenet.core.progress import Progress, silent
 from provenet.core.table import Data, Table, find_columns, holds_names
-from provenet.core.text import listed
+from provenet.core.text import counted, listed
 from provenet.formats.reading import reading
 from provenet.formats.tables.binary import frame_table, read_matlab, read_npy, read_parquet, read_workbook
 from provenet.formats.tables.columns import (
@@ -71,7 +71,7 @@ def read_data(
         table, wanted = unfolded, ["-1"]
     elif not wanted:
         choice = listed(table.names) if table.names else f"columns 1 to {len(table.columns)}"
-        raise ProvenetError(f"name the column to compute with --target; {table.source} has {choice}")
+        raise ProvenetError(f"name the column to compute with `target=`; {table.source} has {choice}")
 
     targets = pick_columns(table, wanted)
     columns = other_columns(table, targets) if picked is None else pick_columns(table, picked)
@@ -85,7 +85,7 @@ def read_data(
 
     kind = content(table, targets[0]) if labels is None and len(targets) == 1 else None
     if kind in ("amounts", "dates"):
-        raise table.fault(0, targets[0], f"{fault(table.columns[targets[0]][0])}; for class labels, pass --labels")
+        raise table.fault(0, targets[0], f"{fault(table.columns[targets[0]][0])}; for class labels, pass `labels=True`")
     if labels or kind in ("words", "truth"):
         indices, classes = class_labels(table, targets[0], decimal)
         x, y = numbers(table, columns, decimal, progress), indices[:, None]
@@ -114,7 +114,7 @@ def read_points(
     table = read_table(path, names or (), progress, header, decimal)
     first = [str(cells[0]).removesuffix(".0") for cells in table.columns]
     if names and not table.names and header is None and table.separator and holds_names(first, names):
-        cure = "say which with --header or --no-header"
+        cure = "say which with `header=True` or `header=False`"
         raise FileFormatError(f"{path}, row {table.rows[0]}: {listed(first)} may be a point or the names; {cure}")
     columns = find_columns(table, names) if names and table.names else _by_position(table, inputs)
     return np.ascontiguousarray(numbers(table, columns, decimal, progress)), table.rows
@@ -135,14 +135,13 @@ def read_table(
     suffix = path.suffix.lower()
     with reading(path):
         if suffix in _UNREAD:
-            raise FileFormatError(
-                f"cannot read {path}: the format {suffix} is not read; save the table as CSV or .xlsx"
-            )
+            cure = "save the table as CSV or .xlsx"
+            raise FileFormatError(f"cannot read {path}: the format {suffix} is not read; {cure}")
         if suffix in _WORKBOOKS:
             return read_workbook(path, expected, header, progress)
-        return (
-            _READERS[suffix](path) if suffix in _READERS else read_delimited(path, expected, header, decimal, progress)
-        )
+        if suffix in _READERS:
+            return _READERS[suffix](path)
+        return read_delimited(path, expected, header, decimal, progress)
 
 
 def _by_position(table: Table, inputs: int) -> list[int]:
@@ -153,8 +152,8 @@ def _by_position(table: Table, inputs: int) -> list[int]:
         cure = "without names to match, the two must agree"
         if table.separator == "," and len(columns) == 2 * inputs:
             cure += ". If the commas are decimal marks, add a header, and separate cells by semicolons"
-        counts = (f"{n:,} {noun}{'s' * (n != 1)}" for n, noun in ((len(columns), "column"), (inputs, "input")))
-        raise FileFormatError(f"{table.source} has {' and the network has '.join(counts)}: {cure}")
+        found, wanted = counted(len(columns), "column"), counted(inputs, "input")
+        raise FileFormatError(f"{table.source} has {found} and the network has {wanted}: {cure}")
     if table.names and inputs > 1:
         header = listed([table.names[column] for column in columns])
         table.warn(f"the network's inputs have no names, so the columns {header} are taken in that order")

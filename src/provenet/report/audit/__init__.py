@@ -1,5 +1,7 @@
-"""One call that tells what can be proved about a trained network."""
+"""An audit in words, as JSON and as a page."""
 
-from provenet.report.audit.result import Audit, audit
+from provenet.report.audit.contents import summary
+from provenet.report.audit.page import framed_page, require_report_path, write_page
+from provenet.report.audit.record import as_json
 
-__all__ = ["Audit", "audit"]
+__all__ = ["as_json", "framed_page", "require_report_path", "summary", "write_page"]

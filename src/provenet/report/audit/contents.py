@@ -1,10 +1,11 @@
 """The report's sections in order, what was audited, and the summary for the terminal."""
 
 import textwrap
+from collections.abc import Callable
 from pathlib import PurePath
 
 from provenet.core.printing import format_inward, format_outward
-from provenet.core.text import counted, shortened
+from provenet.core.text import counted, first_few, one_line, shortened
 from provenet.report.audit.data_sections import generalisation_section, robustness_section
 from provenet.report.audit.network_sections import (
     lipschitz_section,
@@ -85,7 +86,7 @@ def notes(results: Results) -> list[str]:
         )
     if subject.source == "data":
         found.append(
-            "the box is the least one around the test data, and new data may fall outside it; --on sets another"
+            "the box is the least one around the test data, and new data may fall outside it; `on=` sets another"
         )
     if subject.left_out:
         found.append(
@@ -99,7 +100,8 @@ def notes(results: Results) -> list[str]:
     return found
 
 
-def summary_lines(results: Results) -> list[str]:
+def summary(results: Results, reword: Callable[[str], str] = str) -> str:
+    """`reword` puts each text into the caller's terms."""
     lines = facts(results.subject)
     for _, each in findings(sections(results)):
         lines += [(each.topic, f"{each.label}: {each.value} ({each.basis})"), ("", each.meaning)]
@@ -107,16 +109,14 @@ def summary_lines(results: Results) -> list[str]:
     lines += [("skipped", f"{name}: {reason}") for name, reason in results.skipped.items()]
     wrapped = []
     for label, text in lines:
-        # A name from a file must not start a line of its own, or steer the terminal.
-        plain = "".join(letter if letter.isprintable() else " " for letter in text)
         wrapped += textwrap.wrap(
-            plain,
+            one_line(reword(text)),
             _COLUMNS,
             initial_indent=f"{label:<{_INDENT}}",
             subsequent_indent=" " * _INDENT,
             break_on_hyphens=False,
         )
-    return wrapped
+    return "\n".join(wrapped)
 
 
 def _side(low: float, high: float) -> str:
@@ -128,5 +128,5 @@ def _box(subject: Subject) -> str:
     sides = [_side(low, high) for low, high in zip(box.lower, box.upper, strict=True)]
     if len(sides) > 2 and len(set(sides)) == 1:
         return f"every input in {sides[0]}"
-    named = [f"{shortened(name)} in {side}" for name, side in zip(box.names, sides[:_LISTED_SIDES], strict=False)]
-    return ", ".join(named) + f" and {len(sides) - _LISTED_SIDES:,} more" * (len(sides) > _LISTED_SIDES)
+    named = [f"{shortened(name)} in {side}" for name, side in zip(box.names, sides, strict=True)]
+    return first_few(named, _LISTED_SIDES)

@@ -1,10 +1,11 @@
 """What the test data tell, in words."""
 
-from decimal import ROUND_CEILING, ROUND_FLOOR
+from decimal import ROUND_CEILING
 
 import numpy as np
 
 from provenet.analyze.generalisation.survey import Finding
+from provenet.core.printing import format_radius
 from provenet.core.text import counted
 from provenet.report.audit.statement import (
     Grid,
@@ -13,9 +14,10 @@ from provenet.report.audit.statement import (
     about,
     at_most,
     between,
-    inward,
     percent,
     percent_between,
+    share_at_least,
+    share_at_most,
 )
 from provenet.workflows.audit.perturbation import Movement
 from provenet.workflows.audit.risk import CONFIDENCE, HELD_OUT, Fit
@@ -40,7 +42,7 @@ def robustness_section(results: Results) -> Section:
     if subject.radii_from_data:
         section.remarks.append(
             "The radii are shares of the data's own extent, so they are not independent of the data, as an interval "
-            "for new data needs. --on or --radius fixes them in advance."
+            "for new data needs. `on=` or `radius=` fixes them in advance."
         )
     sides = (np.array(subject.box.upper) - subject.box.lower)[subject.varying]
     if len(sides) and sides.max() > 10 * sides.min():
@@ -60,12 +62,12 @@ def _of_classes(section: Section, results: Results, found: Robustness) -> None:
         f"{_reach(results, radii[lead])}; {round(attacked[lead] * len(found)):,} withstood an attack."
     )
     if missed := int((~found.reached).sum()):
-        meaning += f" The time ran out before {missed:,} were reached; raise --budget."
-    label = f"Certified accuracy at radius {_radius(radii[lead])}"
-    value = _floor(certified[lead], len(found))
+        meaning += f" The time ran out before {missed:,} were reached; raise `budget=`."
+    label = f"Certified accuracy at radius {format_radius(radii[lead])}"
+    value = share_at_least(certified[lead], len(found))
     section.statements.append(Statement(label, value, "proved", meaning, "robust", _METHODS[found.method]))
     rows = [
-        [_radius(radius), _floor(low, len(found)), _ceiling(high, len(found))]
+        [format_radius(radius), share_at_least(low, len(found)), share_at_most(high, len(found))]
         for radius, low, high in zip(radii, certified, attacked, strict=True)
     ]
     columns = [("Radius", ""), ("Certified", "proved"), ("Under attack", "measured")]
@@ -85,11 +87,14 @@ def _of_amounts(section: Section, results: Results, found: Movement) -> None:
         f"At {sample}, no change of up to {_reach(results, radii[lead])} moves an output further; "
         f"an attack moved one by {about(found.found[lead].max())}."
     )
-    label, value = f"Output change at radius {_radius(radii[lead])}", f"at most {at_most(found.proved[lead].max(), 3)}"
+    label, value = (
+        f"Output change at radius {format_radius(radii[lead])}",
+        f"at most {at_most(found.proved[lead].max(), 3)}",
+    )
     section.statements.append(Statement(label, value, "proved", meaning, "robust"))
     rows = [
         [
-            _radius(radius),
+            format_radius(radius),
             at_most(np.quantile(proved, 0.5, method="higher"), 3),
             at_most(proved.max(), 3),
             about(seen.max()),
@@ -109,7 +114,7 @@ def generalisation_section(results: Results) -> Section:
         if results.fit.new:
             section.remarks.append(f"Every statement about new data assumes that {HELD_OUT}. {_checked(subject)}")
     if subject.training_size is None:
-        section.remarks.append("The a-priori bounds need the number of training samples: add --training-size.")
+        section.remarks.append("The a-priori bounds need the number of training samples: add `training_size=`.")
     if findings := results.a_priori:
         samples = subject.training_size
         size = f"{samples:,} training samples"
@@ -191,19 +196,6 @@ def _sample(results: Results, count: int) -> str:
     return f"the {counted(count, point)}" if whole else f"{count:,} random {point}s"
 
 
-def _radius(radius: float) -> str:
-    return inward(radius, ROUND_FLOOR, 6)
-
-
 def _reach(results: Results, radius: float) -> str:
     """A finding is read without its section's remarks, so it must say itself which changes it leaves out."""
-    return f"{_radius(radius)} to each input" + " that stays in the box" * (results.subject.limits is not None)
-
-
-def _ceiling(share: float, points: int) -> str:
-    return percent(-(-1000 * round(share * points) // points) / 1000)
-
-
-def _floor(share: float, points: int) -> str:
-    """From the count, since the float nearest to 0.97 would be rounded down to 96.9%."""
-    return percent((1000 * round(share * points) // points) / 1000)
+    return f"{format_radius(radius)} to each input" + " that stays in the box" * (results.subject.limits is not None)

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from provenet.analyze.regions.result import output_labels
 from provenet.core.text import counted, shortened
 from provenet.network import Conv, Layer, MaxPool, Network, Sparse
 from provenet.report.audit.statement import Grid, Section, Statement, about, at_least, at_most, between
@@ -13,8 +14,7 @@ _MOST_ROWS = 40
 
 
 def output_names(network: Network) -> list[str]:
-    numbered = ["the output"] if network.outputs == 1 else [f"output {k}" for k in range(network.outputs)]
-    return [shortened(name) for name in network.output_names] if network.output_names else numbered
+    return [shortened(name) for name in output_labels(network)]
 
 
 def range_section(results: Results) -> Section:
@@ -83,8 +83,8 @@ def regions_section(results: Results) -> Section:
         section.statements.append(
             Statement("Linear regions pictured", count, "exact", meaning + ".", "regions" * whole)
         )
-    if view and view.regions._before:
-        section.remarks.append(f"The regions and pictures are those of the outputs{view.regions._before}.")
+    if view and view.regions.before_squash:
+        section.remarks.append(f"The regions and pictures are those of the outputs{view.regions.before_squash}.")
     return section
 
 
@@ -172,5 +172,5 @@ def _kind(layer: Layer) -> str:
 
 
 def _grid(columns: list[tuple[str, str]], rows: list[list[str]], caption: str) -> Grid:
-    more = f" The first {_MOST_ROWS} of {len(rows):,} are shown; --json has all." * (len(rows) > _MOST_ROWS)
+    more = f" The first {_MOST_ROWS} of {len(rows):,} are shown; the JSON has all." * (len(rows) > _MOST_ROWS)
     return Grid(columns, rows[:_MOST_ROWS], caption + more)

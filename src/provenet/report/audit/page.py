@@ -2,13 +2,15 @@
 
 import warnings
 from collections.abc import Callable
+from html import escape
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from provenet import __version__
-from provenet.report.audit import charts, images
+from provenet.core.atomic import replacing, require_apart, require_writable
+from provenet.core.errors import FileFormatError
 from provenet.report.audit.contents import facts, findings, notes, sections
 from provenet.workflows.audit.schedule import Results, failure
 
@@ -20,7 +22,32 @@ _BASES = {
 }
 
 
-def render(results: Results, *, with_images: bool) -> str:
+def require_report_path(path: Path) -> None:
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise FileFormatError(f"cannot write {path}: the name of a report must end in .html")
+    require_writable(path)
+
+
+def write_page(results: Results, path: Path, *, with_images: bool, reword: Callable[[str], str] = str) -> None:
+    """`reword` puts each text into the caller's terms."""
+    require_report_path(path)
+    require_apart([path], results.subject.files)
+    page = _render(results, with_images, reword)
+    with replacing(path) as scratch:
+        scratch.write_text(page, encoding="utf-8", errors="replace")
+
+
+def framed_page(results: Results) -> str:
+    """For a notebook. A frame keeps its style and the report's apart."""
+    page = escape(_render(results, with_images=False, reword=str))
+    return f'<iframe sandbox style="width:100%;height:40em;border:0" srcdoc="{page}"></iframe>'
+
+
+def _render(results: Results, with_images: bool, reword: Callable[[str], str]) -> str:
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    from provenet.report.audit import charts, images
+
     parts = sections(results)
 
     def drawn(key: str, draw: Callable[[Results], list[Any]]) -> list[Any]:
@@ -44,6 +71,8 @@ def render(results: Results, *, with_images: bool) -> str:
         loader=PackageLoader("provenet.report.audit", "."),
         autoescape=True,
         undefined=StrictUndefined,
+        # Markup, which a macro returns, must stay what it is.
+        finalize=lambda value: reword(value) if type(value) is str else value,
         trim_blocks=True,
         lstrip_blocks=True,
     )

@@ -1,13 +1,11 @@
 """An audit as one JSON object."""
 
-import math
 from dataclasses import asdict
 from typing import Any
 
-import numpy as np
-
 from provenet.core.box import box_to_json
-from provenet.core.certificate import Certificate, certificate_to_json
+from provenet.core.certificate import certificate_to_json
+from provenet.core.json_values import json_values
 from provenet.report.audit.contents import findings, notes, sections
 from provenet.workflows.audit.risk import CONFIDENCE, HELD_OUT
 from provenet.workflows.audit.schedule import Results
@@ -49,7 +47,7 @@ def as_json(results: Results) -> dict[str, Any]:
         "budget": results.budget,
         "seconds": results.seconds,
     }
-    return dict(_plain(record))
+    return json_values(record)
 
 
 def _robustness(results: Results) -> dict[str, Any] | None:
@@ -96,16 +94,3 @@ def _spectra(results: Results) -> dict[str, Any]:
     found = results.hessian
     hessian = found and {"smallest": found.density.nodes[0], "largest": found.density.nodes[-1], "points": found.points}
     return {"basis": "measured", "hessian": hessian, "tangent_kernel": results.kernel}
-
-
-def _plain(value: Any) -> Any:
-    """Lists, dictionaries and finite numbers."""
-    if isinstance(value, Certificate):
-        value = certificate_to_json(value)
-    elif isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -2,11 +2,11 @@
 
 import math
 from dataclasses import dataclass, field
-from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
 from typing import Literal
 
 from provenet.core.certificate import Basis, Certificate
-from provenet.core.printing import format_exact
+from provenet.core.printing import format_exact, rounded
 from provenet.core.text import shortened
 
 
@@ -46,24 +46,15 @@ def at_least(value: float, digits: int = 4) -> str:
     >>> at_least(2 / 3), at_most(2 / 3), at_most(123456.0), at_most(1e-7, 2), about(2 / 3)
     ('0.6666', '0.6667', '123,500', '1e-7', '0.667')
     """
-    return _rounded(value, digits, ROUND_FLOOR)
+    return _readable(value, digits, ROUND_FLOOR)
 
 
 def at_most(value: float, digits: int = 4) -> str:
-    return _rounded(value, digits, ROUND_CEILING)
+    return _readable(value, digits, ROUND_CEILING)
 
 
 def about(value: float, digits: int = 3) -> str:
-    return _rounded(value, digits, ROUND_HALF_EVEN)
-
-
-def inward(end: float, rounding: str, digits: int) -> str:
-    """An end of the set that a claim speaks of. Rounding to the nearest might show a larger set than was proved.
-
-    >>> inward(2 / 255, ROUND_FLOOR, 6), inward(0.3, ROUND_FLOOR, 6), inward(1 / 3, ROUND_CEILING, 2)
-    ('0.00784313', '0.3', '0.34')
-    """
-    return f"{float(Context(digits, rounding).create_decimal(repr(float(end)))):.{digits}g}"
+    return _readable(value, digits, ROUND_HALF_EVEN)
 
 
 def between(certificate: Certificate) -> str:
@@ -83,16 +74,26 @@ def percent_between(certificate: Certificate) -> str:
     return f"{percent(certificate.lower, ROUND_FLOOR)} to {percent(certificate.upper, ROUND_CEILING)}"
 
 
+def share_at_least(share: float, total: int) -> str:
+    """From the count, since the float nearest to 0.97 would be rounded down to 96.9%."""
+    return percent(1000 * round(share * total) // total / 1000)
+
+
+def share_at_most(share: float, total: int) -> str:
+    return percent(-(-1000 * round(share * total) // total) / 1000)
+
+
 def class_rule(classes: tuple[str, ...], threshold: float) -> str:
     below, above = map(shortened, classes)
     return f"{above!r} where the output is above the threshold {format_exact(threshold)}, and {below!r} below it"
 
 
-def _rounded(value: float, digits: int, rounding: str) -> str:
+def _readable(value: float, digits: int, rounding: str) -> str:
+    """For a sentence: with thousands grouped, and without the padded exponent of `core.printing`."""
     if not math.isfinite(value):
         return "unknown" if math.isnan(value) else "infinity" if value > 0 else "-infinity"
     # The padding against underflow would read as a finding.
     if 0 < abs(value) < 1e-99 and rounding != ROUND_HALF_EVEN:
         return "0" if (value > 0) == (rounding == ROUND_FLOOR) else "1e-99" if value > 0 else "-1e-99"
-    number = Context(digits, rounding).create_decimal(Decimal(float(value) + 0.0)).normalize()
+    number = rounded(value + 0.0, digits, rounding).normalize()
     return f"{number:,f}" if -5 < number.adjusted() < 7 else f"{number:e}".replace("e+", "e")

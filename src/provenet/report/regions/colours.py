@@ -15,7 +15,7 @@ _STRONG = colormaps["tab10"](np.arange(10))
 
 def class_colours(found: Regions) -> tuple[list[int], Floats]:
     """The classes that occur, and a colour for each output. Up to ten that occur get different ones."""
-    present, outputs = np.unique(found._decisions.classes), max(2, len(found._outputs))
+    present, outputs = np.unique(found.decisions.classes), max(2, len(found.output_labels))
     shades = np.arange(outputs)
     if outputs > len(_STRONG):
         shades[present] = np.arange(len(present))
@@ -28,6 +28,6 @@ def piece_colours(labels: Integers) -> Floats:
 
 
 def output_name(found: Regions, output: int) -> str:
-    name = shortened(found._outputs[output], 40)
+    name = shortened(found.output_labels[output], 40)
     # A legend would leave out a label that starts with an underscore.
     return f" {name}" if name.startswith("_") else name

@@ -14,7 +14,7 @@ _MOST_MARKS = 300
 
 
 def draw_curves(found: Regions) -> Figure:
-    cells, domain = found._partition.cells, found._partition.domain
+    cells, domain = found.partition.cells, found.partition.domain
     # The regions of a segment are in order, and so are the two ends of each.
     ends = np.append(cells.vertices[::2, 0], cells.vertices[-1, 0])
     maps = np.concatenate([cells.maps, cells.maps[-1:]])
@@ -37,7 +37,7 @@ def draw_curves(found: Regions) -> Figure:
     _lines(bottom, ends[1:-1][is_break], "break point", "0.25", "-")
 
     name = shortened(domain.names[0], 40)
-    top.set_ylabel("value" + found._before, parse_math=False)
+    top.set_ylabel("value" + found.before_squash, parse_math=False)
     if outputs > MOST_LABELS:
         top.set_title(f"of the {outputs:,} outputs, those that are greatest somewhere", fontsize="medium")
     middle.set_ylabel(f"derivative by {name}", parse_math=False)

@@ -21,7 +21,7 @@ def require_regions_path(path: Path) -> None:
 
 def write_regions(found: Regions, path: Path, with_boundary: bool, progress: Progress) -> None:
     """One region to a line, with the fields of `Region`. The input at the coordinates u is origin + basis u."""
-    domain = found._partition.domain
+    domain = found.partition.domain
     head: dict[str, Any] = {
         "domain": domain.description,
         "coordinates": list(domain.names),

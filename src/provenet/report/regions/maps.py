@@ -26,7 +26,7 @@ _MOST_CONTOURED = 20_000
 
 
 def draw_maps(found: Regions) -> Figure:
-    cells, domain = found._partition.cells, found._partition.domain
+    cells, domain = found.partition.cells, found.partition.domain
     # A slice is drawn with its true lengths and angles.
     frame = plane_frame(domain) if domain.kind == "slice" else np.eye(2)
     figure = Figure(figsize=(15, 5.9), layout="constrained")
@@ -56,7 +56,7 @@ def draw_maps(found: Regions) -> Figure:
 
 
 def _draw_partition(panel: Axes, found: Regions, frame: Floats) -> None:
-    cells = found._partition.cells
+    cells = found.partition.cells
     _fill(panel, cells, frame, piece_colours(found.piece_labels))
     panel.set_title("regions, coloured by piece")
     if len(found) > _MOST_OUTLINED:
@@ -66,7 +66,7 @@ def _draw_partition(panel: Axes, found: Regions, frame: Floats) -> None:
     colour = "0.55" if is_merged else "0.15"
     panel.plot(*_outlines(cells, frame).T, color=colour, linewidth=_width(len(found)), rasterized=True)
     if is_merged:
-        edges = [face.vertices @ frame.T for face in faces_between(found._partition, found.piece_labels)]
+        edges = [face.vertices @ frame.T for face in faces_between(found.partition, found.piece_labels)]
         panel.add_collection(LineCollection(edges, colors="0.15", linewidths=_width(found.pieces), zorder=2.5))
 
 
@@ -76,7 +76,7 @@ def _width(polygons: int) -> float:
 
 def _draw_function(panel: Axes, found: Regions, frame: Floats) -> None:
     """A fan of triangles for each region, shaded by the values at their corners."""
-    cells = found._partition.cells
+    cells = found.partition.cells
     owners = np.repeat(np.arange(len(cells)), cells.counts[:, 0])
     maps, firsts, rows = cells.maps[owners, 0], cells.starts[owners, 0], np.arange(len(owners))
     values = maps[:, 0] + (maps[:, 1:3] * cells.vertices).sum(axis=1)
@@ -91,19 +91,19 @@ def _draw_function(panel: Axes, found: Regions, frame: Floats) -> None:
     else:
         panel.add_collection(TriMesh(mesh, array=values, norm=scale, rasterized=True))
     panel.figure.colorbar(ScalarMappable(scale), ax=panel, shrink=0.8)
-    panel.set_title(output_name(found, 0) + found._before, parse_math=False)
+    panel.set_title(output_name(found, 0) + found.before_squash, parse_math=False)
 
 
 def _draw_classes(panel: Axes, found: Regions, frame: Floats) -> list[Patch]:
     present, colours = class_colours(found)
     colours = 1 - 0.6 * (1 - colours)
-    _fill(panel, found._decisions.partition.cells, frame, colours[found._decisions.classes])
+    _fill(panel, found.decisions.partition.cells, frame, colours[found.decisions.classes])
     panel.set_title("the greatest output")
     return [Patch(color=colours[k], label=output_name(found, k)) for k in present[:MOST_LABELS]]
 
 
 def _draw_slopes(panel: Axes, found: Regions, frame: Floats) -> Any:
-    cells = found._partition.cells
+    cells = found.partition.cells
     jacobians = cells.maps[..., 1:3] @ np.linalg.inv(frame)
     if jacobians.shape[1] == 1:
         slopes = np.hypot(*jacobians[:, 0].T)

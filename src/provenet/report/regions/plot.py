@@ -20,14 +20,14 @@ def require_plottable(path: Path, domain: Domain) -> None:
     if domain.dimension > 2:
         raise ProvenetError(
             f"a plot shows one or two dimensions, and this box has {domain.dimension}; "
-            "fix inputs with ranges such as --on 0.5:0.5, or use --slice or --segment"
+            "fix inputs with ranges such as `on=(0.5, 0.5)`, or use `slice=` or `segment=`"
         )
 
 
 def plot_regions(found: Regions, path: Path) -> None:
     import matplotlib
 
-    require_plottable(path, found._partition.domain)
+    require_plottable(path, found.partition.domain)
     # A line through all regions is too long to be drawn in one go.
     with matplotlib.rc_context({"agg.path.chunksize": 10_000}):
         figure = regions_figure(found)
@@ -39,7 +39,7 @@ def regions_figure(found: Regions) -> "Figure":
     from provenet.report.regions.curves import draw_curves
     from provenet.report.regions.maps import draw_maps
 
-    domain = found._partition.domain
+    domain = found.partition.domain
     with np.errstate(all="ignore"):
         figure = draw_curves(found) if domain.dimension == 1 else draw_maps(found)
     counts = f"{counted(len(found), 'activation region')}, {counted(found.pieces, 'piece')}"

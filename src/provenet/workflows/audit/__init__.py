@@ -1,3 +1,3 @@
-"""The analyses of an audit. `provenet.report.audit` puts them into words and pictures."""
+"""`audit` and its analyses. `provenet.report.audit` puts them into words and pictures."""
 
 __all__: list[str] = []

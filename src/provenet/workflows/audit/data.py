@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,8 +11,9 @@ import numpy as np
 
 from provenet.core.errors import ProvenetError
 from provenet.core.progress import Progress
-from provenet.core.text import listed
+from provenet.core.text import counted, listed
 from provenet.core.warn import warn
+from provenet.formats.tables.columns import Columns
 from provenet.formats.tables.idx import is_idx
 from provenet.formats.tables.read import is_frame
 from provenet.network import Network
@@ -25,13 +27,13 @@ class TestReading:
     """The caller's choices on how test data are read and meet the network. None leaves one open."""
 
     target: Any = None
-    inputs: Any = None
+    inputs: Columns | None = None
     decimal: str | None = None
     header: bool | None = None
     labels: bool | None = None
-    classes: Any = None
+    classes: str | Sequence[str | float] | None = None
     threshold: float | None = None
-    pixels: Any = None
+    pixels: str | Units | None = None
 
 
 class TestData(NamedTuple):
@@ -51,7 +53,7 @@ def read_test_data(network: Network, data: Any, choices: TestReading, progress: 
         target = list(network.output_names)
     about_classes = choices.threshold is not None or choices.classes is not None
     if about_classes and choices.labels is False:
-        raise ProvenetError("--threshold and --classes apply to classes, and --no-labels says that there are none")
+        raise ProvenetError("`threshold=` and `classes=` apply to classes, and `labels=False` says that there are none")
     reading = Reading(choices.inputs, choices.decimal, choices.header, True if about_classes else choices.labels)
 
     examples = read_examples(data, target, reading, progress)
@@ -64,11 +66,11 @@ def read_test_data(network: Network, data: Any, choices: TestReading, progress: 
         threshold = read_threshold(network, choices.threshold)
     except ProvenetError as error:
         if reading.labels is None:
-            raise ProvenetError(f"{error}, or --no-labels if the target holds amounts") from None
+            raise ProvenetError(f"{error}, or `labels=False` if the target holds amounts") from None
         raise
     examples, assumed = with_classes(network, examples, threshold, choices.classes)
     if assumed:
-        _note(f"the outputs are taken to stand for the classes {listed(examples.classes or ())}, in this order")
+        warn(f"the outputs are taken to stand for the classes {listed(examples.classes or ())}, in this order")
     return TestData(examples, pixels, threshold)
 
 
@@ -98,24 +100,21 @@ def _with_inputs(network: Network, examples: Examples) -> Examples:
     if network.input_names and examples.input_names:
         return matched(examples, network.input_names, None)
     if (count := math.prod(examples.shape)) != network.inputs:
-        which = f" ({listed(examples.input_names)}); pick them with --inputs" if examples.input_names else ""
-        raise ProvenetError(f"the network has {network.inputs:,} input(s), but {examples.source} has {count:,}{which}")
+        which = f" ({listed(examples.input_names)}); pick them with `inputs=`" if examples.input_names else ""
+        has = counted(network.inputs, "input")
+        raise ProvenetError(f"the network has {has}, but {examples.source} has {count:,}{which}")
     ours, theirs = squeezed(network.input_shape or ()), squeezed(examples.shape)
     if len(ours) > 1 and len(theirs) > 1 and ours != theirs:
         raise ProvenetError(f"the network takes points of shape {ours}, but those of {examples.source} have {theirs}")
     if examples.input_names and network.inputs > 1:
-        _note(f"the network's inputs have no names, so the columns {listed(examples.input_names)} are taken in order")
+        warn(f"the network's inputs have no names, so the columns {listed(examples.input_names)} are taken in order")
     return examples
 
 
 def _with_targets(network: Network, examples: Examples) -> Examples:
     if examples.y.shape[1] != network.outputs:
         raise ProvenetError(
-            f"the network has {network.outputs:,} output(s), but {examples.source} has {examples.y.shape[1]:,} "
-            "target(s); name one column for each output, or one column of classes"
+            f"the network has {counted(network.outputs, 'output')}, but {examples.source} has "
+            f"{counted(examples.y.shape[1], 'target')}; name one column for each output, or one column of classes"
         )
     return with_targets_in_order(examples, network.output_names)
-
-
-def _note(message: str) -> None:
-    warn(message)

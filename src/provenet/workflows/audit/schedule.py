@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from provenet.core.certificate import Certificate
 from provenet.core.deadline import Deadline, TimeUp
 from provenet.core.errors import ProvenetError, ProvenetWarning
 from provenet.core.options import norm_name
+from provenet.jobs.run import Executor
 from provenet.numerics.array_types import Floats
 from provenet.workflows.audit import geometry, perturbation, risk, spectra
 from provenet.workflows.audit.ranges import Ranges, find_ranges
@@ -53,7 +53,9 @@ class Results:
     skipped: dict[str, str] = field(default_factory=dict)
 
 
-def examine(subject: Subject, budget: float, clock: Deadline, executor: Any = None, device: str = "cpu") -> Results:
+def examine(
+    subject: Subject, budget: float, clock: Deadline, executor: Executor | None = None, device: str = "cpu"
+) -> Results:
     """`clock` started with the audit. Some of the budget is left over for drawing the report.
 
     A classifier's robust radii are worked out on `executor` and `device`.
@@ -96,7 +98,7 @@ def _attempt(results: Results, name: str) -> Iterator[None]:
     try:
         yield
     except TimeUp:
-        results.skipped[name] = f"it did not fit in its share of {results.budget:g} s; raise --budget"
+        results.skipped[name] = f"it did not fit in its share of {results.budget:g} s; raise `budget=`"
     except ProvenetError as error:
         results.skipped[name] = _FOLDERS.sub("", str(error))
     except Exception as error:  # the other analyses are still worth their report
@@ -108,7 +110,7 @@ def failure(error: Exception) -> str:
     return f"it failed with {type(error).__name__}: {_FOLDERS.sub('', str(error))}"
 
 
-def _on_data(results: Results, deadline: Deadline, executor: Any, device: str) -> None:
+def _on_data(results: Results, deadline: Deadline, executor: Executor | None, device: str) -> None:
     subject = results.subject
     assert subject.examples is not None
     with _attempt(results, "generalisation"):

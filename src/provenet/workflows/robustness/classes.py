@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from provenet.core.errors import ProvenetError
 from provenet.core.options import finite_number
-from provenet.core.text import listed
+from provenet.core.text import counted, listed
 from provenet.network import Layer, MaxPool, Network
 from provenet.network.evaluate.by_layers import evaluate_by_layers
 from provenet.numerics.arguments import real_array
@@ -20,7 +20,7 @@ from provenet.workflows.train.data import Examples, class_name, matched
 
 # Rows, and multiplications, that are spent on testing an assumed order of the classes.
 _TESTED_ROWS, _TESTING_WORK = 1000, 3e8
-_NAME_THEM = "name the class of each output in order, as in --classes cat,dog (classes= in Python)"
+_NAME_THEM = 'name the class of each output in order, as in `classes="cat,dog"`'
 
 
 def before_sigmoid(network: Network) -> Network | None:
@@ -55,7 +55,7 @@ def read_threshold(network: Network, threshold: float | None) -> float | None:
     if threshold is None and (threshold := own_threshold(network)) is None:
         raise ProvenetError(
             "the network has one output, and does not say above which value that means the second class; give "
-            "--threshold 0 for a logit or --threshold 0.5 for a probability (threshold= in Python)"
+            "`threshold=0` for a logit or `threshold=0.5` for a probability"
         )
     return finite_number(threshold, "the threshold")
 
@@ -119,8 +119,8 @@ def with_classes(
         return matched(examples, None, own), False
     elif len(found) != count:
         raise ProvenetError(
-            f"{examples.source} has {len(found):,} class(es), {listed(examples.classes or ())}, but the network tells "
-            f"{count:,} apart; {_NAME_THEM}"
+            f"{examples.source} has {counted(len(found), 'class')}, {listed(examples.classes or ())}, but the "
+            f"network tells {count:,} apart; {_NAME_THEM}"
         )
     if "0" in found and numberings:
         return examples, False
@@ -158,7 +158,9 @@ def _read_classes(given: Any, count: int) -> tuple[str, ...]:
     items = given.split(",") if isinstance(given, str) else np.ravel(given).tolist()
     names = _spelled([class_name(item).strip() for item in items])
     if len(set(names)) != count or len(names) != count:
-        raise ProvenetError(f"the network tells {count:,} classes apart, so name as many different ones with --classes")
+        raise ProvenetError(
+            f"the network tells {count:,} classes apart, so name as many different ones with `classes=`"
+        )
     return names
 
 

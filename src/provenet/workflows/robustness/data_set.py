@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from provenet.core.atomic import require_apart
+from provenet.core.box import Ranges
 from provenet.core.deadline import Deadline
 from provenet.core.errors import ProvenetError
 from provenet.core.progress import Progress
 from provenet.core.warn import warn
 from provenet.formats.vnnlib.results import Cells, require_results_table_path
 from provenet.jobs.journal import fingerprint
-from provenet.jobs.run import workers_of
+from provenet.jobs.run import Executor, workers_of
 from provenet.jobs.table import result_table
 from provenet.jobs.worker import Failure
 from provenet.numerics.array_types import Floats
@@ -45,15 +46,19 @@ def robustness_of_data(
     model: Path,
     data: Path,
     reading: TestReading,
-    on: Any,
+    on: Ranges | None,
     radius: Sequence[float] | None,
     output: Path | None,
     fresh: bool,
-    executor: Any,
+    executor: Executor | None,
     progress: Progress,
-    **options: Any,
+    *,
+    norm: str,
+    method: str,
+    timeout: float | None,
+    device: str,
 ) -> DataSetRadii:
-    """The data, the box and the default radii are the audit's. `options` are norm, method, timeout and device."""
+    """The data, the box and the default radii are the audit's."""
     clock = Deadline()
     if output is not None:
         require_results_table_path(output, [model, data])
@@ -73,7 +78,10 @@ def robustness_of_data(
         workers=workers,
         clock=clock,
         progress=progress,
-        **options,
+        norm=norm,
+        method=method,
+        timeout=timeout,
+        device=device,
     )
     task, count = study.task, len(labels)
     found, keys = study.nothing_known(examples=False), _keys(study)
@@ -116,13 +124,13 @@ def robustness_of_data(
     )
 
 
-def _read(model: Path, on: Any, data: Path, reading: TestReading, radius: Any, progress: Progress) -> Subject:
+def _read(model: Path, on: Ranges | None, data: Path, reading: TestReading, radius: Any, progress: Progress) -> Subject:
     subject = read_subject(model, on, data, reading, radius, None, 0, progress, every_row=True)
     assert subject.examples is not None
     if not subject.examples.classes:
         raise ProvenetError(
-            f"the target of {data} holds amounts, and a robust radius is about classes; give --labels if they are "
-            "classes, or use provenet audit, which bounds how far the outputs move"
+            f"the target of {data} holds amounts, and a robust radius is about classes; give `labels=True` if they "
+            "are classes, or use provenet audit, which bounds how far the outputs move"
         )
     notes = [note for note in subject.notes if note not in subject.network.caveats]
     if subject.outside:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from provenet.core.errors import FileFormatError, ProvenetError, ProvenetWarning
 from provenet.core.progress import Progress, silent
 from provenet.core.property import Property
+from provenet.core.text import counted
 from provenet.formats.model_files import as_stored, weights_hash
 from provenet.formats.reading import reading
 from provenet.formats.vnnlib.instances import Instance
@@ -115,8 +116,8 @@ class Batch:
         sizes = self._networks[network_path][:2], self._properties[prop_path][:2]
         for side, has, declares in zip(("input", "output"), *sizes, strict=True):
             if has != declares:
-                counted = f"{has:,} {side}{'' if has == 1 else 's'}"
-                raise ProvenetError(f"{instance.network} has {counted}, but {instance.prop} declares {declares:,}")
+                found = counted(has, side)
+                raise ProvenetError(f"{instance.network} has {found}, but {instance.prop} declares {declares:,}")
 
     def _load(self, instance: Instance) -> Network:
         stored = as_stored(self._objects.get(instance.network, instance.locate(instance.network)))

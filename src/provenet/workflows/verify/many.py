@@ -16,6 +16,7 @@ from provenet.core.progress import Progress, silent
 from provenet.core.property import Property
 from provenet.core.verdict import Verdict
 from provenet.core.warn import warn
+from provenet.formats.model_files import Model
 from provenet.formats.vnnlib.instances import Instance, read_instances
 from provenet.formats.vnnlib.read import parse_vnnlib
 from provenet.formats.vnnlib.results import (
@@ -26,10 +27,11 @@ from provenet.formats.vnnlib.results import (
     verdict_record,
 )
 from provenet.jobs.journal import fingerprint
-from provenet.jobs.run import device_of_workers, run_jobs, workers_of
+from provenet.jobs.run import Executor, device_of_workers, run_jobs, workers_of
 from provenet.jobs.table import old_table_withdrawn, result_table
 from provenet.jobs.worker import Failure, Job
 from provenet.network import Network
+from provenet.numerics.devices.device import DeviceName
 from provenet.numerics.environment import proof_arithmetic
 from provenet.workflows.verify.instances import DEFAULT_TIMEOUT, Batch
 from provenet.workflows.verify.one import verdict_on
@@ -57,14 +59,14 @@ class Outcome:
 
 @proof_arithmetic()
 def verify_all(
-    instances: str | os.PathLike[str] | Iterable[tuple[Any, Any]],
+    instances: str | os.PathLike[str] | Iterable[tuple[Model, Property | str | os.PathLike[str]]],
     /,
     *,
     timeout: float | None = None,
     output: str | os.PathLike[str] | None = None,
     fresh: bool = False,
-    executor: Any = None,
-    device: Any = None,
+    executor: Executor | None = None,
+    device: DeviceName | None = None,
     progress: Progress | None = None,
 ) -> list[Verdict]:
     """The verdicts, in order, on the rows of a CSV list, or on pairs of a model and a property as `verify` takes them.
@@ -109,8 +111,8 @@ def outcomes_of(
     timeout: float | None,
     output: Path | None,
     fresh: bool,
-    executor: Any,
-    device: Any,
+    executor: Executor | None,
+    device: DeviceName | None,
     progress: Progress | None,
     objects: Mapping[str, Any] | None = None,
 ) -> Generator[Outcome, None, None]:

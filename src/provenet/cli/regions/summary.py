@@ -1,6 +1,5 @@
 """What the regions of a network tell, in words and as JSON."""
 
-import math
 from collections import Counter
 from typing import Any
 
@@ -17,33 +16,33 @@ _Lines = list[tuple[str, str]]
 
 def summarise(found: Regions, norm: float, with_boundary: bool) -> tuple[_Lines, dict[str, Any]]:
     """Labelled lines, and the JSON object."""
-    domain, slope, ranges = found._partition.domain, found.lipschitz(norm), found.range()
+    domain, slope, ranges = found.partition.domain, found.lipschitz(norm), found.range()
     count, pieces = counted(len(found), "activation region"), counted(found.pieces, "piece")
     lines = [("domain", domain.description), ("regions", f"{count}, exactly; {pieces} once equal neighbours merge")]
     summary: dict[str, Any] = {
         "count": len(found),
         "pieces": found.pieces,
         "domain": {"kind": domain.kind, "description": domain.description, "coordinates": list(domain.names)},
-        "lipschitz": {**_json(slope), "norm": f"{norm:g}"},
-        "range": [{"minimum": _json(low), "maximum": _json(high)} for low, high in ranges],
+        "lipschitz": {**certificate_to_json(slope), "norm": f"{norm:g}"},
+        "range": [{"minimum": low, "maximum": high} for low, high in ranges],
     }
     if domain.dimension == 1:
         bounds = found.piece_bounds()
-        summary["piece_bounds"] = {key: _json(bound) for key, bound in bounds.items()}
+        summary["piece_bounds"] = bounds
         lines += _theory(bounds)
 
     within = " within the domain" if domain.dimension < len(domain.origin) else ""
     lines.append(("slope", f"{slope.quantity.partition(', on ')[0]}{within} {enclosure(slope)}, proved"))
     lines.append(("", f"attained at {_point(slope.witness)}"))
-    for k, (name, (low, high)) in enumerate(zip(found._outputs[:_LISTED], ranges, strict=False)):
+    for k, (name, (low, high)) in enumerate(zip(found.output_labels[:_LISTED], ranges, strict=False)):
         ends = f"[{', '.join(format_outward(low.lower, high.upper, _DIGITS))}]"
-        lines.append(("" if k else "range", f"{name}{found._before} in {ends}, proved"))
+        lines.append(("" if k else "range", f"{name}{found.before_squash} in {ends}, proved"))
     if len(ranges) > _LISTED:
         lines.append(("", f"and {len(ranges) - _LISTED:,} more (see --json)"))
 
     if with_boundary:
         faces = Counter(face.classes for face in found.boundary())
-        classes = sorted(set(found._decisions.classes.tolist()))
+        classes = sorted(set(found.decisions.classes.tolist()))
         summary["boundary"] = {
             "classes": classes,
             "faces": [{"classes": list(pair), "count": faces[pair]} for pair in sorted(faces)],
@@ -84,9 +83,3 @@ def _point(witness: tuple[float, ...] | None) -> str:
     if len(witness) > _LISTED:
         return f"a point with {len(witness):,} coordinates (see --json)"
     return f"({', '.join(map(repr, witness))})"
-
-
-def _json(certificate: Certificate) -> dict[str, Any]:
-    """JSON has no infinity, so an end beyond float64 is null."""
-    data = certificate_to_json(certificate)
-    return data | {end: None for end in ("lower", "upper") if math.isinf(data[end])}

@@ -1,6 +1,5 @@
 """`provenet regions`: the exact linear regions of a piecewise-linear network."""
 
-import math
 import os
 import re
 from collections.abc import Callable
@@ -10,13 +9,12 @@ from typing import Annotated, Any
 
 import typer
 
+from provenet.cli.options import DecimalOption, HeaderOption, ModelArgument
 from provenet.cli.summary import network_json, print_lines
-from provenet.cli.table_options import DecimalOption, HeaderOption
 from provenet.cli.terminal import JsonFlag, print_json, showing_progress
 from provenet.core.atomic import require_apart
-from provenet.core.errors import FileFormatError, ProvenetError
-
-_NORMS = {"1": 1, "2": 2, "inf": math.inf, "max": math.inf}
+from provenet.core.errors import FileFormatError
+from provenet.core.options import read_norm
 
 
 def _points_option(name: str, text: str) -> Any:
@@ -24,7 +22,7 @@ def _points_option(name: str, text: str) -> Any:
 
 
 def regions(
-    model: Annotated[Path, typer.Argument(help="The network: a .onnx, .safetensors or .npz file.")],
+    model: ModelArgument,
     on: Annotated[
         list[str] | None,
         typer.Option(metavar="LO:HI", help="A box: one range for all inputs, or one for each. LO:LO fixes an input."),
@@ -49,15 +47,14 @@ def regions(
     POINTS are typed, as in "0,0; 1,0; 0,1", or are a file with one point per row. Without a domain, a built network
     is taken on its own box.
     """
+    from provenet.cli.regions.summary import summarise
     from provenet.formats.model_files import load
     from provenet.formats.tables.read import read_points
     from provenet.report.regions.file import require_regions_path, write_regions
     from provenet.report.regions.plot import plot_regions, require_plottable
-    from provenet.report.regions.summary import summarise
     from provenet.workflows.regions import read_domain, regions_on
 
-    if norm.lower() not in _NORMS:
-        raise ProvenetError(f"--norm is 1, 2 or inf, not {norm!r}")
+    p = read_norm(norm)
     require_apart([output, plot], [model, segment, polygon, plane])
     if output is not None:
         require_regions_path(output)
@@ -78,7 +75,7 @@ def regions(
         if plot is not None:
             require_plottable(plot, domain)
         found = regions_on(network, domain, max_regions, progress)
-        lines, summary = summarise(found, _NORMS[norm.lower()], boundary)
+        lines, summary = summarise(found, p, boundary)
         if output is not None:
             write_regions(found, output, boundary, progress)
             lines.append(("wrote", str(output)))

@@ -2,23 +2,24 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from html import escape
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from numpy.typing import ArrayLike
 
-from provenet.core.atomic import replacing, require_apart, require_writable
+from provenet.core.box import Ranges
 from provenet.core.certificate import Certificate
 from provenet.core.deadline import Deadline
-from provenet.core.errors import FileFormatError
 from provenet.core.options import read_seconds
 from provenet.core.progress import Progress
-from provenet.jobs.run import device_of_workers, workers_of
+from provenet.formats.model_files import Model
+from provenet.formats.tables.columns import Columns
+from provenet.formats.tables.read import TableSource
+from provenet.jobs.run import Executor, device_of_workers, workers_of
 from provenet.network import Network
+from provenet.numerics.devices.device import DeviceName
 from provenet.numerics.environment import proof_arithmetic
-from provenet.report.audit.contents import summary_lines
-from provenet.report.audit.record import as_json
 from provenet.workflows.audit.data import TestReading
 from provenet.workflows.audit.schedule import Results, examine
 from provenet.workflows.audit.subject import read_subject
@@ -32,78 +33,69 @@ class Audit:
     """
 
     def __init__(self, results: Results) -> None:
-        self._results = results
+        self.results = results
 
     @property
     def network(self) -> Network:
-        return self._results.subject.network
+        return self.results.subject.network
 
     @property
     def range(self) -> tuple[Certificate, ...]:
         """An enclosure of each output on the box."""
-        return self._results.ranges.outputs if self._results.ranges else ()
+        return self.results.ranges.outputs if self.results.ranges else ()
 
     @property
     def lipschitz(self) -> Certificate | None:
         """The Lipschitz constant on the box, in the Euclidean norm."""
-        return self._results.lipschitz.get("2")
+        return self.results.lipschitz.get("2")
 
     @property
     def robustness(self) -> Robustness | None:
         """For a classifier, the robust radii of a random sample of the test points."""
-        return self._results.robustness
+        return self.results.robustness
 
     @property
     def skipped(self) -> Mapping[str, str]:
         """The reason for each analysis that gave nothing."""
-        return dict(self._results.skipped)
+        return dict(self.results.skipped)
 
     def to_json(self) -> dict[str, Any]:
         """What `provenet audit --json` prints. A bound that is not finite is None."""
-        return as_json(self._results)
+        return _report().as_json(self.results)
 
     def save(self, path: str | os.PathLike[str], *, images: bool = False) -> None:
         """Write the report as one HTML file, which fetches nothing and appears whole or not at all.
 
         It holds no test data, unless `images` asks for a few test images beside their adversarial examples.
         """
-        require_report_path(Path(path))
-        require_apart([path], self._results.subject.files)
-        page = self._page(images=images)
-        with replacing(Path(path)) as scratch:
-            scratch.write_text(page, encoding="utf-8", errors="replace")
+        _report().write_page(self.results, Path(path), with_images=images)
 
     def __str__(self) -> str:
-        return "\n".join(summary_lines(self._results))
+        return _report().summary(self.results)
 
     def __repr__(self) -> str:
         return f"<audit of {self.network!r}>"
 
     def _repr_html_(self) -> str:
-        # A frame keeps the report's style and the notebook's apart.
-        return f'<iframe sandbox style="width:100%;height:40em;border:0" srcdoc="{escape(self._page())}"></iframe>'
-
-    def _page(self, *, images: bool = False) -> str:
-        from provenet.report.audit.page import render
-
-        return render(self._results, with_images=images)
+        return _report().framed_page(self.results)
 
 
-def require_report_path(path: Path) -> None:
-    if path.suffix.lower() not in (".html", ".htm"):
-        raise FileFormatError(f"cannot write {path}: the name of a report must end in .html")
-    require_writable(path)
+def _report() -> ModuleType:
+    """The one import against the layers, declared in pyproject.toml: `report` reads an audit, which shows itself."""
+    from provenet.report import audit
+
+    return audit
 
 
 @proof_arithmetic()
 def audit(
-    model: Any,
+    model: Model,
     /,
-    on: Any = None,
+    on: Ranges | None = None,
     *,
-    data: Any = None,
-    target: Any = None,
-    inputs: Any = None,
+    data: "TableSource | ArrayLike | tuple[ArrayLike, ArrayLike] | None" = None,
+    target: Columns | os.PathLike[str] | ArrayLike | None = None,
+    inputs: Columns | None = None,
     labels: bool | None = None,
     decimal: str | None = None,
     header: bool | None = None,
@@ -114,8 +106,8 @@ def audit(
     training_size: int | None = None,
     budget: float = 60,
     seed: int = 0,
-    executor: Any = None,
-    device: Any = None,
+    executor: Executor | None = None,
+    device: DeviceName | None = None,
     progress: Progress | None = None,
 ) -> Audit:
     """Everything that can be found out about a network on the box `on` within `budget` seconds.

@@ -1,0 +1,31 @@
+"""The arguments and options that several commands share. Those for running many jobs are in `jobs`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+ModelArgument = Annotated[Path, Argument(help="The network: a .onnx, .safetensors or .npz file.")]
+
+# How a table is read.
+InputsOption = Annotated[list[str] | None, Option(metavar="A,B", help="The input columns, if not all the others.")]
+DecimalOption = Annotated[
+    str | None,
+    Option("--decimal", metavar="MARK", help="The decimal mark, '.' or ',', where the table leaves it open."),
+]
+HeaderOption = Annotated[
+    bool | None,
+    Option("--header/--no-header", help="Whether the table's first row names its columns, where that is open."),
+]
+
+# How test data meet a model.
+ClassesOption = Annotated[
+    str | None, Option(metavar="A,B", help="The class of each output, in order, if the model does not name them.")
+]
+ThresholdOption = Annotated[
+    float | None,
+    Option(metavar="T", help="Above this, a lone output means the second class: 0 for a logit, 0.5 for a probability."),
+]
+PixelsOption = Annotated[
+    str | None, Option(metavar="LO:HI", help="The inputs that the bytes 0 and 255 of an image stand for, such as 0:1.")
+]

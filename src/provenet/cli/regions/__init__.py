@@ -1,0 +1,3 @@
+"""`provenet regions`."""
+
+__all__: list[str] = []
