@@ -11,7 +11,7 @@ import pytest
 import provenet as pn
 from provenet import Box
 from provenet.blocks.affine import Affine, Flat
-from provenet.blocks.block import Block
+from provenet.blocks.block import Block, Fit
 from provenet.blocks.chebyshev import Chebyshev
 from provenet.blocks.kinks import Kinks, Maximum
 from provenet.blocks.norm import Norm
@@ -62,7 +62,8 @@ SAVED = Path(__file__).parent / "saved" / "quartic_and_offset.safetensors"
 
 def test_the_traces_use_every_kind_of_block():
     saved = trace_from_json(pn.load(SAVED).proof.trace)
-    assert {type(step.block) for step in (*TRACE.steps, *saved.steps)} == set(Block.__subclasses__())
+    kinds = {*Block.__subclasses__(), *Fit.__subclasses__()} - {Fit}
+    assert {type(step.block) for step in (*TRACE.steps, *saved.steps)} == kinds
     quartics = [step.block for step in saved.steps if isinstance(step.block, Quartic)]
     assert {block.negative for block in quartics} == {False, True}
     assert any(block.convex and block.concave for block in quartics)

@@ -23,7 +23,7 @@ from provenet.numerics.rounding import SAFETY, TINY, exact, gamma, nearest, up
 
 
 @dataclass(frozen=True)
-class _Format:
+class FloatFormat:
     dtype: type[np.floating]
     unit: float
     smallest: float  # whatever lies below may be flushed to zero
@@ -38,8 +38,13 @@ class _Format:
         return near, up(abs(value - exact(near)))
 
 
-_DOUBLE = _Format(np.float64, 2.0**-53, 2.0**-1022, 2.0**1020)
-_SINGLE = _Format(np.float32, 2.0**-24, 2.0**-126, 2.0**126)
+_DOUBLE = FloatFormat(np.float64, 2.0**-53, 2.0**-1022, 2.0**1020)
+_SINGLE = FloatFormat(np.float32, 2.0**-24, 2.0**-126, 2.0**126)
+
+
+def body_format(precision: Precision) -> FloatFormat:
+    """That of the weights and the sums."""
+    return _SINGLE if precision == "float32" else _DOUBLE
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +62,7 @@ def realise(circuit: Circuit, outputs: Sequence[Value], precision: Precision) ->
     """The network, and for each output a bound on its distance from the exact circuit. A bound may be infinite."""
     depth = max(value.form.layer for value in outputs)
     forms = [circuit.align(value.form, depth) for value in outputs]
-    rounding = _Rounding(_SINGLE if precision == "float32" else _DOUBLE, forms)
+    rounding = _Rounding(body_format(precision), forms)
     for part in circuit.parts:
         rounding.visit(part)
 
@@ -104,7 +109,7 @@ def _total(terms: list[float]) -> float:
 
 
 class _Rounding:
-    def __init__(self, number_format: _Format, outputs: Sequence[Form]) -> None:
+    def __init__(self, number_format: FloatFormat, outputs: Sequence[Form]) -> None:
         self.format = number_format
         self.exact_rows: dict[Form, dict[Neuron, fmpq]] = {}
         self.used: set[Neuron] = set()

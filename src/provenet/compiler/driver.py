@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from provenet.blocks.realise import body_format
 from provenet.compiler.certify import Bound, add_up, certify
 from provenet.compiler.enclosures import Enclosures
 from provenet.compiler.plan.budget import Budget
@@ -45,12 +46,7 @@ class Request:
     @property
     def unit(self) -> float:
         """The unit roundoff of the network's body."""
-        return 2.0**-24 if self.precision == "float32" else 2.0**-53
-
-    @property
-    def tiny(self) -> float:
-        """The least weight that is not stored as zero."""
-        return 2.0**-126 if self.precision == "float32" else 2.0**-1022
+        return body_format(self.precision).unit
 
 
 @dataclass(frozen=True)
@@ -161,11 +157,12 @@ def _meet(
 
 def _moved(compiled: Compiled, request: Request, enclosures: Enclosures) -> tuple[Compiled, Bound]:
     """Shift each output by its error. The shift changes the rounding a little, so the error is proved again."""
+    smallest = body_format(request.precision).smallest
     for growth, units in ((1.01, 0), (1.1, 2), (4.0, 4)):
         # The shift is rounded into the output's bias, so it must exceed the spacing of floats there.
         biases = compiled.network.layers[-1].bias.tolist()
         shifts = tuple(
-            add_up(b.approximation, growth * b.rounding + units * (request.unit * (abs(bias) + b.total) + request.tiny))
+            add_up(b.approximation, growth * b.rounding + units * (request.unit * (abs(bias) + b.total) + smallest))
             for b, bias in zip(compiled.bounds, biases, strict=True)
         )
         trace = replace(compiled.trace, side=request.side, shifts=shifts)

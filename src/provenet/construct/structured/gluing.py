@@ -10,7 +10,6 @@ book's partition of unity without a product, and without a grid in the surroundi
 import math
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
 
 import numpy as np
 from flint import fmpq
@@ -21,20 +20,22 @@ from provenet.blocks.kinks import Maximum
 from provenet.blocks.realise import realise
 from provenet.blocks.sawtooth import product, square
 from provenet.blocks.value import Value, constant, weighted_sum
-from provenet.construct.record import spelled_out, with_certificate
+from provenet.construct.claims.recorded import with_certificate
+from provenet.construct.claims.wording import spelled_out
 from provenet.construct.smooth.request import read_tolerance
 from provenet.construct.structured.atlas import INNER, Chart, Prover, choose_charts, densities
-from provenet.construct.target import FormulaTarget, Index, Target, read_target
+from provenet.construct.target import FormulaTarget, Index, Smooth, Target, read_target
 from provenet.construct.variation import value_range
-from provenet.core.box import Box
+from provenet.core.box import Box, Ranges
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError, ToleranceError
 from provenet.core.options import whole_number
 from provenet.core.printing import format_up
 from provenet.core.traversal import reduce_pairwise
 from provenet.formula.from_sympy import is_sympy
-from provenet.formula.inputs import formula_text, read_ranges, refuse_constants_named
-from provenet.formula.parser import parse
+from provenet.formula.inputs import formula_text, refuse_constants_named
+from provenet.formula.parser import FormulaSource, parse
+from provenet.formula.ranges import read_ranges
 from provenet.formula.tokens import tokenize
 from provenet.network import Network
 from provenet.numerics.environment import proof_arithmetic, working_precision
@@ -47,7 +48,15 @@ _FITTED, _FOLDED = 0.8, 0.15
 
 
 @proof_arithmetic()
-def manifold_network(target: Any, /, on: Any, tol: float, *, embedding: Mapping[str, Any], degree: int = 3) -> Network:
+def manifold_network(
+    target: "FormulaSource | Smooth",
+    /,
+    on: Ranges,
+    tol: float,
+    *,
+    embedding: Mapping[str, FormulaSource],
+    degree: int = 3,
+) -> Network:
     """A ReLU network in d inputs that is within `tol` of the target on a manifold of dimension m.
 
     `embedding` gives each input as a formula in m parameters, and `on` gives their ranges. The target is a formula in
@@ -103,7 +112,7 @@ def manifold_network(target: Any, /, on: Any, tol: float, *, embedding: Mapping[
     return with_certificate(network, certificate, summary, names)
 
 
-def _read_embedding(embedding: Any, on: Any) -> list[FormulaTarget]:
+def _read_embedding(embedding: Mapping[str, FormulaSource], on: Ranges) -> list[FormulaTarget]:
     if not isinstance(embedding, Mapping) or not embedding:
         raise ProvenetError('give each input as a formula, as in embedding={"x": "cos(t)", "y": "sin(t)"}')
     with working_precision():
@@ -119,7 +128,7 @@ def _read_embedding(embedding: Any, on: Any) -> list[FormulaTarget]:
     return [FormulaTarget(text, box, inner) for text in texts]
 
 
-def _pulled_back(target: Any, coordinates: dict[str, FormulaTarget]) -> Any:
+def _pulled_back(target: "FormulaSource | Smooth", coordinates: dict[str, FormulaTarget]) -> "FormulaSource | Smooth":
     """The target as a function of the parameters alone."""
     if not (isinstance(target, str) or is_sympy(target)):
         return target

@@ -6,31 +6,36 @@ have. The errors then obey e_j <= delta_j + the sum over its arguments i of Lip_
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeAlias
 
 from provenet.compiler.driver import Request, compile_formula
 from provenet.compiler.enclosures import Enclosures
-from provenet.construct.record import spelled_out, with_certificate
+from provenet.construct.claims.recorded import with_certificate
+from provenet.construct.claims.wording import spelled_out
 from provenet.construct.smooth.request import read_tolerance
 from provenet.construct.smooth.taylor import taylor_network
 from provenet.construct.structured.wiring import wire
 from provenet.construct.target import Smooth, Target, read_target
 from provenet.construct.variation import continuity, value_range
-from provenet.core.box import Box
+from provenet.core.box import Box, Ranges
 from provenet.core.certificate import Certificate
 from provenet.core.errors import ProvenetError, ToleranceError
 from provenet.core.printing import format_up
 from provenet.core.progress import silent
-from provenet.formula.inputs import formula_text, read_ranges, refuse_constants_named
+from provenet.formula.inputs import formula_text, refuse_constants_named
 from provenet.formula.modulus import Modulus
-from provenet.formula.parser import Formula, parse
+from provenet.formula.parser import Formula, FormulaSource, parse
+from provenet.formula.ranges import read_ranges
 from provenet.formula.tokens import NAME, tokenize
 from provenet.network import Network
 from provenet.numerics.environment import proof_arithmetic, working_precision
 from provenet.numerics.rounding import SAFETY, TINY
+
+# A formula, or a function with the names of its arguments.
+Definition: TypeAlias = "FormulaSource | tuple[Smooth, str | Sequence[str]]"
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,7 @@ class _Vertex:
     """
 
     name: str
-    given: Any
+    given: "FormulaSource | Smooth"
     args: list[int]
     f: Target
     modulus: Modulus | None
@@ -52,7 +57,7 @@ class _Vertex:
 
 
 @proof_arithmetic()
-def compositional_network(graph: Mapping[str, Any], /, on: Any, tol: float) -> Network:
+def compositional_network(graph: Mapping[str, Definition], /, on: Ranges, tol: float) -> Network:
     """A ReLU network within `tol` of the last vertex of a graph, whose size is set by the vertices' own dimensions.
 
     `graph` maps each name to a formula in the inputs and the earlier names, or to a pair of a `Smooth` function and
@@ -100,7 +105,7 @@ def compositional_network(graph: Mapping[str, Any], /, on: Any, tol: float) -> N
     return with_certificate(wire(len(box), networks), certificate, summary, box.names)
 
 
-def _read_graph(graph: Any, box: Box, tol: float) -> list[_Vertex]:
+def _read_graph(graph: Mapping[str, Definition], box: Box, tol: float) -> list[_Vertex]:
     if not isinstance(graph, Mapping) or not graph:
         raise ProvenetError('give the graph as a dictionary of vertices, as in {"u": "x*y", "v": "sin(u) + z"}')
     ranges = dict(zip(box.names, zip(box.lower, box.upper, strict=True), strict=True))
@@ -130,7 +135,7 @@ def _modest_margin(low: float, high: float) -> float:
     return margin if margin > 1e-100 else math.inf
 
 
-def _read_entry(entry: Any, known: list[str], vertices: list[str]) -> tuple[Any, list[str]]:
+def _read_entry(entry: Definition, known: list[str], vertices: list[str]) -> tuple["FormulaSource | Smooth", list[str]]:
     """A vertex's function, and the names of its arguments."""
     if isinstance(entry, tuple | list) and len(entry) == 2 and isinstance(entry[0], Smooth):
         names = list(entry[1]) if isinstance(entry[1], tuple | list) else [entry[1]]
