@@ -99,7 +99,7 @@ def test_files_are_found_as_users_have_them(tmp_path, inner, dotted, packed):
 
 
 def test_what_is_missing_is_named(tmp_path):
-    with pytest.raises(pn.FileFormatError, match=r"there is no folder .*--download"):
+    with pytest.raises(pn.FileFormatError, match=r"there is no folder .*`download=True`"):
         read(tmp_path / "none")
     write(tmp_path)
     with pytest.raises(pn.FileFormatError, match="is not a folder"):
@@ -155,6 +155,17 @@ def test_a_failed_download_says_why_and_leaves_nothing(tmp_path, server, monkeyp
     server.use(kind)
     if kind == "silent":
         monkeypatch.setattr(digits, "_SILENT_SECONDS", 0.05)
-    with pytest.raises(pn.ProvenetError, match=f"cannot download {IMAGES}.*{words}.*offline.*--data"):
+    with pytest.raises(pn.ProvenetError, match=f"cannot download {IMAGES}.*{words}.*offline.*`data=`"):
         read(tmp_path, download=True)
     assert not list(tmp_path.iterdir())
+
+
+def test_python_can_ask_for_the_download_that_the_messages_name(monkeypatch, tmp_path):
+    def refuse(folder, download, progress):
+        raise pn.ProvenetError(f"download is {download}")
+
+    with pytest.warns(pn.ProvenetWarning, match="give `data=` or `download=True`"):
+        assert pn.reproduce("mnist-dense") == {}
+    monkeypatch.setattr("provenet.experiments.digits.read_digits", refuse)
+    with pytest.raises(pn.ProvenetError, match="download is True"):
+        pn.reproduce("mnist-dense", data=tmp_path, download=True)

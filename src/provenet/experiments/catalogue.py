@@ -14,8 +14,8 @@ def experiment_named(name: str) -> Experiment:
     key = name.strip().lower().replace("_", "-")
     if key not in EXPERIMENTS:
         near = [each for each in EXPERIMENTS if key in each] or get_close_matches(key, EXPERIMENTS)
-        hint = f"did you mean {' or '.join(near[:3])}? " if near else ""
-        raise ProvenetError(f"there is no experiment {name!r}; {hint}provenet reproduce --list shows all")
+        hint = f"did you mean {' or '.join(near[:3])}?" if near else f"choose from {', '.join(EXPERIMENTS)}"
+        raise ProvenetError(f"there is no experiment {name!r}; {hint}")
     return EXPERIMENTS[key]
 
 

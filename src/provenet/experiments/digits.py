@@ -54,12 +54,13 @@ def read_digits(folder: Path | None, download: bool, progress: Progress) -> Digi
     """
     folder = _cache_folder() if folder is None else folder.expanduser()
     if os.path.exists(folder) and not os.path.isdir(folder):
-        raise FileFormatError(f"{folder} is not a folder; --data takes the folder that holds MNIST's four IDX files")
+        raise FileFormatError(f"{folder} is not a folder; `data=` takes the folder that holds MNIST's four IDX files")
     paths = {file: _find(folder, file) for file in _FILES}
     missing = [file.name for file, path in paths.items() if path is None]
     if missing and not download:
         lack = f"{folder} lacks {', '.join(missing)}" if os.path.isdir(folder) else f"there is no folder {folder}"
-        raise FileFormatError(f"{lack}; give the folder of MNIST's IDX files, with or without gzip, or add --download")
+        cure = "give the folder of MNIST's IDX files, with or without gzip, or add `download=True`"
+        raise FileFormatError(f"{lack}; {cure}")
     arrays = {file: _read(path, file, progress) for file, path in paths.items() if path is not None}
     for file in _FILES:
         if file not in arrays:
@@ -74,7 +75,7 @@ def _cache_folder() -> Path:
     try:
         return Path(os.environ.get(variable) or Path.home() / usual) / "provenet" / "mnist"
     except RuntimeError as error:
-        raise ProvenetError("there is no home folder to keep MNIST in; name one with --data") from error
+        raise ProvenetError("there is no home folder to keep MNIST in; name one with `data=`") from error
 
 
 def _find(folder: Path, file: _File) -> Path | None:
@@ -117,7 +118,7 @@ def _download(folder: Path, file: _File, progress: Progress) -> Path:
             return path
     raise ProvenetError(
         f"cannot download {path.name} ({'; '.join(reasons)}). If this machine is offline, copy MNIST's four IDX files "
-        "to a folder and name it with --data"
+        "to a folder and name it with `data=`"
     )
 
 

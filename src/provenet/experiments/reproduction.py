@@ -2,26 +2,26 @@
 
 import os
 import threading
-import warnings
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from provenet.core.deadline import Deadline
-from provenet.core.errors import ProvenetError, ProvenetWarning
+from provenet.core.errors import ProvenetError
 from provenet.core.options import whole_number
 from provenet.core.progress import Progress, silent
+from provenet.core.warn import warn
 from provenet.experiments import running
 from provenet.experiments.catalogue import EXPERIMENTS, experiment_named
 from provenet.experiments.experiment import Digits, Experiment, Setting
 from provenet.experiments.folder import Folder
 from provenet.experiments.running import Reproduced
 from provenet.jobs.journal import fingerprint
-from provenet.jobs.run import run_jobs, workers_of
+from provenet.jobs.run import Executor, run_jobs, workers_of
 from provenet.jobs.worker import Failure, Job
 
 # Matplotlib, and the precision of ball arithmetic, are one for a process, so its threads take turns.
@@ -45,31 +45,32 @@ def reproduce(
     quick: bool = False,
     seed: int = 0,
     data: str | os.PathLike[str] | None = None,
+    download: bool = False,
     output: str | os.PathLike[str] | None = None,
     fresh: bool = False,
-    executor: Any = None,
+    executor: Executor | None = None,
     progress: Progress | None = None,
 ) -> dict[str, Reproduced]:
     """Run the named experiments of the two texts, or all, and give each one's claims and files by its name.
 
-    `data` is the folder of MNIST. They run on `executor`, which is any `concurrent.futures.Executor` or a Dask
-    `Client`. The folder `output` gets the files as they come, and an interrupted run into the same folder resumes,
-    unless `fresh` is set. An experiment that is skipped, or cannot be run, is left out with a warning.
+    `data` is the folder of MNIST, and `download` fetches the files that it, or the user's cache, lacks. They run on
+    `executor`, which is any `concurrent.futures.Executor` or a Dask `Client`. The folder `output` gets the files as
+    they come, and an interrupted run into the same folder resumes, unless `fresh` is set. An experiment that is
+    skipped, or cannot be run, is left out with a warning.
     """
     chosen = experiments_named(names)
     setting = Setting(bool(quick), whole_number(seed, "the seed", least=0))
     source, folder = (None if path is None else Path(path) for path in (data, output))
-    with closing(endings_of(chosen, names is None, setting, source, False, folder, fresh, executor, progress)) as run:
+    run = endings_of(chosen, names is None, setting, source, download, folder, fresh, executor, progress or silent)
+    with closing(run):
         endings = {ending.name: ending for ending in run}
     for ending in endings.values():
         if ending.result is None:
-            warnings.warn(
-                f"{ending.name} is left out: {ending.skipped or ending.failed}", ProvenetWarning, stacklevel=2
-            )
+            warn(f"{ending.name} is left out: {ending.skipped or ending.failed}")
     return {each.name: result for each in chosen if (result := endings[each.name].result)}
 
 
-def experiments_named(names: Any) -> list[Experiment]:
+def experiments_named(names: str | Iterable[str] | None) -> list[Experiment]:
     if names is None:
         return list(EXPERIMENTS.values())
     given = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
@@ -86,11 +87,11 @@ def endings_of(
     download: bool,
     output: Path | None,
     fresh: bool,
-    executor: Any,
-    progress: Progress | None,
+    executor: Executor | None,
+    progress: Progress,
 ) -> Generator[Ending, None, None]:
     """One ending for each experiment, as they come. Its files are in the folder before it is yielded."""
-    progress, workers = progress or silent, workers_of(executor)
+    workers = workers_of(executor)
     obstacles = {each: _obstacle(each, setting.quick and every, data is not None or download) for each in chosen}
     runnable = [each for each in chosen if not obstacles[each]]
     mnist = _read_mnist(data, download, progress) if any(each.needs_mnist for each in runnable) else None
@@ -144,9 +145,9 @@ def _run(experiment: Experiment, setting: Setting, progress: Progress) -> Reprod
 
 def _obstacle(experiment: Experiment, all_quickly: bool, has_data: bool) -> str | None:
     if experiment.needs_mnist and not has_data:
-        return "it needs MNIST: give --data DIR or --download"
+        return "it needs MNIST: give `data=` or `download=True`"
     if experiment.needs_mnist and all_quickly:
-        return "--all --quick leaves MNIST out"
+        return "a quick run of all experiments leaves MNIST out"
     return None
 
 

@@ -13,10 +13,12 @@ a NumPy array or a PyTorch tensor. `step` is a positive number, or a function th
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from provenet.core.errors import ProvenetError
 from provenet.core.options import finite_number
+from provenet.learn.arguments import not_negative, positive
+from provenet.numerics.devices.device import Array
 
 __all__ = ["AdaGrad", "Adam", "GradientDescent", "HeavyBall", "Nesterov", "RMSProp", "Rule", "State", "decaying"]
 
@@ -26,10 +28,10 @@ Step: TypeAlias = float | Callable[[int], float]
 class State(NamedTuple):
     """The iterate w_k, at which the next gradient is taken, and what the rule remembers, under the book's letters."""
 
-    w: Any
+    w: Array
     k: int = 0
-    m: Any = 0.0
-    v: Any = 0.0
+    m: Array = 0.0
+    v: Array = 0.0
 
 
 @dataclass(frozen=True)
@@ -47,18 +49,18 @@ class Rule(ABC):
     def step_size(self, k: int) -> float:
         return self.step(k) if callable(self.step) else self.step
 
-    def start(self, w: Any) -> State:
+    def start(self, w: Array) -> State:
         return State(w)
 
     @abstractmethod
-    def update(self, state: State, gradient: Any) -> State: ...
+    def update(self, state: State, gradient: Array) -> State: ...
 
 
 @dataclass(frozen=True)
 class GradientDescent(Rule):
     """w - h_k g: gradient descent (10.1.2), SGD (10.2.2) or subgradient descent (Exercise 10.32), according to g."""
 
-    def update(self, state: State, gradient: Any) -> State:
+    def update(self, state: State, gradient: Array) -> State:
         return State(state.w - self.step_size(state.k) * gradient, state.k + 1)
 
 
@@ -81,7 +83,7 @@ class HeavyBall(Rule):
         m = not_negative(mass, "the mass")
         return cls(h**2 / (m + r * h), m / (m + r * h))
 
-    def update(self, state: State, gradient: Any) -> State:
+    def update(self, state: State, gradient: Array) -> State:
         m = self.momentum * state.m + gradient
         return State(state.w - self.step_size(state.k) * m, state.k + 1, m)
 
@@ -92,10 +94,10 @@ class Nesterov(Rule):
 
     momentum: float = 0.9
 
-    def start(self, w: Any) -> State:
+    def start(self, w: Array) -> State:
         return State(w, v=w)
 
-    def update(self, state: State, gradient: Any) -> State:
+    def update(self, state: State, gradient: Array) -> State:
         v = state.w - self.step_size(state.k) * gradient
         return State(v + self.momentum * (v - state.v), state.k + 1, v=v)
 
@@ -107,7 +109,7 @@ class _Adaptive(Rule):
     epsilon: float = 1e-8
     epsilon_inside: bool = False
 
-    def _moved(self, w: Any, h: float, m: Any, v: Any) -> Any:
+    def _moved(self, w: Array, h: float, m: Array, v: Array) -> Array:
         return w - h * m / ((v + self.epsilon) ** 0.5 if self.epsilon_inside else v**0.5 + self.epsilon)
 
 
@@ -117,7 +119,7 @@ class AdaGrad(_Adaptive):
 
     step: Step = 0.01
 
-    def update(self, state: State, gradient: Any) -> State:
+    def update(self, state: State, gradient: Array) -> State:
         v = state.v + gradient * gradient
         return State(self._moved(state.w, self.step_size(state.k), gradient, v), state.k + 1, v=v)
 
@@ -129,7 +131,7 @@ class RMSProp(_Adaptive):
     step: Step = 0.01
     decay: float = 0.9
 
-    def update(self, state: State, gradient: Any) -> State:
+    def update(self, state: State, gradient: Array) -> State:
         v = self.decay * state.v + (1 - self.decay) * gradient * gradient
         return State(self._moved(state.w, self.step_size(state.k), gradient, v), state.k + 1, v=v)
 
@@ -142,7 +144,7 @@ class Adam(_Adaptive):
     momentum: float = 0.9
     decay: float = 0.999
 
-    def update(self, state: State, gradient: Any) -> State:
+    def update(self, state: State, gradient: Array) -> State:
         k = state.k + 1
         m = self.momentum * state.m + (1 - self.momentum) * gradient
         v = self.decay * state.v + (1 - self.decay) * gradient * gradient
@@ -160,15 +162,3 @@ def decaying(convexity: float) -> Callable[[int], float]:
     """
     mu = positive(convexity, "the constant of strong convexity")
     return lambda k: (2 * k + 1) / (mu * (k + 1) ** 2)
-
-
-def positive(value: Any, what: str) -> float:
-    if (number := finite_number(value, what)) <= 0:
-        raise ProvenetError(f"{what} must be positive, not {value!r}")
-    return number
-
-
-def not_negative(value: Any, what: str) -> float:
-    if (number := finite_number(value, what)) < 0:
-        raise ProvenetError(f"{what} must be at least 0, not {value!r}")
-    return number

@@ -7,10 +7,10 @@ from flint import fmpq_mat
 from provenet import ProvenetError
 from provenet.learn import Objective, Parameters, Risk, guarantee, initialise, minimise
 from provenet.learn.optimisers import GradientDescent, decaying
-from provenet.learn.theory.wide_networks import CURVATURES
 from provenet.learn.training.losses import Square
 from provenet.network import activation
 from provenet.numerics.rounding import exact
+from provenet.operators.table import ACTIVATIONS
 from provenet.report.loss_plot import plot_bounds
 
 SMOOTH = ["10.7", "10.11", "10.14", "10.15", "10.17", "10.25"]
@@ -204,11 +204,11 @@ def test_theorem_11_13_on_random_features():
     assert all(ratio(curve) <= 1 for curve in guarantee("11.13", risk).run(100).values())
 
 
-@pytest.mark.parametrize("name", CURVATURES)
+@pytest.mark.parametrize("name", [name for name, each in ACTIVATIONS.items() if each.curvature < np.inf])
 def test_the_bounds_on_second_derivatives(name):
     x = np.linspace(-30, 30, 600_001)
     greatest = np.abs(np.gradient(activation(name).derivative(x), x)).max()
-    assert greatest - 1e-8 <= CURVATURES[name] <= greatest + 2e-4
+    assert greatest - 1e-8 <= ACTIVATIONS[name].curvature <= greatest + 2e-4
 
 
 @pytest.mark.parametrize(

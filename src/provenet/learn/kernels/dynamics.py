@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from provenet.core.errors import ProvenetError
-from provenet.core.options import finite_number
 from provenet.core.progress import Progress
-from provenet.learn.kernels.points import finite_rows
+from provenet.learn.arguments import finite_rows, positive
 from provenet.learn.kernels.tiles import spare_values
 from provenet.numerics.arguments import real_array
 from provenet.numerics.array_types import Floats
@@ -141,15 +140,14 @@ def solve(
     step_size: float | None,
     flow: bool,
     memory: float,
-    progress: Progress | None,
+    progress: Progress,
 ) -> Forecast:
-    if step_size is not None and finite_number(step_size, "step_size") <= 0:
-        raise ProvenetError(f"step_size must be positive, not {step_size!r}")
+    if step_size is not None:
+        positive(step_size, "step_size")
     start = model.start(x)
     spare_values(6 * len(start) ** 2, memory, f"a forecast from {len(start):,} targets")
     kernel = model.tangent(x, None)
-    if progress:
-        progress("Diagonalising the kernel")
+    progress("Diagonalising the kernel")
     values, vectors = np.linalg.eigh(kernel)
     values, vectors = values[::-1], np.ascontiguousarray(vectors[:, ::-1])
     values = np.where(values > _noise(values), values, 0.0)

@@ -1,23 +1,21 @@
 """The empirical tangent kernel of a finite network (Petersen and Zech, 11.3.4)."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from provenet.core.errors import ProvenetError
 from provenet.core.options import whole_number
-from provenet.core.progress import Progress
-from provenet.learn.kernels.linearisation import as_parameters, neurons
-from provenet.learn.kernels.points import finite_rows
+from provenet.core.progress import Progress, silent
+from provenet.learn.arguments import finite_rows
 from provenet.learn.kernels.tiles import ACCELERATOR_SIDE, MEMORY, fill, spare_values, tile_side
 from provenet.learn.training.affine_maps import DenseMap
 from provenet.learn.training.backpropagation import deltas, forward
-from provenet.learn.training.parameters import Parameters
+from provenet.learn.training.parameters import Parameters, as_parameters
 from provenet.network.network import Network
 from provenet.numerics.array_types import Floats
-from provenet.numerics.devices.device import Array, Movable, namespace, read_device
+from provenet.numerics.devices.device import Array, DeviceName, Movable, namespace, read_device
 
 # Larger tiles than these, in rows of the Jacobian and in values, are no faster.
 _ROWS = 1024
@@ -31,7 +29,7 @@ def empirical_ntk(
     *,
     output: int | None = None,
     memory: float = MEMORY,
-    device: Any = None,
+    device: DeviceName | None = None,
     progress: Progress | None = None,
 ) -> Floats:
     """<grad Phi(x_i, w), grad Phi(z_j, w)> for the rows of x and of z (by default x), with gradients by w.
@@ -45,7 +43,7 @@ def empirical_ntk(
     >>> empirical_ntk(affine, [[1, 0], [1, 2]]).tolist()
     [[2.0, 2.0], [2.0, 6.0]]
     """
-    device, parameters = read_device(device), as_parameters(model)
+    device, parameters, progress = read_device(device), as_parameters(model), progress or silent
     network = parameters.start
     left = finite_rows(x, "x", network.inputs)
     right = left if z is None else finite_rows(z, "z", network.inputs)
@@ -56,7 +54,7 @@ def empirical_ntk(
 
     what = f"a kernel between {len(left):,} and {len(right):,} points with {c:,} output(s)"
     spare = spare_values(len(left) * len(right) * c * c, memory, what)
-    per_point = (4 + 2 * c) * neurons(parameters) + 3 * c * len(features.places)
+    per_point = (4 + 2 * c) * parameters.neurons + 3 * c * len(features.places)
     # A device would wait for the host to find the same gradients again, so it keeps them all if they fit.
     everything = (len(left) + (0 if z is None else len(right))) * per_point
     keeps_all = device.uses_torch and 2 * everything <= spare
@@ -144,7 +142,7 @@ class _FeatureMap:
         for k, output in enumerate(self.outputs):
             seed = np.zeros_like(run.outputs)
             seed[:, output] = 1
-            for number, delta in deltas(run, seed):
+            for number, _, delta in deltas(run, seed):
                 if number in stacks:
                     stacks[number][:, k] = delta
                 elif block := self.written.get(number):

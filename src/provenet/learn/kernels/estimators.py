@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 
 from provenet.core.errors import ProvenetError
 from provenet.core.options import finite_number
-from provenet.learn.kernels.regression import kernel_matrix, minimum_norm, representer_coefficients
+from provenet.learn.kernels.regression import Kernel, kernel_matrix, minimum_norm, representer_coefficients
 from provenet.learn.kernels.tiles import MEMORY, spare_values
 from provenet.numerics.array_types import Floats
-from provenet.numerics.devices.device import Array, Device, host, read_device
+from provenet.numerics.devices.device import Array, Device, DeviceName, host, read_device
 
 if TYPE_CHECKING or find_spec("sklearn"):
     from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
@@ -65,13 +65,13 @@ class KernelRegression(_Regressor):
 
     def __init__(
         self,
-        kernel: Any = "rbf",
+        kernel: Kernel = "rbf",
         *,
         c: float = 1.0,
         degree: int = 2,
         ridge: float = 0.0,
         memory: float = MEMORY,
-        device: Any = None,
+        device: DeviceName | None = None,
     ) -> None:
         self.kernel, self.c, self.degree, self.ridge, self.memory = kernel, c, degree, ridge, memory
         self.device = device

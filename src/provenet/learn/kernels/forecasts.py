@@ -6,15 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from provenet.core.errors import ProvenetError
-from provenet.core.progress import Progress
+from provenet.core.progress import Progress, silent
+from provenet.learn.arguments import finite_rows, finite_targets
 from provenet.learn.kernels.dynamics import Forecast, solve
 from provenet.learn.kernels.empirical import empirical_ntk
-from provenet.learn.kernels.linearisation import as_parameters
-from provenet.learn.kernels.points import finite_rows, finite_targets
 from provenet.learn.kernels.tiles import MEMORY
 from provenet.learn.kernels.wide import Parameterisation, WideLimit
 from provenet.learn.training.backpropagation import predictions
-from provenet.learn.training.parameters import Parameters
+from provenet.learn.training.parameters import Parameters, as_parameters
 from provenet.network.activations import Activation
 from provenet.network.network import Network
 from provenet.numerics.array_types import Floats
@@ -45,6 +44,7 @@ def forecast(
     targets = finite_targets(y, len(points))
     if targets.size != len(points) * parameters.start.outputs:
         raise ProvenetError(f"y must have shape ({len(points)}, {parameters.start.outputs}), not {targets.shape}")
+    progress = progress or silent
     linear = _Linearised(parameters, memory, progress)
     return solve(linear, points, targets, step_size=step_size, flow=flow, memory=memory, progress=progress)
 
@@ -74,7 +74,7 @@ def wide_forecast(
     (5.0, 0.0)
     """
     limit = WideLimit.of(depth, activation, parameterisation, weight_variance, bias_variance, bias_scale)
-    points = finite_rows(x, "x")
+    points, progress = finite_rows(x, "x"), progress or silent
     targets, wide = finite_targets(y, len(points)), _Wide(limit, memory, progress)
     return solve(wide, points, targets, step_size=step_size, flow=flow, memory=memory, progress=progress)
 
@@ -83,7 +83,7 @@ def wide_forecast(
 class _Linearised:
     parameters: Parameters
     memory: float
-    progress: Progress | None
+    progress: Progress
     spread = None
 
     def tangent(self, x: Floats, z: Floats | None) -> Floats:
@@ -98,7 +98,7 @@ class _Linearised:
 class _Wide:
     limit: WideLimit
     memory: float
-    progress: Progress | None
+    progress: Progress
 
     @property
     def spread(self) -> "_Wide":

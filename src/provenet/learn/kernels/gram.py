@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,11 +9,12 @@ from numpy.typing import ArrayLike
 from provenet.core.errors import ProvenetError
 from provenet.core.options import whole_number
 from provenet.core.progress import Progress
-from provenet.learn.kernels.points import finite_rows, polar
+from provenet.learn.arguments import finite_rows
+from provenet.learn.kernels.points import polar
 from provenet.learn.kernels.tiles import MEMORY, spare_values
 from provenet.learn.kernels.wide import nngp, ntk
 from provenet.numerics.array_types import Floats
-from provenet.numerics.devices.device import Device, read_device
+from provenet.numerics.devices.device import Device, DeviceName, read_device
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,7 @@ class GramMatrices:
 
 
 def gram_matrices(
-    x: ArrayLike, *, memory: float = MEMORY, device: Any = None, progress: Progress | None = None
+    x: ArrayLike, *, memory: float = MEMORY, device: DeviceName | None = None, progress: Progress | None = None
 ) -> GramMatrices:
     """E[relu(b.x_i) relu(b.x_j)] / N and E[relu'(b.x_i) relu'(b.x_j)] x_i.x_j / N (equations 32 and 33).
 

@@ -1,41 +1,12 @@
-"""Points as rows: their checks, and distances and angles that keep their digits when two points nearly agree."""
+"""Distances and angles between rows, which keep their digits when two points nearly agree."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-from numpy.typing import ArrayLike
-
-from provenet.core.errors import ProvenetError
-from provenet.network.points import as_batch
-from provenet.numerics.arguments import real_array
-from provenet.numerics.array_types import Floats
 from provenet.numerics.devices.device import Array, namespace
 
 # A squared distance below this share of the squared lengths has lost too many digits to cancellation.
 _NEAR = 2.0**-12
-
-
-def finite_rows(values: ArrayLike, what: str, columns: int | None = None) -> Floats:
-    """One flattened point in each row. Unless `columns` says otherwise, a 1-D array holds points on a line."""
-    array = real_array(values, what)
-    if not array.size or (columns is None and not array.ndim):
-        raise ProvenetError(f"{what} must hold at least one point, one in each row, but has shape {array.shape}")
-    try:
-        rows = array.reshape(len(array), -1) if columns is None else as_batch(array, columns)[0]
-    except ProvenetError as error:
-        raise ProvenetError(f"{what} must have shape (n, {columns}), not {array.shape}") from error
-    if not np.isfinite(rows).all():
-        raise ProvenetError(f"{what} holds NaN or infinity")
-    return np.asarray(rows, dtype=np.float64)
-
-
-def finite_targets(y: ArrayLike, points: int) -> Floats:
-    """One target, or one row of them, for each point."""
-    targets = real_array(y, "y")
-    if targets.ndim not in (1, 2) or len(targets) != points:
-        raise ProvenetError(f"y must have shape ({points},) or ({points}, outputs), not {targets.shape}")
-    return finite_rows(targets, "y").reshape(targets.shape)
 
 
 def squared_distances(x: Array, z: Array) -> Array:

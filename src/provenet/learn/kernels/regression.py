@@ -1,19 +1,24 @@
 """Least squares of minimum norm, with and without a kernel (Petersen and Zech, sections 11.1 and 11.2)."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from provenet.core.errors import ProvenetError
 from provenet.core.options import finite_number, whole_number
-from provenet.learn.kernels.points import finite_rows, finite_targets, squared_distances
+from provenet.core.progress import silent
+from provenet.learn.arguments import finite_rows, finite_targets
+from provenet.learn.kernels.points import squared_distances
 from provenet.learn.kernels.tiles import ACCELERATOR_SIDE, fill, spare_values, tile_side
 from provenet.learn.kernels.wide import wide_limit_of
 from provenet.numerics.arguments import real_array
 from provenet.numerics.array_types import Floats
 from provenet.numerics.devices.device import CPU, Array, Device, device_of, host, namespace
+
+# A name, or a function from two arrays of rows to their matrix.
+Kernel: TypeAlias = str | Callable[[Floats, Floats], ArrayLike]
 
 _SIDE = 512
 _EPSILON = float(np.finfo(float).eps)
@@ -45,14 +50,14 @@ def minimum_norm(x: ArrayLike, y: ArrayLike, *, start: ArrayLike | None = None) 
 
 
 def kernel_matrix(
-    kernel: Any, x: Floats, z: Floats | None, *, c: float, degree: int, memory: float, device: Device = CPU
+    kernel: Kernel, x: Floats, z: Floats | None, *, c: float, degree: int, memory: float, device: Device = CPU
 ) -> Array:
     """K(x_i, z_j) on `device`, for a kernel's name, or for a function of two sets of points. z of None is x.
 
     A caller's own function gets NumPy arrays, a tile at a time.
     """
     if device.uses_torch and (wide := wide_limit_of(kernel)):
-        return wide[0].matrix(x, z, tangent=wide[1], memory=memory, progress=None, device=device, into=device)
+        return wide[0].matrix(x, z, tangent=wide[1], memory=memory, progress=silent, device=device, into=device)
     right = x if z is None else z
     spare = spare_values(len(x) * len(right), memory, f"a kernel between {len(x):,} and {len(right):,} points")
     side = tile_side(spare, 8, 2 * x.shape[1], ACCELERATOR_SIDE if device.accelerated else _SIDE)
@@ -61,7 +66,7 @@ def kernel_matrix(
     def tile(rows: slice, columns: slice) -> Array:
         return function(*place.put((x[rows, :], right[columns, :])))
 
-    return fill(device.xp.empty((len(x), len(right))), tile, side, symmetric=z is None, progress=None)
+    return fill(device.xp.empty((len(x), len(right))), tile, side, symmetric=z is None)
 
 
 def _named(name: Any, c: float, degree: int) -> Callable[[Array, Array], Array]:
@@ -73,7 +78,7 @@ def _named(name: Any, c: float, degree: int) -> Callable[[Array, Array], Array]:
     return lambda x, z: _KERNELS[name](x, z, c, degree)
 
 
-def _checked(kernel: Callable[[Floats, Floats], Any]) -> Callable[[Floats, Floats], Floats]:
+def _checked(kernel: Callable[[Floats, Floats], ArrayLike]) -> Callable[[Floats, Floats], Floats]:
     def function(x: Floats, z: Floats) -> Floats:
         values = real_array(kernel(x, z), "the kernel's result").astype(np.float64, copy=False)
         if values.shape != (len(x), len(z)) or np.isnan(values).any():

@@ -7,7 +7,7 @@ import numpy as np
 
 from provenet.core.errors import LimitError, ProvenetError
 from provenet.core.options import finite_number
-from provenet.core.progress import Progress
+from provenet.core.progress import Progress, silent
 from provenet.numerics.devices.device import Array, device_of, namespace
 
 MEMORY = 2**32
@@ -33,7 +33,7 @@ def tile_side(spare: int, per_pair: int, per_point: int, most: int) -> int:
 
 
 def fill(
-    result: Array, tile: Callable[[slice, slice], Array], side: int, *, symmetric: bool, progress: Progress | None
+    result: Array, tile: Callable[[slice, slice], Array], side: int, *, symmetric: bool, progress: Progress = silent
 ) -> Array:
     """Fill `result`, of shape (n, m) or (n, m, outputs, outputs). A symmetric one is so to the last bit.
 
@@ -43,8 +43,7 @@ def fill(
     mirrored = (1, 0, 3, 2)[: result.ndim]
     corners = [(i, j) for i in range(0, n, side) for j in range(i if symmetric else 0, m, side)]
     for done, (i, j) in enumerate(corners):
-        if progress:
-            progress(f"Computing the kernel: tile {done + 1:,} of {len(corners):,}")
+        progress(f"Computing the kernel: tile {done + 1:,} of {len(corners):,}")
         rows, columns = slice(i, min(i + side, n)), slice(j, min(j + side, m))
         with np.errstate(all="ignore"):
             block = tile(rows, columns)

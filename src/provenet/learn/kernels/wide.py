@@ -12,14 +12,15 @@ from numpy.typing import ArrayLike
 from provenet.core import limits
 from provenet.core.errors import LimitError, ProvenetError
 from provenet.core.options import finite_number, whole_number
-from provenet.core.progress import Progress
+from provenet.core.progress import Progress, silent
+from provenet.learn.arguments import finite_rows
 from provenet.learn.kernels.moments import Moments, TwoSlopes, moments_of, uses_quadrature
-from provenet.learn.kernels.points import Angles, finite_rows, polar
+from provenet.learn.kernels.points import Angles, polar
 from provenet.learn.kernels.quadrature import TABLE_VALUES, VALUES_PER_POINT
 from provenet.learn.kernels.tiles import ACCELERATOR_SIDE, MEMORY, fill, spare_values, tile_side
 from provenet.network.activations import Activation
 from provenet.numerics.array_types import Floats
-from provenet.numerics.devices.device import CPU, Array, Device, namespace, read_device
+from provenet.numerics.devices.device import CPU, Array, Device, DeviceName, namespace, read_device
 
 Parameterisation: TypeAlias = Literal["ntk", "lecun"]
 
@@ -43,7 +44,7 @@ def ntk(
     bias_variance: float = 0.0,
     bias_scale: float = 1.0,
     memory: float = MEMORY,
-    device: Any = None,
+    device: DeviceName | None = None,
     progress: Progress | None = None,
 ) -> Floats:
     """The neural tangent kernel between the rows of x and of z (by default x), with `depth` hidden layers.
@@ -63,7 +64,7 @@ def ntk(
     [[2.5, 1.0], [1.0, 2.5]]
     """
     limit = WideLimit.of(depth, activation, parameterisation, weight_variance, bias_variance, bias_scale)
-    return limit.matrix(x, z, tangent=True, memory=memory, progress=progress, device=read_device(device))
+    return limit.matrix(x, z, tangent=True, memory=memory, progress=progress or silent, device=read_device(device))
 
 
 def nngp(
@@ -75,7 +76,7 @@ def nngp(
     weight_variance: float = 1.0,
     bias_variance: float = 0.0,
     memory: float = MEMORY,
-    device: Any = None,
+    device: DeviceName | None = None,
     progress: Progress | None = None,
 ) -> Floats:
     """The covariance of an infinitely wide network's output before training (Proposition 11.28).
@@ -86,7 +87,7 @@ def nngp(
     [[0.5, 0.0], [0.0, 0.5]]
     """
     limit = WideLimit.of(depth, activation, "ntk", weight_variance, bias_variance, 1.0)
-    return limit.matrix(x, z, tangent=False, memory=memory, progress=progress, device=read_device(device))
+    return limit.matrix(x, z, tangent=False, memory=memory, progress=progress or silent, device=read_device(device))
 
 
 @dataclass(frozen=True)
@@ -130,7 +131,7 @@ class WideLimit:
         *,
         tangent: bool,
         memory: float,
-        progress: Progress | None,
+        progress: Progress,
         device: Device = CPU,
         into: Device = CPU,
     ) -> Array:

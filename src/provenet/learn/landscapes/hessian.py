@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from provenet.core.errors import LimitError, ProvenetError
 from provenet.core.options import finite_number, whole_number
-from provenet.core.progress import Progress
+from provenet.core.progress import Progress, silent
 from provenet.core.warn import warn
 from provenet.learn.kernels.tiles import MEMORY, spare_values
 from provenet.learn.landscapes.critical import Classification, classified
@@ -59,7 +59,8 @@ class Hessian:
         spare_values(0, memory, "the Hessian")
         # Later products must not see what the caller does to the data in the meantime.
         risk.x, risk.y = risk.x.copy(), risk.y.copy()
-        self.size, self._memory, self._progress, self._parts = risk.parameters.size, memory, progress, (True, True)
+        self.size, self._parts = risk.parameters.size, (True, True)
+        self._memory, self._progress = memory, progress or silent
         with np.errstate(all="ignore"):
             self._products = Products(risk)
             self.kinks = self._products.kinks
@@ -188,8 +189,7 @@ class Hessian:
         done = counter(1)
 
         def product(v: Floats) -> Floats:
-            if self._progress:
-                self._progress(f"{activity}: product {next(done):,}")
+            self._progress(f"{activity}: product {next(done):,}")
             with np.errstate(all="ignore"):
                 image = (products or self._products)(v, *self._parts)
                 if not np.isfinite(image @ image):

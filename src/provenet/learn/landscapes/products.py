@@ -2,14 +2,11 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from provenet.learn.kernels.linearisation import gates, neurons, tangents
-from provenet.learn.landscapes.second_derivatives import has_kink, second_derivative
 from provenet.learn.training.affine_maps import chunks
-from provenet.learn.training.backpropagation import Risk, forward
+from provenet.learn.training.backpropagation import Risk, deltas, forward, tangents
 from provenet.network.pooling import MaxPool
 from provenet.numerics.array_types import Floats
 
@@ -23,7 +20,7 @@ class Products:
         self.size = len(self.w)
         fixed = self.parameters.stored(np.zeros(len(self.w)))
         self._fixed = fixed if fixed.any() else None
-        self._kept = list(self._fresh()) if len(risk.x) * neurons(self.parameters) <= _KEPT_VALUES else None
+        self._kept = list(self._fresh()) if len(risk.x) * self.parameters.neurons <= _KEPT_VALUES else None
 
     def __call__(self, v: Floats, first: bool, second: bool) -> Floats:
         """H_0 v if `first`, plus H_1 v if `second`."""
@@ -43,7 +40,7 @@ class Products:
         return stored if self._fixed is None else stored - self._fixed
 
     def _fresh(self) -> Iterator["_Batch"]:
-        return (_Batch(self.risk, self.w, part) for part in chunks(len(self.risk.x), neurons(self.parameters)))
+        return (_Batch(self.risk, self.w, part) for part in chunks(len(self.risk.x), self.parameters.neurons))
 
 
 class _Batch:
@@ -51,33 +48,29 @@ class _Batch:
 
     def __init__(self, risk: Risk, w: Floats, part: slice) -> None:
         self.loss, self.share, self.blocks = risk.loss, 1 / len(risk.x), risk.parameters.blocks
-        self.run = run = forward(risk.parameters, w, risk.x[part])
-        self.gates = gates(run)
+        self.run = run = forward(risk.parameters, w, risk.x[part]).keeping_gates()
         self.first = next(number for number, block in enumerate(self.blocks) if block and block.free)
         self.deltas: dict[int, Floats] = {}
         self.bends: dict[int, Floats] = {}
-        alpha = risk.loss.with_derivatives(run.outputs, risk.y[part])[1] * self.share
-        for number in reversed(range(self.first, len(self.blocks))):
-            layer, block = risk.parameters.start.layers[number], self.blocks[number]
-            if block is None:
-                alpha = self._unpooled(number, alpha)
-                continue
-            if (bend := second_derivative(layer.activation, run.sums[number])) is not None:
+        seed = risk.loss.with_derivatives(run.outputs, risk.y[part])[1] * self.share
+        for number, alpha, delta in deltas(run, seed):
+            layer, self.deltas[number] = risk.parameters.start.layers[number], delta
+            sigma = layer.activation.operator
+            if sigma.negative_slope is None and not sigma.shape.jumps:
+                with np.errstate(all="ignore"):
+                    bend = sigma.second_derivative(run.sums[number])
                 self.bends[number] = np.where(layer.identity, 0.0, alpha * bend)
-            self.deltas[number] = alpha * self.gates[number]
-            if number > self.first:
-                alpha = block.map.pull_back(run.stored[block.weights], self.deltas[number])
 
     def add_product(self, total: Floats, direction: Floats, first: bool, second: bool) -> None:
         """The terms of H_0 pass through the loss's curvature. Those of H_1 each hold a delta, so the errors."""
         run = self.run
-        d_inputs, d_sums = tangents(run, self.gates, direction)
+        d_inputs, d_sums = tangents(run, direction)
         change = self.loss.curvature(run.outputs, d_sums[-1]) * self.share if first else np.zeros_like(run.outputs)
         for number in reversed(range(self.first, len(self.blocks))):
             if (block := self.blocks[number]) is None:
-                change = self._unpooled(number, change)
+                change = run.unpooled(number, change)
                 continue
-            change *= self.gates[number]
+            change *= run.gate(number)
             if second and number in self.bends:
                 change += self.bends[number] * d_sums[number]
             if block.free:
@@ -91,7 +84,7 @@ class _Batch:
 
     def kinks(self, direction: Floats) -> int:
         """The neurons on a kink and the tied poolings, if a generic direction moves them off it."""
-        d_inputs, d_sums = tangents(self.run, self.gates, direction)
+        d_inputs, d_sums = tangents(self.run, direction)
         count = 0
         for number, layer in enumerate(self.run.parameters.start.layers):
             z, dz = self.run.sums[number], d_sums[number]
@@ -101,11 +94,6 @@ class _Batch:
                 h, dh = self.run.inputs[number], d_inputs[number]
                 tied = [(h[:, k] == z) & ~np.isclose(dh[:, k], dz, rtol=1e-9, atol=0) for k in layer.windows.T]
                 count += int(np.count_nonzero(np.any(tied, axis=0)))
-            elif has_kink(layer.activation):
+            elif layer.activation.operator.smoothness < 2:
                 count += int(np.count_nonzero((z == 0) & (dz != 0) & ~layer.identity))
         return count
-
-    def _unpooled(self, number: int, alpha: Floats) -> Any:
-        h = self.run.inputs[number]
-        places = self.gates[number] + h.shape[1] * np.arange(len(h))[:, None]
-        return np.bincount(places.ravel(), alpha.ravel(), h.size).reshape(h.shape)

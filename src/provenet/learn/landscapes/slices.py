@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 
 from provenet.core.errors import LimitError, ProvenetError
 from provenet.core.options import finite_number, whole_number
-from provenet.core.progress import Progress
+from provenet.core.progress import Progress, silent
+from provenet.learn.arguments import positive
 from provenet.learn.kernels.linearisation import vector_of
 from provenet.learn.kernels.tiles import MEMORY
 from provenet.learn.training.backpropagation import Risk
@@ -74,9 +75,7 @@ def random_slice(
     [4.0, 0.0, 4.0]
     """
     risk, random = Risk(model, x, y, loss), generator(seed)
-    if finite_number(radius, "radius") <= 0:
-        raise ProvenetError(f"radius must be positive, not {radius!r}")
-    axis, w = radius * _axis(-1, 1, resolution), risk.parameters.vector
+    axis, w = positive(radius, "radius") * _axis(-1, 1, resolution), risk.parameters.vector
     directions = np.array([_filter_normalised(risk.parameters, random) for _ in range(2)])
     if not directions.any():
         raise ProvenetError("the directions take their lengths from the free weights, and these are all zero")
@@ -191,12 +190,11 @@ def _sampled(
     explained: tuple[float, float] | None,
     progress: Progress | None,
 ) -> Slice:
-    alphas, betas = axes
+    (alphas, betas), report = axes, progress or silent
     losses = np.empty((len(alphas), len(betas)))
     with np.errstate(all="ignore"):
         for done, (i, j) in enumerate(np.ndindex(losses.shape)):
-            if progress:
-                progress(f"Sampling the slice: point {done + 1:,} of {losses.size:,}")
+            report(f"Sampling the slice: point {done + 1:,} of {losses.size:,}")
             losses[i, j] = risk(origin + np.array([alphas[i], betas[j]]) @ directions)
         own = np.array([risk(w) for w in marked])
     losses[np.isnan(losses)], own[np.isnan(own)] = np.inf, np.inf

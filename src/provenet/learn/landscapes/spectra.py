@@ -7,8 +7,7 @@ from itertools import islice
 import numpy as np
 from numpy.typing import ArrayLike
 
-from provenet.core.errors import ProvenetError
-from provenet.core.options import finite_number
+from provenet.learn.arguments import positive
 from provenet.learn.landscapes.lanczos import Operator, coefficients
 from provenet.numerics.arguments import real_array
 from provenet.numerics.array_types import Floats
@@ -46,9 +45,7 @@ class SpectralDensity:
         """The measure smoothed by a Gaussian whose deviation is `width`, by default 1/200 of the nodes' range."""
         if width is None:
             width = (float(np.ptp(self.nodes)) or abs(float(self.nodes[0])) or 1.0) / 200
-        if finite_number(width, "width") <= 0:
-            raise ProvenetError(f"width must be positive, not {width!r}")
-        points = real_array(t, "t")
+        width, points = positive(width, "width"), real_array(t, "t")
         total = np.zeros(points.shape)
         for node, weight in zip(self.nodes, self.weights, strict=True):
             total += weight * np.exp(-(((points - node) / width) ** 2) / 2)

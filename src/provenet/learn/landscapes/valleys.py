@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from provenet.core.errors import ProvenetError
 from provenet.core.options import finite_number
-from provenet.core.progress import Progress
+from provenet.core.progress import Progress, silent
 from provenet.learn.kernels.points import nonzero
 from provenet.learn.kernels.tiles import MEMORY, spare_values
 from provenet.learn.training.backpropagation import Risk
@@ -68,8 +68,8 @@ def descending_path(
     [5.0, 5.0, 5.0, 0.0]
     """
     _require_shallow(network)
-    risk, random = Risk(network, x, y), generator(seed)
-    points, owners, counts = np.unique(risk.x, axis=0, return_inverse=True, return_counts=True)
+    risk, random, progress = Risk(network, x, y), generator(seed), progress or silent
+    points, groups, counts = np.unique(risk.x, axis=0, return_inverse=True, return_counts=True)
     if len(points) > network.width:
         raise ProvenetError(
             f"Proposition 12.4 needs a neuron for each of the {len(points):,} distinct inputs, "
@@ -77,15 +77,14 @@ def descending_path(
         )
     spare_values(len(points) * (6 * network.width + 12 * len(points)), memory, f"a path for {len(points):,} points")
     means = np.zeros((len(points), network.outputs))
-    np.add.at(means, owners, risk.y / counts[owners, None])
-    least = float(((risk.y - means[owners]) ** 2).sum(axis=1).mean())
+    np.add.at(means, groups, risk.y / counts[groups, None])
+    least = float(((risk.y - means[groups]) ** 2).sum(axis=1).mean())
     with np.errstate(all="ignore"):
         slack = _SLACK * risk(risk.parameters.vector) + 1e-20 * float((risk.y**2).mean())
     if not np.isfinite(slack):
         raise ProvenetError("the loss overflows float64; scale down the data or the weights")
     for attempt, dependent in enumerate(_DEPENDENT):
-        if progress:
-            progress(f"Replacing dependent neurons: attempt {attempt + 1} of at most {len(_DEPENDENT)}")
+        progress(f"Replacing dependent neurons: attempt {attempt + 1} of at most {len(_DEPENDENT)}")
         corners = _corners(network, points, means, dependent, random)
         losses = np.array([risk(Parameters(corner).vector) for corner in corners])
         if np.abs(losses[1:3] - losses[0]).max() <= slack and losses[3] <= least + slack:

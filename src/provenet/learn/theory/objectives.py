@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from provenet.core.errors import LimitError, ProvenetError
 from provenet.core.options import finite_number, whole_number
 from provenet.core.table import TABLE_CELLS
-from provenet.learn.optimisers import not_negative, positive
+from provenet.learn.arguments import not_negative, positive
 from provenet.learn.training.affine_maps import DenseMap, chunks
 from provenet.learn.training.backpropagation import Risk, forward
 from provenet.learn.training.parameters import Parameters
@@ -41,7 +41,7 @@ class Objective:
     pl: float | None = None
     lipschitz: float | None = None
     quadratic: bool = False
-    minimiser: Any = field(default=None, repr=False)
+    minimiser: ArrayLike | None = field(default=None, repr=False)
     floor: float | None = None
     points: int | None = None
     second_moment: Callable[[float], float] | None = field(default=None, repr=False)
@@ -163,7 +163,7 @@ def _features(risk: Risk) -> Floats:
     parameters, last = risk.parameters, risk.parameters.start.layers[-1]
     if len(risk.x) * last.inputs > TABLE_CELLS:
         raise LimitError(f"the features would hold more than the limit of {TABLE_CELLS:,} values")
-    w, parts = parameters.vector, chunks(len(risk.x), sum(layer.outputs for layer in parameters.start.layers))
+    w, parts = parameters.vector, chunks(len(risk.x), parameters.neurons)
     h = np.concatenate([forward(parameters, w, risk.x[part]).inputs[-1] for part in parts])
     if parameters.size > last.inputs * last.outputs:
         return np.hstack([h, np.ones((len(h), 1))])

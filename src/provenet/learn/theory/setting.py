@@ -10,10 +10,10 @@ import numpy as np
 
 from provenet.core.errors import ProvenetError
 from provenet.core.options import finite_number
-from provenet.learn.optimisers import Nesterov, State, Step, positive
+from provenet.learn.arguments import as_vector, positive
+from provenet.learn.optimisers import Nesterov, State, Step
 from provenet.learn.theory.guarantees import Claim
 from provenet.learn.theory.objectives import Objective
-from provenet.learn.training.descent import as_vector
 from provenet.numerics.array_types import Floats
 
 _POLISHING_STEPS = 2000

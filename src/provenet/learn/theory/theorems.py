@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from provenet.core.errors import ProvenetError
-from provenet.learn.optimisers import GradientDescent, HeavyBall, Nesterov, Rule, Step, decaying, positive
+from provenet.learn.arguments import as_vector, positive
+from provenet.learn.optimisers import GradientDescent, HeavyBall, Nesterov, Rule, Step, decaying
 from provenet.learn.theory.guarantees import Claim, Guarantee
 from provenet.learn.theory.objectives import Objective
 from provenet.learn.theory.setting import Setting
 from provenet.learn.theory.wide_networks import near_linear_descent
 from provenet.learn.training.backpropagation import Risk
-from provenet.learn.training.descent import as_vector
 
 GAP, DISTANCE = "f(w_k) - f*", "|w_k - w*|^2"
 _Statement = tuple[Rule, dict[str, Claim]]

@@ -1,8 +1,8 @@
 """Running an update rule on an objective, and the differential equations that the rules discretise."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import Any
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 from provenet.core.errors import LimitError, ProvenetError
 from provenet.core.options import whole_number
 from provenet.core.table import TABLE_CELLS
-from provenet.learn.optimisers import Rule, State, not_negative, positive
+from provenet.learn.arguments import as_vector, not_negative, positive
+from provenet.learn.optimisers import Rule, State
 from provenet.learn.training.initialisation import generator
-from provenet.numerics.arguments import real_array
 from provenet.numerics.array_types import Floats
 
 _FLOW_GRADIENTS = 1_000_000
@@ -20,16 +20,26 @@ _FLOW_GRADIENTS = 1_000_000
 _STIFF_UNKNOWNS = 300
 
 
+class _HasGradient(Protocol):
+    @property
+    def gradient(self) -> Callable[..., ArrayLike]: ...
+
+
+# An `Objective`, a `Risk`, or the function that gives the gradient at w.
+Differentiable: TypeAlias = _HasGradient | Callable[[Floats], ArrayLike]
+
+
 class DivergenceError(ProvenetError):
     """A run that left the finite numbers, or nearly so, at `step`. After `train`, `result` is the best until then."""
 
-    def __init__(self, message: str, step: int = 0, result: Any = None) -> None:
+    def __init__(self, message: str, step: int = 0, result: object = None) -> None:
         super().__init__(message)
-        self.step, self.result = step, result
+        self.step = step
+        self.result: Any = result
 
 
 def minimise(
-    objective: Any,
+    objective: Differentiable,
     start: ArrayLike,
     rule: Rule,
     steps: int,
@@ -49,7 +59,7 @@ def minimise(
     array([8., 4., 2., 1.])
     """
     w = as_vector(start)
-    _require_room(whole_number(steps, "steps", least=0) + 1, len(w))
+    _require_path_size(whole_number(steps, "steps", least=0) + 1, len(w))
     path = np.empty((steps + 1, len(w)))
     for state, _ in islice(iterates(objective, w, rule, batch, radius, generator(seed)), steps + 1):
         path[state.k] = state.w
@@ -57,7 +67,12 @@ def minimise(
 
 
 def iterates(
-    objective: Any, w: Floats, rule: Rule, batch: int | None, radius: float | None, random: np.random.Generator
+    objective: Differentiable,
+    w: Floats,
+    rule: Rule,
+    batch: int | None,
+    radius: float | None,
+    random: np.random.Generator,
 ) -> Iterator[tuple[State, Floats]]:
     """Each state with the gradient that was taken there, without end."""
     if not isinstance(rule, Rule):
@@ -83,7 +98,13 @@ def iterates(
 
 
 def gradient_flow(
-    objective: Any, start: ArrayLike, times: ArrayLike, *, mass: float = 0.0, friction: float = 1.0, tol: float = 1e-9
+    objective: Differentiable,
+    start: ArrayLike,
+    times: ArrayLike,
+    *,
+    mass: float = 0.0,
+    friction: float = 1.0,
+    tol: float = 1e-9,
 ) -> Floats:
     """The solution of m w'' = -grad f(w) - r w' from rest at time 0, with one row for each of the rising `times`.
 
@@ -100,7 +121,7 @@ def gradient_flow(
     r = not_negative(friction, "the friction") if m else positive(friction, "without mass, the friction")
     if t[0] < 0 or (np.diff(t) <= 0).any():
         raise ProvenetError("the times must rise, from 0 or later")
-    _require_room(len(t), n)
+    _require_path_size(len(t), n)
     if t[-1] == 0:
         return w[None]
     calls = 0
@@ -123,14 +144,7 @@ def gradient_flow(
     return solved.y[:n].T
 
 
-def as_vector(values: ArrayLike, what: str = "the start") -> Floats:
-    vector = np.array(real_array(values, what), dtype=np.float64, ndmin=1)
-    if vector.ndim != 1 or not len(vector) or not np.isfinite(vector).all():
-        raise ProvenetError(f"{what} must be a vector of finite numbers")
-    return vector
-
-
-def _gradient(objective: Any, w: Floats, *rows: Any) -> Floats:
+def _gradient(objective: Differentiable, w: Floats, *rows: Any) -> Floats:
     function = getattr(objective, "gradient", objective)
     if not callable(function):
         raise ProvenetError("the objective must be an Objective, a Risk, or a function that returns the gradient")
@@ -140,7 +154,7 @@ def _gradient(objective: Any, w: Floats, *rows: Any) -> Floats:
     return g
 
 
-def _require_room(rows: int, length: int) -> None:
+def _require_path_size(rows: int, length: int) -> None:
     if rows * length > TABLE_CELLS:
         raise LimitError(
             f"{rows:,} iterates of {length:,} numbers are past the limit of {TABLE_CELLS:,}; "

@@ -59,6 +59,7 @@ class Parameters:
         if parameterisation not in PARAMETERISATIONS:
             raise ProvenetError(f"the parameterisation is 'standard' or 'ntk', not {parameterisation!r}")
         self.start, self.parameterisation = network, parameterisation
+        self.neurons = sum(layer.outputs for layer in network.layers)
         blocks = _blocks(network)
         present = [block for block in blocks if block]
         self._stored = np.concatenate([part for block in present for part in (block.map.weights, block.map.biases)])
@@ -158,6 +159,10 @@ def _blocks(network: Network) -> list[Block | None]:
         blocks.append(Block(rule, slice(start, middle), slice(middle, stop)))
         start = stop
     return blocks
+
+
+def as_parameters(model: Network | Parameters) -> Parameters:
+    return model if isinstance(model, Parameters) else Parameters(model)
 
 
 def _layer_numbers(given: Any, layers: int) -> set[int]:
