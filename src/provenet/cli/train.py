@@ -79,8 +79,9 @@ def train(
     """
     from provenet.formats.model_files import require_model_path, save
     from provenet.learn.training.descent import DivergenceError
-    from provenet.workflows.train import entry as workflow
-    from provenet.workflows.train.data import files_read
+    from provenet.workflows.train.data import Reading, files_read
+    from provenet.workflows.train.entry import train_with
+    from provenet.workflows.train.options import Architecture, Evaluation, Optimisation
 
     if output is not None:
         require_model_path(output)
@@ -89,17 +90,20 @@ def train(
 
         require_plot_path(plot)
     require_apart([output, plot], [*files_read(data, target or None), *files_read(test), start])
-    options: dict[str, Any] = {
-        "hidden": _numbers(hidden, "--hidden"), "conv": _numbers(conv, "--conv") or (),
-        "frozen": _numbers(frozen, "--frozen") or (), "activation": _name(activation), "start": start,
-        "initialisation": _name(initialisation), "optimiser": optimiser, "step": step, "schedule": _name(schedule),
-        "batch": batch, "epochs": epochs, "weight_decay": weight_decay, "scale": not no_scale, "holdout": holdout,
-        "test": test, "labels": labels, "inputs": inputs, "decimal": decimal, "header": header, "seed": seed,
-        "device": device,
-    }  # fmt: skip
+    reading, evaluation = Reading(inputs, decimal, header, labels), Evaluation(holdout, test)
+    optimisation = Optimisation(optimiser, step, _name(schedule), batch, epochs, weight_decay, device)
+    architecture = Architecture(
+        hidden=_numbers(hidden, "--hidden"),
+        conv=_numbers(conv, "--conv") or (),
+        activation=_name(activation),
+        start=start,
+        initialisation=_name(initialisation),
+        frozen=_numbers(frozen, "--frozen") or (),
+        scale=not no_scale,
+    )
     with showing_progress() as show, _interrupted_between_steps(show) as progress:
         try:
-            trained = workflow.train(data, target or None, progress=progress, **options)
+            trained = train_with(data, target or None, reading, architecture, optimisation, evaluation, seed, progress)
         except DivergenceError as error:
             if error.result is None or output is None:
                 raise

@@ -13,6 +13,7 @@ from provenet.core.progress import Progress
 from provenet.core.table import Table, find_columns, folded
 from provenet.core.text import listed
 from provenet.core.warn import warn
+from provenet.formats.tables.columns import Columns
 from provenet.formats.tables.idx import is_idx, labels_beside, read_idx
 from provenet.formats.tables.read import is_frame, read_data
 from provenet.numerics.arguments import real_array
@@ -49,7 +50,7 @@ class Examples:
 class Reading:
     """The caller's choices on how data are read. None leaves one open."""
 
-    inputs: Any = None
+    inputs: Columns | None = None
     decimal: str | None = None
     header: bool | None = None
     labels: bool | None = None
@@ -135,7 +136,7 @@ def _from_idx(images: Path, target: Any, labels: bool | None) -> Examples:
     if isinstance(target, list) and len(target) == 1 and isinstance(target[0], str):
         target = target[0]
     if target is None and (target := labels_beside(images)) is None:
-        raise FileFormatError(f"found no labels beside {images}; name their IDX file with --target")
+        raise FileFormatError(f"found no labels beside {images}; name their IDX file as the target")
     y = read_idx(Path(target)) if isinstance(target, str | os.PathLike) else np.asarray(target)
     if labels is None and y.ndim == 1 and y.dtype.kind in "iu":
         labels = True
@@ -214,10 +215,8 @@ def with_guessed_classes(examples: Examples) -> Examples:
     values = np.unique(examples.y)
     if not 2 <= len(values) <= min(_FEW, len(examples) / _ROWS_EACH):
         return examples
-    counting = values[0] == 0 and values[-1] == len(values) - 1
-    if counting:
-        message = f"the target holds only 0 to {len(values) - 1}, taken as classes; for amounts, pass --no-labels"
-    else:
-        message = f"the target holds only {len(values)} whole numbers, taken as amounts; for classes, pass --labels"
-    warn(f"{message} (labels={not counting})")
-    return classified(examples) if counting else examples
+    if values[0] == 0 and values[-1] == len(values) - 1:
+        warn(f"the target holds only 0 to {len(values) - 1}, taken as classes; for amounts, pass `labels=False`")
+        return classified(examples)
+    warn(f"the target holds only {len(values)} whole numbers, taken as amounts; for classes, pass `labels=True`")
+    return examples

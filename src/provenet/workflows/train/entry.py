@@ -1,9 +1,8 @@
 """Data goes in, and a trained network comes out."""
 
 import math
-from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -11,15 +10,12 @@ from provenet.core.errors import ProvenetError
 from provenet.core.options import whole_number
 from provenet.core.progress import Progress, silent
 from provenet.core.warn import warn
-from provenet.learn.optimisers import Rule
-from provenet.learn.training.architectures import for_standardised_data
 from provenet.learn.training.backpropagation import Risk
 from provenet.learn.training.fitting import as_numpy
-from provenet.learn.training.initialisation import generator, initialise
+from provenet.learn.training.initialisation import generator
 from provenet.learn.training.parameters import Parameters
 from provenet.learn.training.planning import products
-from provenet.learn.training.scaling import Scaling, in_raw_units, in_scaled_units, without_constants
-from provenet.network import Activation
+from provenet.learn.training.scaling import Scaling, in_raw_units
 from provenet.network.training_record import TrainingRecord
 from provenet.workflows.pixels import pixel_units
 from provenet.workflows.train.data import (
@@ -31,9 +27,19 @@ from provenet.workflows.train.data import (
     with_targets_in_order,
 )
 from provenet.workflows.train.faults import diagnose
+from provenet.workflows.train.options import (
+    Architecture,
+    Evaluation,
+    Optimisation,
+    Points,
+    Targets,
+    TestData,
+    TrainingOptions,
+    grouped,
+)
 from provenet.workflows.train.rows import overlap_with, record_of, repeats, split
-from provenet.workflows.train.run import Options, Run, run
-from provenet.workflows.train.start import given_network, named, new_network, require_gradients, scalings, with_pixels
+from provenet.workflows.train.run import Run, run
+from provenet.workflows.train.start import first_parameters, given_network, named, new_network, with_pixels
 from provenet.workflows.train.trained import History, Trained, figures
 
 __all__ = ["Trained", "train"]
@@ -43,86 +49,76 @@ _MEASURING_WORK = 1e10
 
 
 def train(
-    x: Any,
-    y: Any = None,
+    x: Points,
+    y: "Targets | None" = None,
     *,
-    hidden: int | Sequence[int] | None = None,
-    conv: int | Sequence[int] = (),
-    activation: str | Activation | None = None,
-    start: Any = None,
-    initialisation: str | None = None,
-    frozen: Iterable[int] = (),
-    optimiser: str | Rule = "adam",
-    step: float | None = None,
-    schedule: str | None = None,
-    batch: int | None = None,
-    epochs: int | None = None,
-    weight_decay: float | None = None,
-    scale: bool = True,
-    holdout: float | None = None,
-    test: Any = None,
-    labels: bool | None = None,
-    inputs: Any = None,
-    decimal: str | None = None,
-    header: bool | None = None,
     seed: int = 0,
-    device: str = "cpu",
     progress: Progress | None = None,
+    **options: Unpack[TrainingOptions],
 ) -> Trained:
     """Fit a network to data, under the square loss for amounts and cross-entropy for classes.
 
-    `x` and `y` are arrays, a table and the name of its target column, or two IDX files. The network has the `hidden`
-    widths, (64, 64) unless given, or is `start`: anything that `load` takes. Part of the rows is held out, and the
-    epoch that does best on them is returned. Its figures are measured, and nothing is proved. Ctrl-C ends the run and
-    returns the best so far; a run that diverges raises `DivergenceError`. docs/training.md describes each option.
+    `x` and `y` are arrays, a table and the name of its target column, or two IDX files. Part of the rows is held out,
+    and the epoch that does best on them is returned. Its figures are measured, and nothing is proved. Ctrl-C ends the
+    run and returns the best so far; a run that diverges raises `DivergenceError`. `seed` fixes the split, the first
+    weights and the batches. The `options` follow, and docs/training.md says how those left out are chosen.
+
+    **Data.** `labels` says whether the target's numbers are classes. In a table, `inputs` picks the input columns,
+    `decimal` is the decimal mark, and `header` says whether the first row holds names.
+
+    **Network.** It has the `hidden` widths, by default (64, 64), after convolutions with the channels `conv`, and the
+    `activation`, by default "relu". Or it is `start`: anything that `load` takes. `initialisation` draws the weights
+    anew, as "he", "lecun", "xavier" or "ntk". The layers that `frozen` numbers from 0 do not train. With
+    `scale=False`, the data are not standardised.
+
+    **Optimisation.** `optimiser` is "adam" (the default), "gd", "sgd", "heavy_ball", "nesterov", "adagrad", "rmsprop"
+    or a `Rule`. `step` is its step size, under the `schedule` "constant" or "cosine". It makes `epochs` passes over
+    the rows, with `batch` of them in each step. `weight_decay` r adds r |w|^2 / 2 to the loss. `device` is "cpu" (the
+    default), "cuda", "cuda:N" or "mps".
+
+    **Evaluation.** `holdout` is the share of the rows that is held out, by default 0.2 and at most 5,000 rows. `test`
+    is a pair (x, y), a table or an IDX file, and is used only to measure.
 
     >>> x = np.linspace(-100, 100, 200)
     >>> fitted = train(x, 5 + abs(x), hidden=(16,), epochs=200)
     >>> fitted.held_out["r2"].lower > 0.999, fitted.held_out["r2"].basis, fitted([-50.0]).round()
     (True, 'measured', array([[55.]]))
     """
-    progress = progress or silent
-    options = Options(optimiser, step, schedule, batch, epochs, weight_decay, device)
+    return train_with(x, y, *grouped(options), seed, progress or silent)
+
+
+def train_with(
+    x: Points,
+    y: "Targets | None",
+    reading: Reading,
+    architecture: Architecture,
+    optimisation: Optimisation,
+    evaluation: Evaluation,
+    seed: int,
+    progress: Progress,
+) -> Trained:
     # Apart, so that the held-out rows do not depend on the architecture.
     splitting, drawing, shuffling = generator(whole_number(seed, "seed", least=0)).spawn(3)
-    if start is not None and (hidden is not None or np.size(conv) or activation is not None):
-        raise ProvenetError("a network to start from brings its own layers, so leave out hidden, conv and activation")
-
-    reading = Reading(inputs, decimal, header, labels)
     examples = read_examples(x, y, reading, progress)
-    if labels is None:
+    if reading.labels is None:
         examples = with_guessed_classes(examples)
-    if start is None:
-        net = new_network(examples, hidden, conv, activation)
+    if architecture.start is None:
+        net = new_network(examples, architecture)
     else:
-        net, examples = given_network(start, examples)
-    keeps_weights = start is not None and initialisation is None
-    frozen = tuple(frozen) if isinstance(frozen, Iterable) else (frozen,)
-    earlier = net.training if keeps_weights else None
+        net, examples = given_network(architecture.start, examples)
+    earlier = net.training if architecture.keeps_weights else None
     tested = None
-    if test is not None:
-        tested = _test_examples(test, examples, reading, progress)
+    if evaluation.test is not None:
+        tested = _test_examples(evaluation.test, examples, reading, progress)
         tested = _new_rows(with_pixels(tested, pixel_units(examples)), examples, earlier)
     progress("Holding out rows")
-    training, held_out = split(examples, holdout, splitting, earlier)
+    training, held_out = split(examples, evaluation.holdout, splitting, earlier)
     record = record_of(training, held_out, earlier)
 
     progress("Scaling the data")
-    layout = Parameters(net, frozen=frozen)
-    require_gradients(layout)
-    units = scalings(layout, training, keeps_weights) if scale else (None, None)
-    if keeps_weights:
-        net = in_scaled_units(net, *units)
-    else:
-        net = (
-            for_standardised_data(net, drawing)
-            if initialisation is None
-            else initialise(net, initialisation, seed=drawing)
-        )
-        net = without_constants(net, *units) if start is None else net
-    parameters = Parameters(net, frozen=frozen, parameterisation="ntk" if initialisation == "ntk" else "standard")
+    parameters, units = first_parameters(net, architecture, training, drawing)
     judge = None if held_out is None else _risk(parameters, held_out, *units)
-    outcome = run(_risk(parameters, training, *units), judge, options, shuffling, progress)
+    outcome = run(_risk(parameters, training, *units), judge, optimisation, shuffling, progress)
 
     net = named(in_raw_units(parameters.network(as_numpy(outcome.fit.w)), *units), examples)
     net = replace(net, training=record)
@@ -143,11 +139,11 @@ def train(
         settings={**outcome.settings, "seed": int(seed)},
         **measured,
     )
-    diagnose(result, outcome, training, scaled=units[0] is not None, keeps_weights=keeps_weights)
+    diagnose(result, outcome, training, scaled=units[0] is not None, keeps_weights=architecture.keeps_weights)
     return result
 
 
-def _test_examples(test: Any, like: Examples, reading: Reading, progress: Progress) -> Examples:
+def _test_examples(test: TestData, like: Examples, reading: Reading, progress: Progress) -> Examples:
     """`test` is a pair (x, y), a table with the same columns, or an IDX file with its labels beside it."""
     plain = Reading(labels=like.classes is not None)
     if isinstance(test, tuple | list):
@@ -172,8 +168,7 @@ def _new_rows(tested: Examples, examples: Examples, earlier: TrainingRecord | No
         return tested
     where = "are in the training data" + ", or may have been in that of the network to start from" * bool(earlier)
     left = "are left out of the test" if new.any() else "none is left to test on"
-    message = f"{len(new) - new.sum():,} of the {len(new):,} test rows {where}, and {left}"
-    warn(message)
+    warn(f"{len(new) - new.sum():,} of the {len(new):,} test rows {where}, and {left}")
     return tested.take(new) if new.any() else None
 
 

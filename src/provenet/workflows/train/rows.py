@@ -78,7 +78,7 @@ def record_of(training: Examples, held_out: Examples | None, earlier: TrainingRe
 
 
 def split(
-    examples: Examples, holdout: Any, random: np.random.Generator, earlier: TrainingRecord | None = None
+    examples: Examples, holdout: float | None, random: np.random.Generator, earlier: TrainingRecord | None = None
 ) -> tuple[Examples, Examples | None]:
     """The rows to train on, and those held out. Each class gives its share, and keeps at least one row.
 

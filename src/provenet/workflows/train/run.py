@@ -9,60 +9,26 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from provenet.core.errors import LimitError, ProvenetError
-from provenet.core.options import whole_number
+from provenet.core.errors import ProvenetError
 from provenet.core.progress import Progress
 from provenet.core.table import TABLE_CELLS
 from provenet.core.warn import warn
-from provenet.learn.optimisers import Rule, not_negative, positive
+from provenet.learn.optimisers import Rule
+from provenet.learn.theory.guarantees import Guarantee
 from provenet.learn.theory.objectives import Objective, is_linear
 from provenet.learn.theory.theorems import GAP, guarantee
 from provenet.learn.training import planning
 from provenet.learn.training.backpropagation import Risk
 from provenet.learn.training.fitting import Fit, Plan, fit
 from provenet.numerics.array_types import Floats
-from provenet.numerics.devices.device import read_device
+from provenet.workflows.train.options import Optimisation
 from provenet.workflows.train.start import is_convolutional
 
 _INSTALL = "install it with pip install 'provenet[torch]'"
 # Below this many multiplications in a batch, waking BLAS's threads costs more than they save.
 _THREADED_WORK = 3e7
-_MOST_EPOCHS = 10_000_000
 # The singular values behind a theorem's step size are worth this many multiplications.
 _THEOREM_WORK = 1e11
-
-
-@dataclass(frozen=True)
-class Options:
-    """The caller's choices, checked before any data is read. None leaves a choice open."""
-
-    optimiser: Any
-    step: Any
-    schedule: str | None
-    batch: int | None
-    epochs: int | None
-    weight_decay: float | None
-    device: Any
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.optimiser, Rule):
-            object.__setattr__(self, "optimiser", planning.rule_name(self.optimiser))
-        elif self.step is not None or self.schedule is not None:
-            raise ProvenetError("an optimiser that is given as a rule brings its own step size and schedule")
-        if self.step is not None:
-            positive(self.step, "the step size")
-        if self.schedule not in (None, "constant", "cosine"):
-            raise ProvenetError(f"the schedule is constant or cosine, not {self.schedule!r}")
-        for name in ("batch", "epochs"):
-            if getattr(self, name) is not None:
-                object.__setattr__(self, name, whole_number(getattr(self, name), name, least=1))
-        if (self.epochs or 0) > _MOST_EPOCHS:
-            raise LimitError(f"the limit is {_MOST_EPOCHS:,} epochs, as the history keeps the losses of each")
-        if self.optimiser == "gd" and self.batch is not None:
-            raise ProvenetError("gd takes all rows in each step; for mini-batches, choose the optimiser sgd")
-        if self.weight_decay is not None:
-            object.__setattr__(self, "weight_decay", not_negative(self.weight_decay, "the weight decay"))
-        object.__setattr__(self, "device", read_device(self.device, float64=False).name)
 
 
 @dataclass(frozen=True)
@@ -76,14 +42,15 @@ class Run:
 
 
 def run(
-    training: Risk, held_out: Risk | None, options: Options, random: np.random.Generator, progress: Progress
+    training: Risk, held_out: Risk | None, options: Optimisation, random: np.random.Generator, progress: Progress
 ) -> Run:
     parameters, points, name = training.parameters, training.points, options.optimiser
     batch = points if name == "gd" else min(options.batch or planning.default_batch(points), points)
     epochs = options.epochs or planning.default_epochs(parameters, points, batch)
     schedule = options.schedule or ("cosine" if options.step is None and name != "gd" else "constant")
+    device = str(options.device)
     promise = _promise(training, options) if name == "gd" and schedule == "constant" else None
-    risk, judge, w = _on_device(training, held_out, options.device)
+    risk, judge, w = _on_device(training, held_out, device)
 
     threads = 1 if isinstance(risk, Risk) and batch * planning.products(parameters) < _THREADED_WORK else None
     with threadpool_limits(threads, "blas"):
@@ -110,7 +77,7 @@ def run(
         "batch": batch,
         "epochs": epochs,
         "weight_decay": plan.ridge,
-        "device": options.device,
+        "device": device,
         "arithmetic": "NumPy in float64" if isinstance(risk, Risk) else "PyTorch in float32",
     }
     if promise is None or not (gaps := promise.bounds(len(outcome.training) - 1)).keys() & {GAP}:
@@ -128,7 +95,7 @@ def _better(plan: Plan, first: Fit, other_plan: Plan, attempt: Callable[[], Fit]
     return plan, replace(first, ending="interrupted") if other.ending == "interrupted" else first
 
 
-def _promise(risk: Risk, options: Options) -> Any:
+def _promise(risk: Risk, options: Optimisation) -> Guarantee | None:
     """The strongest theorem on gradient descent whose hypotheses hold, if the network is linear in its parameters."""
     features = risk.parameters.start.layers[-1].inputs + 1
     small = (
@@ -151,8 +118,7 @@ def _on_device(training: Risk, held_out: Risk | None, device: str) -> tuple[Any,
     if device == "cpu" and not convolutional:
         return training, held_out, w
     if find_spec("torch") is None:
-        message = f"without PyTorch, convolutions train several times slower; {_INSTALL}"
-        warn(message)
+        warn(f"without PyTorch, convolutions train several times slower; {_INSTALL}")
         return training, held_out, w
     from provenet.learn.training.torch_risk import TorchRisk, find_device
 

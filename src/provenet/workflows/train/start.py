@@ -10,23 +10,25 @@ from provenet.core.errors import LimitError, ProvenetError
 from provenet.core.options import whole_number
 from provenet.core.table import TABLE_CELLS
 from provenet.core.warn import warn
-from provenet.formats.model_files import as_stored
-from provenet.learn.training.architectures import architecture
+from provenet.formats.model_files import Model, as_stored
+from provenet.learn.training.architectures import architecture, for_standardised_data
+from provenet.learn.training.initialisation import initialise
 from provenet.learn.training.parameters import Parameters
-from provenet.learn.training.scaling import Scaling
+from provenet.learn.training.scaling import Scaling, in_scaled_units, without_constants
 from provenet.network import Conv, MaxPool, Network
 from provenet.network.activations import as_activation, shape_of
 from provenet.workflows.pixels import Units, converted, pixel_units, units_text
 from provenet.workflows.robustness.classes import before_sigmoid, own_classes
 from provenet.workflows.train.data import Examples, matched, with_targets_in_order
+from provenet.workflows.train.options import Architecture
 
 # Adam in float64 keeps about a dozen vectors of this length.
 TRAINED_SIZE = 20_000_000
 _MANY_CLASSES = 100
 
 
-def new_network(examples: Examples, hidden: Any, conv: Any, activation: Any) -> Network:
-    channels, shape = _sizes(conv, "conv"), examples.shape
+def new_network(examples: Examples, options: Architecture) -> Network:
+    hidden, channels, shape = options.hidden, _sizes(options.conv, "conv"), examples.shape
     widths = _sizes(((128,) if channels else (64, 64)) if hidden is None else hidden, "hidden")
     if channels and len(shape) < 3:
         # A bare image, or a row taken as a signal, has one channel.
@@ -45,11 +47,11 @@ def new_network(examples: Examples, hidden: Any, conv: Any, activation: Any) -> 
         raise LimitError(f"{outputs:,} outputs at {len(examples):,} rows are past the limit of {TABLE_CELLS:,} values")
     if not channels:
         _require_size(sum((a + 1) * b for a, b in zip([examples.x.shape[1], *widths], [*widths, outputs], strict=True)))
-    sigma = as_activation("relu" if activation is None else activation)
+    sigma = as_activation("relu" if options.activation is None else options.activation)
     return architecture(shape, channels, widths, outputs, sigma)
 
 
-def given_network(start: Any, examples: Examples) -> tuple[Network, Examples]:
+def given_network(start: Model, examples: Examples) -> tuple[Network, Examples]:
     """The network in `start`, and the examples in its units and in the order of its names."""
     net = as_stored(start, _module_input_shape(start, examples.shape)).network
     examples = with_targets_in_order(matched(examples, net.input_names, None), net.output_names)
@@ -65,7 +67,7 @@ def given_network(start: Any, examples: Examples) -> tuple[Network, Examples]:
     examples = with_pixels(examples, net.training.pixels if net.training else None)
     wanted = len(examples.classes) if examples.classes else examples.y.shape[1]
     if net.outputs != wanted and not (examples.classes and (net.outputs, wanted) == (1, 2)):
-        what = "classes" if examples.classes else "target(s); if the target holds classes, pass --labels"
+        what = "classes" if examples.classes else "target(s); if the target holds classes, pass `labels=True`"
         raise ProvenetError(f"the network has {net.outputs:,} output(s), but {examples.source} has {wanted:,} {what}")
     # The proof and the caveats spoke of the old weights.
     return replace(net, proof=None, caveats=(), parts_box=None), examples
@@ -76,8 +78,7 @@ def with_pixels(examples: Examples, units: Units | None) -> Examples:
     if units is None or (found := pixel_units(examples)) in (None, units):
         return examples
     assert found is not None
-    message = f"the pixels of {examples.source} are scaled to run {units_text(units)}, as in training"
-    warn(message)
+    warn(f"the pixels of {examples.source} are scaled to run {units_text(units)}, as in training")
     return converted(examples, found, units)
 
 
@@ -90,7 +91,23 @@ def named(net: Network, examples: Examples) -> Network:
     )
 
 
-def scalings(parameters: Parameters, examples: Examples, given: bool) -> tuple[Scaling | None, Scaling | None]:
+def first_parameters(
+    net: Network, options: Architecture, training: Examples, random: np.random.Generator
+) -> tuple[Parameters, tuple[Scaling | None, Scaling | None]]:
+    """The first weights, and the scalings of the inputs and the targets that they are for."""
+    frozen = tuple(options.frozen) if isinstance(options.frozen, Iterable) else (options.frozen,)
+    layout, scheme = Parameters(net, frozen=frozen), options.initialisation
+    _require_gradients(layout)
+    units = _scalings(layout, training, options.keeps_weights) if options.scale else (None, None)
+    if options.keeps_weights:
+        net = in_scaled_units(net, *units)
+    else:
+        net = for_standardised_data(net, random) if scheme is None else initialise(net, scheme, seed=random)
+        net = without_constants(net, *units) if options.start is None else net
+    return Parameters(net, frozen=frozen, parameterisation="ntk" if scheme == "ntk" else "standard"), units
+
+
+def _scalings(parameters: Parameters, examples: Examples, given: bool) -> tuple[Scaling | None, Scaling | None]:
     """How to standardise inputs and targets. A side is left alone if folding would break a sharing or a freeze."""
     net, blocks = parameters.start, parameters.blocks
     tied = {position[0] for positions in net.shared for position in positions}
@@ -113,7 +130,7 @@ def is_convolutional(net: Network) -> bool:
     return any(not isinstance(layer, MaxPool) and isinstance(layer.weight, Conv) for layer in net.layers)
 
 
-def require_gradients(parameters: Parameters) -> None:
+def _require_gradients(parameters: Parameters) -> None:
     if not parameters.size:
         raise ProvenetError("every layer is frozen, so there is nothing to train")
     _require_size(parameters.size)
