@@ -29,7 +29,7 @@ _SECONDS_BETWEEN_COUNTS = 1.0
 def connected(address: str) -> Iterator[Any]:
     """A client of the scheduler at this address."""
     if find_spec("distributed") is None:
-        raise ProvenetError("--scheduler needs Dask; install it with pip install 'provenet[cluster]'")
+        raise ProvenetError("a cluster needs Dask; install it with pip install 'provenet[cluster]'")
     from distributed import Client
 
     # Dask logs a traceback for what the command says in one line.
@@ -108,7 +108,7 @@ class DaskWorkers(Workers):
                 raise ProvenetError(f"the scheduler at {self._address} has no workers left")
         return max(1, self._threads)
 
-    def room(self) -> int:
+    def capacity(self) -> int:
         return self.slots()
 
     def submit(self, job: Job) -> Future[Any]:

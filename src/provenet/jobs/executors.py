@@ -14,7 +14,7 @@ from provenet.jobs.worker import ABANDONED, Job, packed
 
 _MOST_DEATHS = 3
 # An executor that does not tell its size may span many machines.
-_ROOM_IF_UNKNOWN = 64
+_CAPACITY_IF_UNKNOWN = 64
 
 
 class Loss(NamedTuple):
@@ -38,9 +38,9 @@ class Workers:
         """How many jobs run at once."""
         return self._size or available_cores()
 
-    def room(self) -> int:
+    def capacity(self) -> int:
         """How many jobs may be under way. Each holds its own copy of a network."""
-        return self._size or _ROOM_IF_UNKNOWN
+        return self._size or _CAPACITY_IF_UNKNOWN
 
     def submit(self, job: Job) -> Future[Any]:
         content = packed(job, self._run, max(1, available_cores() // self.slots()))
@@ -72,7 +72,6 @@ class Workers:
         if not isinstance(self._executor, ProcessPoolExecutor):
             raise ProvenetError(f"the executor is broken: {error}") from error
         if self._substitute is None:
-            message = "a worker died, which broke the process pool; the remaining jobs run in new processes"
-            warn(message)
+            warn("a worker died, which broke the process pool; the remaining jobs run in new processes")
             self._substitute = LocalPool(self.slots())
         return self._substitute

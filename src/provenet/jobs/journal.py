@@ -34,8 +34,7 @@ def fingerprint(*parts: Any) -> str:
 
 def tell_of_resuming(reused: int, total: int, *, stale: bool) -> None:
     if reused:
-        message = f"resuming an unfinished run: {reused:,} of {total:,} results are reused (--fresh would start anew)"
-        warn(message)
+        warn(f"resuming an unfinished run: {reused:,} of {total:,} results are reused (`fresh=True` would start anew)")
     if stale:
         which = "the other results of that run" if reused else "the results of an unfinished run"
         warn(f"{which} are not reused, since their inputs or options changed")

@@ -68,7 +68,7 @@ class LocalPool(Executor):
         except BrokenExecutor as broken:
             error = broken
         except OSError as cause:
-            raise ProvenetError(f"cannot start a worker: {cause.strerror or cause}; use fewer --jobs") from cause
+            raise ProvenetError(f"cannot start a worker: {cause.strerror or cause}; run fewer jobs at once") from cause
         if isinstance(error, BrokenExecutor):
             with self._lock:
                 self._workers.pop(thread).shutdown()

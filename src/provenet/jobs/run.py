@@ -15,7 +15,7 @@ from provenet.core.progress import Progress
 from provenet.jobs.cluster import DaskWorkers
 from provenet.jobs.executors import Workers
 from provenet.jobs.worker import Failure, Job, attempt
-from provenet.numerics.devices.device import read_device
+from provenet.numerics.devices.device import DeviceName, read_device
 
 Key = TypeVar("Key")
 
@@ -58,7 +58,7 @@ def workers_of(executor: Executor | None) -> Workers | None:
     return Workers(executor)
 
 
-def device_of_workers(device: Any, workers: Workers | None) -> str:
+def device_of_workers(device: DeviceName | None, workers: Workers | None) -> str:
     """The device's full name. It must be there where the jobs run, and need not be here."""
     if workers is None or device is None or (isinstance(device, str) and device == "cpu"):
         return read_device(device).name
@@ -86,7 +86,7 @@ def run_jobs(
     running: dict[Future[Any], _Ticket[Key]] = {}
     try:
         while deadline.remaining > 0:
-            while len(running) < workers.room():
+            while len(running) < workers.capacity():
                 if running and any(ticket.alone for ticket in (*running.values(), *again)):
                     break
                 if (ticket := again.popleft() if again else next(new, None)) is None:
@@ -116,7 +116,7 @@ def run_jobs(
         workers.close(running)
 
 
-def _device_name(device: Any, progress: Progress) -> str:
+def _device_name(device: DeviceName, progress: Progress) -> str:
     return read_device(device).name
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from provenet.core.atomic import replacing
 from provenet.core.errors import ProvenetError
-from provenet.formats.vnnlib.results import Cells, journal_of, result_row
 from provenet.jobs.journal import Journal, set_aside, tell_of_resuming, writing
+from provenet.jobs.rows import Cells, journal_of, result_row
 
 
 class ResultTable:

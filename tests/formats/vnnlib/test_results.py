@@ -7,7 +7,8 @@ import pytest
 
 from provenet.core.errors import FileFormatError
 from provenet.core.verdict import Verdict
-from provenet.formats.vnnlib.results import exact_decimal, require_results_table_path, result_row, result_text
+from provenet.formats.vnnlib.results import exact_decimal, result_text
+from provenet.jobs.rows import require_results_table_path, result_row
 
 
 def test_every_float_and_decimal_reads_back_as_the_same_number():
