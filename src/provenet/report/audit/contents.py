@@ -76,7 +76,7 @@ def facts(subject: Subject) -> list[tuple[str, str]]:
 def notes(results: Results) -> list[str]:
     """What the reader must know before trusting a number."""
     subject = results.subject
-    found = list(dict.fromkeys([*subject.notes, *subject.stages.assumptions]))
+    found = list(dict.fromkeys([*subject.notes, *subject.assumptions]))
     if subject.outside and subject.examples is not None:
         x = subject.examples.x
         low, high = format_outward(x.min(), x.max(), 4)

@@ -68,7 +68,7 @@ def lipschitz_section(results: Results) -> Section:
 def regions_section(results: Results) -> Section:
     section, view = Section("regions", "Linear regions"), results.view
     # The only curved activation that has regions is a final one, which they set aside.
-    squashed = not results.subject.stages.piecewise_linear
+    squashed = not results.subject.graph.piecewise_linear
     meaning = f"On each, no neuron switches and the network{' before its final activation' * squashed} is affine."
     if results.region_count is not None:
         count = f"{results.region_count:,}"

@@ -87,5 +87,6 @@ def _render(results: Results, with_images: bool, reword: Callable[[str], str]) -
         examples=drawn("robustness", images.examples) if with_images else [],
         results=results,
         bases=_BASES,
+        reword=reword,
         version=__version__,
     )
