@@ -24,8 +24,8 @@ import numpy as np
 from scipy.spatial import Delaunay
 
 from provenet.construct import mesh
+from provenet.construct.claims.kinds import claim_of
 from provenet.construct.max_min import network as max_min
-from provenet.construct.mesh.trace import from_trace
 from provenet.workflows.build.from_mesh import build_from_mesh
 
 
@@ -64,7 +64,7 @@ def row(network, cells, building, checking):
 def measure(build):
     mesh.interpolate_mesh([0, 1], [[0, 1]], [0, 1])  # loads the compiled loops
     network, building = timed(build)
-    return row(network, len(from_trace(network.proof.trace).cells), building, timed(lambda: mesh.derive(network))[1])
+    return row(network, len(claim_of(network).mesh.cells), building, timed(lambda: claim_of(network).check())[1])
 
 
 def of_arrays(make, *arguments):
@@ -84,7 +84,7 @@ def of_pieces(nodes, dimension):
         plane = inverse @ values[cell]
         pieces.append((plane[:-1], plane[-1], -inverse[:-1].T, inverse[-1]))
     network, building = timed(lambda: max_min.from_pieces(pieces, [(0, 1)] * dimension))
-    return row(network, len(pieces), building, timed(lambda: max_min.derive(network))[1])
+    return row(network, len(pieces), building, timed(lambda: claim_of(network).check())[1])
 
 
 def of_command(steps, first_run):

@@ -61,7 +61,7 @@ def test_a_formula_may_start_with_a_minus(run, formula):
         ("'sinn(x)' --on x=0:1", "did you mean sin"),
         ("x*y --on x=0:1", "give it a range"),
         ("x", "--on x=0:1"),
-        ("x --on 0:1", "--on x=0:1"),
+        ("x*y --on 0:1 --on 0:1", "--on x=0:1"),
         ("x --on x=0:1 --on x=0:2", "two ranges"),
         ("1/x --on x=-1:1", "at x = 0"),
         ("'log(x)' --on x=0:1", "at x = 0"),

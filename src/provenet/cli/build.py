@@ -1,19 +1,16 @@
 """`provenet build`: a formula, a table or a mesh becomes a network."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any, cast
 
 import typer
 from typer import Option
 
 from provenet.cli.options import HeaderOption
-from provenet.cli.summary import print_lines, summary_json, summary_lines
+from provenet.cli.summary import claim_json, print_lines
 from provenet.cli.terminal import JsonFlag, print_json, showing_progress
 from provenet.core.atomic import require_apart
 from provenet.core.errors import ProvenetError
-
-if TYPE_CHECKING:
-    from provenet.network import Network
 
 _Text = str | None
 _METHODS = "Formula: auto, shallow, spline, grid, taylor, analytic, cached. Table: mesh, lipschitz, shallow, pieces."
@@ -60,6 +57,7 @@ def build(
     as_json: JsonFlag = False,
 ) -> None:
     """Build a network from a formula, a table or a mesh, with a proved error."""
+    from provenet.construct.claims.kinds import claim_of
     from provenet.formats.model_files import require_model_path, save
     from provenet.workflows.build import sources as workflow
 
@@ -67,14 +65,6 @@ def build(
     source = source[1:] if source.startswith(" -") else source
     kind = workflow.source_kind(source, has_ranges=bool(on), has_target=bool(target))
     is_formula = kind == "formula"
-    options: dict[str, Any] = {
-        "on": _ranges(on or []) if on or is_formula else None,
-        "side": side and side.lower(),
-        "precision": precision and precision.lower(),
-        "tol": tol, "method": method, "max_depth": max_depth, "target": target, "inputs": inputs, "decimal": decimal,
-        "shape": shape, "lipschitz": lipschitz, "envelopes": envelopes, "labels": labels, "activation": activation,
-        "header": header,
-    }  # fmt: skip
     if output is not None:
         require_model_path(output)
     elif dense:
@@ -85,8 +75,14 @@ def build(
         require_plot_path(plot)
     require_apart([output, plot], [] if is_formula else [source])
     with showing_progress() as progress:
-        built = workflow.build(source, progress=progress, **options)
-        lines, summary = summary_lines(built.network, built.error), summary_json(built.network, built.error)
+        built = workflow.build(
+            source, on or None, tol, target=target, method=method, max_depth=max_depth, inputs=inputs, decimal=decimal,
+            side=cast(Any, side and side.lower()), precision=cast(Any, precision and precision.lower()), header=header,
+            labels=labels, shape=shape, lipschitz=lipschitz, envelopes=envelopes, activation=activation,
+            progress=progress,
+        )  # fmt: skip
+        claim = claim_of(built.network)
+        lines, summary = claim.summary + claim.lines(built.error), claim_json(claim, built.error)
         if is_formula and built.pieces is not None:
             fewest = built.asymptotic_pieces
             lines.append(("pieces", f"{built.pieces:,}" + (f" (asymptotic minimum {fewest:,.1f})" if fewest else "")))
@@ -102,35 +98,13 @@ def build(
             lines.append(("wrote", f"{output} ({form})"))
             summary["file"] = {"path": str(output), "form": form}
         if plot is not None:
+            from provenet.report.build.plot import plot_claim
+
             progress(f"Drawing {plot}")
-            _draw(built.network, plot)
+            plot_claim(claim, plot)
             lines.append(("drew", str(plot)))
             summary["plot"] = str(plot)
     if as_json:
         print_json(summary)
     else:
         print_lines(lines if output else [*lines, ("wrote", "nothing; add -o f.onnx to keep the network")])
-
-
-def _draw(network: "Network", path: Path) -> None:
-    from provenet.report.build import formula as build_plot
-    from provenet.report.build import mesh as mesh_plot
-    from provenet.report.build import table as table_plot
-
-    assert network.proof is not None
-    drawers = {None: build_plot.plot_build, "theorem": build_plot.plot_build, "mesh": mesh_plot.plot_mesh}
-    drawers.get(network.proof.trace.get("kind"), table_plot.plot_table)(network, path)
-
-
-def _ranges(options: list[str]) -> dict[str, str]:
-    if not options:
-        raise ProvenetError("give each variable of the formula a range, as in --on x=0:1 --on y=-pi:pi")
-    ranges: dict[str, str] = {}
-    for option in options:
-        name, equals, ends = option.partition("=")
-        if not equals or "=" in ends:
-            raise ProvenetError(f"--on takes one variable and its range, as in --on x=0:1, not {option!r}")
-        if name.strip() in ranges:
-            raise ProvenetError(f"{name.strip()} has two ranges")
-        ranges[name.strip()] = ends
-    return ranges

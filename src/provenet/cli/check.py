@@ -2,18 +2,16 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from provenet.cli.jobs import DeviceOption
 from provenet.cli.options import DecimalOption, HeaderOption
-from provenet.cli.summary import box_text, network_json, print_lines, proved_lines, summary_json
+from provenet.cli.summary import claim_json, network_json, print_lines
 from provenet.cli.terminal import JsonFlag, print_json, showing_progress
 from provenet.core.certificate import certificate_to_json
 from provenet.core.errors import CheckError, ProvenetError
-
-_LISTED_COORDINATES = 6
 
 
 def check(
@@ -47,9 +45,7 @@ def check(
     if table is None and (decimal is not None or header is not None):
         raise ProvenetError("--decimal and --header go with a table, as in: provenet check f.onnx table.csv")
     if formula is not None and table is None:
-        _against_formula(
-            model, formula.strip(), on, {"gap": gap, "tol": tol, "timeout": timeout, "device": device}, as_json
-        )
+        _against_formula(model, formula.strip(), on, gap, tol, timeout, device, as_json)
     elif on or tol is not None or device.strip().lower() != "cpu":
         raise ProvenetError(
             "--on, --tol and --device go with a formula, as in: provenet check model.onnx 'x^2' --on x=0:1"
@@ -61,7 +57,7 @@ def check(
 def _against_certificate(
     model: Path, table: str | None, decimal: str | None, header: bool | None, as_json: bool
 ) -> None:
-    from provenet.construct.tables.record import is_from_table
+    from provenet.construct.claims.kinds import claim_of
     from provenet.formats.model_files import read_model
     from provenet.workflows.check.recheck import recheck
 
@@ -74,44 +70,51 @@ def _against_certificate(
         if as_json:
             print_json({"holds": False, "reason": str(failure), "network": network_json(stored.network), "error": None})
         raise typer.Exit(1) from None
+    claim = claim_of(stored.network)
     if as_json:
-        print_json({"holds": True, **summary_json(stored.network, error)})
+        print_json({"holds": True, **claim_json(claim, error)})
     else:
         verdict = "passed: the bound follows from the weights"
         if table is not None:
             verdict += f" and the rows of {table}"
-        elif is_from_table(stored.network):
+        elif claim.is_from_table:
             verdict += " and the rows in the file; name a table too, to see if they are its rows"
-        print_lines([*proved_lines(stored.network, error), ("check", verdict)])
+        print_lines([*claim.lines(error), ("check", verdict)])
 
 
-def _against_formula(model: Path, formula: str, on: list[str] | None, options: dict[str, Any], as_json: bool) -> None:
-    from provenet.core.printing import format_down, format_exact, format_up
+def _against_formula(
+    model: Path,
+    formula: str,
+    on: list[str] | None,
+    gap: float,
+    tol: float | None,
+    timeout: float,
+    device: str,
+    as_json: bool,
+) -> None:
+    from provenet.construct.claims.wording import attained_lines, box_and_size
+    from provenet.core.printing import format_exact, format_up
     from provenet.core.text import shortened
     from provenet.formats.model_files import load
     from provenet.numerics.devices.device import read_device
     from provenet.workflows.check.distance import check
 
-    read_device(options["device"])
+    read_device(device)
     network = load(model)
     with showing_progress() as progress:
-        error = check(network, formula, on, progress=progress, **options)
-    assert error.domain is not None and error.witness is not None
-    tol, bounded = options["tol"], error.upper < float("inf")
+        error = check(network, formula, on, gap=gap, tol=tol, timeout=timeout, device=device, progress=progress)
+    bounded = error.upper < float("inf")
     holds = tol is None or error.upper <= tol
     if as_json:
         stated = certificate_to_json(error) | {"upper": error.upper if bounded else None}
         print_json({"network": network_json(network), "error": stated} | ({} if tol is None else {"holds": holds}))
     else:
-        place = [f"{name} = {x!r}" for name, x in zip(error.domain.names, error.witness, strict=True)]
-        more = " and more (see --json)" * (len(place) > _LISTED_COORDINATES)
         upper = format_up(error.upper, 4) if bounded else "infinity"
         lines = [
             ("formula", shortened(formula, 200)),
-            ("box", box_text(error.domain)),
-            ("network", f"depth {network.depth:,}, width {network.width:,}, size {network.size:,}"),
+            *box_and_size(network, error),
             ("error", f"<= {upper}, proved on the whole box for the weights in exact arithmetic"),
-            ("", f">= {format_down(error.lower, 4)}, attained at {', '.join(place[:_LISTED_COORDINATES])}{more}"),
+            *attained_lines(error, 4),
             *(("caveat", caveat) for caveat in error.assumptions),
         ]
         if tol is not None:

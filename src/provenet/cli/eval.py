@@ -12,6 +12,7 @@ from provenet.cli.jobs import DeviceOption
 from provenet.cli.options import DecimalOption, HeaderOption
 from provenet.cli.terminal import JsonFlag, showing_progress
 from provenet.core.atomic import require_apart
+from provenet.core.box import numbered_names
 from provenet.core.errors import ProvenetError
 from provenet.core.progress import Progress
 from provenet.core.warn import warn
@@ -43,6 +44,7 @@ def evaluate(
     """
     import numpy as np
 
+    from provenet.construct.claims.kinds import claim_of
     from provenet.formats.model_files import read_model, trusted_network
     from provenet.formats.tables.read import read_points
     from provenet.formats.tables.write import require_table_path, write_rows, write_table
@@ -63,12 +65,12 @@ def evaluate(
         if not (finite := np.isfinite(y).all(axis=1)).all():
             raise ProvenetError(f"{points}, row {rows[int(finite.argmin())]}: the network overflows at this point")
 
-        columns, values = list(network.output_names or _numbered("output", network.outputs)), y
+        columns, values = list(network.output_names or numbered_names("output", network.outputs)), y
         if with_inputs:
-            columns = [*(network.input_names or _numbered("input", network.inputs)), *columns]
+            columns = [*(network.input_names or numbered_names("input", network.inputs)), *columns]
             values = np.hstack([x, y])
         names, labels = columns, None
-        if network.proof is not None and network.proof.trace.get("kind") == "classifier":
+        if network.proof is not None and claim_of(network).classifies:
             names, labels = [*columns, "class"], [columns[k - network.outputs] for k in y.argmax(axis=1).tolist()]
         if output is not None:
             write_table(output, names, values, progress, labels)
@@ -114,16 +116,12 @@ def _count_outside(network: "Network", x: "Floats", rows: Sequence[int]) -> int 
             f"the error bound does not apply; the first is row {rows[point]}, with {box.names[side]} = "
             f"{float(x[point, side])!r} outside [{box.lower[side]!r}, {box.upper[side]!r}]"
         )
-    if network.proof is not None and network.proof.trace.get("kind") == "mesh":
-        from provenet.construct.mesh.locate import outside_cells
+    if network.proof is not None:
+        from provenet.construct.claims.kinds import claim_of
 
-        if len(strays := (outside_cells(network.proof, x) & ~beyond.any(axis=1)).nonzero()[0]):
+        if len(strays := (claim_of(network).outside_domain(x) & ~beyond.any(axis=1)).nonzero()[0]):
             warn(
                 f"{len(strays):,} of {len(x):,} points {'lies' if len(strays) == 1 else 'lie'} in the box but outside "
                 f"the mesh, where nothing is interpolated; the first is row {rows[strays[0]]}"
             )
     return count
-
-
-def _numbered(stem: str, count: int) -> list[str]:
-    return [stem] if count == 1 else [f"{stem}{index + 1}" for index in range(count)]

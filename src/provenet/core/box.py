@@ -48,6 +48,14 @@ Range = str | Iterable[str | SupportsFloat]
 Ranges = Box | Mapping[Any, Range] | Range | Iterable[Range]
 
 
+def numbered_names(stem: str, count: int) -> tuple[str, ...]:
+    """
+    >>> numbered_names("x", 1), numbered_names("y", 2)
+    (('x',), ('y1', 'y2'))
+    """
+    return (stem,) if count == 1 else tuple(f"{stem}{number + 1}" for number in range(count))
+
+
 def box_to_json(box: Box) -> dict[str, Any]:
     return {"names": list(box.names), "lower": list(box.lower), "upper": list(box.upper)}
 

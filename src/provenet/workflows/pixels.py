@@ -7,7 +7,7 @@ import numpy as np
 
 from provenet.core.errors import ProvenetError
 from provenet.core.printing import format_exact
-from provenet.formula.inputs import read_side
+from provenet.formula.ranges import read_side
 from provenet.learn.training.affine_maps import chunks
 from provenet.network import Network
 from provenet.numerics.environment import working_precision

@@ -17,7 +17,7 @@ from provenet.core.options import finite_number, whole_number
 from provenet.core.progress import Progress, silent
 from provenet.core.warn import warn
 from provenet.formats.model_files import Model, as_network
-from provenet.formula.inputs import read_side
+from provenet.formula.ranges import read_side
 from provenet.network import Layer, Network
 from provenet.network.points import as_batch
 from provenet.network.pooling import MaxPool

@@ -12,7 +12,7 @@ from provenet.construct.max_min import network as max_min
 from provenet.construct.max_min import pieces as max_min_pieces
 from provenet.construct.max_min import polytopes as max_min_polytopes
 from provenet.construct.max_min import sets as max_min_sets
-from provenet.construct.max_min.network import derive, from_pieces
+from provenet.construct.max_min.network import MaxMinClaim, from_pieces
 from provenet.network import evaluate_exactly
 from provenet.network.evaluate.by_layers import evaluate_by_layers
 
@@ -26,6 +26,10 @@ NOTCH = [
     ([1, -1], 1, [[-1, 0], [1, -2]], [0, -1]),
     ([-1, -1], 1, [[1, 0], [-1, -2]], [0, -1]),
 ]
+
+
+def derive(network):
+    return MaxMinClaim(network).check()
 
 
 def simplicial_pieces(rng, dimension, nodes):
@@ -111,10 +115,11 @@ def test_pieces_that_were_rounded_to_six_digits():
         ([], (0, 1), "no piece has any volume"),
         (None, (0, 1), "must be a list"),
         ([([1], 0)], (0, 1), r"piece 0 .* must be \(w, c, A, b\)"),
-        ([([1, 2], 0, [], [])], (0, 1), "need length 1"),
+        ([([1, 2], 0, [], [])], "x=0:1", "need length 1"),
         ([([1], np.nan, [], [])], (0, 1), "finite"),
         ([(["1"], 0, [], [])], (0, 1), "real numbers"),
-        (KINK, (1, 0), "from low to high"),
+        (KINK, (1, 0), "reversed"),
+        (KINK, (1, 1), "from low to high"),
         (KINK, (0, np.inf), "finite"),
         (KINK, [(0, 1)] * 7, "limit for pieces is 6"),
     ],

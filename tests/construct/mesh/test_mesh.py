@@ -6,8 +6,7 @@ from construct.sample_meshes import grid, ragged, worst_error
 from scipy.spatial import Delaunay
 
 from provenet import LimitError, ProvenetError, ProvenetWarning
-from provenet.construct.mesh import interpolate_mesh, neighbours, trace
-from provenet.construct.mesh.locate import outside_cells
+from provenet.construct.mesh import claim, interpolate_mesh, neighbours
 from provenet.core import limits, mesh
 from provenet.network.evaluate.by_layers import evaluate_by_layers
 
@@ -92,11 +91,11 @@ def test_holes_have_the_least_value_and_inputs_are_clipped_to_the_box():
 def test_points_in_holes_are_told_from_those_in_cells():
     rng = np.random.default_rng(0)
     points, cells = ragged(rng, 2, 40)
-    proof, whole = interpolate_mesh(points, cells, points).proof, Delaunay(points)
+    located, whole = claim.MeshClaim(interpolate_mesh(points, cells, points)), Delaunay(points)
     kept = np.append([set(cell) in map(set, cells) for cell in whole.simplices], False)
     samples = rng.uniform(-0.1, 1.1, (3000, 2))
-    assert np.array_equal(outside_cells(proof, samples), ~kept[whole.find_simplex(samples)])
-    assert not outside_cells(proof, points[cells[:, :2]].mean(axis=1)).any()
+    assert np.array_equal(located.outside_domain(samples), ~kept[whole.find_simplex(samples)])
+    assert not located.outside_domain(points[cells[:, :2]].mean(axis=1)).any()
 
 
 def test_each_cell_may_have_nodes_of_its_own():
@@ -179,7 +178,7 @@ def test_bad_arrays_get_one_clear_error(points, cells, values, message):
 
 
 @pytest.mark.parametrize(
-    ("module", "limit"), [(mesh, "CELLS"), (limits, "NETWORK_SIZE"), (trace, "BYTES"), (neighbours, "PAIRS")]
+    ("module", "limit"), [(mesh, "CELLS"), (limits, "NETWORK_SIZE"), (claim, "BYTES"), (neighbours, "PAIRS")]
 )
 def test_limits(monkeypatch, module, limit):
     monkeypatch.setattr(module, limit, 1)

@@ -9,8 +9,9 @@ import pytest
 from construct.sample_meshes import grid, ragged, worst_error
 
 import provenet as pn
-from provenet.construct.mesh import derive, interpolate_mesh
-from provenet.construct.mesh.trace import from_trace, to_trace
+from provenet.construct.claims.kinds import claim_of
+from provenet.construct.mesh import interpolate_mesh
+from provenet.construct.mesh.claim import MeshClaim
 from provenet.construct.mesh.wiring import layers_of, tents_of
 from provenet.network import Layer
 from provenet.network.evaluate.by_layers import evaluate_by_layers
@@ -25,10 +26,14 @@ def network():
 
 
 def spoiled(network, **changes):
-    mesh = from_trace(network.proof.trace)
+    mesh = claim_of(network).mesh
     tents = tents_of(mesh, network)
     changed = {name: change(getattr(tents, name)) for name, change in changes.items()}
     return replace(network, layers=layers_of(mesh, replace(tents, **changed)))
+
+
+def derive(network):
+    return MeshClaim(network).check()
 
 
 def with_proof(network, **changes):
@@ -104,15 +109,15 @@ def test_no_change_to_one_parameter_keeps_the_certificate(network):
                 bound = derive(altered).upper
             except pn.CheckError:
                 continue
-            mesh = from_trace(network.proof.trace)
+            mesh = claim_of(network).mesh
             assert worst_error(altered, mesh.points, mesh.cells, mesh.values, rng, 40, 0) <= bound
 
 
 def test_a_proof_about_other_data_is_of_no_use(network):
-    mesh = from_trace(network.proof.trace)
+    mesh = claim_of(network).mesh
     values = mesh.values.copy()
     values[0] += 0.01
-    derived = derive(with_proof(network, trace=to_trace(replace(mesh, values=values))))
+    derived = derive(MeshClaim.save(network, network.certificate, replace(mesh, values=values)))
     assert derived.upper >= 0.01
     assert derived.quantity != network.certificate.quantity
 

@@ -10,8 +10,8 @@ from construct.smooth.truth import LINE, SQUARE
 import provenet as pn
 from provenet import construct
 from provenet.cli import main
+from provenet.construct.smooth.claim import prover
 from provenet.construct.smooth.recipe import recipe_from_json, recipe_to_json
-from provenet.construct.smooth.replay import _PROOFS
 from provenet.construct.target import read_target
 from provenet.network import Layer
 
@@ -84,7 +84,7 @@ def test_a_recipe_that_is_altered_with_its_weights_proves_less(name):
     array.flat[1] += 100 * network.certificate.upper
     recipe = replace(recipe, arrays=dict(recipe.arrays) | {key: array})
     f = read_target(network.proof.trace["formula"], network.certificate.domain)
-    layers = _PROOFS[recipe.method](f, recipe, print).network.layers
+    layers = prover(recipe.method)(f, recipe, print).network.layers
     with pytest.raises(pn.CheckError, match=r"is below|no bound"):
         pn.check(retraced(replace(network, layers=layers), **recipe_to_json(recipe)))
 
@@ -157,8 +157,8 @@ def test_a_tolerance_past_float64_is_refused_with_one_that_works(method, options
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: pn.build("x", LINE, 0.1, method="grid", side="above"), "--side does not apply to the method grid"),
-        (lambda: pn.build("x", LINE, 0.1, method="taylor", activation="tanh"), "--activation does not apply"),
+        (lambda: pn.build("x", LINE, 0.1, method="grid", side="above"), "`side=` does not apply to the method grid"),
+        (lambda: pn.build("x", LINE, 0.1, method="taylor", activation="tanh"), "`activation=` does not apply"),
         (lambda: pn.build("x", LINE, 0.1, method="tailor"), "one of auto, shallow"),
         (lambda: pn.build("x", method="grid"), "give each variable a range"),
         (lambda: pn.build("x", LINE, -1, method="spline"), "positive finite"),

@@ -166,7 +166,7 @@ def test_monotone_takes_the_direction_of_the_rows():
 @pytest.mark.parametrize(
     ("x", "y", "shape", "words"),
     [
-        ([0, 1, 2, 1], [0, 1, 0, 2], None, r"0\.5 to row 1 \(1, 1\) and row 3 \(1, 2\) at once; --tol 0\.5"),
+        ([0, 1, 2, 1], [0, 1, 0, 2], None, r"0\.5 to row 1 \(1, 1\) and row 3 \(1, 2\) at once; `tol=0\.5"),
         ([0, 1, 2, 3], [0, 3, 2, 1], "increasing", r"no increasing function .* 1 to row 1 \(1, 3\) and row 3"),
         ([0, 1, 2, 3], [0, 3, 2, 0], "convex", r"1\.5 to row 0 \(0, 0\), row 1 \(1, 3\) and row 3"),
     ],

@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 import provenet as pn
+from provenet.construct.claims.claim import pack, unpack
 from provenet.construct.tables import arrays, pieces
 from provenet.construct.tables.hinge_sum import HingeSum
-from provenet.construct.tables.record import pack, unpack
 from provenet.formats.stored import weights_hash
 from provenet.network import Layer
 

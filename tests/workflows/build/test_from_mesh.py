@@ -9,8 +9,8 @@ import pytest
 from construct.sample_meshes import grid, worst_error
 
 from provenet import DomainError, FileFormatError, ProvenetError, ProvenetWarning
-from provenet.construct.mesh import derive, interpolate_mesh
-from provenet.construct.mesh.trace import from_trace
+from provenet.construct.claims.kinds import claim_of
+from provenet.construct.mesh import interpolate_mesh
 from provenet.formats.meshes.files import mesh_formats
 from provenet.network.evaluate.by_layers import evaluate_by_layers
 from provenet.report.build.mesh import plot_mesh
@@ -30,7 +30,7 @@ def at(network, *point):
 
 
 def volume(network):
-    mesh = from_trace(network.proof.trace)
+    mesh = claim_of(network).mesh
     edges = mesh.points[mesh.cells[:, 1:]] - mesh.points[mesh.cells[:, :1]]
     return np.abs(np.linalg.det(edges)).sum() / [1, 2, 6][mesh.dimension - 1]
 
@@ -49,8 +49,8 @@ def test_reference_meshes_against_barycentric_interpolation(data, name):
     cells = next(cells for kind, cells in source.cells_dict.items() if kind.startswith("tri" if d == 2 else "tet"))
     seen = worst_error(network, source.points[:, :d], cells[:, : d + 1], values, rng, count=200, exactly=1)
     assert seen <= Fraction(network.certificate.upper) < 1e-10
-    assert smooth.size <= (17 if d == 2 else 26) * len(from_trace(smooth.proof.trace).cells)
-    assert derive(smooth) == smooth.certificate
+    assert smooth.size <= (17 if d == 2 else 26) * len(claim_of(smooth).mesh.cells)
+    assert claim_of(smooth).check() == smooth.certificate
 
 
 def test_what_counts_as_a_mesh(tmp_path):
@@ -74,7 +74,7 @@ def test_fields_vectors_and_formulas():
 @pytest.mark.parametrize(
     ("mesh", "target", "message"),
     [
-        (square(u=range(4), v=range(4)), None, "--target: .* have 'u', 'v'"),
+        (square(u=range(4), v=range(4)), None, "`target=`: .* have 'u', 'v'"),
         (square(u=range(4)), "e", "no field 'e': .* have 'u'"),
         (square(u=range(4)), "wind speed", "no field 'wind speed': .* have 'u'"),
         (square(ab=range(4), AB=range(4)), "Ab", "could be any of the fields"),
@@ -199,7 +199,7 @@ def test_missing_files(tmp_path):
 @pytest.mark.parametrize("dimension", [1, 2, 3, 4])
 def test_plots(tmp_path, dimension):
     points, cells = grid(*[2 if dimension < 4 else 1] * dimension)
-    plot_mesh(interpolate_mesh(points, cells, np.cos(points[:, :2])), tmp_path / "mesh.svg")
+    plot_mesh(claim_of(interpolate_mesh(points, cells, np.cos(points[:, :2]))), tmp_path / "mesh.svg")
     assert "Proved error" in (tmp_path / "mesh.svg").read_text(encoding="utf-8")
 
 

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from flint import arb, fmpq
 
-from provenet.core.box import Box
+from provenet.core.box import Box, Ranges, numbered_names
 from provenet.core.errors import ProvenetError
 from provenet.core.options import finite_number
+from provenet.formula.ranges import read_input_ranges
 from provenet.network.network import Network
 from provenet.numerics.arguments import real_array
 from provenet.numerics.array_types import Floats
@@ -58,12 +59,7 @@ def checked_network(network: Any) -> Network:
     return network
 
 
-def checked_box(on: Any, inputs: int) -> Box:
-    """A Box, from a Box, one (low, high) pair for all inputs, or one for each."""
-    if isinstance(on, Box) and len(on) == inputs:
-        return on
-    ends = np.zeros(0) if on is None or isinstance(on, Box) else real_array(on, "the box").astype(np.float64)
-    if ends.shape not in ((2,), (1, 2), (inputs, 2)):
-        raise ProvenetError(f"the box needs one (low, high) pair for all inputs, or one for each of the {inputs}")
-    lower, upper = np.broadcast_to(ends, (inputs, 2)).T.tolist()
-    return Box(tuple(lower), tuple(upper), tuple(f"x{index + 1}" for index in range(inputs)))
+def checked_box(on: Ranges, inputs: Network | int) -> Box:
+    """The box for a network's inputs, or for so many unnamed ones."""
+    count, names = (inputs.inputs, inputs.input_names) if isinstance(inputs, Network) else (inputs, None)
+    return read_input_ranges(on, names or numbered_names("x", count), named=not isinstance(on, Box) or bool(names))[0]

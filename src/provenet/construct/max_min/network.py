@@ -4,44 +4,40 @@ import hashlib
 import math
 import numbers
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from provenet.construct.max_min.pieces import Rows, exact_pieces, read_box, read_rows
+from provenet.construct.claims.claim import Claim
+from provenet.construct.max_min.pieces import Rows, exact_pieces, first_dimension, listed_pieces, read_box, read_rows
 from provenet.construct.max_min.polytopes import values_at
 from provenet.construct.max_min.sets import Lattice, Members, Piece
-from provenet.core.box import Box
+from provenet.core.box import Box, Ranges
 from provenet.core.certificate import Certificate
-from provenet.core.errors import CheckError, FileFormatError, ProvenetError
+from provenet.core.errors import CheckError, ProvenetError
 from provenet.core.progress import Progress, silent
-from provenet.core.proof import Proof
 from provenet.network import Layer, Network
 from provenet.network.calculus.extrema import extrema, extrema_rounding
 from provenet.network.calculus.matrices import require_within_limits, selection
 from provenet.numerics.environment import proof_arithmetic
 from provenet.numerics.rounding import SAFETY, TINY, down, exact, gamma, nearest, up
 
-__all__ = ["derive", "from_pieces"]
-
-_VERSION = 1
 _ROUNDED_PIECES = 2.0**-40
 
 
 @proof_arithmetic()
 def from_pieces(
     pieces: Iterable[Sequence[Any]],
-    on: Any,
+    on: Ranges,
     *,
     tol: float | None = None,
     progress: Progress | None = None,
 ) -> Network:
     """The ReLU network max_j min_{i in s_j} g_i that equals the given pieces, with its proof.
 
-    A piece (w, c, A, b) is the function w.x + c on the convex region A x <= b. Within the box `on`, a list of ranges or
-    a mapping from names to ranges, the regions should fill a convex set and the function be continuous. `tol` is the
+    A piece (w, c, A, b) is the function w.x + c on the convex region A x <= b. Within the box `on`, whose ranges are in
+    the order of w, the regions should fill a convex set and the function be continuous. `tol` is the
     mismatch to accept between pieces whose numbers were rounded; by default, a little more than float64 explains.
 
     The certificate covers each region's part of the box, and includes that mismatch and the rounding.
@@ -54,7 +50,8 @@ def from_pieces(
     if tol is not None and not (isinstance(tol, numbers.Real) and 0 <= tol < math.inf):
         raise ProvenetError(f"tol must be a finite number of at least 0, not {tol!r}")
     progress = progress or silent
-    box = read_box(on)
+    pieces = listed_pieces(pieces)
+    box = read_box(on, first_dimension(pieces))
     rows = read_rows(pieces, len(box))
     regions = exact_pieces(rows, box, progress)
     if tol is None:
@@ -64,38 +61,29 @@ def from_pieces(
     sets = lattice.find_sets()
     network, certificate = _realise(lattice, sets, rows, box)
     summary = [["pieces", f"{len(regions):,}, as the maximum of {len(sets):,} minim{'um' if len(sets) == 1 else 'a'}"]]
-    trace = {"kind": "pieces", "version": _VERSION, "summary": summary, "pieces": rows, "slack": float(tol)}
-    return replace(network, proof=Proof(certificate, "float64", {**trace, "sets": [list(s) for s in sets]}))
+    entries = {"pieces": rows, "slack": float(tol), "sets": [list(members) for members in sets]}
+    return MaxMinClaim._saved(network, certificate, summary, entries)
 
 
-def derive(network: Network, progress: Progress | None = None) -> Certificate:
-    """The certificate that follows from the pieces in the proof of a network of `from_pieces`.
+class MaxMinClaim(Claim):
+    kind = "pieces"
 
-    Raises `CheckError` if the weights are not those of the proof. They are exact rationals rounded once, so they are
-    the same on every machine.
-    """
-    proof, progress = network.proof, progress or silent
-    if proof is None or proof.precision != "float64":
-        raise CheckError("the proof of a network of pieces is one for float64")
-    try:
-        if proof.trace["version"] > _VERSION:
-            raise FileFormatError(f"the proof has version {proof.trace['version']}, which needs a newer provenet")
-        box, stored = read_box(proof.certificate.domain), map(np.array, proof.trace["pieces"])
+    def _derive(self, progress: Progress) -> Certificate:
+        """The weights are exact rationals rounded once, so they are the same on every machine."""
+        box, stored = read_box(self.proof.certificate.domain), map(np.array, self._trace["pieces"])
         rows = read_rows(((r[0, :-1], r[0, -1], -r[1:, :-1], r[1:, -1]) for r in stored), len(box))
-        lattice = Lattice(exact_pieces(rows, box, progress), abs(float(proof.trace["slack"])), progress)
-        sets = [tuple(members) for members in proof.trace["sets"]]
+        lattice = Lattice(exact_pieces(rows, box, progress), abs(float(self._trace["slack"])), progress)
+        sets = [tuple(members) for members in self._trace["sets"]]
         # True would be piece 1 in a list, but part of a mask in an array.
         known = all(type(i) is int and 0 <= i < len(lattice.pieces) for members in sets for i in members)
         if not (known and all(sets)):
             raise CheckError("the sets of the proof name pieces that it does not have")
         expected, certificate = _realise(lattice, sets, rows, box)
-    except (CheckError, FileFormatError):
-        raise
-    except (ArithmeticError, LookupError, TypeError, ValueError) as error:
-        raise CheckError("the pieces that are stored with the proof are damaged") from error
-    if network.layers != expected.layers or network.input_names != box.names:
-        raise CheckError("the weights or the inputs are not those that the proof is about")
-    return certificate
+        self._require_layers(expected.layers)
+        return certificate
+
+    def _gives_its_names(self) -> bool:
+        return not self.network.output_names
 
 
 def _realise(lattice: Lattice, sets: list[Members], rows: list[Rows], box: Box) -> tuple[Network, Certificate]:

@@ -1,16 +1,18 @@
 """Pieces and their box as callers give them, checked and turned into exact regions."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator
+from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
 
 from provenet.construct.max_min.polytopes import cut, whole_box
 from provenet.construct.max_min.sets import Piece
-from provenet.core.box import Box
+from provenet.core.box import Box, Ranges
 from provenet.core.errors import LimitError, ProvenetError
 from provenet.core.mesh import MAGNITUDE, coordinate_names
 from provenet.core.progress import Progress
+from provenet.formula.ranges import listed_ranges, read_input_ranges
 from provenet.numerics.array_types import Floats
 from provenet.numerics.rounding import exact
 
@@ -22,26 +24,41 @@ SIDES = 1_000
 Rows = list[list[float]]
 
 
-def read_box(on: Any) -> Box:
-    if isinstance(on, Box):
-        on = dict(zip(on.names, zip(on.lower, on.upper, strict=True), strict=True))
-    ends = _numbers(list(on.values()) if isinstance(on, Mapping) else on, "the box")
-    ends = ends.reshape(1, 2) if ends.shape == (2,) else ends
-    if ends.ndim != 2 or ends.shape[1] != 2 or not len(ends) or not (ends[:, 0] < ends[:, 1]).all():
-        raise ProvenetError('give each input a range from low to high, as in on={"x": (0, 1), "y": (-1, 1)}')
-    if len(ends) > DIMENSIONS:
-        raise LimitError(f"there are {len(ends):,} inputs; the limit for pieces is {DIMENSIONS}")
-    names = tuple(map(str, on)) if isinstance(on, Mapping) else coordinate_names(len(ends))
-    return Box(tuple(ends[:, 0].tolist()), tuple(ends[:, 1].tolist()), names)
+def read_box(on: Ranges | None, inputs: int = 1) -> Box:
+    """A lone range without a name serves all the `inputs`."""
+    on = list(on) if isinstance(on, Iterator) else on
+    sides = listed_ranges(on)
+    count = inputs if [name for name, _ in sides] == [None] else len(sides)
+    if count > DIMENSIONS:
+        raise LimitError(f"there are {count:,} inputs; the limit for pieces is {DIMENSIONS}")
+    # Nothing but the ranges gives the order of the columns of w, so names never reorder them.
+    names = [name or axis for (name, _), axis in zip(cycle(sides), coordinate_names(count))]
+    box = read_input_ranges(on, names, named=False)[0]
+    _numbers([box.lower, box.upper], "the box")
+    if not np.less(box.lower, box.upper).all():
+        raise ProvenetError("give each input a range from low to high, not a single point")
+    return box
 
 
-def read_rows(pieces: Any, d: int) -> list[Rows]:
+def first_dimension(pieces: list[Any]) -> int:
+    """The length of the first piece's w. A malformed piece is left to `read_rows`."""
+    try:
+        return max(1, int(np.size(pieces[0][0])))
+    except (LookupError, TypeError, ValueError):
+        return 1
+
+
+def listed_pieces(pieces: Iterable[Any]) -> list[Any]:
     if not isinstance(pieces, Iterable):
         raise ProvenetError("the pieces must be a list of (w, c, A, b), each meaning w.x + c where A x <= b")
+    if len(given := list(islice(pieces, PIECES + 1))) > PIECES:
+        raise LimitError(f"there are more than the limit of {PIECES:,} pieces; use a mesh")
+    return given
+
+
+def read_rows(pieces: Iterable[Any], d: int) -> list[Rows]:
     result = []
-    for number, piece in enumerate(pieces):
-        if number >= PIECES:
-            raise LimitError(f"there are more than the limit of {PIECES:,} pieces; use a mesh")
+    for number, piece in enumerate(listed_pieces(pieces)):
         name = f"piece {number} (counted from 0)"
         if not (isinstance(piece, list | tuple) and len(piece) == 4):
             raise ProvenetError(f"{name} must be (w, c, A, b), meaning w.x + c where A x <= b")

@@ -1,6 +1,5 @@
 """The piecewise-linear interpolant on a simplicial mesh as a ReLU network. docs/meshes.md has the proof."""
 
-from provenet.construct.mesh.certify import derive
 from provenet.construct.mesh.interpolate import interpolate_mesh
 
-__all__ = ["derive", "interpolate_mesh"]
+__all__ = ["interpolate_mesh"]

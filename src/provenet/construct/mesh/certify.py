@@ -5,6 +5,7 @@ its excess above. The tents of all other cells are exactly 0, as are all but one
 the colours is within the larger of the two bounds. The cells need not fit together for this.
 """
 
+import hashlib
 from typing import NamedTuple
 
 import numpy as np
@@ -12,18 +13,18 @@ import numpy as np
 from provenet.construct.mesh.neighbours import REACH, Neighbours, colours_clash
 from provenet.construct.mesh.pairs import excess
 from provenet.construct.mesh.tents import Geometry, OwnCell, geometry, noise, own_cell
-from provenet.construct.mesh.trace import fingerprint, from_trace
 from provenet.construct.mesh.wiring import FIXED_LAYERS, tents_of
 from provenet.core.box import Box
 from provenet.core.certificate import Certificate
 from provenet.core.errors import CheckError
 from provenet.core.mesh import Mesh, coordinate_names
-from provenet.core.progress import Progress, silent
+from provenet.core.progress import Progress
 from provenet.network import Network
 from provenet.network.calculus.extrema import extrema_rounding
 from provenet.numerics.array_types import Floats
 from provenet.numerics.rounding import SAFETY, TINY, gamma
 
+STORED_TYPES = {"points": "<f8", "cells": "<i4", "values": "<f8"}
 # A certificate states this much more than was proved, so that it still follows where the proof rounds differently.
 _HEADROOM = 1.125
 # Up to this multiple of a tent's own rounding error, its excess is called rounding; the rest is a jump in the data.
@@ -36,23 +37,6 @@ class Bounds(NamedTuple):
     approximation: float
     rounding: float
     worst_cell: int
-
-
-def derive(network: Network, progress: Progress | None = None) -> Certificate:
-    """The certificate that follows from the weights of a network of `interpolate_mesh` and the mesh in its proof.
-
-    Raises `CheckError` if the weights are not of the form that the proof is about. Weights of that form which compute
-    something else give a larger bound.
-    """
-    proof = network.proof
-    if proof is None or proof.precision != "float64":
-        raise CheckError("the proof of a mesh network is one for float64")
-    mesh = from_trace(proof.trace)
-    bounds = prove(mesh, network, Neighbours(mesh), progress or silent)
-    derived = state(mesh, network, bounds, proof.certificate)
-    if derived.domain != proof.certificate.domain:
-        raise CheckError("the box of the certificate is not the one around its mesh")
-    return derived
 
 
 def prove(mesh: Mesh, network: Network, neighbours: Neighbours, progress: Progress) -> Bounds:
@@ -107,6 +91,12 @@ def state(mesh: Mesh, network: Network, bounds: Bounds, stated: Certificate | No
         approximation=parts[0],
         rounding=parts[1],
     )
+
+
+def fingerprint(mesh: Mesh) -> str:
+    """What ties a certificate to one mesh and one field."""
+    contents = (getattr(mesh, name).astype(kind).tobytes() for name, kind in STORED_TYPES.items())
+    return hashlib.sha256(b"".join(contents)).hexdigest()[:32]
 
 
 def _is_moderate(g: Geometry, rounding: Floats) -> bool:

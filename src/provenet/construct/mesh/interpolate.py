@@ -1,23 +1,21 @@
 """Choose the tents of a mesh, wire them, and prove the result."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from provenet.construct.mesh import pairs
 from provenet.construct.mesh.certify import prove, state, stays_local
+from provenet.construct.mesh.claim import MeshClaim, require_storable
 from provenet.construct.mesh.neighbours import REACH, Neighbours, colour
 from provenet.construct.mesh.tents import Tents, fit, geometry, noise, own_cell
-from provenet.construct.mesh.trace import require_storable, to_trace
 from provenet.construct.mesh.wiring import layers_of, parameters_at_most
 from provenet.core import limits
 from provenet.core.errors import LimitError, ProvenetError
 from provenet.core.mesh import Mesh, checked_mesh, coordinate_names, numbered
 from provenet.core.printing import format_up
 from provenet.core.progress import Progress, silent
-from provenet.core.proof import Proof
 from provenet.core.warn import warn
 from provenet.network import Network
 from provenet.numerics.environment import proof_arithmetic
@@ -73,7 +71,7 @@ def interpolate(mesh: Mesh, names: Sequence[str] | None, progress: Progress) -> 
             f"the proved error is as large as {format_up(certificate.upper)}, because "
             f"{numbered('cell', mesh.origins[bounds.worst_cell])} is very thin or the values change abruptly beside it"
         )
-    return replace(network, proof=Proof(certificate, "float64", to_trace(mesh)))
+    return MeshClaim.save(network, certificate, mesh)
 
 
 def _pitch(mesh: Mesh, tents: Tents, neighbours: Neighbours, progress: Progress) -> None:

@@ -4,8 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from provenet.construct.mesh.neighbours import Neighbours
-from provenet.construct.mesh.trace import from_trace
-from provenet.core.proof import Proof
+from provenet.core.mesh import Mesh
 from provenet.numerics.array_types import Floats
 
 # In barycentric coordinates: a point that was meant to lie on the boundary is not reported.
@@ -13,9 +12,8 @@ _SLACK = 1e-6
 _POINTS_AT_ONCE = 2048
 
 
-def outside_cells(proof: Proof, points: Floats) -> NDArray[np.bool_]:
-    """Whether each point lies clearly outside all cells of the mesh in a proof."""
-    mesh = from_trace(proof.trace)
+def outside_cells(mesh: Mesh, points: Floats) -> NDArray[np.bool_]:
+    """Whether each point lies clearly outside all cells."""
     corners, neighbours = mesh.points[mesh.cells], Neighbours(mesh)
     inverses = np.linalg.inv(corners[:, 1:] - corners[:, :1])
     outside = np.ones(len(points), bool)

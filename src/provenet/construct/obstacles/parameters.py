@@ -11,7 +11,7 @@ from provenet.core.box import Box
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError
 from provenet.core.options import finite_number, whole_number
-from provenet.formula.inputs import read_ranges
+from provenet.formula.ranges import read_ranges
 from provenet.network import Activation, MaxPool, Network
 from provenet.network.activations import RELU, as_activation
 from provenet.numerics.environment import proof_arithmetic, working_precision

@@ -10,7 +10,7 @@ from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError
 from provenet.core.options import whole_number
 from provenet.formats.model_files import as_network
-from provenet.formula.inputs import read_side
+from provenet.formula.ranges import read_side
 from provenet.network import Network
 from provenet.network.calculus.lowering import without_pooling
 from provenet.numerics.environment import proof_arithmetic, working_precision

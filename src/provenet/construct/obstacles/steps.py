@@ -4,8 +4,8 @@ import numpy as np
 from flint import arb
 
 from provenet.analyze.bounds import curves
+from provenet.construct.claims.recorded import with_certificate
 from provenet.construct.obstacles.parameters import unit_cube
-from provenet.construct.record import with_certificate
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError
 from provenet.core.options import finite_number, whole_number

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from provenet.construct.record import with_certificate
+from provenet.construct.claims.recorded import with_certificate
 from provenet.construct.ridge.greedy import select
 from provenet.construct.ridge.mean_square import Uniform, mean_square_error
 from provenet.construct.ridge.moments import analyse

@@ -5,13 +5,13 @@ exact or correctly rounded arithmetic alone, and bounds their error. `check` cal
 weights that `prove` makes of a recipe must never change; its bounds may get sharper.
 """
 
-import base64
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from provenet.construct.claims.claim import pack, unpack
 from provenet.core.errors import LimitError
 from provenet.network.network import Network
 from provenet.numerics.array_types import Floats
@@ -48,19 +48,13 @@ def require_storable(array: Floats) -> None:
 def recipe_to_json(recipe: Recipe) -> dict[str, Any]:
     for array in recipe.arrays.values():
         require_storable(array)
-    arrays = {
-        name: {"shape": list(array.shape), "data": base64.b64encode(array.astype("<f8").tobytes()).decode("ascii")}
-        for name, array in recipe.arrays.items()
-    }
+    arrays = {name: {"shape": list(array.shape), "data": pack(array)} for name, array in recipe.arrays.items()}
     return {"method": recipe.method, "settings": dict(recipe.settings), "arrays": arrays}
 
 
 def recipe_from_json(data: Mapping[str, Any]) -> Recipe:
     """Malformed data raises KeyError, TypeError or ValueError."""
-    arrays = {
-        name: np.frombuffer(base64.b64decode(array["data"], validate=True), "<f8").reshape(array["shape"])
-        for name, array in data["arrays"].items()
-    }
+    arrays = {name: unpack(array["data"]).reshape(array["shape"]) for name, array in data["arrays"].items()}
     if not all((np.abs(array) < _LARGEST).all() for array in arrays.values()):
         raise ValueError("a stored number is out of range")
     return Recipe(str(data["method"]), dict(data["settings"]), arrays)

@@ -1,23 +1,19 @@
 """From a proved recipe to a network that carries its certificate."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
-from provenet.construct.smooth.recipe import Proved, Recipe, recipe_to_json
+from provenet.construct.smooth.recipe import Proved, Recipe
 from provenet.construct.target import Target
 from provenet.core.certificate import Certificate
 from provenet.core.errors import ProvenetError, ToleranceError
 from provenet.core.printing import format_down, format_exact, format_up
-from provenet.core.proof import Proof
 from provenet.core.text import shortened
 from provenet.network.activations import shape_of
 from provenet.network.evaluate.by_layers import evaluate_by_layers
 from provenet.network.network import Network
 from provenet.numerics.rounding import SAFETY
-
-KIND, VERSION = "theorem", 1
 
 # A certificate states more than was proved, so that it still follows where the libraries round differently.
 HEADROOM = 1 + 2.0**-6
@@ -46,6 +42,9 @@ def summary(target: Target, proved: Proved) -> list[list[str]]:
 
 
 def certified(target: Target, recipe: Recipe, proved: Proved) -> Network:
+    # The claim derives its certificate with this module's functions.
+    from provenet.construct.smooth.claim import TheoremClaim
+
     approximation, rounding = stated_parts(proved)
     if math.isinf(rounding):
         raise ToleranceError("the numbers in this network are too large for any bound on its rounding error")
@@ -59,24 +58,7 @@ def certified(target: Target, recipe: Recipe, proved: Proved) -> Network:
         if target.basis == "assumed":
             raise ProvenetError(f"the function is not as smooth as stated: {found} that would follow")
         raise RuntimeError(f"{found}; this is a fault in provenet")
-    trace = {
-        "kind": KIND,
-        "version": VERSION,
-        "summary": summary(target, proved),
-        "formula": None if target.expression is None else target.name,
-        "side": None,
-        **recipe_to_json(recipe),
-    }
-    names, outputs = target.box.names, proved.network.outputs
-    stem = "f"
-    while any(name.lower().rstrip("0123456789") == stem for name in names):
-        stem += "_"
-    return replace(
-        proved.network,
-        input_names=names,
-        output_names=(stem,) if outputs == 1 else tuple(f"{stem}{number + 1}" for number in range(outputs)),
-        proof=Proof(certificate, "float64", trace),
-    )
+    return TheoremClaim.save(target, recipe, proved, certificate)
 
 
 def state(

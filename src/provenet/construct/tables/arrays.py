@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from provenet.construct.tables import classifier, lipschitz, pieces, shallow
+from provenet.core.box import numbered_names
 from provenet.core.errors import ProvenetError
+from provenet.core.progress import silent
 from provenet.core.table import Data
 from provenet.network import Network
 from provenet.numerics.arguments import real_array
@@ -26,7 +28,7 @@ def fit_pieces(x: ArrayLike, y: ArrayLike, tol: float, *, shape: str | Iterable[
     >>> net.width, net.certificate.upper <= 0.1
     (3, True)
     """
-    return pieces.fit(_rows(x, y), tol, shape, _quiet)
+    return pieces.fit(_rows(x, y), tol, shape, silent)
 
 
 @proof_arithmetic()
@@ -42,7 +44,7 @@ def reconstruct_lipschitz(
     >>> net([1.0]).round(9).ravel(), net.certificate.basis
     (array([1.5, 1. , 2. ]), 'assumed')
     """
-    return lipschitz.reconstruct(_rows(x, y), constant, envelopes, _quiet)
+    return lipschitz.reconstruct(_rows(x, y), constant, envelopes, silent)
 
 
 @proof_arithmetic()
@@ -62,9 +64,8 @@ def robust_classifier(x: ArrayLike, labels: ArrayLike) -> tuple[Network, float]:
         raise ProvenetError("the labels must be a list of numbers or a list of texts") from error
     if given.shape[1:] not in ((), (1,)) or any(label is None or label != label for label in classes.tolist()):
         raise ProvenetError("each row needs one label, and NaN or None is none")
-    network = classifier.classify(_rows(x, indices, tuple(map(str, classes.tolist()))), _quiet)
-    assert network.proof is not None
-    return network, network.proof.trace["radius"][0]
+    network = classifier.classify(_rows(x, indices, tuple(map(str, classes.tolist()))), silent)
+    return network, classifier.ClassifierClaim(network).radius.lower
 
 
 @proof_arithmetic()
@@ -75,14 +76,15 @@ def interpolate_shallow(x: ArrayLike, y: ArrayLike, *, activation: str = "relu")
     >>> net.width, net.certificate.upper < 1e-11
     (3, True)
     """
-    return shallow.interpolate(_rows(x, y), activation, _quiet)
+    return shallow.interpolate(_rows(x, y), activation, silent)
 
 
 def _rows(x: ArrayLike, y: ArrayLike, classes: tuple[str, ...] | None = None) -> Data:
     inputs, targets = _matrix(x, "x"), _matrix(y, "y")
     if len(inputs) != len(targets):
         raise ProvenetError(f"there are {len(inputs):,} rows of inputs but {len(targets):,} of targets")
-    return Data("the data", inputs, _names("x", inputs), targets, _names("y", targets), classes, range(len(inputs)))
+    input_names, target_names = numbered_names("x", inputs.shape[1]), numbered_names("y", targets.shape[1])
+    return Data("the data", inputs, input_names, targets, target_names, classes, range(len(inputs)))
 
 
 def _matrix(values: Any, name: str) -> Floats:
@@ -92,11 +94,3 @@ def _matrix(values: Any, name: str) -> Floats:
     if array.ndim not in (1, 2) or array.size == 0:
         raise ProvenetError(f"{name} must have shape (rows,) or (rows, columns), and some rows; not {array.shape}")
     return array.astype(np.float64).reshape(len(array), -1)
-
-
-def _names(stem: str, values: Floats) -> tuple[str, ...]:
-    return (stem,) if values.shape[1] == 1 else tuple(f"{stem}{k + 1}" for k in range(values.shape[1]))
-
-
-def _quiet(activity: str) -> None:
-    """These functions report no progress; `build` does."""

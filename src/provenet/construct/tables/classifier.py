@@ -1,14 +1,14 @@
 """The robust classifier of Theorem 16.12, with one output for each class."""
 
 import math
-from typing import Any
 
 import numpy as np
 from flint import fmpq
 
+from provenet.construct.claims.claim import Findings
+from provenet.construct.tables.claim import TableClaim, describe
 from provenet.construct.tables.distances import steepest_pairs
 from provenet.construct.tables.envelopes import CONSTANT, reconstruction_layers, reconstruction_rounding, require_room
-from provenet.construct.tables.record import describe, recorded, require_same, stored_rows, table_trace
 from provenet.construct.tables.rows import bounding_box, distinct, require_moderate
 from provenet.core.certificate import Certificate, certificate_to_json
 from provenet.core.errors import CheckError, ProvenetError
@@ -29,43 +29,49 @@ def classify(table: Data, progress: Progress) -> Network:
     layers, certificate, radius = _construct(data, progress)
     summary = describe(table, "robust classifier: the largest output names the class of the nearest row")
     entries = {"classes": list(table.classes), "radius": radius}
-    return recorded(layers, data, certificate, "classifier", summary, data.classes, **entries)
+    return ClassifierClaim._saved_with_rows(layers, data, certificate, summary, entries, data.classes)
 
 
-def derive(network: Network, progress: Progress) -> Certificate:
-    trace, data = table_trace(network), stored_rows(network)
-    classes = data.classes or ()
-    if data.targets.shape[1] != 1 or len(classes) < 2 or set(data.targets[:, 0]) != set(range(len(classes))):
-        raise CheckError("the stored classes are malformed")
-    layers, certificate, radius = _construct(distinct(data), progress)
-    require_same(network, layers, classes)
-    if not (0 <= trace["radius"][0] <= radius[0] and radius[1] <= trace["radius"][1]):
-        raise CheckError(f"the stated radius {trace['radius'][0]!r} does not follow; {radius[0]!r} can be proved")
-    return certificate
+class ClassifierClaim(TableClaim):
+    kind = "classifier"
+    rows_in_weights = True
+    classifies = True
 
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return tuple(self._trace["classes"])
 
-def radius_of(network: Network) -> Certificate:
-    """No classifier reaches `upper`: there the two closest rows of different classes meet."""
-    assert network.proof is not None
-    lower, upper = network.proof.trace["radius"]
-    return Certificate(
-        quantity="the 1-norm distance up to which every row keeps its class",
-        lower=lower,
-        upper=upper,
-        basis="proved",
-        method="Theorem 16.12, less the rounding of float64 evaluation",
-    )
+    def _derive(self, progress: Progress) -> Certificate:
+        trace, data = self._trace, self.rows()
+        classes = data.classes or ()
+        if data.targets.shape[1] != 1 or len(classes) < 2 or set(data.targets[:, 0]) != set(range(len(classes))):
+            raise CheckError("the stored classes are malformed")
+        layers, certificate, radius = _construct(distinct(data), progress)
+        self._require_network(layers, classes)
+        if not (0 <= trace["radius"][0] <= radius[0] and radius[1] <= trace["radius"][1]):
+            raise CheckError(f"the stated radius {trace['radius'][0]!r} does not follow; {radius[0]!r} can be proved")
+        return certificate
 
+    @property
+    def radius(self) -> Certificate:
+        """No classifier reaches `upper`: there the two closest rows of different classes meet."""
+        lower, upper = self._trace["radius"]
+        return Certificate(
+            quantity="the 1-norm distance up to which every row keeps its class",
+            lower=lower,
+            upper=upper,
+            basis="proved",
+            method="Theorem 16.12, less the rounding of float64 evaluation",
+        )
 
-def findings(network: Network) -> tuple[list[tuple[str, str]], dict[str, Any]]:
-    assert network.proof is not None
-    trace, inputs, radius = network.proof.trace, network.inputs, radius_of(network)
-    lower = radius.lower
-    euclidean = down(exact(lower) / exact(math.nextafter(math.sqrt(inputs), math.inf)))
-    others = f" ({format_down(euclidean)} Euclidean, {format_down(down(exact(lower) / inputs))} in each input)"
-    claim = f"every point within {format_down(lower)} of a row in the 1-norm{others * (inputs > 1)} gets its class"
-    lines = [("classes", listed(trace["classes"])), ("radius", f"{claim}, proved")]
-    return lines, {"classes": list(trace["classes"]), "radius": certificate_to_json(radius)}
+    def findings(self) -> Findings:
+        trace, inputs, radius = self._trace, self.network.inputs, self.radius
+        lower = radius.lower
+        euclidean = down(exact(lower) / exact(math.nextafter(math.sqrt(inputs), math.inf)))
+        others = f" ({format_down(euclidean)} Euclidean, {format_down(down(exact(lower) / inputs))} in each input)"
+        claim = f"every point within {format_down(lower)} of a row in the 1-norm{others * (inputs > 1)} gets its class"
+        lines = [("classes", listed(trace["classes"])), ("radius", f"{claim}, proved")]
+        return Findings(lines, {"classes": list(trace["classes"]), "radius": certificate_to_json(radius)})
 
 
 def _construct(data: Data, progress: Progress) -> tuple[list[Layer], Certificate, list[float]]:

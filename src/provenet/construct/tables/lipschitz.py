@@ -1,13 +1,12 @@
 """The optimal reconstruction of a Lipschitz function from its values (Theorems 9.5 and 9.6)."""
 
-from typing import Any
-
 import numpy as np
 
+from provenet.construct.claims.claim import Findings, pack, unpack
 from provenet.construct.tables import worst_case
+from provenet.construct.tables.claim import TableClaim, describe
 from provenet.construct.tables.distances import steepest_pairs
 from provenet.construct.tables.envelopes import CONSTANT, reconstruction_layers, reconstruction_rounding, require_room
-from provenet.construct.tables.record import describe, pack, recorded, require_same, stored_rows, table_trace, unpack
 from provenet.construct.tables.rows import bounding_box, distinct, require_moderate
 from provenet.core.certificate import Certificate
 from provenet.core.errors import CheckError, LimitError, ProvenetError
@@ -26,7 +25,7 @@ _FORGIVEN = 1e-9
 _UNLIKE = 100
 
 
-def reconstruct(table: Data, lipschitz: Any, envelopes: bool, progress: Progress) -> Network:
+def reconstruct(table: Data, lipschitz: float | None, envelopes: bool, progress: Progress) -> Network:
     given = None if lipschitz is None else finite_number(lipschitz, "the Lipschitz constant")
     if given is not None and not (given == 0 or 1 / CONSTANT <= given <= CONSTANT):
         raise ProvenetError(
@@ -60,34 +59,39 @@ def reconstruct(table: Data, lipschitz: Any, envelopes: bool, progress: Progress
     origin = "the least constant that the rows allow" if given is None else "the constant given"
     summary = describe(table, f"optimal Lipschitz reconstruction, with {origin}")
     entries = {"constants": slopes, "envelopes": bool(envelopes), "trees": [pack(tree, "<i4") for tree in trees]}
-    return recorded(layers, data, _certify(data, constants, trees, witness), "lipschitz", summary, outputs, **entries)
+    certificate = _certify(data, constants, trees, witness)
+    return LipschitzClaim._saved_with_rows(layers, data, certificate, summary, entries, outputs)
 
 
-def derive(network: Network, progress: Progress) -> Certificate:
-    trace, data = table_trace(network), stored_rows(network)
-    assert network.proof is not None
-    constants = np.array(trace["constants"], dtype=np.float64).reshape(len(data.target_names))
-    if len(distinct(data).rows) != len(data.rows) or not ((constants == 0) | (constants >= 1e-200)).all():
-        raise CheckError("the stored rows or constants are malformed")
-    require_room(data, len(constants))
-    require_same(network, *_network(data, constants, trace["envelopes"]))
-    slopes = [slope for slope, _, _ in steepest_pairs(data.inputs, data.targets, progress)]
-    if not ((slopes <= constants) & (constants <= CONSTANT)).all():
-        raise CheckError("the rows contradict the stated Lipschitz constant")
-    witness = np.array(network.proof.certificate.witness, dtype=np.float64).reshape(network.inputs)
-    if not ((data.inputs.min(axis=0) <= witness) & (witness <= data.inputs.max(axis=0))).all():
-        raise CheckError("the point at which the error is said to be attained lies outside the box")
-    return _certify(data, constants, [unpack(tree, "<i4").tolist() for tree in trace["trees"]], witness)
+class LipschitzClaim(TableClaim):
+    kind = "lipschitz"
+    rows_in_weights = True
 
+    @property
+    def constants(self) -> Floats:
+        """One for each target."""
+        return np.array(self._trace["constants"], dtype=np.float64).reshape(len(self.target_names))
 
-def findings(network: Network) -> tuple[list[tuple[str, str]], dict[str, Any]]:
-    assert network.proof is not None
-    trace, rounding = network.proof.trace, network.proof.certificate.rounding or 0.0
-    lines = [("rows", f"each is met within {format_up(rounding)}, proved")]
-    if trace["envelopes"]:
-        extra = listed((network.output_names or ())[len(trace["constants"]) :])
-        lines.append(("bounds", f"the outputs {extra} enclose every such function on the box"))
-    return lines, {"lipschitz_constants": trace["constants"]}
+    def _derive(self, progress: Progress) -> Certificate:
+        trace, data = self._trace, self.rows()
+        constants = self.constants
+        if len(distinct(data).rows) != len(data.rows) or not ((constants == 0) | (constants >= 1e-200)).all():
+            raise CheckError("the stored rows or constants are malformed")
+        require_room(data, len(constants))
+        self._require_network(*_network(data, constants, trace["envelopes"]))
+        slopes = [slope for slope, _, _ in steepest_pairs(data.inputs, data.targets, progress)]
+        if not ((slopes <= constants) & (constants <= CONSTANT)).all():
+            raise CheckError("the rows contradict the stated Lipschitz constant")
+        witness = np.array(self._witness_in(bounding_box(data.inputs, data.input_names)))
+        return _certify(data, constants, [unpack(tree, "<i4").tolist() for tree in trace["trees"]], witness)
+
+    def findings(self) -> Findings:
+        trace, rounding = self._trace, self.proof.certificate.rounding or 0.0
+        lines = [("rows", f"each is met within {format_up(rounding)}, proved")]
+        if trace["envelopes"]:
+            extra = listed((self.network.output_names or ())[len(trace["constants"]) :])
+            lines.append(("bounds", f"the outputs {extra} enclose every such function on the box"))
+        return Findings(lines, {"lipschitz_constants": trace["constants"]})
 
 
 def _warn_of_unlike_scales(data: Data) -> None:

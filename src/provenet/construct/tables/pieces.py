@@ -8,21 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from provenet.construct.claims.claim import Findings, pack, unpack
+from provenet.construct.tables.claim import VERSION, TableClaim, box_of, describe
 from provenet.construct.tables.gates import Gates, Obstacle, Shape
 from provenet.construct.tables.hinge_sum import HingeSum
 from provenet.construct.tables.links import Line
-from provenet.construct.tables.record import (
-    VERSION,
-    box_of,
-    describe,
-    pack,
-    recorded,
-    require_same,
-    stored_rows,
-    table_trace,
-    target_names,
-    unpack,
-)
 from provenet.construct.tables.rows import require_moderate
 from provenet.core.certificate import Certificate
 from provenet.core.errors import CheckError, LimitError, ProvenetError, ToleranceError
@@ -52,8 +42,8 @@ class _Fit:
 def fit(data: Data, tol: Any, shape: str | Iterable[str] | None, progress: Progress) -> Network:
     if data.inputs.shape[1] != 1 or data.targets.shape[1] != 1:
         raise ProvenetError(
-            f"--tol fits the fewest pieces for one input and one target, not for {listed(data.target_names)}"
-            f" from {listed(data.input_names)}; choose with --inputs, or leave out --tol to pass through every row"
+            f"`tol=` fits the fewest pieces for one input and one target, not for {listed(data.target_names)}"
+            f" from {listed(data.input_names)}; choose with `inputs=`, or leave out `tol=` to pass through every row"
         )
     if not (tol := finite_number(tol, "the tolerance")) > 0:
         raise ProvenetError(f"the tolerance must be positive, not {tol:g}; leave it out to pass through every row")
@@ -74,39 +64,53 @@ def fit(data: Data, tol: Any, shape: str | Iterable[str] | None, progress: Progr
     entries = {"knots": pack(line.knots), "slopes": pack(line.slopes), "start": line.start, "depth": line.depth}
     entries |= {"tol": tol, "trend": form.trend, "bend": form.bend, "pieces": line.pieces, "fewest": fewest}
     summary = describe(data, f"the fewest linear pieces within {tol!r} of every row")
-    return recorded(line.layers(), data, best.certificate, "polyline", summary, None, **entries)
+    return PolylineClaim._saved_with_rows(line.layers(), data, best.certificate, summary, entries)
 
 
-def derive(network: Network, progress: Progress) -> Certificate:
-    trace = table_trace(network)
-    line = HingeSum(unpack(trace["knots"]), unpack(trace["slopes"]), float(trace["start"]), trace["depth"])
-    if not line.is_valid() or not {trace["trend"], trace["bend"]} <= {-1, 0, 1}:
-        raise CheckError("the stored polyline is malformed")
-    require_same(network, line.layers(), target_names(network))
-    shape, tol = Shape(trace["trend"], trace["bend"]), float(trace["tol"])
-    if not line.has(shape) or line.pieces != trace["pieces"]:
-        raise CheckError("the network does not have the stated shape or number of pieces")
-    data = stored_rows(network)
-    certificate = _certify(line, data, trace["version"])
-    if not certificate.upper <= tol:
-        raise CheckError(f"the network may miss a row by {certificate.upper!r}, more than the stated tolerance")
-    progress("Counting the pieces")
-    gates = _gates(data, tol, shape)
-    if len(gates.path(gates.tolerance)) != trace["fewest"]:
-        raise CheckError(f"the fewest pieces within the tolerance are not the stated {trace['fewest']}")
-    return certificate
+class PolylineClaim(TableClaim):
+    kind = "polyline"
+    counts_repeats = True
 
+    @property
+    def line(self) -> HingeSum:
+        trace = self._trace
+        return HingeSum(unpack(trace["knots"]), unpack(trace["slopes"]), float(trace["start"]), trace["depth"])
 
-def findings(network: Network) -> tuple[list[tuple[str, str]], dict[str, Any]]:
-    assert network.proof is not None
-    trace = network.proof.trace
-    count, fewest, words = trace["pieces"], trace["fewest"], Shape(trace["trend"], trace["bend"]).words
-    tol = float(trace["tol"])
-    claim = f"no continuous {' '.join([*words, 'function'])} within {tol!r} has fewer"
-    if count > fewest:
-        claim = f"{fewest:,} would do in exact arithmetic, but leave no room for rounding within {tol!r}"
-    lines = [("pieces", f"{count:,}; {claim}")] + [("shape", f"{' and '.join(words)}, proved")] * bool(words)
-    return lines, {"pieces": {"count": count, "minimum": fewest}, "shape": words}
+    @property
+    def pieces(self) -> int:
+        return int(self._trace["pieces"])
+
+    @property
+    def tolerance(self) -> float:
+        return float(self._trace["tol"])
+
+    def _derive(self, progress: Progress) -> Certificate:
+        trace, line = self._trace, self.line
+        if not line.is_valid() or not {trace["trend"], trace["bend"]} <= {-1, 0, 1}:
+            raise CheckError("the stored polyline is malformed")
+        self._require_network(line.layers(), self.target_names)
+        shape, tol = Shape(trace["trend"], trace["bend"]), self.tolerance
+        if not line.has(shape) or line.pieces != trace["pieces"]:
+            raise CheckError("the network does not have the stated shape or number of pieces")
+        data = self.rows()
+        certificate = _certify(line, data, trace["version"])
+        if not certificate.upper <= tol:
+            raise CheckError(f"the network may miss a row by {certificate.upper!r}, more than the stated tolerance")
+        progress("Counting the pieces")
+        gates = _gates(data, tol, shape)
+        if len(gates.path(gates.tolerance)) != trace["fewest"]:
+            raise CheckError(f"the fewest pieces within the tolerance are not the stated {trace['fewest']}")
+        return certificate
+
+    def findings(self) -> Findings:
+        trace = self._trace
+        count, fewest, words = trace["pieces"], trace["fewest"], Shape(trace["trend"], trace["bend"]).words
+        tol = self.tolerance
+        claim = f"no continuous {' '.join([*words, 'function'])} within {tol!r} has fewer"
+        if count > fewest:
+            claim = f"{fewest:,} would do in exact arithmetic, but leave no room for rounding within {tol!r}"
+        lines = [("pieces", f"{count:,}; {claim}")] + [("shape", f"{' and '.join(words)}, proved")] * bool(words)
+        return Findings(lines, {"pieces": {"count": count, "minimum": fewest}, "shape": words})
 
 
 def _read_shape(shape: str | Iterable[str] | None) -> list[Shape]:
@@ -226,5 +230,5 @@ def _refusal(data: Data, tol: float, shape: Shape, obstacle: Obstacle, progress:
         cause = f"no {kind} comes closer than {closest} to {', '.join(rows[:-1])} and {rows[-1]} at once"
         cause += ", and rounding needs some room" * (obstacle.error <= exact(tol))
     return ToleranceError(
-        f"{data.source} has no fit within {format_exact(tol)}: {cause}; --tol {attainable:g} works", attainable
+        f"{data.source} has no fit within {format_exact(tol)}: {cause}; `tol={attainable:g}` works", attainable
     )

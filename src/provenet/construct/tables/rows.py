@@ -46,7 +46,7 @@ def distinct(data: Data) -> Data:
         raise ProvenetError(
             f"{data.source}: rows {rows[k]} and {rows[k + 1]} have the same inputs, but {data.target_names[column]!r} "
             f"is {a} and {b}{more}. No function passes through both; keep one"
-            + (", or allow an error with --tol" if fits else "")
+            + (", or allow an error with `tol=`" if fits else "")
         )
     first = np.append(True, ~repeats)
     return replace(data, inputs=x[first], targets=y[first], rows=rows[first].tolist())

@@ -1,20 +1,10 @@
 """Interpolation of n + 1 rows by one hidden layer of n neurons (Theorem 9.3)."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from provenet.construct.tables.record import (
-    VERSION,
-    box_of,
-    describe,
-    recorded,
-    require_same,
-    stored_rows,
-    table_trace,
-    target_names,
-)
+from provenet.construct.tables.claim import VERSION, TableClaim, box_of, describe
 from provenet.construct.tables.rows import distinct, require_moderate, require_rows
 from provenet.core.certificate import Certificate
 from provenet.core.errors import CheckError, LimitError, ProvenetError
@@ -41,15 +31,15 @@ _DIRECTIONS = 64
 _BLOCK = 2**16
 
 
-def interpolate(table: Data, activation: Any, progress: Progress) -> Network:
+def interpolate(table: Data, activation: str, progress: Progress) -> Network:
     name = str(activation).strip().lower()
     if name not in (*_HINGES, *_STEPS):
         raise ProvenetError(f"the activation must be one of {', '.join(_HINGES + _STEPS)}, not {activation!r}")
     require_moderate(table)
     data = distinct(table)
-    require_rows(data, RELU_ROWS if name == "relu" else OTHER_ROWS, f"--method shallow with {name}")
+    require_rows(data, RELU_ROWS if name == "relu" else OTHER_ROWS, f'`method="shallow"` with {name}')
     if (cells := data.inputs.size + data.targets.size) > CELLS:
-        raise LimitError(f"{data.source} has {cells:,} cells, and --method shallow takes at most {CELLS:,}")
+        raise LimitError(f'{data.source} has {cells:,} cells, and `method="shallow"` takes at most {CELLS:,}')
     progress("Solving for the output weights")
     try:
         with np.errstate(over="raise", invalid="raise", divide="raise"):
@@ -60,7 +50,7 @@ def interpolate(table: Data, activation: Any, progress: Progress) -> Network:
     # Room for another platform's sums, which may differ from ours by twice the rounding.
     approximation, rounding = (miss + 3.03 * rounding) * SAFETY, 1.01 * rounding
     spread = float(np.ptp(data.targets, axis=0).max()) or float(np.abs(data.targets).max()) or 1.0
-    cure = "the rows lie too close along one direction for their size; --method mesh or lipschitz does better"
+    cure = 'the rows lie too close along one direction for their size; `method="mesh"` or lipschitz does better'
     if not approximation < spread:
         raise ProvenetError(f"{data.source}: one hidden layer cannot be proved to fit in float64, as {cure}")
     if approximation > 1e-4 * spread:
@@ -69,27 +59,32 @@ def interpolate(table: Data, activation: Any, progress: Progress) -> Network:
     summary = describe(table, f"interpolation by one hidden layer of {name} neurons")
     entries = {"weights": weights_hash(Network(layers)), "approximation": approximation, "rounding": rounding}
     certificate = _state(data, name, approximation, rounding)
-    return recorded(layers, data, certificate, "shallow", summary, None, **entries)
+    return ShallowClaim._saved_with_rows(layers, data, certificate, summary, entries)
 
 
-def derive(network: Network, progress: Progress) -> Certificate:
-    """The weights come from a solver, so they are judged by their values at the rows and not made again."""
-    trace, targets = table_trace(network), target_names(network)
-    if weights_hash(network) != trace["weights"]:
-        raise CheckError("the weights are not those that the proof is about")
-    name = network.layers[0].activation.name
-    if network.depth != 1 or name not in (*_HINGES, *_STEPS) or network.outputs != len(targets):
-        raise CheckError("the network is not of the kind that the proof is about")
-    # Plain layers, with no neuron that skips the activation and no other slope for leaky_relu.
-    pairs = zip(network.layers, (name, "identity"), strict=True)
-    layers = [Layer(Dense(layer.weight.to_dense()), layer.bias, sigma) for layer, sigma in pairs]
-    require_same(network, layers, targets)
-    data = distinct(stored_rows(network))
-    with np.errstate(over="raise", invalid="raise"):
-        miss, rounding = _errors(layers, data, progress)
-    if not ((miss + rounding) * SAFETY <= trace["approximation"] and rounding <= trace["rounding"]):
-        raise CheckError(f"the network misses a row by {miss!r}, which the stated bounds do not cover with rounding")
-    return _state(data, name, float(trace["approximation"]), float(trace["rounding"]), trace["version"])
+class ShallowClaim(TableClaim):
+    kind = "shallow"
+
+    def _derive(self, progress: Progress) -> Certificate:
+        """The weights come from a solver, so they are judged by their values at the rows and not made again."""
+        trace, targets = self._trace, self.target_names
+        if weights_hash(self.network) != trace["weights"]:
+            raise CheckError("the weights are not those that the proof is about")
+        name = self.network.layers[0].activation.name
+        if self.network.depth != 1 or name not in (*_HINGES, *_STEPS) or self.network.outputs != len(targets):
+            raise CheckError("the network is not of the kind that the proof is about")
+        # Plain layers, with no neuron that skips the activation and no other slope for leaky_relu.
+        pairs = zip(self.network.layers, (name, "identity"), strict=True)
+        layers = [Layer(Dense(layer.weight.to_dense()), layer.bias, sigma) for layer, sigma in pairs]
+        self._require_network(layers, targets)
+        data = distinct(self.rows())
+        with np.errstate(over="raise", invalid="raise"):
+            miss, rounding = _errors(layers, data, progress)
+        if not ((miss + rounding) * SAFETY <= trace["approximation"] and rounding <= trace["rounding"]):
+            raise CheckError(
+                f"the network misses a row by {miss!r}, which the stated bounds do not cover with rounding"
+            )
+        return _state(data, name, float(trace["approximation"]), float(trace["rounding"]), trace["version"])
 
 
 def _layers(x: Floats, y: Floats, sigma: Activation) -> list[Layer]:

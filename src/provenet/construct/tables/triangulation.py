@@ -21,7 +21,7 @@ _SIMPLICES_PER_ROW = {2: 2, 3: 7, 4: 30, 5: 170, 6: 1000}
 _FLAT = 2**14
 # A simplex is a sliver if it is no thicker than this share of the distance from its rows to their nearest ones.
 _SLIVER = 1e-4
-_CURE = "--method lipschitz takes any rows"
+_CURE = '`method="lipschitz"` takes any rows'
 
 
 def triangulate(data: Data) -> tuple[NDArray[Any], str]:
@@ -33,7 +33,7 @@ def triangulate(data: Data) -> tuple[NDArray[Any], str]:
     if constant := [name for name, count in zip(data.input_names, counts, strict=True) if count == 1]:
         raise ProvenetError(
             f"{data.source}: {listed(constant)} is the same in every row, so the rows span no mesh. "
-            f"Choose the other columns with --inputs; {_CURE}"
+            f"Choose the other columns with `inputs=`; {_CURE}"
         )
     grid = math.prod(counts) == rows
     cells = math.prod(count - 1 for count in counts) * math.factorial(d) if grid else rows * _SIMPLICES_PER_ROW[d]
@@ -70,7 +70,7 @@ def _delaunay(data: Data) -> tuple[NDArray[Any], str]:
     thinnest = min(_FLAT * 2.0**-53 + 16 * rounding, 1e-4)
     flat = ProvenetError(
         f"{data.source}: the rows lie {'on one line' if d == 2 else 'in one plane'}, so they span no mesh. "
-        f"Leave out a column that follows from the others, with --inputs; {_CURE}"
+        f"Leave out a column that follows from the others, with `inputs=`; {_CURE}"
     )
     if len(x) <= d or np.linalg.svd(x - x.mean(axis=0), compute_uv=False)[-1] <= thinnest * math.sqrt(len(x)):
         raise flat

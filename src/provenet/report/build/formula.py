@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from provenet.construct.claims.formula import FormulaClaim
+from provenet.construct.claims.wording import size_text
 from provenet.core.certificate import Certificate
 from provenet.core.printing import format_up
 from provenet.core.text import shortened
@@ -27,15 +29,15 @@ _WORK = 4e8
 _WITNESS = {"marker": "x", "color": "black", "linestyle": "", "clip_on": False, "label": "worst point found"}
 
 
-def plot_build(network: Network, path: Path) -> None:
+def plot_build(claim: FormulaClaim, path: Path) -> None:
     """A row for each output. With more than two inputs, it shows a slice through the worst point found."""
     from matplotlib.figure import Figure
 
-    proof = network.proof
-    assert proof is not None and proof.certificate.domain is not None and proof.certificate.witness is not None
+    network, proof = claim.network, claim.proof
+    assert proof.certificate.domain is not None and proof.certificate.witness is not None
     error, box, witness = proof.certificate, proof.certificate.domain, proof.certificate.witness
     with working_precision():
-        formula = parse(proof.trace["formula"], box.names)
+        formula = parse(claim.formula, box.names)
     rows = min(network.outputs, _MOST_OUTPUTS)
     used = frozenset().union(*(output.variables for output in formula.outputs[:rows]))
     axes = [k for k in sorted(used) if box.lower[k] < box.upper[k]][:2] or [0]
@@ -64,7 +66,7 @@ def plot_build(network: Network, path: Path) -> None:
     names, place = [box.names[k] for k in axes], [witness[k] for k in axes]
     for row, (left, right) in enumerate(figure.subplots(rows, 2, squeeze=False)):
         if len(axes) == 1:
-            _draw_curves(left, right, grids[0], values[:, row], wanted[:, row], error, proof.trace["side"])
+            _draw_curves(left, right, grids[0], values[:, row], wanted[:, row], error, claim.side)
         else:
             _draw_maps(left, right, grids, values[:, row], wanted[:, row], error)
             right.plot(*place, **_WITNESS)  # type: ignore[arg-type]
@@ -73,7 +75,7 @@ def plot_build(network: Network, path: Path) -> None:
         right.set_title("network - formula (sampled)")
         for panel in (left, right):
             panel.set(**dict(zip(("xlabel", "ylabel"), names, strict=False)))
-    counts = f"depth {network.depth:,}, width {network.width:,}, size {network.size:,}"
+    counts = size_text(network)
     figure.suptitle(
         "\n".join([f"Proved error \u2264 {format_up(error.upper)}  ({counts})", *notes]), y=1 - 0.1 / height
     )

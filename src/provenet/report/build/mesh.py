@@ -1,17 +1,20 @@
 """A picture of a mesh network beside its sampled error."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from provenet.core.errors import ProvenetError
+from provenet.construct.claims.wording import size_text
 from provenet.core.mesh import Mesh
 from provenet.core.printing import format_up
 from provenet.network import Network
 from provenet.network.evaluate.by_layers import evaluate_by_layers
 from provenet.numerics.array_types import Floats
 from provenet.report.figure_files import save_figure
+
+if TYPE_CHECKING:
+    from provenet.construct.mesh.claim import MeshClaim
 
 _MOST_OUTPUTS = 3
 _EDGES_UP_TO = 3_000
@@ -20,18 +23,14 @@ _FACES_UP_TO = 200_000
 _WORK = 5e8
 
 
-def plot_mesh(network: Network, path: Path) -> None:
+def plot_mesh(claim: "MeshClaim", path: Path) -> None:
     """A row for each output: the field, and the error at a random point in each of some cells.
 
     Three dimensions are shown by the mesh's surface, and more by the nodes against the first two inputs.
     """
     from matplotlib.figure import Figure
 
-    from provenet.construct.mesh.trace import from_trace
-
-    if network.proof is None or network.proof.trace.get("kind") != "mesh":
-        raise ProvenetError("this network was not built from a mesh")
-    mesh, error = from_trace(network.proof.trace), network.proof.certificate
+    network, mesh, error = claim.network, claim.mesh, claim.proof.certificate
     assert error.domain is not None
     names, rows = error.domain.names, min(network.outputs, _MOST_OUTPUTS)
     points, errors = _sampled_errors(network, mesh)
@@ -56,7 +55,7 @@ def plot_mesh(network: Network, path: Path) -> None:
         right.set_title("network - interpolant (sampled)")
         for panel in (left, right):
             _frame(panel, mesh, names)
-    counts = f"depth {network.depth:,}, width {network.width:,}, size {network.size:,}"
+    counts = size_text(network)
     notes = [f"first {rows} of {network.outputs} outputs"] * (network.outputs > rows)
     figure.suptitle("\n".join([f"Proved error \u2264 {format_up(error.upper)}  ({counts})", *notes]))
     save_figure(figure, path)

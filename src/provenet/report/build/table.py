@@ -2,17 +2,21 @@
 
 import math
 from dataclasses import dataclass
+from functools import singledispatch
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from provenet.construct.claims.wording import size_text
+from provenet.construct.tables.claim import TableClaim
+from provenet.construct.tables.classifier import ClassifierClaim
 from provenet.construct.tables.distances import distances
-from provenet.construct.tables.record import stored_rows, table_trace, unpack
+from provenet.construct.tables.lipschitz import LipschitzClaim
+from provenet.construct.tables.pieces import PolylineClaim
 from provenet.core.printing import format_down, format_up
 from provenet.core.table import Data
 from provenet.core.text import shortened
-from provenet.network import Network
 from provenet.network.evaluate.by_layers import evaluate_by_layers
 from provenet.numerics.array_types import Floats
 from provenet.report.figure_files import save_figure
@@ -28,7 +32,6 @@ class _Scene:
     """The network on a grid over the first one or two inputs that vary, and at some of the rows."""
 
     data: Data
-    trace: dict[str, Any]
     axes: list[int]
     grids: list[Floats]
     points: Floats
@@ -37,42 +40,60 @@ class _Scene:
     at_sample: Floats
 
 
-def plot_table(network: Network, path: Path) -> None:
+def plot_table(claim: TableClaim, path: Path) -> None:
     """A row for each target. With more than two inputs, it shows a slice through the most central row."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    scene, error = _scene(network), network.certificate
-    assert error is not None
-    data, kind = scene.data, scene.trace["kind"]
+    scene = _scene(claim)
+    data = scene.data
     rows = min(len(data.target_names), _MOST_TARGETS)
-    counts = f"depth {network.depth:,}, width {network.width:,}, size {network.size:,}"
     notes = ["the other inputs are fixed at the most central row"] * _is_slice(scene)
     notes += [f"first {rows} of {len(data.target_names)} targets"] * (len(data.target_names) > rows)
     # Names are text, whatever dollar signs they hold.
     with rc_context({"text.parse_math": False, "text.usetex": False}):
         figure = Figure(figsize=(11, 0.9 + 3.9 * rows), layout="constrained")
         for target, (left, right) in enumerate(figure.subplots(rows, 2, squeeze=False)):
-            if kind == "classifier":
-                _draw_classes(left, right, scene)
-                continue
-            _draw_function(left, scene, target)
-            if kind == "lipschitz":
-                _draw_worst_case(right, scene, target)
-            else:
-                _draw_misses(right, scene, target, scene.trace.get("tol", error.upper))
-        if kind == "classifier":
-            claim = f"Each row's class is proved within {format_down(scene.trace['radius'][0])} in the 1-norm"
-        elif kind == "lipschitz":
-            claim = f"Worst-case error \u2264 {format_up(error.upper)}, assuming the Lipschitz constant"
-        else:
-            claim = f"Proved error at the rows \u2264 {format_up(error.upper)}"
-        figure.suptitle("\n".join([f"{claim}  ({counts})", *notes]))
+            headline = _draw(claim, left, right, scene, target)
+        figure.suptitle("\n".join([f"{headline}  ({size_text(claim.network)})", *notes]))
         save_figure(figure, path)
 
 
-def _scene(network: Network) -> _Scene:
-    trace, data = table_trace(network), stored_rows(network)
+@singledispatch
+def _draw(claim: TableClaim, left: Any, right: Any, scene: _Scene, target: int) -> str:
+    """Fill the two panels of a target, and give the picture's headline."""
+    _draw_function(left, scene, target)
+    _draw_misses(right, scene, target, claim.proof.certificate.upper, "proved bounds")
+    return f"Proved error at the rows \u2264 {format_up(claim.proof.certificate.upper)}"
+
+
+@_draw.register
+def _draw_fit(claim: PolylineClaim, left: Any, right: Any, scene: _Scene, target: int) -> str:
+    _draw_function(left, scene, target)
+    if 1 < claim.pieces <= 200:
+        knots, label = np.isin(scene.grids[0], claim.line.knots), f"knots of {claim.pieces} pieces"
+        left.plot(scene.grids[0][knots], scene.values[knots, target], "o", color="tab:red", markersize=4, label=label)
+        _finish(left, scene, left.get_ylabel())
+    _draw_misses(right, scene, target, claim.tolerance, "tolerance")
+    return f"Proved error at the rows \u2264 {format_up(claim.proof.certificate.upper)}"
+
+
+@_draw.register
+def _draw_reconstruction(claim: LipschitzClaim, left: Any, right: Any, scene: _Scene, target: int) -> str:
+    lower, upper = _envelopes(scene, target, claim.constants[target])
+    right.set_title(f"worst-case error, for the constant {claim.constants[target]:.4g}")
+    if len(scene.axes) == 2:
+        _draw_map(right, scene, (upper - lower) / 2, cmap="Oranges", vmin=0)
+    else:
+        left.fill_between(scene.grids[0], lower, upper, alpha=0.2, linewidth=0, label="envelopes")
+        right.plot(scene.grids[0], (upper - lower) / 2, linewidth=1, label="half the gap between the envelopes")
+        _finish(right, scene, "")
+    _draw_function(left, scene, target)
+    return f"Worst-case error \u2264 {format_up(claim.proof.certificate.upper)}, assuming the Lipschitz constant"
+
+
+def _scene(claim: TableClaim) -> _Scene:
+    network, data = claim.network, claim.rows()
     x, spans = data.inputs, np.ptp(data.inputs, axis=0)
     axes = np.flatnonzero(spans)[:2].tolist() or [0]
     budget = int(np.clip(_WORK / network.size, 400, 100_000))
@@ -80,13 +101,13 @@ def _scene(network: Network) -> _Scene:
     count = min(budget, 2001) if len(axes) == 1 else min(int(budget**0.5), 241)
     grids = [np.linspace(x[:, axis].min(), x[:, axis].max(), count) for axis in axes]
     if len(axes) == 1:
-        corners = unpack(trace["knots"]) if "knots" in trace else x[sample, axes[0]]
+        corners = claim.line.knots if isinstance(claim, PolylineClaim) else x[sample, axes[0]]
         grids = [np.unique(np.append(grids[0], corners[:: 1 + len(corners) // budget]))]
     centre = x[(np.abs(x - np.median(x, axis=0)) / np.where(spans > 0, spans, 1)).sum(axis=1).argmin()]
     points = np.tile(centre, (math.prod(map(len, grids)), 1))
     points[:, axes] = np.stack([coordinate.ravel() for coordinate in np.meshgrid(*grids)], axis=1)
     values, at_sample = evaluate_by_layers(network, points), evaluate_by_layers(network, x[sample])
-    return _Scene(data, trace, axes, grids, points, values, sample, at_sample)
+    return _Scene(data, axes, grids, points, values, sample, at_sample)
 
 
 def _is_slice(scene: _Scene) -> bool:
@@ -99,41 +120,25 @@ def _draw_function(panel: Any, scene: _Scene, target: int) -> None:
     if len(scene.axes) == 2:
         _draw_map(panel, scene, scene.values[:, target])
         return
-    if scene.trace["kind"] == "lipschitz":
-        panel.fill_between(scene.grids[0], *_envelopes(scene, target), alpha=0.2, linewidth=0, label="envelopes")
     panel.plot(x, y, ".", color="0.45", markersize=_dot(len(x)), label="rows", rasterized=len(x) > 2000)
     panel.plot(scene.grids[0], scene.values[:, target], color="tab:blue", linewidth=1.3, label="network")
-    if 1 < scene.trace.get("pieces", 0) <= 200:
-        knots = np.isin(scene.grids[0], unpack(scene.trace["knots"]))
-        label = f"knots of {scene.trace['pieces']} pieces"
-        panel.plot(scene.grids[0][knots], scene.values[knots, target], "o", color="tab:red", markersize=4, label=label)
     _finish(panel, scene, shortened(name, 40))
 
 
-def _draw_worst_case(panel: Any, scene: _Scene, target: int) -> None:
-    lower, upper = _envelopes(scene, target)
-    panel.set_title(f"worst-case error, for the constant {scene.trace['constants'][target]:.4g}")
-    if len(scene.axes) == 2:
-        _draw_map(panel, scene, (upper - lower) / 2, cmap="Oranges", vmin=0)
-    else:
-        panel.plot(scene.grids[0], (upper - lower) / 2, linewidth=1, label="half the gap between the envelopes")
-        _finish(panel, scene, "")
-
-
-def _draw_misses(panel: Any, scene: _Scene, target: int, bound: float) -> None:
+def _draw_misses(panel: Any, scene: _Scene, target: int, bound: float, limit: str) -> None:
     x, y = scene.data.inputs[scene.sample, scene.axes[0]], scene.data.targets[scene.sample, target]
     label = "rows" if len(x) == len(scene.data.rows) else f"{len(x):,} of the rows"
     panel.plot(x, scene.at_sample[:, target] - y, ".", markersize=_dot(len(x)), label=label, rasterized=len(x) > 2000)
-    limit = "tolerance" if "tol" in scene.trace else "proved bounds"
     panel.hlines([-bound, bound], x.min(), x.max(), color="tab:red", linestyle="--", label=limit)
     panel.set_title("network - target")
     _finish(panel, scene, "")
 
 
-def _draw_classes(left: Any, right: Any, scene: _Scene) -> None:
+@_draw.register
+def _draw_classes(claim: ClassifierClaim, left: Any, right: Any, scene: _Scene, target: int) -> str:
     from matplotlib.colors import ListedColormap
 
-    x, labels, classes = scene.data.inputs[:, scene.axes], scene.data.targets[:, 0], scene.trace["classes"]
+    x, labels, classes = scene.data.inputs[:, scene.axes], scene.data.targets[:, 0], claim.classes
     flat = len(scene.axes) == 1
     if not flat:
         colours = ListedColormap([f"C{k % _MOST_CLASSES}" for k in range(len(classes))])
@@ -156,6 +161,7 @@ def _draw_classes(left: Any, right: Any, scene: _Scene) -> None:
         right.set(**_labels(scene))
     else:
         _draw_map(right, scene, scene.values.max(axis=1), cmap="Blues_r", vmin=0, vmax=1)
+    return f"Each row's class is proved within {format_down(claim.radius.lower)} in the 1-norm"
 
 
 def _draw_map(panel: Any, scene: _Scene, values: Floats, **style: Any) -> None:
@@ -167,11 +173,11 @@ def _draw_map(panel: Any, scene: _Scene, values: Floats, **style: Any) -> None:
     panel.set(**_labels(scene))
 
 
-def _envelopes(scene: _Scene, target: int) -> tuple[Floats, Floats]:
+def _envelopes(scene: _Scene, target: int, constant: float) -> tuple[Floats, Floats]:
     columns, y = np.ascontiguousarray(scene.data.inputs.T), scene.data.targets[:, target]
     lower, upper = [], []
     for part in np.array_split(scene.points, 1 + len(scene.points) * len(y) // 2**17):
-        reach = scene.trace["constants"][target] * distances(part, columns)
+        reach = constant * distances(part, columns)
         lower.append((y - reach).max(axis=1))
         upper.append((y + reach).min(axis=1))
     return np.concatenate(lower), np.concatenate(upper)

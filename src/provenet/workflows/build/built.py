@@ -1,11 +1,8 @@
-"""What `build` returns, and how a source refuses the options of another."""
+"""What `build` returns."""
 
-from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from provenet.core.certificate import Certificate
-from provenet.core.errors import ProvenetError
 from provenet.network.network import Network
 
 
@@ -25,14 +22,3 @@ class Built:
     asymptotic_pieces: float | None = None
     radius: Certificate | None = None
     reveals_rows: bool = False
-
-
-def refuse_others(options: Mapping[str, Any], allowed: Collection[str], subject: str) -> None:
-    """Refuse the options that were given and do not apply."""
-    if strays := [name for name in options if name not in allowed]:
-        takes = f"; it takes {_flags(allowed)}" if allowed else ""
-        raise ProvenetError(f"{_flags(strays)} {'does' if len(strays) == 1 else 'do'} not apply to {subject}{takes}")
-
-
-def _flags(names: Collection[str]) -> str:
-    return ", ".join(f"--{name.replace('_', '-')}" for name in names)

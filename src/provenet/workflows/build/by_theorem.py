@@ -1,22 +1,26 @@
 """`build` with the name of a theorem's construction as its method."""
 
-from collections.abc import Mapping
+from functools import partial
 from importlib import import_module
-from typing import Any
 
 from provenet.core.progress import Progress
-from provenet.workflows.build.built import Built, refuse_others
+from provenet.formula.parser import FormulaSource
+from provenet.workflows.build.built import Built
+from provenet.workflows.build.options import FORMULA_TOLERANCE, Options
 
-# For each method, the options that it takes beside the ranges and the tolerance.
-METHODS = {"shallow": ("activation",), "spline": (), "grid": (), "taylor": (), "analytic": (), "cached": ()}
+METHODS = ("shallow", "spline", "grid", "taylor", "analytic", "cached")
 
 
-def build_by_theorem(target: Any, method: str, options: Mapping[str, Any], progress: Progress) -> Built:
+def build_by_theorem(target: FormulaSource, options: Options, progress: Progress) -> Built:
     """The construction's own function, in `provenet.construct`, has further options."""
-    given = {"on": None, "tol": 1e-6} | {name: value for name, value in options.items() if name != "method"}
-    if given.get("precision") == "float64":
-        del given["precision"]
-    refuse_others(given, ("on", "tol", *METHODS[method]), f"the method {method}")
+    method = options.method
+    allowed = ("on", "tol", "activation") if method == "shallow" else ("on", "tol")
+    common = ("method", "precision") if options.precision == "float64" else ("method",)
+    options.refuse_others(allowed, f"the method {method}", common)
     construct = getattr(import_module(f"provenet.construct.smooth.{method}"), f"{method}_network")
-    network = construct(target, progress=progress, **given)
+    if options.activation is not None:
+        construct = partial(construct, activation=options.activation)
+    network = construct(
+        target, options.on, FORMULA_TOLERANCE if options.tol is None else options.tol, progress=progress
+    )
     return Built(network, network.certificate)

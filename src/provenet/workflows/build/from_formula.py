@@ -2,52 +2,46 @@
 
 import math
 import numbers
-from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Any, get_args
 
 from provenet.compiler.driver import Request, compile_formula
 from provenet.compiler.enclosures import Enclosures
 from provenet.compiler.pieces import asymptotic_pieces, count_pieces
 from provenet.compiler.statement import state
-from provenet.compiler.trace import Side, trace_to_json
+from provenet.compiler.trace import Side
 from provenet.compiler.witness import attained_error, attained_in_floats, find_witness
-from provenet.core.box import Box
+from provenet.construct.claims.formula import CompiledClaim
 from provenet.core.errors import ProvenetError
 from provenet.core.progress import Progress
-from provenet.core.proof import Precision, Proof
+from provenet.core.proof import Precision
 from provenet.formula.domain import require_defined, require_real_at_ends
-from provenet.formula.inputs import as_typed, formula_text, one_step_inside, read_ranges
-from provenet.formula.parser import parse
+from provenet.formula.inputs import formula_text
+from provenet.formula.parser import FormulaSource, parse
+from provenet.formula.ranges import as_typed, one_step_inside, read_ranges
 from provenet.numerics.environment import working_precision
 from provenet.workflows.build import by_theorem
-from provenet.workflows.build.built import Built, refuse_others
+from provenet.workflows.build.built import Built
+from provenet.workflows.build.options import FORMULA_TOLERANCE, Options
 
 
-def build_from_formula(formula: Any, options: dict[str, Any], progress: Progress) -> Built:
-    method = str(options.pop("method", "auto")).strip().lower()
-    if method in by_theorem.METHODS:
-        return by_theorem.build_by_theorem(formula, method, options, progress)
-    refuse_others(options, ("on", "tol", "method", "max_depth", "side", "precision"), "a formula")
-    if method not in _METHODS:
-        known = ", ".join([*_METHODS, *by_theorem.METHODS])
-        raise ProvenetError(f"the method for a formula must be one of {known}, not {method!r}")
-    return _METHODS[method](formula, progress, **options)
+def build_from_formula(formula: FormulaSource, options: Options, progress: Progress) -> Built:
+    if options.method in by_theorem.METHODS:
+        return by_theorem.build_by_theorem(formula, options, progress)
+    options.refuse_others(("on", "tol", "method", "max_depth", "side", "precision"), "a formula")
+    if options.method not in (None, "auto"):
+        known = ", ".join(["auto", *by_theorem.METHODS])
+        raise ProvenetError(f"the method for a formula must be one of {known}, not {options.method!r}")
+    return _compiled(formula, options, progress)
 
 
-def _compiled(
-    formula: Any,
-    progress: Progress,
-    on: Mapping[Any, Any] | Box | None = None,
-    tol: float = 1e-6,
-    max_depth: int | None = None,
-    side: Side | None = None,
-    precision: Precision = "float64",
-) -> Built:
+def _compiled(formula: FormulaSource, options: Options, progress: Progress) -> Built:
+    tol = FORMULA_TOLERANCE if options.tol is None else options.tol
+    precision: Precision = "float64" if options.precision is None else options.precision
+    max_depth, side = options.max_depth, options.side
     tolerance = _check_options(tol, max_depth, side, precision)
     enclosures = Enclosures(progress)
     with working_precision():
-        around, within = read_ranges(on, "float64")
+        around, within = read_ranges(options.on, "float64", formula)
         box, inner = read_ranges(around, precision)[0], read_ranges(within, precision)[1]
         parsed = parse(formula_text(formula, box.names), box.names)
         caveats = require_defined(parsed.conditions, box, one_step_inside(box, precision), enclosures.progress)
@@ -58,19 +52,11 @@ def _compiled(
         witness = find_witness(compiled.network, parsed.outputs, inner, precision)
         attained = min(at(compiled.network, parsed.outputs, witness) for at in (attained_error, attained_in_floats))
         error = state(compiled.trace, compiled.bounds, box, precision, caveats, witness, attained)
-        network = replace(
-            compiled.network,
-            input_names=box.names,
-            output_names=_output_names(len(parsed.outputs), box.names),
-            proof=Proof(error, precision, trace_to_json(compiled.trace)),
-        )
+        network = CompiledClaim.save(compiled.network, error, precision, compiled.trace)
         if max_depth != 1 or len(box) != 1:
             return Built(network, error)
         fewest = asymptotic_pieces(parsed.outputs, box, tolerance / 2 if side else tolerance, enclosures)
         return Built(network, error, count_pieces(network, box), fewest)
-
-
-_METHODS: dict[str, Callable[..., Built]] = {"auto": _compiled}
 
 
 def _check_options(tol: Any, max_depth: Any, side: Any, precision: Any) -> float:
@@ -83,12 +69,3 @@ def _check_options(tol: Any, max_depth: Any, side: Any, precision: Any) -> float
     if precision not in get_args(Precision):
         raise ProvenetError(f"the precision must be one of {', '.join(get_args(Precision))}, not {precision!r}")
     return float(tol)
-
-
-def _output_names(count: int, taken: tuple[str, ...]) -> tuple[str, ...]:
-    stem, lowered = "f", {name.lower() for name in taken}
-    while True:
-        names = (stem,) if count == 1 else tuple(f"{stem}{number + 1}" for number in range(count))
-        if lowered.isdisjoint(names):
-            return names
-        stem += "_"

@@ -3,12 +3,12 @@
 import os
 import sys
 from collections.abc import Collection
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from provenet.core.box import numbered_names
 from provenet.core.errors import FormulaError, ProvenetError
 from provenet.core.mesh import checked_mesh
 from provenet.core.progress import Progress, silent
@@ -43,6 +43,7 @@ def build_from_mesh(source: Any, target: Any, *, progress: Progress | None = Non
     `target` is the name of a field on the nodes, a formula in x, y and z, or a list of those. It may be None if the
     mesh has just one field.
     """
+    from provenet.construct.mesh.claim import MeshClaim
     from provenet.construct.mesh.interpolate import interpolate
 
     progress = progress or silent
@@ -61,11 +62,9 @@ def build_from_mesh(source: Any, target: Any, *, progress: Progress | None = Non
     inputs = [_COORDINATES[axis] for axis in domain.axes]
     network = interpolate(mesh, inputs, progress)
 
-    assert network.proof is not None
     cells = f", from {len(np.unique(domain.origins)):,} cells" if domain.was_split else ""
-    summary = [["mesh", f"{mesh}{cells}"], ["target", shortened("; ".join(targets), 200)]]
-    proof = replace(network.proof, trace={**network.proof.trace, "summary": summary})
-    return replace(network, output_names=_output_names(columns, inputs), proof=proof)
+    summary = [("mesh", f"{mesh}{cells}"), ("target", shortened("; ".join(targets), 200))]
+    return MeshClaim(MeshClaim(network).with_summary(summary, _output_names(columns, inputs))).with_names_recorded()
 
 
 def _targets(mesh: Source, name: str, target: Any) -> list[str]:
@@ -74,7 +73,7 @@ def _targets(mesh: Source, name: str, target: Any) -> list[str]:
         fields = [field for field in _fields(mesh.point_data) if np.asarray(mesh.point_data[field]).dtype.kind != "U"]
         if len(fields) == 1:
             return fields
-        raise ProvenetError(f"say what to interpolate with --target: {_choices(mesh, name)}")
+        raise ProvenetError(f"say what to interpolate with `target=`: {_choices(mesh, name)}")
     targets = []
     for text in map(formula_text, parts):
         pieces = [piece.strip() for piece in text.replace(";", ",").split(",")]
@@ -135,7 +134,7 @@ def _output_names(columns: list[tuple[str, Floats]], inputs: list[str]) -> tuple
     names: list[str] = []
     taken = set(inputs)
     for stem, values in columns:
-        for name in [stem] if values.shape[1] == 1 else [f"{stem}{k + 1}" for k in range(values.shape[1])]:
+        for name in numbered_names(stem, values.shape[1]):
             while folded(name) in taken:
                 name += "_"
             taken.add(folded(name))

@@ -2,17 +2,24 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
-from typing import Any, Literal
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, Literal
 
-from provenet.core.box import Box
+from provenet.core.box import Ranges
 from provenet.core.errors import ProvenetError
 from provenet.core.progress import Progress, silent
 from provenet.core.proof import Precision
 from provenet.formats.tables.columns import Columns
-from provenet.formats.tables.read import TABLE_SUFFIXES, is_frame
+from provenet.formats.tables.read import TABLE_SUFFIXES, TableSource, is_frame
+from provenet.formula.parser import FormulaSource
 from provenet.numerics.environment import proof_arithmetic
-from provenet.workflows.build.built import Built, refuse_others
+from provenet.workflows.build.built import Built
+from provenet.workflows.build.options import Options
+
+if TYPE_CHECKING:
+    import meshio
+
+    from provenet.construct.target import Smooth
 
 __all__ = ["Built", "build"]
 
@@ -22,12 +29,12 @@ _FILE_NAME = re.compile(r"[^*^]*\.[A-Za-z]{2}\w*\s*")
 
 @proof_arithmetic()
 def build(
-    source: Any,
+    source: "FormulaSource | TableSource | Smooth | meshio.Mesh",
     /,
-    on: Mapping[Any, Any] | Box | None = None,
+    on: Ranges | None = None,
     tol: float | None = None,
     *,
-    target: Any = None,
+    target: "Columns | FormulaSource | None" = None,
     method: str | None = None,
     max_depth: int | None = None,
     side: Literal["above", "below"] | None = None,
@@ -70,11 +77,12 @@ def build(
     >>> build(pandas.DataFrame({"t": [0, 1, 2, 3], "v": [0, 1.01, 2, 0]}), target="v", tol=0.1).pieces
     2
     """
-    named: dict[str, Any] = {"on": on, "tol": tol, "target": target, "method": method, "max_depth": max_depth}
-    named |= {"side": side, "precision": precision, "inputs": inputs, "decimal": decimal, "labels": labels or None}
-    named |= {"shape": shape, "lipschitz": lipschitz, "envelopes": envelopes or None, "activation": activation}
-    named |= {"header": header}
-    options = {name: value for name, value in named.items() if value is not None}
+    method = None if method is None else str(method).strip().lower()
+    options = Options(
+        on=on, tol=tol, target=target, method=method, max_depth=max_depth, side=side, precision=precision,
+        inputs=inputs, decimal=decimal, header=header, labels=bool(labels), shape=shape, lipschitz=lipschitz,
+        envelopes=bool(envelopes), activation=activation,
+    )  # fmt: skip
     progress = progress or silent
 
     # Each source's code is loaded only when it is needed.
@@ -88,13 +96,10 @@ def build(
 
             return build_from_table(source, options, progress)
         case _:
-            from provenet.construct.record import with_names_recorded
             from provenet.workflows.build.from_mesh import build_from_mesh
 
-            if str(method).strip().lower() == "mesh":
-                del options["method"]
-            refuse_others(options, ("target",), "a mesh")
-            network = with_names_recorded(build_from_mesh(source, target, progress=progress))
+            options.refuse_others(("target",), "a mesh", common=("method",) if method == "mesh" else ())
+            network = build_from_mesh(source, target, progress=progress)
             assert network.certificate is not None
             return Built(network, network.certificate)
 

@@ -2,17 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from provenet.core.certificate import Certificate
 from provenet.core.errors import CheckError, FileFormatError
 from provenet.core.proof import UNCHECKED
 from provenet.core.warn import warn
-from provenet.formats.model_files import as_stored
+from provenet.formats.model_files import Model, as_stored
 from provenet.network import Network
 
 
-def load(model: Any, *, input_shape: Sequence[int] | None = None) -> Network:
+def load(model: Model, *, input_shape: Sequence[int] | None = None) -> Network:
     """The network in an .onnx, .safetensors or .npz file, an `onnx.ModelProto`, a PyTorch module or a fitted
     scikit-learn perceptron.
 

@@ -1,40 +1,27 @@
 """Derive a built network's certificate again, from its weights and what its proof is about."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from importlib import import_module
-from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING
 
+from provenet.construct.claims.claim import malformed_proof
+from provenet.construct.claims.kinds import claim_of
 from provenet.core.certificate import Certificate
-from provenet.core.errors import CheckError, FileFormatError, ProvenetError
+from provenet.core.errors import CheckError, ProvenetError
 from provenet.core.progress import Progress, silent
 from provenet.formats.model_files import read_model
 from provenet.formats.stored import StoredModel
 from provenet.network.network import Network
 from provenet.numerics.environment import proof_arithmetic
 from provenet.workflows.build.built import Built
-from provenet.workflows.check.claimed_names import require_claimed_names
 
-# For each kind of trace, the module with `derive(network, progress) -> Certificate`, and perhaps with `findings`.
-_PROVERS = {
-    None: "workflows.check.formula_proof",
-    "classifier": "construct.tables.classifier",
-    "lipschitz": "construct.tables.lipschitz",
-    "mesh": "construct.mesh",
-    "pieces": "construct.max_min.network",
-    "polyline": "construct.tables.pieces",
-    "recorded": "construct.record",
-    "shallow": "construct.tables.shallow",
-    "theorem": "construct.smooth.replay",
-}
+if TYPE_CHECKING:
+    from provenet.formats.tables.read import TableSource
 
 
 @proof_arithmetic()
 def recheck(
     model: Network | Built | StoredModel | str | os.PathLike[str],
-    table: Any = None,
+    table: "TableSource | None" = None,
     /,
     *,
     decimal: str | None = None,
@@ -49,31 +36,19 @@ def recheck(
     network, progress = _network_in(model), progress or silent
     if network.proof is None:
         raise ProvenetError("this network carries no certificate to check; those that build makes do")
-    with _malformed_proof():
-        prover = _prover(network)
-        require_claimed_names(network)
-        if table is not None:
-            from provenet.workflows.check.source_table import tied_to
+    claim = claim_of(network)
+    if table is not None:
+        from provenet.workflows.check.source_table import tied_to
 
-            network = tied_to(network, table, decimal, header, progress)
-        try:
-            derived: Certificate = prover.derive(network, progress)
-        except (CheckError, FileFormatError):
-            raise
-        except ProvenetError as error:
-            raise CheckError(f"the stored proof cannot be replayed: {error}") from error
-    assert network.proof is not None
-    _compare(network.proof.stated, derived)
+        with malformed_proof():
+            claim.require_claimed_network()
+            claim = tied_to(claim, table, decimal, header, progress)
+    derived = claim.check(progress)
+    _compare(claim.proof.stated, derived)
     return derived
 
 
-def findings(network: Network) -> tuple[list[tuple[str, str]], dict[str, Any]]:
-    """What a built network's proof establishes beside the error, as labelled lines and as JSON."""
-    describe = getattr(_prover(network), "findings", None)
-    return describe(network) if describe else ([], {})
-
-
-def _network_in(model: Any) -> Network:
+def _network_in(model: object) -> Network:
     if isinstance(model, str | os.PathLike):
         model = read_model(model)
     if isinstance(model, StoredModel) and model.network.proof is not None and not model.hash_matches:
@@ -82,24 +57,6 @@ def _network_in(model: Any) -> Network:
     if not isinstance(network, Network):
         raise ProvenetError(f"check takes a network, a result of build or a path, not {type(model).__name__}")
     return network
-
-
-@contextmanager
-def _malformed_proof() -> Iterator[None]:
-    try:
-        yield
-    except ProvenetError:
-        raise
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-        raise CheckError("the stored proof is malformed") from error
-
-
-def _prover(network: Network) -> ModuleType:
-    assert network.proof is not None
-    kind = network.proof.trace.get("kind")
-    if kind not in _PROVERS:
-        raise FileFormatError(f"its proof is of the kind {kind!r}, which this provenet does not know; upgrade provenet")
-    return import_module(f"provenet.{_PROVERS[kind]}")
 
 
 def _compare(stated: Certificate, derived: Certificate) -> None:

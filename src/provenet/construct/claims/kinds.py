@@ -1,0 +1,46 @@
+"""From the kind that a trace names to its class. A new kind is a subclass of `Claim` and a line here."""
+
+from pkgutil import resolve_name
+
+from provenet.construct.claims.claim import Claim
+from provenet.core.certificate import Certificate
+from provenet.core.errors import FileFormatError
+from provenet.core.progress import Progress
+from provenet.network import Network
+
+# Each is loaded when it is needed, since some bring Numba. The compiler's traces name no kind.
+KINDS = {
+    None: "provenet.construct.claims.formula:CompiledClaim",
+    "classifier": "provenet.construct.tables.classifier:ClassifierClaim",
+    "lipschitz": "provenet.construct.tables.lipschitz:LipschitzClaim",
+    "mesh": "provenet.construct.mesh.claim:MeshClaim",
+    "pieces": "provenet.construct.max_min.network:MaxMinClaim",
+    "polyline": "provenet.construct.tables.pieces:PolylineClaim",
+    "recorded": "provenet.construct.claims.recorded:RecordedClaim",
+    "shallow": "provenet.construct.tables.shallow:ShallowClaim",
+    "theorem": "provenet.construct.smooth.claim:TheoremClaim",
+}
+
+
+def claim_of(network: Network) -> Claim:
+    """The claim of a network that has a proof."""
+    assert network.proof is not None
+    kind = network.proof.trace.get("kind")
+    found: type[Claim] = resolve_name(KINDS[kind]) if isinstance(kind, str | None) and kind in KINDS else _UnknownClaim
+    return found(network)
+
+
+class _UnknownClaim(Claim):
+    """That of a later release. Its network can be used, but not checked."""
+
+    def require_claimed_network(self) -> None:
+        raise self._refusal()
+
+    def _derive(self, progress: Progress) -> Certificate:
+        raise self._refusal()
+
+    def _refusal(self) -> FileFormatError:
+        kind = self._trace["kind"]
+        return FileFormatError(
+            f"its proof is of the kind {kind!r}, which this provenet does not know; upgrade provenet"
+        )
