@@ -3,10 +3,10 @@ import pytest
 
 from provenet.formula.batched import BatchedFormula
 from provenet.formula.enclosure import enclose
-from provenet.formula.functions import FUNCTIONS
 from provenet.formula.parser import parse
 from provenet.numerics.environment import working_precision
 from provenet.numerics.interval import Interval, Unbounded
+from provenet.operators.table import FUNCTIONS
 
 TEXTS = [f"{name}(x)" for name in FUNCTIONS] + ["x^2", "x^-3", "x^37", "x^1.5", "x^(-pi)", "max(x, x^2, 0.3)*(x - 0.1)"]
 

@@ -10,10 +10,10 @@ from formula.reference import mp, real, reference
 from provenet.formula.descent import FULL_EFFORT, Descent
 from provenet.formula.enclosure import enclose, enclose_all, enclose_gradient
 from provenet.formula.expression import nodes
-from provenet.formula.functions import FUNCTIONS
 from provenet.formula.parser import parse
 from provenet.formula.sampling import sample
 from provenet.numerics.interval import Interval, Unbounded
+from provenet.operators.table import FUNCTIONS
 
 OF_ONE_ARGUMENT = [*(f"{name}(x)" for name in FUNCTIONS), "x^3", "x^4", "x^-2", "x^-3", "x^0.3", "x^-pi", "relu(x)"]
 

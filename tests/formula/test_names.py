@@ -23,9 +23,6 @@ _TRUE = {
     "cosd": lambda x: mp.cos(mp.radians(x)),
     "tand": lambda x: mp.tan(mp.radians(x)),
     "logit": lambda x: 2 * mp.atanh(2 * x - 1),
-    "softplus": lambda x: -mp.log(mp.sigmoid(-x)),
-    "silu": lambda x: x / (1 + mp.exp(-x)),
-    "gelu": lambda x: x * mp.ncdf(x),
 }
 
 

@@ -11,11 +11,11 @@ from formula.reference import real, reference
 
 from provenet import LimitError
 from provenet.core import limits
-from provenet.formula.functions import FUNCTIONS
 from provenet.formula.parser import parse
 from provenet.formula.piecewise import Piecewise, distance
 from provenet.formula.taylor import tabulate
 from provenet.numerics.interval import Unbounded
+from provenet.operators.table import FUNCTIONS
 
 
 def table_of(text, low, high, goal):

@@ -13,8 +13,6 @@ Disturbance = Callable[[Floats], Floats]
 # The source's outputs at the points. It applies the disturbance to its inputs, and to whatever else it can.
 Source = Callable[[Floats, Disturbance], Floats]
 
-# Sources compute these with float32 constants or error functions, or cut them off where they are nearly linear.
-_COARSE_ACTIVATIONS = {"gelu", "mish", "softplus"}
 _SCALES = (1.0, 0.1, 10.0, 1.0)
 
 
@@ -37,8 +35,8 @@ def require_agreement(
     points = rng.normal(size=(count, network.inputs)) * np.resize(_SCALES, (count, 1))
     points[-1] = np.abs(points[-1]) % 1
     points = points.astype(np.float32).astype(np.float64)
-    if any(layer.activation.name in _COARSE_ACTIVATIONS for layer in network.layers if not isinstance(layer, MaxPool)):
-        precision = max(precision, 1e-6)
+    operators = [layer.activation.operator for layer in network.layers if not isinstance(layer, MaxPool)]
+    precision = max([precision, *(each.foreign_precision for each in operators)])
 
     def disturb(values: Floats) -> Floats:
         return values * (1 + precision * rng.uniform(-1, 1, np.shape(values)))
@@ -47,8 +45,7 @@ def require_agreement(
         x = points
         for layer in network.layers:
             x = layer.apply(change(x))
-            if not isinstance(layer, MaxPool) and layer.activation.name == "gelu":
-                # Sources compute 1 + erf, whose error does not shrink with its value.
+            if not isinstance(layer, MaxPool) and layer.activation.operator.foreign_cancels:
                 x = x + (change(np.ones_like(x)) - 1)
         return finish(x)
 

@@ -8,8 +8,10 @@ from flint import fmpq
 
 from provenet.core.box import Box
 from provenet.core.traversal import post_order
-from provenet.formula.expression import ONE, PI, Expr, add, call, maximum, multiply, number, power
+from provenet.formula.expression import ONE, Expr, add, maximum, multiply, number, power
 from provenet.formula.extent import greatest
+from provenet.formula.symbolic import Symbol
+from provenet.operators.table import FUNCTIONS
 
 _ZERO, _UNIT = number(0), number(1)
 
@@ -106,34 +108,13 @@ def _unclamped(base: Expr) -> Expr:
 
 
 def outer_slope(node: Expr, box: Box) -> Expr:
-    """g'(u), for a node g(u) with g an elementary function other than abs."""
-    (u,) = node.args
-    square = multiply([(u, 2)])
-    match node.kind:
-        case "exp":
-            return node
-        case "log":
-            return multiply([(u, -1)])
-        case "sqrt":
-            _require_positive(u, box)
-            return multiply([(number(2), -1), (node, -1)])
-        case "sin" | "sinh" | "cosh":
-            return call({"sin": "cos", "sinh": "cosh", "cosh": "sinh"}[node.kind], u)
-        case "cos":
-            return -call("sin", u)
-        case "tan" | "tanh":
-            return add([(ONE if node.kind == "tan" else -ONE, multiply([(node, 2)]))], ONE)
-        case "asin" | "acos":
-            room = add([(-ONE, square)], ONE)
-            _require_positive(room, box)
-            return multiply([(number(1 if node.kind == "asin" else -1), 1), (call("sqrt", room), -1)])
-        case "atan":
-            return multiply([(add([(ONE, square)], ONE), -1)])
-        case "erf":
-            return multiply([(number(2), 1), (call("sqrt", PI), -1), (call("exp", -square), 1)])
-        case "sigmoid":
-            return _times(node, add([(-ONE, node)], ONE))
-    raise NotDifferentiable
+    """g'(u), for a node g(u) with g an operator."""
+    function, u = FUNCTIONS[node.kind], Symbol(node.args[0])
+    if function.smoothness < 1:
+        raise NotDifferentiable
+    if function.domain:
+        _require_positive(function.branch_cut(u).expression, box)
+    return function.slope(u, Symbol(node)).expression
 
 
 def _require_positive(expression: Expr, box: Box) -> None:

@@ -8,8 +8,8 @@ from operator import mul
 from flint import arb
 
 from provenet.formula.expression import Expr, nodes
-from provenet.formula.functions import FUNCTIONS
 from provenet.numerics.interval import Interval
+from provenet.operators.table import FUNCTIONS
 
 Sides = Mapping[int, Interval]
 

@@ -43,9 +43,6 @@ WRITTEN_OUT = {
     "tand": ("x", "tan(pi*x/180)"),
     "erfc": ("x", "1 - erf(x)"),
     "logit": ("x", "log(x/(1 - x))"),
-    "softplus": ("x", "log(1 + exp(x))"),
-    "silu": ("x", "x*sigmoid(x)"),
-    "gelu": ("x", "x*(1 + erf(x/sqrt(2)))/2"),
 }
 
 

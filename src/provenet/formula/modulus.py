@@ -13,6 +13,7 @@ from provenet.formula.expression import Expr, call, variable
 from provenet.formula.extent import greatest, magnitude, steepest
 from provenet.numerics.environment import working_precision
 from provenet.numerics.rounding import SAFETY, TINY, up
+from provenet.operators.table import FUNCTIONS
 
 
 class Term(NamedTuple):
@@ -87,12 +88,8 @@ def _passes_on(node: Expr, index: int, box: Box) -> tuple[float, float]:
     match node.kind:
         case "sum":
             return up(abs(node.weights[index])), 1.0
-        case "abs" | "max":
+        case "max":
             return 1.0, 1.0
-        case "sqrt":
-            return 1.0, 0.5
-        case "asin" | "acos":
-            return 2.2215, 0.5  # pi / sqrt(2), reached between -1 and 1
         case "product":
             others = (pair for place, pair in enumerate(zip(node.args, node.powers, strict=True)) if place != index)
             size = abs(node.powers[index]) * _power_bound(arg, node.powers[index] - 1, box)
@@ -107,6 +104,8 @@ def _passes_on(node: Expr, index: int, box: Box) -> tuple[float, float]:
             if low > 0 and high < 1:
                 return 1.0, high
             return max(-low, high) * max(_power_bound(arg, p - 1, box) for p in (low, high)) * SAFETY, 1.0
+    if holder := FUNCTIONS[node.kind].holder:
+        return holder
     reach = Box((-greatest(-arg, box),), (greatest(arg, box),), ("u",)) if magnitude(arg, box) < math.inf else None
     try:
         return (magnitude(outer_slope(call(node.kind, variable(0)), reach), reach) if reach else math.inf), 1.0

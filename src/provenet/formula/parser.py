@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeAlias
 
 from flint import fmpq, fmpz
 
@@ -13,6 +14,12 @@ from provenet.formula.domain import Condition
 from provenet.formula.expression import ONE, Expr, add, multiply, number, power, variable
 from provenet.formula.missing_functions import advice_on
 from provenet.formula.tokens import Token, error_at, tokenize
+
+if TYPE_CHECKING:
+    from sympy import Basic, MatrixBase
+
+# A formula as callers give it: text, a number, a SymPy expression or matrix, or a list with one entry for each output.
+FormulaSource: TypeAlias = "str | float | Basic | MatrixBase | Sequence[str | float | Basic]"
 
 _CLOSING = {"(": ")", "[": "]", "{": "}"}
 

@@ -6,9 +6,9 @@ from functools import reduce
 import numpy as np
 
 from provenet.formula.expression import Expr, nodes
-from provenet.formula.functions import FUNCTIONS
 from provenet.numerics.array_types import Floats
 from provenet.numerics.rounding import nearest
+from provenet.operators.table import FUNCTIONS
 
 _VALUES_AT_ONCE = 1 << 22
 
@@ -44,4 +44,4 @@ def _sample_node(node: Expr, args: list[Floats], points: Floats) -> Floats:
             return np.maximum(args[0], 0) ** args[1]
         case "max":
             return reduce(np.maximum, args)
-    return FUNCTIONS[node.kind].sample(args[0])
+    return FUNCTIONS[node.kind].value(args[0])

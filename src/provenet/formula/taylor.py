@@ -19,10 +19,10 @@ from provenet.formula.cell_count import needs_more_than
 from provenet.formula.descent import split_point
 from provenet.formula.enclosure import enclose_node
 from provenet.formula.expression import Expr, nodes
-from provenet.formula.functions import FUNCTIONS
 from provenet.formula.piecewise import Piecewise, round_coefficients
 from provenet.numerics.interval import Interval, Unbounded
 from provenet.numerics.rounding import UNIT_ROUNDOFF
+from provenet.operators.table import FUNCTIONS
 
 TERMS = 9
 

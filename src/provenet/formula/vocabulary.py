@@ -4,13 +4,15 @@ from collections.abc import Iterator, Sequence
 
 from provenet.formula.domain import Condition
 from provenet.formula.enclosure import enclose
-from provenet.formula.expression import ONE, PI, Expr, add, call, maximum, minimum, multiply, number
-from provenet.formula.functions import FUNCTIONS
+from provenet.formula.expression import PI, Expr, call, maximum, minimum, multiply, number
+from provenet.formula.symbolic import Symbol
 from provenet.numerics.interval import Interval, Unbounded
+from provenet.operators.table import FUNCTIONS
 
 CONSTANTS = {"pi": PI, "\u03c0": PI, "e": call("exp", number(1))}
 
-ALIASES = {"ln": "log", "arcsin": "asin", "arccos": "acos", "arctan": "atan", "minimum": "min", "maximum": "max"}
+ALIASES = {alias: name for name, function in FUNCTIONS.items() for alias in function.aliases}
+ALIASES |= {"minimum": "min", "maximum": "max"}
 
 # The number of arguments; None stands for two or more.
 ARITY: dict[str, int | None] = dict.fromkeys([*FUNCTIONS, "log2", "log10", "relu"], 1)
@@ -38,16 +40,9 @@ def apply_function(name: str, args: Sequence[Expr]) -> Expr:
 
 
 def function_conditions(name: str, arg: Expr, source: str) -> Iterator[Condition]:
-    match name:
-        case "log" | "log2" | "log10":
-            yield Condition(arg, "positive", source, "takes the logarithm of zero or less")
-        case "sqrt":
-            yield Condition(arg, "nonnegative", source, "takes the root of a negative number")
-        case "tan":
-            yield Condition(call("cos", arg), "nonzero", source, "has a pole")
-        case "asin" | "acos":
-            for sign in (ONE, -ONE):
-                yield Condition(add([(sign, arg)], ONE), "nonnegative", source, "has an argument outside [-1, 1]")
+    if function := FUNCTIONS.get("log" if name in ("log2", "log10") else name):
+        for quantity, needs, failure in function.requirements(Symbol(arg)):
+            yield Condition(quantity.expression, needs, source, failure)
 
 
 def division_condition(divisor: Expr, source: str) -> Condition:

@@ -1,12 +1,13 @@
 """A network as a PyTorch module in float64. Only `Network.to_torch` imports this, as PyTorch is optional."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
+from provenet.network.activations import Activation
 from provenet.network.layer import Layer
 from provenet.network.pooling import MaxPool
 from provenet.network.weights.convolution import Conv
@@ -25,7 +26,7 @@ def as_module(layers: Sequence[Layer], input_shape: tuple[int, ...] | None) -> A
             continue
         parts += _affine(layer)
         if layer.activation.name != "identity":
-            sigma = TORCH_ACTIVATIONS[layer.activation.name](layer.activation.parameter)
+            sigma = activation_module(layer.activation)
             parts.append(Skipping(sigma, layer.identity) if layer.identity.any() else sigma)
     module = nn.Sequential(*parts).eval()
     module.provenet_input_shape = input_shape or (layers[0].inputs,)
@@ -105,37 +106,22 @@ class Skipping(nn.Module):
         return torch.where(self.identity, x, self.activation(x))
 
 
-class Arctan(nn.Module):
-    def forward(self, x: Any) -> Any:
-        return x.atan()
+class Applied(nn.Module):
+    """An activation for which PyTorch has no module."""
 
-
-class Heaviside(nn.Module):
-    def forward(self, x: Any) -> Any:
-        return (x >= 0).to(x.dtype)
-
-
-class ReLUPower(nn.Module):
-    def __init__(self, exponent: float) -> None:
+    def __init__(self, sigma: Activation) -> None:
         super().__init__()
-        self.exponent = int(exponent)
+        self.sigma = sigma
 
     def forward(self, x: Any) -> Any:
-        return x.relu() ** self.exponent
+        return self.sigma.operator.on_torch(x)
+
+    def extra_repr(self) -> str:
+        return str(self.sigma)
 
 
-# Each takes the activation's parameter.
-TORCH_ACTIVATIONS: dict[str, Callable[[Any], Any]] = {
-    "arctan": lambda _: Arctan(),
-    "gelu": lambda _: nn.GELU(),
-    "heaviside": lambda _: Heaviside(),
-    "leaky_relu": nn.LeakyReLU,
-    "mish": lambda _: nn.Mish(),
-    "relu": lambda _: nn.ReLU(),
-    "relu_power": ReLUPower,
-    "sigmoid": lambda _: nn.Sigmoid(),
-    "silu": lambda _: nn.SiLU(),
-    # From 40 on, softplus(x) rounds to x in float64; PyTorch's default of 20 is for float32.
-    "softplus": lambda _: nn.Softplus(threshold=40),
-    "tanh": lambda _: nn.Tanh(),
-}
+def activation_module(sigma: Activation) -> nn.Module:
+    if (name := sigma.operator.torch_module) is None:
+        return Applied(sigma)
+    arguments = () if sigma.parameter is None else (sigma.parameter,)
+    return getattr(nn, name)(*arguments, **sigma.operator.torch_options)

@@ -46,12 +46,6 @@ class ActivationFunction(Elementwise):
     parameter: float | None = None
 
     parameter_name: ClassVar[str] = "parameter"
-    shape: ClassVar[Shape] = Shape()
-    # Upper bounds over all reals on the Lipschitz constants of the function (within 1e-6) and of its derivative.
-    lipschitz: ClassVar[float] = 1.0
-    curvature: ClassVar[float] = math.inf
-    # The number a if this is x for x >= 0 and a x otherwise.
-    negative_slope: ClassVar[float | None] = None
     # The limits of a smooth step, whose slope at z is at most 1 / (1 + z^2).
     levels: ClassVar[tuple[float, float] | None] = None
     # `value` and `derivative` err by at most this share of max(1, |value|).
@@ -59,9 +53,8 @@ class ActivationFunction(Elementwise):
     # Whether `exact` works.
     is_rational: ClassVar[bool] = False
 
-    # Constructions need a strip in which it is analytic, or the degree of the polynomial that it is right of zero.
+    # Constructions need either this or a `degree`.
     strip: ClassVar[Strip | None] = None
-    degree: ClassVar[int | None] = None
     # A point with a good slope and little curvature.
     straight: ClassVar[float] = 0.0
 
@@ -76,6 +69,30 @@ class ActivationFunction(Elementwise):
     # The class in torch.nn, which takes the parameter first. Without one, `on_torch` is used.
     torch_module: ClassVar[str | None] = None
     torch_options: ClassVar[Mapping[str, float]] = MappingProxyType({})
+
+    @property
+    def shape(self) -> Shape:
+        return Shape()
+
+    @property
+    def lipschitz(self) -> float:
+        """An upper bound on the Lipschitz constant over all reals, within 1e-6 of it."""
+        return 1.0
+
+    @property
+    def curvature(self) -> float:
+        """An upper bound on the Lipschitz constant of the derivative."""
+        return math.inf
+
+    @property
+    def negative_slope(self) -> float | None:
+        """The number a if this is x for x >= 0 and a x otherwise."""
+        return None
+
+    @property
+    def degree(self) -> int | None:
+        """That of the polynomial which it equals right of zero, if there is one."""
+        return None
 
     @property
     def breaks(self) -> tuple[float, ...]:

@@ -110,8 +110,8 @@ class Elementwise(Operator):
         """The ranges, if `value` is right to within `ULPS`."""
         return Spans.hull(self.value(x.low), self.value(x.high), ulps=ULPS)
 
-    def branch_cut(self, x: Number) -> Number | None:
-        """A number that is real and not positive exactly on the function's branch cuts."""
+    def branch_cut(self, x: Number) -> Number:
+        """A number that is real and not positive exactly on the function's branch cuts; None if it has none."""
         return None
 
     def requirements(self, x: Number) -> Iterator[Requirement]:

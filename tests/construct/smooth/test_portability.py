@@ -1,6 +1,5 @@
 """Certificates outlive the libraries that made them."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,17 +8,16 @@ import pytest
 from construct.smooth.truth import BUMP, FAR, WAVE, points_of
 
 import provenet as pn
-from provenet.formula.functions import FUNCTIONS
 from provenet.network.evaluate.by_layers import evaluate_by_layers
+from provenet.operators.table import FUNCTIONS
 
 
 @pytest.mark.parametrize("ulps", [-4, 4])
 def test_files_pass_where_elementary_functions_round_differently(ulps, monkeypatch):
     tight = [pn.build(WAVE.formula, WAVE.on, 1e-10, method=method) for method in ("taylor", "analytic", "spline")]
-    for name, function in FUNCTIONS.items():
-        if name != "abs":
-            moved = replace(function, sample=lambda x, sample=function.sample: sample(x) * (1 + ulps * 2.0**-52))
-            monkeypatch.setitem(FUNCTIONS, name, moved)
+    values = {type(function): function.value for name, function in FUNCTIONS.items() if name != "abs"}
+    for kind, value in values.items():
+        monkeypatch.setattr(kind, "value", lambda _, x, value=value: value(x) * (1 + ulps * 2.0**-52))
     for network in [*map(pn.load, (Path(__file__).parent / "saved").iterdir()), *(built.network for built in tight)]:
         assert pn.check(network).upper <= network.certificate.upper
 

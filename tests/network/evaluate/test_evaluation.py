@@ -49,22 +49,22 @@ def test_a_wide_layer_is_never_held_whole(widths, density, sigma, random_network
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_strands_in_any_order_give_the_same_values(seed):
+def test_components_in_any_order_give_the_same_values(seed):
     rng, arrays = np.random.default_rng(seed), []
-    strand_of = np.zeros(3, int)
+    component_of = np.zeros(3, int)
     for index in range(8):
         # Strands of uneven widths, which join now and then, and neurons that read nothing or are never read.
         following = rng.integers(60, size=rng.integers(70, 300))
         joins = 60 if index == 0 else rng.choice([1, 1, 1, 2, 5])
-        linked = following[:, None] // joins == strand_of // joins
+        linked = following[:, None] // joins == component_of // joins
         arrays.append((sparse.csr_array(linked * rng.integers(-1, 2, linked.shape)), rng.integers(-2, 3, len(linked))))
-        strand_of = following
+        component_of = following
     net = Network.from_arrays(arrays, activation("leaky_relu", 0.5))
     points = rng.integers(-8, 9, (40, 3)) / 4
     assert np.array_equal(net(points), evaluate_by_layers(net, points))
 
 
-def test_strands_are_not_held_whole():
+def test_components_are_not_held_whole():
     net = product(6, 400)
     assert lay_out(net.layers).slots < net.width
 

@@ -1,15 +1,15 @@
 """Ranges, slopes and enclosing lines of the activations that are not piecewise linear.
 
 These come from the elementary functions of NumPy, SciPy or PyTorch, which carry no proof, so each value is widened by
-`ALLOWANCE`. A test holds it against Arb.
+its operator's `rounding`.
 """
 
 import numpy as np
 
-from provenet.network.activations import Activation, derivative_at, shape_of, value_at
+from provenet.network.activations import Activation, derivative_at, value_at
 from provenet.numerics.array_types import Floats
 from provenet.numerics.devices.device import CPU, Device, device_of, namespace
-from provenet.numerics.spans import ALLOWANCE, ULPS
+from provenet.numerics.spans import ALLOWANCE, ULPS  # noqa: F401
 
 CHOICES = 6
 _CELLS = 12
@@ -27,33 +27,25 @@ def allowance_caveat(names: list[str], device: Device = CPU) -> str:
     return f"{libraries} compute {', '.join(names)} and the slopes to within {ULPS} ulps of max(1, |value|)"
 
 
-def _error(value: Floats) -> Floats:
-    return ALLOWANCE * namespace(value).maximum(1, abs(value))
-
-
 def value_range(sigma: Activation, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
-    """The image of [lower, upper]. The least value of SiLU, GELU and Mish may lie inside, which Algorithm 2 misses."""
-    xp, shape = namespace(lower), shape_of(sigma)
-    least = value_at(sigma, xp.clip(shape.minimum, lower, upper))
-    most = xp.maximum(value_at(sigma, lower), value_at(sigma, upper))
-    return (least, most) if shape.jumps else (least - _error(least), most + _error(most))
+    return sigma.operator.value_range(lower, upper)
 
 
 def slope_range(sigma: Activation, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
     """The range of the difference quotients on [lower, upper]."""
-    xp, shape = namespace(lower), shape_of(sigma)
-    if shape.jumps:
+    xp, rules = namespace(lower), sigma.operator
+    if rules.shape.jumps:
         return xp.zeros_like(lower), xp.where((lower < 0) & (upper >= 0), np.inf, 0.0)
-    slopes = derivative_at(sigma, xp.stack([lower, upper, *(xp.clip(p, lower, upper) for p in shape.inflections)]))
+    slopes = derivative_at(sigma, xp.stack([lower, upper, *(xp.clip(p, lower, upper) for p in rules.breaks)]))
     least, most = xp.min(slopes, axis=0), xp.max(slopes, axis=0)
-    return least - _error(least), most + _error(most)
+    return least - rules.error(least), most + rules.error(most)
 
 
 def curve_lines(sigma: Activation, lower: Floats, upper: Floats, gamma: float) -> tuple[Floats, Floats]:
     """For n intervals, lines of shape (2, CHOICES + 1, 2, n), and the places (2, n) of the usual ones."""
     xp = namespace(lower)
     lines, places = xp.zeros((2, CHOICES + 1, 2, len(lower))), xp.zeros((2, len(lower)))
-    if shape_of(sigma).jumps:
+    if sigma.operator.shape.jumps:
         lines[0, :, 1], lines[1, :, 1] = value_range(sigma, lower, upper)
         return lines, places
     at_once = _ACCELERATOR_NEURONS_AT_ONCE if device_of(lower).accelerated else _NEURONS_AT_ONCE
@@ -79,14 +71,15 @@ def _outline(
     is followed to the middle of the cell.
     """
     xp, least, most = namespace(lower), float(lower.min()), float(upper.max())
-    marks = xp.asarray([x for x in (*landmarks, *shape_of(sigma).inflections) if not (x <= least or x >= most)])
+    marks = xp.asarray([x for x in (*landmarks, *sigma.operator.breaks) if not (x <= least or x >= most)])
     grid = xp.vstack([xp.linspace(lower, upper, cells + 1), xp.broadcast_to(marks[:, None], (len(marks), len(lower)))])
     grid = xp.sort(xp.clip(grid, lower, upper), axis=0)
     value, slope = value_at(sigma, grid), derivative_at(sigma, grid)
     middle = xp.clip(grid[:-1] / 2 + grid[1:] / 2, grid[:-1], grid[1:])
     from_left, from_right = value[:-1] + slope[:-1] * (middle - grid[:-1]), value[1:] + slope[1:] * (middle - grid[1:])
     # Doubled for the arithmetic here, and for inflections that lie an ulp from where they are said to.
-    error = 2 * (xp.max(_error(value), axis=0) + xp.max(_error(slope), axis=0) * (upper - lower))
+    value_error, slope_error = (xp.max(sigma.operator.error(each), axis=0) for each in (value, slope))
+    error = 2 * (value_error + slope_error * (upper - lower))
     z, y = xp.vstack([grid[:1], middle, middle, grid[1:]]), xp.vstack([value[:1], from_left, from_right, value[1:]])
     return z, y, error, xp.min(slope, axis=0), xp.max(slope, axis=0)
 

@@ -1,7 +1,7 @@
 """Bounds on the target where one variable runs through a Bernstein ellipse and the others through the box."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from operator import add, mul
 
@@ -14,27 +14,10 @@ from provenet.formula.expression import Expr, nodes
 from provenet.numerics.environment import working_precision
 from provenet.numerics.interval import Interval
 from provenet.numerics.rounding import SAFETY, up
+from provenet.operators.table import FUNCTIONS
 
 # Effort is counted in cells, so results repeat.
 _CELLS, _DEPTH = 1500, 20
-
-
-def _off_the_cut(z: acb) -> acb:
-    """0 if z keeps away from the negative axis and from 0, and otherwise not finite."""
-    return acb(0) if z.real > 0 or not z.imag.contains(0) else acb(arb.nan())
-
-
-# Each is finite only where it is analytic, and continues the real function.
-_CONTINUED: dict[str, Callable[[acb], acb]] = {
-    **{name: getattr(acb, name) for name in ("exp", "sin", "cos", "tan", "sinh", "cosh", "tanh", "erf")},
-    "log": lambda z: z.log() + _off_the_cut(z),
-    "sqrt": lambda z: z.sqrt() + _off_the_cut(z),
-    "asin": lambda z: z.asin() + _off_the_cut(1 - z * z),
-    "acos": lambda z: z.acos() + _off_the_cut(1 - z * z),
-    "atan": lambda z: z.atan() + _off_the_cut(1 + z * z),
-    "sigmoid": lambda z: (1 + (z / 2).tanh()) / 2,
-    "abs": lambda z: z if z.real > 0 else -z if z.real < 0 else acb(arb.nan()),
-}
 
 
 def ellipse_bound(f: Target, axis: int, rho: float, effort: int = 1) -> float:
@@ -106,7 +89,7 @@ def _continued(node: Expr, args: list[acb], inputs: dict[int, acb]) -> acb:
         case "product":
             return reduce(mul, (arg**power for arg, power in zip(args, node.powers, strict=True)))
         case "power":
-            return (_CONTINUED["log"](args[0]) * args[1]).exp()
+            return (FUNCTIONS["log"](args[0]) * args[1]).exp()
         case "max":
-            return reduce(lambda a, b: (a + b + _CONTINUED["abs"](a - b)) / 2, args)
-    return _CONTINUED[node.kind](args[0])
+            return reduce(lambda a, b: (a + b + FUNCTIONS["abs"](a - b)) / 2, args)
+    return FUNCTIONS[node.kind].continued(args[0])

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from provenet.construct.smooth.curved import ALLOWANCE
 from provenet.core.box import Box
 from provenet.network.activations import Activation
 from provenet.numerics.array_types import Floats
 from provenet.numerics.rounding import SAFETY, TINY, gamma
+from provenet.numerics.spans import ALLOWANCE
 
 _PROBES = 2048
 

@@ -12,7 +12,6 @@ import numpy as np
 from scipy import sparse
 
 from provenet.construct.smooth.curved import (
-    ALLOWANCE,
     allowance_caveat,
     derivative_bound,
     exponent,
@@ -32,6 +31,7 @@ from provenet.network.activations import Activation
 from provenet.network.network import Network
 from provenet.numerics.environment import proof_arithmetic, working_precision
 from provenet.numerics.rounding import SAFETY, TINY, gamma, up
+from provenet.numerics.spans import ALLOWANCE
 
 Line = tuple[float, float]  # a weight and a bias
 

@@ -16,8 +16,6 @@ from provenet.numerics.array_types import Floats
 
 MOST_NEURONS = 2000
 _SPAN = 1.25  # the neurons reach past the box, where the fit is free
-# How far from the real axis an activation stops being tame. Wider ones are made steeper.
-_WIDTHS = {"sigmoid": math.pi, "softplus": math.pi, "silu": math.pi, "gelu": 2.6, "arctan": 1.0}
 
 
 def fits(f: Target, sigma: Activation | None, tol: float, progress: Progress) -> Iterator[tuple[Ridges, Floats, float]]:
@@ -75,11 +73,11 @@ def _profiles(sigma: Activation | None, count: int, accuracy: float) -> tuple[Fl
         frequencies = np.arange(1, count // 2 + 2) * np.pi / 1.6
         return frequencies.repeat(2), np.tile([0, np.pi / 2], len(frequencies))
     centres = np.linspace(-_SPAN, _SPAN, count + 2)
-    if not is_analytic(sigma):  # the first ones are the polynomials
+    if (strip := sigma.operator.strip) is None:  # the first ones are the polynomials
         centres = np.append(-1 - np.arange(exponent(sigma), 0, -1) / 2, np.linspace(-1, 1, count + 1)[:-1])
         return np.full(len(centres), 1 / (1 - centres[0])), -centres / (1 - centres[0])
     # Shifts a step h apart leave a ripple near exp(-2 pi width / (slope h)).
-    slope = 2 * np.pi * _WIDTHS.get(sigma.name, math.pi / 2) / (centres[1] - centres[0]) / math.log(100 / accuracy)
+    slope = 2 * np.pi * strip.width / (centres[1] - centres[0]) / math.log(100 / accuracy)
     return np.full(len(centres), slope), -slope * centres
 
 

@@ -1,7 +1,7 @@
 """The network that one of provenet's own ONNX files computes.
 
 A proof is checked against what this returns, so weights, activations and arithmetic come from the graph alone, and
-a graph that departs from `onnx_spelling` in anything but its numbers and names is refused.
+a graph that departs from `spelling` in anything but its numbers and names is refused.
 """
 
 from dataclasses import replace
@@ -19,11 +19,13 @@ from provenet.formats.stored import Metadata, StoredModel, require_storable_widt
 from provenet.network import Activation, Conv, Dense, Layer, MaxPool, Sparse, activation
 from provenet.network.weights.convolution import patch_indices
 from provenet.numerics.array_types import Floats
+from provenet.operators.spelling import TO_FLOAT32, TO_FLOAT64
+from provenet.operators.table import ACTIVATIONS
 
 _FLOAT32, _FLOAT64 = onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE
 _INT32, _INT64 = onnx.TensorProto.INT32, onnx.TensorProto.INT64
 # Some spellings begin with a shorter one; the identity, which has no nodes, comes last and always fits.
-_LONGEST_FIRST = sorted(spelling.ACTIVATIONS.items(), key=lambda item: -len(item[1]))
+_LONGEST_FIRST = sorted(((name, each.onnx_steps) for name, each in ACTIVATIONS.items()), key=lambda item: -len(item[1]))
 
 
 def read_own_layers(model: onnx.ModelProto, storage: list[Any]) -> tuple[list[Layer], Precision]:
@@ -56,7 +58,7 @@ def _read_graph(graph: onnx.GraphProto, storage: list[Any]) -> tuple[list[Layer]
     precision: Precision = "float64" if ends == _FLOAT64 else "float32"
     if precision == "float32" and walk.upcoming(1) == ["Cast"]:
         precision = "float32-io"
-        value, _ = walk.node("Cast", [value], spelling.TO_FLOAT64)
+        value, _ = walk.node("Cast", [value], TO_FLOAT64)
     body = _FLOAT32 if precision == "float32" else _FLOAT64
 
     layers: list[Layer] = []
@@ -66,7 +68,7 @@ def _read_graph(graph: onnx.GraphProto, storage: list[Any]) -> tuple[list[Layer]
         width = layer.outputs
 
     if precision == "float32-io":
-        value, _ = walk.node("Cast", [value], spelling.TO_FLOAT32)
+        value, _ = walk.node("Cast", [value], TO_FLOAT32)
     walk.finish()
     if isinstance(layers[-1], MaxPool) or layers[-1].activation.name != "identity":
         raise FileFormatError("its last layer is not affine")

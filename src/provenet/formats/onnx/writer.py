@@ -17,6 +17,7 @@ from provenet.formats.onnx.row_groups import group_rows
 from provenet.formats.stored import write_metadata
 from provenet.network import Activation, Conv, Dense, Layer, MaxPool, Network
 from provenet.network.weights.convolution import patch_indices
+from provenet.operators.spelling import TO_FLOAT32, TO_FLOAT64, Attributes
 
 # Up to this many matrix entries in all (8 MB), being readable by every verifier is worth more than a small file.
 _ALL_GEMM_ENTRIES = 1_000_000
@@ -58,7 +59,7 @@ class _Builder:
         self.graph = graph
         self._body = body
 
-    def node(self, name: str, operator: str, operands: list[str], attributes: spelling.Attributes | None = None) -> str:
+    def node(self, name: str, operator: str, operands: list[str], attributes: Attributes | None = None) -> str:
         keywords: dict[str, Any] = dict(attributes or {})
         self.graph.node.append(helper.make_node(operator, operands, [name], name=name, **keywords))
         return name
@@ -71,11 +72,11 @@ class _Builder:
 def _write_graph(builder: _Builder, network: Network, gathered: list[bool], precision: Precision) -> None:
     value = "input"
     if precision == "float32-io":
-        value = builder.node("widened", "Cast", [value], spelling.TO_FLOAT64)
+        value = builder.node("widened", "Cast", [value], TO_FLOAT64)
     for index, (layer, gather) in enumerate(zip(network.layers, gathered, strict=True)):
         value = _layer(builder, f"layer{index}", layer, gather, value)
     if precision == "float32-io":
-        builder.node("narrowed", "Cast", [value], spelling.TO_FLOAT32)
+        builder.node("narrowed", "Cast", [value], TO_FLOAT32)
 
     graph = builder.graph
     graph.name = "network"
@@ -140,7 +141,7 @@ def _activation(builder: _Builder, name: str, sigma: Activation, x: str) -> str:
     values = {"x": x}
     if sigma.parameter is not None:
         values["parameter"] = builder.constant(f"{name}.parameter", sigma.parameter)
-    for step in spelling.ACTIVATIONS[sigma.name]:
+    for step in sigma.operator.onnx_steps:
         result = f"{name}.{step.result}"
         operands = [
             values[operand] if isinstance(operand, str) else builder.constant(f"{result}.constant", operand)

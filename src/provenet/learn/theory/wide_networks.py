@@ -8,19 +8,14 @@ import numpy as np
 
 from provenet.core.errors import LimitError, ProvenetError
 from provenet.core.table import TABLE_CELLS
-from provenet.learn.optimisers import GradientDescent, Step, not_negative, positive
+from provenet.learn.arguments import not_negative, positive
+from provenet.learn.optimisers import GradientDescent, Step
 from provenet.learn.theory.guarantees import Claim, Guarantee
 from provenet.learn.theory.objectives import Objective
 from provenet.learn.theory.setting import Setting
 from provenet.learn.training.affine_maps import DenseMap
 from provenet.learn.training.backpropagation import Risk, forward, point_gradients
 from provenet.numerics.array_types import Floats
-
-# Upper bounds on |sigma''| over all reals.
-CURVATURES = {
-    "identity": 0.0, "sigmoid": 0.0963, "tanh": 0.7699, "arctan": 0.6496, "softplus": 0.25, "silu": 0.5,
-    "gelu": 0.7979, "mish": 0.6443,
-}  # fmt: skip
 
 
 def near_linear_descent(risk: Any, w: Floats, step: Step | None, constants: Any) -> Guarantee:
@@ -96,7 +91,7 @@ def _smoothness(risk: Risk, w: Floats, s: Setting) -> Callable[[float], float]:
     if not any(block and block.free for block in hidden):
         return lambda _: 0.0
     dense = all(block and isinstance(block.map, DenseMap) for block in parameters.blocks)
-    if net.depth != 1 or not dense or net.shared or net.layers[0].activation.name not in CURVATURES:
+    if net.depth != 1 or not dense or net.shared or math.isinf(net.layers[0].activation.operator.curvature):
         raise s.unmet(
             "U and L on a whole ball. They are derived if only the last layer is free, or for one dense hidden layer "
             "with a smooth activation; otherwise state them as constants=(U, L). A free ReLU layer has no L"
@@ -107,4 +102,4 @@ def _smoothness(risk: Risk, w: Floats, s: Setting) -> Callable[[float], float]:
     z = math.sqrt(a**2 * float(np.max(np.sum(risk.x**2, axis=1))) + 1)
     largest = float(np.abs(parameters.stored(w)[last.weights]).max())
     slope = max(sigma.lipschitz, float(net.layers[0].identity.any()))
-    return lambda r: (largest + b * r) * CURVATURES[sigma.name] * z**2 + b * slope * z
+    return lambda r: (largest + b * r) * sigma.operator.curvature * z**2 + b * slope * z

@@ -14,7 +14,7 @@ from provenet.core.errors import LimitError, ProvenetError
 from provenet.learn.training.affine_maps import AffineMap, ConvMap, DenseMap, SparseMap
 from provenet.learn.training.backpropagation import Risk
 from provenet.network.pooling import MaxPool
-from provenet.network.torch_layers import TORCH_ACTIVATIONS
+from provenet.network.torch_layers import activation_module
 from provenet.network.weights.windows import Windows
 from provenet.numerics.devices.device import read_device
 
@@ -127,7 +127,7 @@ class TorchRisk:
     def _activation(self, layer: Any) -> Callable[[Any, Iterator[Any]], Any]:
         if layer.activation.name == "identity":
             return lambda z, _: z
-        sigma, skips = TORCH_ACTIVATIONS[layer.activation.name](layer.activation.parameter), self.tensor(layer.identity)
+        sigma, skips = activation_module(layer.activation), self.tensor(layer.identity)
         if layer.identity.any():
             return lambda z, _: torch.where(skips, z.flatten(1), sigma(z.flatten(1)))
         return lambda z, _: sigma(z)

@@ -1,4 +1,4 @@
-"""Runs of wide layers that fall apart into narrow strands, such as the sawteeth of many squares side by side."""
+"""Runs of wide layers that fall apart into narrow components, such as the sawteeth of many squares side by side."""
 
 from collections.abc import Sequence
 
@@ -16,10 +16,10 @@ def bundles(layers: Sequence[Layer], width: int) -> list[NDArray[np.intp]]:
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    strands = np.arange(layers[0].outputs)
-    # For each strand, a bound on its neurons in any one layer.
-    widths = np.ones(len(strands))
-    labels, renamings = [strands], []
+    components = np.arange(layers[0].outputs)
+    # For each component, a bound on its neurons in any one layer.
+    widths = np.ones(len(components))
+    labels, renamings = [components], []
     for layer in layers[1:]:
         entries, count = layer.weight.to_csr().tocoo(), len(widths)
         edges = np.ones(entries.nnz, bool), (labels[-1][entries.col], count + entries.row)

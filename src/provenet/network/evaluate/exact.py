@@ -15,17 +15,8 @@ from provenet.network.layer import Layer
 from provenet.network.network import Network
 from provenet.network.pooling import MaxPool
 from provenet.numerics.environment import gradual_underflow
-
-_ZERO, _ONE = fmpq(0), fmpq(1)
-
-# The second argument is the activation's parameter, as a rational.
-_EXACT_RULES: dict[str, Callable[[fmpq, fmpq], fmpq]] = {
-    "identity": lambda z, _: z,
-    "relu": lambda z, _: z if z > _ZERO else _ZERO,
-    "leaky_relu": lambda z, a: z if z > _ZERO else a * z,
-    "relu_power": lambda z, q: z ** int(q) if z > _ZERO else _ZERO,
-    "heaviside": lambda z, _: _ONE if z >= _ZERO else _ZERO,
-}
+from provenet.numerics.rounding import exact
+from provenet.operators.table import ACTIVATIONS
 
 
 @gradual_underflow()
@@ -46,18 +37,17 @@ def evaluate_exactly(net: Network, point: Any, *, watch: Callable[[], None] = la
         if isinstance(layer, MaxPool):
             x = [max(x[i] for i in window) for window in layer.windows.tolist()]
             continue
-        rule, parameter = rules[layer.activation], _rational(layer.activation.parameter or 0.0)
+        rule = rules[layer.activation]
         sums = zip(_affine_values(layer, x, watch), layer.identity.tolist(), strict=True)
-        x = [z if skips else rule(z, parameter) for z, skips in sums]
+        x = [z if skips else rule(z) for z, skips in sums]
     return tuple(Fraction(int(value.p), int(value.q)) for value in x)
 
 
-def _exact_rule(activation: Activation) -> Callable[[fmpq, fmpq], fmpq]:
-    if activation.name not in _EXACT_RULES:
-        raise ProvenetError(
-            f"{activation} has no exact rational values; exact evaluation works for {', '.join(_EXACT_RULES)}"
-        )
-    return _EXACT_RULES[activation.name]
+def _exact_rule(activation: Activation) -> Callable[[fmpq], fmpq]:
+    if not activation.operator.is_rational:
+        names = ", ".join(name for name, each in ACTIVATIONS.items() if each.is_rational)
+        raise ProvenetError(f"{activation} has no exact rational values; exact evaluation works for {names}")
+    return activation.operator.exact
 
 
 def _affine_values(layer: Layer, x: list[fmpq], watch: Callable[[], None]) -> list[fmpq]:
@@ -66,22 +56,18 @@ def _affine_values(layer: Layer, x: list[fmpq], watch: Callable[[], None]) -> li
     values = []
     for bias, (start, stop) in zip(layer.bias.tolist(), pairwise(matrix.indptr.tolist()), strict=True):
         watch()
-        z = _rational(bias)
+        z = exact(bias)
         for k in range(start, stop):
             if value := x[columns[k]]:
-                z += _rational(weights[k]) * value
+                z += exact(weights[k]) * value
         values.append(z)
     return values
-
-
-def _rational(value: float) -> fmpq:
-    return fmpq(*value.as_integer_ratio())
 
 
 def _coordinate(value: Any) -> fmpq:
     try:
         if isinstance(value, numbers.Rational | fmpq):
             return fmpq(int(value.numerator), int(value.denominator))
-        return _rational(value)
+        return exact(value)
     except (AttributeError, ValueError, OverflowError) as error:
         raise ProvenetError(f"a point must hold finite real numbers, not {value!r}") from error

@@ -2,7 +2,7 @@
 
 Values live in numbered slots. Two banks of slots take turns at holding a layer. A wide layer that feeds a narrow
 one is never held whole: it is computed a block at a time, and each block is added to the sums of the next layer.
-Wide layers that fall apart into strands are computed a bundle of strands at a time, within the first-level cache.
+Wide layers that fall apart into components are computed a bundle of those at a time, within the first-level cache.
 """
 
 from collections.abc import Callable, Iterator, Sequence

@@ -14,14 +14,11 @@ from provenet.operators.spelling import TO_FLOAT64, Step
 class Heaviside(Piecewise, ActivationFunction):
     name, formula_name = "heaviside", None
     shape, lipschitz, rounding, is_rational, degree = Shape(jumps=True), math.inf, 0.0, True, 0
+    smoothness = -1
     onnx_steps = (
         Step("reached", "GreaterOrEqual", ("x", 0.0)),
         Step("heaviside", "Cast", ("reached",), TO_FLOAT64),
     )
-
-    @property
-    def smoothness(self) -> float:
-        return -1
 
     def value(self, x: Array) -> Array:
         return namespace(x).heaviside(x, 1.0)

@@ -23,12 +23,15 @@ from provenet.formats.onnx.foreign.signals import require_room
 from provenet.formats.stored import StoredModel
 from provenet.numerics.array_types import Floats
 from provenet.numerics.environment import flushes_subnormals, gradual_underflow
+from provenet.operators.table import ACTIVATIONS
 
 _OPSET = 17
 # Where the exporter keeps its rules, in recent and in earlier releases.
 _REGISTRIES = ("torch.onnx._internal.torchscript_exporter.registration", "torch.onnx._internal.registration")
 # The exporter stores these attributes in float32, even for a float64 module.
-_NARROWED = {"LeakyRelu": "slope", "HardSigmoid": "slope", "BatchNormalization": "epsilon", "Gemm": "alpha or beta"}
+_NARROWED = {"HardSigmoid": "slope", "BatchNormalization": "epsilon", "Gemm": "alpha or beta"} | {
+    node.operator: each.parameter_name for each in ACTIVATIONS.values() if (node := each.onnx_node) and node.parameter
+}
 _TAILS: dict[tuple[str, ...], Callable[[Floats], Floats]] = {
     ("Softmax",): partial(softmax, axis=1),
     ("LogSoftmax",): partial(log_softmax, axis=1),

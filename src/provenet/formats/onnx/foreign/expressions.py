@@ -41,6 +41,9 @@ class Expression:
         number = divisor.multiple_of(ONE)
         return self * (1 / number if number else call("inverse", divisor))
 
+    def __rtruediv__(self, other: _Operand) -> "Expression":
+        return expression(other) / self
+
     def multiple_of(self, other: "Expression") -> Fraction | None:
         """The number c for which this is c times the other, which is not zero."""
         monomial, coefficient = next(iter(other.terms))

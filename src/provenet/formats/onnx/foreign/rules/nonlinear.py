@@ -2,22 +2,18 @@
 
 import numpy as np
 
-from provenet.core.traversal import reduce_pairwise
+from provenet.core.traversal import partial, reduce_pairwise
 from provenet.formats.onnx.foreign.node import Node, Rule, Unsupported
 from provenet.formats.onnx.foreign.rules.arithmetic import minus, plus, times
 from provenet.formats.onnx.foreign.signals import Signal, Value, broadcast_shape, entrywise, finite, rearranged
 from provenet.network import Activation, activation
 from provenet.network.activations import RELU
+from provenet.operators.spelling import OnnxNode
+from provenet.operators.table import ACTIVATIONS
 
+_NODES = {name: each.onnx_node for name, each in ACTIVATIONS.items() if each.onnx_node}
 # The operators that are one of our activations and have no attributes.
-PLAIN_ACTIVATIONS = {
-    "Atan": "arctan",
-    "Mish": "mish",
-    "Relu": "relu",
-    "Sigmoid": "sigmoid",
-    "Softplus": "softplus",
-    "Tanh": "tanh",
-}
+PLAIN_ACTIVATIONS = {node.operator: name for name, node in _NODES.items() if not (node.parameter or node.fixed)}
 # Exporters write the largest float32 for a bound that is not there.
 _UNBOUNDED = float(np.finfo(np.float32).max)
 
@@ -100,35 +96,26 @@ def _hard_sigmoid(node: Node) -> Value:
     return _clipped(plus(times(node[0], alpha), np.array(beta)), np.array(0.0), np.array(1.0))
 
 
-def _leaky_relu(node: Node) -> Value:
-    return activated(node[0], activation("leaky_relu", node.attribute("alpha", float(np.float32(0.01)))))
-
-
-def _gelu(node: Node) -> Value:
-    if node.attribute("approximate", "none") != "none":
-        raise Unsupported("is the tanh approximation, and only the exact GELU is supported")
-    return activated(node[0], activation("gelu"))
-
-
-def _swish(node: Node) -> Value:
-    if node.attribute("alpha", 1.0) != 1:
-        raise Unsupported("has an alpha other than 1")
-    return activated(node[0], activation("silu"))
-
-
-def _plain(name: str) -> Rule:
-    return lambda node: activated(node[0], activation(name))
+def _activation(name: str, spelling: OnnxNode, node: Node) -> Value:
+    if spelling.fixed:
+        attribute, wanted, complaint = spelling.fixed
+        if node.attribute(attribute, wanted) != wanted:
+            raise Unsupported(complaint)
+    default = ACTIVATIONS[name].parameter
+    parameter = node.attribute(spelling.parameter, float(np.float32(default))) if spelling.parameter else None
+    return activated(node[0], activation(name, parameter))
 
 
 RULES: dict[str, Rule] = {
-    **{operator: _plain(name) for operator, name in PLAIN_ACTIVATIONS.items()},
+    **{
+        node.operator: partial(_activation, name, node)
+        for name, each in ACTIVATIONS.items()
+        if (node := each.onnx_node)
+    },
     "Abs": _abs,
     "Clip": _clip,
-    "Gelu": _gelu,
     "HardSigmoid": _hard_sigmoid,
-    "LeakyRelu": _leaky_relu,
     "Max": lambda node: _extreme_of_all(node, 1),
     "Min": lambda node: _extreme_of_all(node, -1),
     "PRelu": _prelu,
-    "Swish": _swish,
 }

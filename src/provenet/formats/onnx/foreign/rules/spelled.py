@@ -1,6 +1,7 @@
 """Activations that an exporter has spelled out in several nodes, such as x * Sigmoid(x)."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -8,8 +9,8 @@ import numpy as np
 from onnx import NodeProto
 
 from provenet.core import limits
+from provenet.core.errors import ProvenetError
 from provenet.formats.onnx.foreign.expressions import (
-    NORMAL_ERF,
     ONE,
     RELU,
     Expression,
@@ -27,9 +28,14 @@ from provenet.formats.onnx.foreign.rules.nonlinear import PLAIN_ACTIVATIONS
 from provenet.formats.onnx.foreign.signals import Signal
 from provenet.formats.onnx.foreign.tensors import FLOAT_TYPES
 from provenet.network import Activation, activation
+from provenet.operators.table import ACTIVATIONS
 
 # No spelling has more nodes or terms than this, so longer chains are not followed.
 _LONGEST = 16
+
+
+# An activation, an expression that spells it, and a remark if that holds only nearly.
+_Candidate = tuple[Activation, Expression, str | None]
 
 
 class Match(NamedTuple):
@@ -76,18 +82,14 @@ _MEANINGS: dict[str, tuple[int, Callable[..., Expression | None]]] = {
     "Where": (3, where),
 }
 
-_SOFTPLUS, _LOGISTIC = call("softplus", X), ONE / (call("exp", -X) + 1)
-_SPELLINGS = [
-    ("sigmoid", _LOGISTIC, None),
-    ("sigmoid", call("exp", X) / (call("exp", X) + 1), None),
-    ("silu", X * call("sigmoid", X), None),
-    ("silu", X * _LOGISTIC, None),
-    ("softplus", call("log", call("exp", X) + 1), None),
-    ("softplus", RELU + call("log", call("exp", -call("abs", X)) + 1), None),
-    ("mish", X * call("tanh", _SOFTPLUS), None),
-    ("gelu", X * (NORMAL_ERF + 1) / 2, "is taken to have the exact square root of 2"),
+
+def _written_out(sigma: Activation) -> list[_Candidate]:
+    return [(sigma, each, sigma.operator.written_out_remark) for each in sigma.operator.written_out(X, call)]
+
+
+_SMOOTH = [
+    form for name, each in ACTIVATIONS.items() if each.parameter is None for form in _written_out(activation(name))
 ]
-_SMOOTH = [(activation(name), spelling, remark) for name, spelling, remark in _SPELLINGS]
 
 
 class Spellings:
@@ -113,7 +115,9 @@ class Spellings:
     def match(self, name: str, refused: bool) -> Match | None:
         """A smooth activation also replaces a value that the rules gave, as they spend more layers on it."""
         for source, function in self._functions.get(name, {}).items():
-            for sigma, spelling, remark in _SMOOTH + (_piecewise(function) if refused else []):
+            for sigma, spelling, remark in _SMOOTH + (
+                _piecewise(function) + _with_parameter(function) if refused else []
+            ):
                 if (factor := function.multiple_of(spelling)) and _is_float(factor):
                     if sigma.parameter is None:
                         self._functions[name][source] = call(sigma.name, X) * factor
@@ -167,14 +171,24 @@ def _is_float(number: Fraction) -> bool:
     return abs(number) < 2**1023 and float(number) == number
 
 
-def _piecewise(function: Expression) -> list[tuple[Activation, Expression, str | None]]:
-    candidates: list[tuple[Activation, Expression, str | None]] = [
-        (activation("heaviside"), call("heaviside", X), None)
-    ]
+def _piecewise(function: Expression) -> list[_Candidate]:
+    candidates: list[_Candidate] = [(activation("heaviside"), call("heaviside", X), None)]
     for q in {n for monomial, _ in function.terms for _, n in monomial if 1 < n <= limits.INTEGER_EXPONENT}:
         candidates.append((activation("relu_power", q), power(RELU, q), None))
     slope = dict(function.terms).get(monomial_of(X), Fraction(0))
     if _is_float(slope):
         sigma = activation("leaky_relu", float(slope)) if slope else activation("relu")
         candidates.append((sigma, X * slope + RELU * (1 - slope), None))
+    return candidates
+
+
+def _with_parameter(function: Expression) -> list[_Candidate]:
+    """A parameter shows as one of the coefficients."""
+    candidates: list[_Candidate] = []
+    for name in (
+        name for name, each in ACTIVATIONS.items() if each.parameter is not None and each.written_out(X, call)
+    ):
+        for parameter in sorted({c for _, c in function.terms if _is_float(c)}):
+            with suppress(ProvenetError):
+                candidates += _written_out(activation(name, float(parameter)))
     return candidates
