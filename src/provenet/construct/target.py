@@ -10,11 +10,12 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 from itertools import combinations_with_replacement
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from provenet.core.box import Box
+from provenet.core.box import Box, Ranges
 from provenet.core.certificate import Basis
 from provenet.core.errors import DomainError, LimitError, ProvenetError
 from provenet.core.printing import format_exact
@@ -23,11 +24,13 @@ from provenet.formula.derivative import NotDifferentiable, derivative
 from provenet.formula.domain import require_defined, require_real_at_ends
 from provenet.formula.expression import Expr, nodes
 from provenet.formula.from_sympy import is_sympy
-from provenet.formula.inputs import as_typed, formula_text, one_step_inside, read_ranges
+from provenet.formula.inputs import formula_text
 from provenet.formula.modulus import Modulus, Term, prove_modulus
-from provenet.formula.parser import parse
+from provenet.formula.parser import FormulaSource, parse
+from provenet.formula.ranges import as_typed, one_step_inside, read_ranges
 from provenet.formula.sampling import sample
 from provenet.numerics.array_types import Floats
+from provenet.numerics.chebyshev import interpolation_error
 from provenet.numerics.environment import working_precision
 from provenet.numerics.rounding import SAFETY, TINY
 from provenet.numerics.spans import ULPS
@@ -60,7 +63,7 @@ class Smooth:
     'assumed'
     """
 
-    function: Callable[..., Any]
+    function: Callable[..., ArrayLike]
     _: KW_ONLY
     constant: float
     order: int = 0
@@ -80,6 +83,9 @@ class Smooth:
             raise ProvenetError(f"radius must be a positive finite number, not {self.radius!r}")
         if self.radius is not None and (self.order, self.exponent) != (0, 1):
             raise ProvenetError("radius speaks of all derivatives, so give it without order and exponent")
+
+
+TargetSource: TypeAlias = "FormulaSource | Smooth"
 
 
 class Target(ABC):
@@ -126,6 +132,19 @@ class Target(ABC):
                 total += size * term.at(steps) * math.prod(j / (j + term.exponent) for j in range(1, order + 1))
         return total * SAFETY + TINY
 
+    def interpolation_error(self, steps: Sequence[float], n: int, highest_order: float = math.inf) -> float:
+        """How far f can be from its interpolant at n Chebyshev points along each axis of a cell with these sides."""
+
+        def remainder(order: int, half: list[float]) -> float:
+            return self.remainder(order, half) if order <= highest_order else math.inf
+
+        def lipschitz(axis: int) -> bool:
+            index = tuple((n - 1) * (place == axis) for place in range(len(steps)))
+            modulus = self.modulus(index) if n - 1 <= highest_order else None
+            return modulus is not None and all(term.exponent == 1 for term in modulus.terms if axis in term.axes)
+
+        return interpolation_error(remainder, lipschitz, steps, n)
+
 
 def indices(variables: int, order: int) -> list[Index]:
     """The multi-indices of one order."""
@@ -133,7 +152,7 @@ def indices(variables: int, order: int) -> list[Index]:
     return [tuple(choice.count(axis) for axis in range(variables)) for choice in choices]
 
 
-def read_target(target: Any, on: Any) -> Target:
+def read_target(target: TargetSource, on: Ranges) -> Target:
     """The target given as text, as a SymPy expression or as a `Smooth`, on ranges as `build` takes them.
 
     >>> f = read_target("sqrt(x)", on={"x": (0, 4)})
@@ -146,13 +165,19 @@ def read_target(target: Any, on: Any) -> Target:
             "smoothness, as in provenet.construct.Smooth(function, constant=1.0) for a Lipschitz constant of 1"
         )
     with working_precision():
-        box, inner = read_ranges(on, "float64")
+        box, inner = read_ranges(on, formula="0" if isinstance(target, Smooth) else target)
         require_sides(box)
         if isinstance(target, Smooth):
             return StatedTarget(target, box, inner)
         f = FormulaTarget(formula_text(target, box.names), box, inner)
         require_real_at_ends(f.conditions, as_typed(inner))
         return f
+
+
+def read_tolerance(tol: Any) -> float:
+    if not (fits_a_float(tol) and float(tol) > 0):
+        raise ProvenetError(f"the tolerance must be a positive finite number, not {tol!r}")
+    return float(tol)
 
 
 def require_sides(box: Box) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from provenet.construct.cellwise import Approximant, axis_remainder, sup_distance
+from provenet.construct.cellwise import Approximant, sup_distance
 from provenet.construct.target import StatedTarget, Target, enclose_on
 from provenet.core.errors import ProvenetError
 from provenet.formula.extent import greatest
@@ -38,7 +38,7 @@ def continuity(f: Target) -> Modulus:
     # Along an axis, f' at a point is that of the Taylor polynomial there, which Markov's inequality bounds.
     (low, high), k, terms = value_range(f), f.stated.order, []
     for axis, length in enumerate(np.subtract(f.box.upper, f.box.lower).tolist()):
-        size = (high - low) / 2 + axis_remainder(f, axis, k, length * SAFETY)
+        size = (high - low) / 2 + f.remainder(k, [length * SAFETY * (place == axis) for place in range(len(f.box))])
         terms.append(Term(2 * k**2 * size / length * SAFETY + TINY, (axis,), 1.0))
     return Modulus(tuple(terms))
 

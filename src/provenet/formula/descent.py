@@ -1,7 +1,7 @@
 """Branch and bound for the minimum of an expression over a box."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -66,7 +66,7 @@ class Descent:
         halves = [{**ranges, axis: ends} for ends in ((low, middle), (middle, high))]
         return self._parts(halves, part["priority"].item(), part["depth"].item() + 1)
 
-    def _parts(self, boxes: list[Ranges], bound: float, depth: int) -> Parts:
+    def _parts(self, boxes: Sequence[Ranges], bound: float, depth: int) -> Parts:
         bounds, faces, axes = zip(*(self._examine(ranges, bound) for ranges in boxes), strict=True)
         return {
             "priority": np.array(bounds),

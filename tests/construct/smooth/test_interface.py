@@ -154,6 +154,21 @@ def test_a_tolerance_past_float64_is_refused_with_one_that_works(method, options
     assert pn.build("exp(x)", LINE, attainable, method=method, **options).error.upper <= attainable < 1e-10
 
 
+@pytest.mark.parametrize("on", [(0, 1), "0:1", "t=0:1", [(0, 1)], {"t": "0:1"}])
+def test_every_spelling_of_a_range_gives_the_same_construction(on):
+    assert construct.grid_network("t^2", on, cells=3) == construct.grid_network("t^2", {"t": (0, 1)}, cells=3)
+    assert construct.pieces_needed("t^2", on, 1e-2).domain.names == ("t",)
+    assert construct.parameter_lipschitz((1, 2, 1), on).domain.upper == (1,)
+    assert construct.sawtooth_distance(pn.network.sawtooth(2), 2, on=on).upper == 0
+
+
+def test_unnamed_ranges_serve_a_construction_that_has_no_formula():
+    on = [(0, 1), (0, 2)]
+    networks = construct.b_spline(2, on), construct.approximate_identity(on, 1e-3)
+    networks += (construct.grid_network(construct.Smooth(np.hypot, constant=1), on, cells=2),)
+    assert {(each.input_names, each.certificate.domain.upper) for each in networks} == {(("x", "y"), (1, 2))}
+
+
 @pytest.mark.parametrize(
     ("make", "message"),
     [
@@ -164,7 +179,7 @@ def test_a_tolerance_past_float64_is_refused_with_one_that_works(method, options
         (lambda: pn.build("x", LINE, -1, method="spline"), "positive finite"),
         (lambda: pn.build("1/x", LINE, 0.1, method="analytic"), "x = 0"),
         (lambda: pn.build("x0", {f"x{i}": (0, 1) for i in range(40)}, method="taylor"), "exponentially"),
-        (lambda: construct.grid_network("x", LINE), "either tol or cells"),
+        (lambda: construct.grid_network("x", LINE), "either `tol=` or `cells=`"),
         (lambda: construct.grid_network("x", LINE, 0.1, cells=3), "not both"),
         (lambda: construct.grid_network("x", LINE, cells=(3, 4)), "once for each"),
         (lambda: construct.grid_network("x", LINE, cells=10**400), "over 1e100"),

@@ -73,4 +73,10 @@ def test_a_derivative_that_underflows_still_counts():
 @pytest.mark.filterwarnings("error")
 def test_a_range_too_short_for_the_derivatives_is_refused():
     with pytest.raises(pn.LimitError):
-        superexpressive_neuron("sin(1e200*x)", {"x": (0, 1e-200)}, 1e-3)
+        superexpressive_neuron("sin(1e305*x)", {"x": (0, 1e-305)}, 1e-3)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_range_too_short_for_higher_derivatives_is_proved_from_the_first():
+    neuron, t = superexpressive_neuron("sin(1e200*x)", {"x": (0, 1e-200)}, 1e-3), np.linspace(0, 1, 101)
+    assert np.abs(neuron(t * 1e-200)[:, 0] - np.sin(t)).max() <= neuron.certificate.upper <= 1e-3

@@ -9,16 +9,15 @@ most (d_1 + 1) ... (d_L + 1) (Theorem 6.3), which is fewer if k is large enough.
 import math
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
-from provenet.construct.obstacles.parameters import read_architecture, unit_cube
+from provenet.construct.obstacles.parameters import Architecture, read_architecture, unit_cube
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError
 from provenet.core.options import finite_number
 from provenet.network import Network
-from provenet.numerics.array_types import Floats
+from provenet.numerics.array_types import Floats, Integers
 from provenet.numerics.environment import proof_arithmetic
 
 MOST_NETWORKS = 10_000
@@ -35,7 +34,7 @@ class Hole:
 
 
 @proof_arithmetic()
-def nonconvexity_witness(architecture: Any, /, radius: float = 0.5) -> Hole:
+def nonconvexity_witness(architecture: Architecture, /, radius: float = 0.5) -> Hole:
     """ReLU networks of an architecture whose average is at least `radius` from every network of that architecture.
 
     So the set is not convex (Corollary 13.7), nor ε-convex for any ε (Theorem 13.9). `architecture` is a network or
@@ -69,7 +68,7 @@ def nonconvexity_witness(architecture: Any, /, radius: float = 0.5) -> Hole:
         row, offset = _zigzag(width), 0.0
     flanks = k * widths[-1]
 
-    def network(hinges: Any, scale: int) -> Network:
+    def network(hinges: Integers, scale: int) -> Network:
         last = (scale * 2 * half * _zigzag(flanks)[None, hinges], None)
         return Network.from_arrays([*folds, _hinges(row, offset, flanks, hinges), last])
 
@@ -85,9 +84,9 @@ def nonconvexity_witness(architecture: Any, /, radius: float = 0.5) -> Hole:
     return Hole(tuple(network(share, k) for share in shares), network(shares.ravel(), 1), distance)
 
 
-def _hinges(row: Floats, offset: float, flanks: int, knots: Any) -> tuple[Floats, Floats]:
+def _hinges(row: Floats, offset: float, flanks: int, knots: Integers) -> tuple[Floats, Floats]:
     """The neurons relu(flanks t - j), for j in `knots`."""
-    return np.tile(flanks * row, (len(knots), 1)), flanks * offset - knots
+    return np.tile(flanks * row, (len(knots), 1)), flanks * offset - knots.astype(np.float64)
 
 
 def _zigzag(flanks: int) -> Floats:

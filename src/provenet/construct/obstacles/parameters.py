@@ -2,25 +2,27 @@
 
 import math
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 from flint import arb
 
-from provenet.core.box import Box
+from provenet.core.box import Box, Ranges
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError
 from provenet.core.options import finite_number, whole_number
-from provenet.formula.ranges import read_ranges
+from provenet.formula.ranges import read_input_ranges
 from provenet.network import Activation, MaxPool, Network
 from provenet.network.activations import RELU, as_activation
 from provenet.numerics.environment import proof_arithmetic, working_precision
 from provenet.numerics.rounding import down, up
 
+# A network, or its sizes from inputs to outputs.
+Architecture = Network | Iterable[int]
+
 MOST_INPUTS = 5_000_000
 
 
-def read_architecture(given: Any) -> tuple[int, ...]:
+def read_architecture(given: Architecture) -> tuple[int, ...]:
     """The sizes (d_0, ..., d_{L+1}) of a network's inputs, hidden layers and outputs, or those sizes as given."""
     if isinstance(given, Network):
         if any(isinstance(layer, MaxPool) for layer in given.layers):
@@ -34,7 +36,12 @@ def read_architecture(given: Any) -> tuple[int, ...]:
 
 @proof_arithmetic()
 def parameter_lipschitz(
-    architecture: Any, /, on: Any = None, *, bound: float | None = None, activation: str | Activation | None = None
+    architecture: Architecture,
+    /,
+    on: Ranges | None = None,
+    *,
+    bound: float | None = None,
+    activation: str | Activation | None = None,
 ) -> Certificate:
     """The Lipschitz constant of the map from parameters in [-bound, bound] to functions, both in the sup norm.
 
@@ -67,10 +74,9 @@ def parameter_lipschitz(
         raise ProvenetError(f"the activation must be Lipschitz continuous, and {rough[0]} is not")
 
     with working_precision():
-        d = sizes[0]
-        box = read_ranges(on, "float64")[0] if on is not None else unit_cube(d)
-        if len(box) != d:
-            raise ProvenetError(f"the architecture has {d:,} inputs, but there are {len(box):,} ranges")
+        box = unit_cube(sizes[0])
+        if on is not None:
+            box = read_input_ranges(on, box.names, named=False)[0]
         # Over one layer's neurons: the sum of their sizes, and the sum of their moves for each unit of change.
         size, move = sum(arb(max(-low, high)) for low, high in zip(box.lower, box.upper, strict=True)), arb(0)
         for width, sigma, skip in zip(sizes[1:-1], sigmas, skips, strict=True):

@@ -8,14 +8,14 @@ pieces. The search for them is plain floating point; each one that counts is the
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from flint import fmpz
+from numpy.typing import NDArray
 
-from provenet.construct.smooth.request import read_tolerance
-from provenet.construct.target import Target, read_target
+from provenet.construct.target import Target, TargetSource, read_target, read_tolerance
 from provenet.construct.variation import values_near
+from provenet.core.box import Ranges
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError
 from provenet.core.options import whole_number
@@ -34,7 +34,7 @@ Along = Callable[[Floats], Floats]
 
 
 @proof_arithmetic()
-def pieces_needed(target: Any, /, on: Any, tol: float) -> Certificate:
+def pieces_needed(target: TargetSource, /, on: Ranges, tol: float) -> Certificate:
     """A lower bound on the linear pieces of every piecewise-linear function within `tol` of the target.
 
     It takes the place of Theorem 6.2, whose constant is not as printed. In one variable it is close to the true
@@ -61,7 +61,7 @@ def pieces_needed(target: Any, /, on: Any, tol: float) -> Certificate:
 
 
 @proof_arithmetic()
-def width_needed(target: Any, /, on: Any, tol: float, *, depth: int) -> Certificate:
+def width_needed(target: TargetSource, /, on: Ranges, tol: float, *, depth: int) -> Certificate:
     """A lower bound on the width of every ReLU network of this depth that is within `tol` of the target (Theorem 6.4).
 
     Along a segment, L layers of width w make at most (w + 1)^L pieces.
@@ -109,8 +109,8 @@ def _forced_breaks(f: Target, start: Floats, end: Floats, tol: float) -> int:
     c = a + (b - a) * _PROBES[_sag(along, a, b).argmax(axis=-1)]
     (fa, ra), (fb, rb), (fc, rc) = (enclosed(points(t)) for t in (a, b, c))
     sag = np.abs(fc - fa - (c - a) / (b - a) * (fb - fa))
-    doubt = np.maximum(ra, rb) + rc + gamma(8) * (np.abs(fa) + np.abs(fb) + np.abs(fc))
-    return int(np.count_nonzero((a < c) & (c < b) & (sag > (2 * tol + doubt) * SAFETY + TINY)))
+    error = np.maximum(ra, rb) + rc + gamma(8) * (np.abs(fa) + np.abs(fb) + np.abs(fc))
+    return int(np.count_nonzero((a < c) & (c < b) & (sag > (2 * tol + error) * SAFETY + TINY)))
 
 
 def _sag(along: Along, a: Floats, b: Floats) -> Floats:
@@ -137,8 +137,8 @@ def _intervals(along: Along, goal: float, tol: float) -> tuple[Floats, Floats]:
             ahead = (stop - here) / length
             if (count := sum(map(len, starts))) + ahead.clip(0, 100 * _STEPS_ALONE).sum() > MOST_PIECES:
                 raise LimitError(
-                    f"at tol={tol:g} there are about {count + ahead.sum():,.0f} pieces to count, "
-                    f"past the limit of {MOST_PIECES:,}; raise tol"
+                    f"at `tol={tol:g}` there are about {count + ahead.sum():,.0f} pieces to count, "
+                    f"past the limit of {MOST_PIECES:,}; raise `tol=`"
                 )
             parts = np.clip(ahead // _STEPS_ALONE, 1, 100).astype(int)
             edges = [np.linspace(a, b, k + 1) for a, b, k in zip(here, stop, parts, strict=True)]
@@ -150,7 +150,7 @@ def _intervals(along: Along, goal: float, tol: float) -> tuple[Floats, Floats]:
 def _shortest(along: Along, here: Floats, stop: Floats, guess: Floats, goal: float) -> Floats:
     """The nearest end, up to `stop`, at which the sag passes `goal`; `here` itself if there is none."""
 
-    def sags(a: Floats, b: Floats) -> Any:
+    def sags(a: Floats, b: Floats) -> NDArray[np.bool_]:
         return _sag(along, a, b).max(axis=-1) > goal
 
     short, long = here.copy(), np.minimum(here + np.maximum(0.9 * guess, 2.0**-50), stop)
@@ -159,9 +159,9 @@ def _shortest(along: Along, here: Floats, stop: Floats, guess: Floats, goal: flo
         short[growing] = long[growing]
         long[growing] = np.minimum(here + 1.3 * (long - here), stop)[growing]
         enough[growing] = sags(here[growing], long[growing])
-    ways = 16 if len(here) < 16 else 2
-    rows, shares = np.arange(len(here)), np.linspace(0, 1, ways + 1)
-    for _ in range(round(12 / math.log2(ways))):
+    sections = 16 if len(here) < 16 else 2
+    rows, shares = np.arange(len(here)), np.linspace(0, 1, sections + 1)
+    for _ in range(round(12 / math.log2(sections))):
         tried = np.minimum(short[:, None] + (long - short)[:, None] * shares, long[:, None])
         first = np.column_stack([sags(here[:, None], tried[:, 1:-1]), np.ones(len(here), bool)]).argmax(axis=1)
         short, long = tried[rows, first], tried[rows, first + 1]

@@ -1,19 +1,18 @@
 """Depth separation (Telgarsky; Petersen and Zech, Lemma 6.5 and Theorem 6.6), in exact rational arithmetic."""
 
 from itertools import pairwise
-from typing import Any
 
 from flint import fmpq, fmpq_mat
 
-from provenet.core.box import Box
+from provenet.core.box import Ranges
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError
 from provenet.core.options import whole_number
-from provenet.formats.model_files import as_network
-from provenet.formula.ranges import read_side
+from provenet.formats.model_files import Model, as_network
+from provenet.formula.ranges import read_input_ranges
 from provenet.network import Network
 from provenet.network.calculus.lowering import without_pooling
-from provenet.numerics.environment import proof_arithmetic, working_precision
+from provenet.numerics.environment import proof_arithmetic
 from provenet.numerics.rounding import down, exact, up
 
 MOST_FOLDS = 10_000
@@ -24,7 +23,7 @@ _ZERO, _ONE = fmpq(0), fmpq(1)
 
 
 @proof_arithmetic()
-def sawtooth_distance(network: Any, /, folds: int | None = None, *, on: Any = (0, 1)) -> Certificate:
+def sawtooth_distance(network: Model, /, folds: int | None = None, *, on: Ranges = (0, 1)) -> Certificate:
     """The exact L1 distance from a piecewise-linear network with one input to `network.sawtooth(folds)`.
 
     By Theorem 6.6 it is at least 1/32 if the network has ReLU activations, depth at most n and width at most 2^(n-1),
@@ -43,9 +42,8 @@ def sawtooth_distance(network: Any, /, folds: int | None = None, *, on: Any = (0
     folds = n**2 + 3 if folds is None else whole_number(folds, "folds", least=1)
     if folds > MOST_FOLDS:
         raise LimitError(f"the sawtooth would have {folds:,} folds, past the limit of {MOST_FOLDS:,}; give fewer")
-    name, ends = next(iter(on.items())) if isinstance(on, dict) and len(on) == 1 else ("x", on)
-    with working_precision():
-        low, high, _, _ = read_side(str(name), ends, "float64")
+    box = read_input_ranges(on, ("x",), named=False)[0]
+    (name,), (low,), (high,) = box.names, box.lower, box.upper
     if low == high:
         raise ProvenetError(f"the range of {name} is a single point")
 
@@ -57,7 +55,7 @@ def sawtooth_distance(network: Any, /, folds: int | None = None, *, on: Any = (0
         lower=down(total),
         upper=up(total),
         basis="proved",
-        domain=Box((low,), (high,), (str(name),)),
+        domain=box,
         assumptions=g.caveats,
         method=f"rational arithmetic on {len(corners) - 1:,} linear pieces",
     )
@@ -67,12 +65,12 @@ def _corners(g: Network, low: fmpq, high: fmpq) -> list[tuple[fmpq, fmpq]]:
     """The graph of t -> g(low + t (high - low)) on [0, 1], as a polyline."""
     places, rows = [_ZERO, _ONE], [[low], [high]]
     for layer in g.layers:
-        if (leak := layer.activation.negative_slope) is None:
+        if (negative_slope := layer.activation.negative_slope) is None:
             raise ProvenetError(f"the exact distance needs piecewise-linear activations, not {layer.activation}")
         _require_values(max(len(rows), layer.inputs) * layer.outputs)
         matrix = [*layer.weight.to_dense().T.tolist(), layer.bias.tolist()]
         sums = fmpq_mat([[*row, 1] for row in rows]) * fmpq_mat([list(map(exact, row)) for row in matrix])
-        slopes = [_ONE if skips else exact(leak) for skips in layer.identity.tolist()]
+        slopes = [_ONE if skips else exact(negative_slope) for skips in layer.identity.tolist()]
         places, rows = _with_crossings(places, sums.tolist(), slopes)
         rows = [[z if z >= _ZERO else slope * z for z, slope in zip(row, slopes, strict=True)] for row in rows]
     return [(t, row[0]) for t, row in zip(places, rows, strict=True)]

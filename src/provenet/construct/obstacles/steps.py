@@ -36,17 +36,17 @@ def step_network(n: int, /, activation: str | Activation = "relu", *, norm: floa
         raise ProvenetError(f"norm must lie between 1 and 16, not {norm!r}; in the sup norm there is no limit")
     if n > 2**50:
         raise LimitError("n is past the limit of 2^50, near which float64 cannot tell n x + 1 from n x")
-    leak = sigma.negative_slope
-    if leak == 1 or sigma.lipschitz == np.inf:
+    slope = sigma.negative_slope
+    if slope == 1 or sigma.lipschitz == np.inf:
         raise ProvenetError(f"the activation must be Lipschitz continuous and not affine, unlike {sigma}")
     arrays = [([[n]], [0]), ([[1]], [0])] if sigma.name in _LEVELS else [([[n], [n]], [1, 0]), ([[1, -1]], [0])]
-    left, right = _LEVELS.get(sigma.name, (leak or 0.0, 1.0))
+    left, right = _LEVELS.get(sigma.name, (slope or 0.0, 1.0))
 
     space = f"L^{p!r}".removesuffix(".0")
     with working_precision():
         # In z = n x, a leaky ReLU's network is a ramp on [-1, 0], and equals the step elsewhere.
-        ramp = abs(1 - arb(leak or 0.0)) ** p / (arb(p) + 1)
-        least, most = _integral(sigma, n, p, left, right) if leak is None else (ramp, ramp)
+        ramp = abs(1 - arb(slope or 0.0)) ** p / (arb(p) + 1)
+        least, most = _integral(sigma, n, p, left, right) if slope is None else (ramp, ramp)
         lower, upper = ((arb(total) / n) ** (1 / arb(p)) if total else arb(0) for total in (down(least), up(most)))
         certificate = Certificate(
             quantity=f"{space} norm of network - f in exact arithmetic, where f = {left!r} for x < 0, else {right!r}",
@@ -54,8 +54,8 @@ def step_network(n: int, /, activation: str | Activation = "relu", *, norm: floa
             upper=up(upper),
             basis="proved",
             domain=unit_cube(1),
-            assumptions=(curves.allowance_caveat([sigma.name]),) if leak is None else (),
-            method="upper and lower sums" if leak is None else "in closed form",
+            assumptions=(curves.allowance_caveat([sigma.name]),) if slope is None else (),
+            method="upper and lower sums" if slope is None else "in closed form",
         )
     summary = [("construction", f"term {n:,} of a sequence that tends to a step (Proposition 13.12)")]
     return with_certificate(Network.from_arrays(arrays, sigma), certificate, summary, ("x",))

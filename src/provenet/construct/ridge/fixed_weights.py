@@ -5,21 +5,22 @@ the first few. Least squares on a grid of b takes its place, and the error is pr
 """
 
 import math
-from typing import Any
 
 import numpy as np
 from flint import fmpz
 from numpy.polynomial.chebyshev import chebpts1
 
-from provenet.construct.cellwise import Approximant, cubic_grid, sup_distance
-from provenet.construct.record import with_certificate
+from provenet.construct.cellwise import Approximant, sup_distance
+from provenet.construct.claims.recorded import with_certificate
 from provenet.construct.ridge.one_layer import library_caveats, range_and_rounding
-from provenet.construct.target import read_target
+from provenet.construct.target import TargetSource, read_target
+from provenet.core.box import Ranges
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError
 from provenet.core.options import finite_number, whole_number
 from provenet.network import Network, activation
 from provenet.network.evaluate.by_layers import evaluate_by_layers
+from provenet.numerics.chebyshev import tensor_points
 from provenet.numerics.environment import proof_arithmetic
 from provenet.numerics.rounding import SAFETY, TINY
 
@@ -30,7 +31,7 @@ _CUTOFF = 1e-10
 
 
 @proof_arithmetic()
-def mhaskar_network(target: Any, /, on: Any, neurons: int, *, spacing: float = 1.0) -> Network:
+def mhaskar_network(target: TargetSource, /, on: Ranges, neurons: int, *, spacing: float = 1.0) -> Network:
     """The sum of a_i sigmoid(b_i . t + 1), where t is the input scaled to [-1, 1]^d, with a bound on its sup error.
 
     The b_i are the largest cubic grid of at most `neurons` points, `spacing` apart around 0. They are the same for
@@ -56,8 +57,8 @@ def mhaskar_network(target: Any, /, on: Any, neurons: int, *, spacing: float = 1
     if half.min() < 1e-290:
         raise LimitError("a range is so short that the inner weights would overflow; rescale the variables")
 
-    b = cubic_grid(spacing * (np.arange(n) - (n - 1) / 2), d)
-    t = cubic_grid(chebpts1(max(math.ceil(1.5 * n), round(1000 ** (1 / d)))), d)
+    b = tensor_points([spacing * (np.arange(n) - (n - 1) / 2)] * d)
+    t = tensor_points([chebpts1(max(math.ceil(1.5 * n), round(1000 ** (1 / d))))] * d)
     values, _ = f.values(np.clip(centre + half * t, lower, upper))
     a = np.linalg.lstsq(activation("sigmoid").value(t @ b.T + 1), values, rcond=_CUTOFF)[0]
     w = b / half

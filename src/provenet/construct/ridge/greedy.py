@@ -25,8 +25,8 @@ def select(features: Floats, values: Floats, count: int, mass: float) -> Floats:
         slope, curvature = corner * pull[j] - a @ pull, corner**2 * norms[j] - 2 * corner * fitted[j] + a @ fitted
         share = min(max(slope / curvature, 0.0), 1.0) if curvature > 0 else 0.0
 
-        room = np.maximum(mass - np.abs(a).sum(), 0) + np.abs(a)
-        moves = (np.clip(a + pull / norms, -room, room) - a) * allowed
+        limit = np.maximum(mass - np.abs(a).sum(), 0) + np.abs(a)
+        moves = (np.clip(a + pull / norms, -limit, limit) - a) * allowed
         gains = moves * (2 * pull - moves * norms)
         if gains[i := gains.argmax()] >= share * (2 * slope - share * curvature):
             a[i] += moves[i]

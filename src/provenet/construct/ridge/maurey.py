@@ -11,7 +11,7 @@ O(1/N) in mean square, whatever the dimension.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,8 @@ from provenet.construct.ridge.greedy import select
 from provenet.construct.ridge.mean_square import Uniform, mean_square_error
 from provenet.construct.ridge.moments import analyse
 from provenet.construct.ridge.spectrum import Spectrum
-from provenet.construct.target import read_target
+from provenet.construct.target import TargetSource, read_target
+from provenet.core.box import Ranges
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError
 from provenet.core.options import finite_number, whole_number
@@ -49,9 +50,9 @@ class _Neurons(NamedTuple):
 
 @proof_arithmetic()
 def barron_network(
-    target: Any,
+    target: TargetSource,
     /,
-    on: Any,
+    on: Ranges,
     neurons: int,
     *,
     activation: str = "sigmoid",
@@ -173,7 +174,7 @@ def _theory(constant: Certificate, r: float, count: int, order: int, tau: float)
     ]
 
 
-def _read_steepness(steepness: Any, count: int, order: int) -> float:
+def _read_steepness(steepness: float | None, count: int, order: int) -> float:
     if steepness is None:
         return 4 + math.sqrt(count) * math.log(count) if order == 1 else 1.0
     if order == 2:
@@ -183,8 +184,8 @@ def _read_steepness(steepness: Any, count: int, order: int) -> float:
     return float(steepness)
 
 
-def _read_samples(samples: Any, count: int, d: int, greedy: bool) -> int:
-    # With 64 points for each neuron, the doubt of the estimate falls as fast as the error does.
+def _read_samples(samples: int | None, count: int, d: int, greedy: bool) -> int:
+    # With 64 points for each neuron, the uncertainty of the estimate falls as fast as the error does.
     n = max(64 * count, 10**7 // (count + 20 * d)) if samples is None else whole_number(samples, "samples", least=2)
     if n > MOST_SAMPLES or max(n, 4096) * count * (d + 30) > MOST_PRODUCTS or count * (d + 2) > 10**7:
         raise LimitError(

@@ -67,14 +67,16 @@ def mean_square_error(
     logarithm, mean = math.log(4 / (1 - confidence)), float(squares.mean())
     # Each square is this close to the exact one, and the exact one to that of any other float64 evaluation.
     # The drift moves the network by no more than four times its rounding.
-    slip = (noise + 6 * rounding) * (2 * reach + noise + 6 * rounding) + 2.0**-40 * reach**2
-    deviation = _deviation(squares) + 2 * slip
-    doubt = deviation * math.sqrt(2 * logarithm / n) + 7 * reach**2 * logarithm / (3 * (n - 1)) + slip + TINY
+    square_error = (noise + 6 * rounding) * (2 * reach + noise + 6 * rounding) + 2.0**-40 * reach**2
+    deviation = _deviation(squares) + 2 * square_error
+    half_width = (
+        deviation * math.sqrt(2 * logarithm / n) + 7 * reach**2 * logarithm / (3 * (n - 1)) + square_error + TINY
+    )
     where = "the largest ball in the box" if measure.ball else "the box"
     return Certificate(
         quantity=f"mean of (network - f)^2 over {where}, where f = {f.name}",
-        lower=max(mean / _MARGIN - doubt * _MARGIN, 0.0),
-        upper=min(mean + doubt, reach**2 + TINY) * _MARGIN,
+        lower=max(mean / _MARGIN - half_width * _MARGIN, 0.0),
+        upper=min(mean + half_width, reach**2 + TINY) * _MARGIN,
         basis="probabilistic",
         domain=f.box,
         assumptions=(

@@ -1,13 +1,12 @@
 """The Barron constant (Petersen and Zech, section 8.1 and Exercises 8.8 to 8.10)."""
 
-from typing import Any
-
 import numpy as np
 from flint import arb, fmpq
 
 from provenet.construct.ridge.packets import NoClosedForm, Packet, Polynomial, as_packets
 from provenet.construct.ridge.spectrum import Spectrum, from_packets, from_samples
-from provenet.construct.target import Target, read_target
+from provenet.construct.target import Target, TargetSource, read_target
+from provenet.core.box import Ranges
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError
 from provenet.core.options import whole_number
@@ -16,7 +15,7 @@ from provenet.numerics.rounding import down, up
 
 
 @proof_arithmetic()
-def barron_constant(target: Any, /, on: Any, *, order: int = 1) -> Certificate:
+def barron_constant(target: TargetSource, /, on: Ranges, *, order: int = 1) -> Certificate:
     """The integral of |w|^order over the Fourier transform of the target, with w the angular frequency.
 
     Order 1 is the constant C_f of Theorem 8.1, for sigmoids; order 2 is that of Klusowski and Barron, for ReLU. An

@@ -19,10 +19,10 @@ def range_and_rounding(network: Network, box: Box) -> tuple[float, float, float]
     lower, upper = np.array(box.lower), np.array(box.upper)
     with np.errstate(all="ignore"):
         mass = np.abs(w) @ np.maximum(-lower, upper) + np.abs(hidden.bias)
-        slip = gamma(len(box) + 2) * mass + (np.abs(w).sum(axis=1) + len(box)) * TINY
-        centre, reach = w @ (lower / 2 + upper / 2) + hidden.bias, np.abs(w) @ (upper / 2 - lower / 2) + 8 * slip
+        sum_error = gamma(len(box) + 2) * mass + (np.abs(w).sum(axis=1) + len(box)) * TINY
+        centre, reach = w @ (lower / 2 + upper / 2) + hidden.bias, np.abs(w) @ (upper / 2 - lower / 2) + 8 * sum_error
         least, most = curves.value_range(sigma, centre - reach, centre + reach)
-        local = sigma.lipschitz * slip + (curves.ALLOWANCE if sigma.negative_slope is None else 0.0)
+        local = sigma.lipschitz * sum_error + (curves.ALLOWANCE if sigma.negative_slope is None else 0.0)
         total = np.abs(a) @ (np.maximum(-least, most) + local) + abs(output.bias[0])
         rounding = float(np.abs(a) @ (local + TINY) + gamma(len(a) + 2) * total + len(a) * TINY) * SAFETY
         low = np.minimum(a * least, a * most).sum() + output.bias[0] - 4 * rounding

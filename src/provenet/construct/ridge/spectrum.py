@@ -7,11 +7,11 @@ import numpy as np
 from flint import arb
 from numpy.polynomial.chebyshev import chebpts1
 
-from provenet.construct.cellwise import cubic_grid
 from provenet.construct.ridge.packets import Packet, Polynomial
 from provenet.construct.target import Target
 from provenet.core.errors import LimitError
 from provenet.numerics.array_types import Floats
+from provenet.numerics.chebyshev import along_each_axis, tensor_points
 
 # For each number of variables, the highest frequency of a numerical transform, in half periods across the box.
 _HIGHEST = {1: 256, 2: 48, 3: 16}
@@ -110,26 +110,19 @@ def from_samples(f: Target) -> Spectrum:
     lower, upper = np.array(f.box.lower), np.array(f.box.upper)
     centre, half = lower / 2 + upper / 2, upper / 2 - lower / 2
     k, t = np.arange(-_HIGHEST[d], _HIGHEST[d] + 1) * np.pi / 2, chebpts1(3 * _HIGHEST[d])
-    points = cubic_grid(t, d)
+    points = tensor_points([t] * d)
     values, _ = f.values(np.clip(centre + half * points, lower, upper))
     plane = np.linalg.lstsq(design := np.column_stack([points, np.ones(len(points))]), values, rcond=None)[0]
 
-    rest, size = (values - design @ plane).reshape((len(t),) * d), np.linalg.norm(cubic_grid(k, d), axis=1)
+    rest, size = (values - design @ plane).reshape((len(t),) * d), np.linalg.norm(tensor_points([k] * d), axis=1)
     basis, damping = np.exp(1j * np.outer(t, k)), (1 + k**2) ** -1.5
     left, sizes, right = np.linalg.svd(basis * damping, full_matrices=False)
 
     def cost(series: Any) -> float:
-        return float(np.abs(series).ravel() @ size + _WORTH * np.abs(_along_axes(basis, series) - rest).max())
+        return float(np.abs(series).ravel() @ size + _WORTH * np.abs(along_each_axis([basis] * d, series) - rest).max())
 
     filters = (sizes / (sizes**2 + len(t) * 10.0**-exponent) for exponent in range(4, 19, 2))
-    series = min(
-        (_along_axes(damping[:, None] * (right.conj().T * each) @ left.conj().T, rest) for each in filters), key=cost
-    )
-    waves = np.column_stack([cubic_grid(k, d) / half, np.angle(series).ravel()])
+    solvers = (damping[:, None] * (right.conj().T * each) @ left.conj().T for each in filters)
+    series = min((along_each_axis([solver] * d, rest) for solver in solvers), key=cost)
+    waves = np.column_stack([tensor_points([k] * d) / half, np.angle(series).ravel()])
     return Spectrum(plane / np.append(half, 1), np.abs(series).ravel(), waves)
-
-
-def _along_axes(matrix: Any, array: Any) -> Any:
-    for _ in range(array.ndim):
-        array = np.tensordot(array, matrix, axes=(0, 1))
-    return array

@@ -25,25 +25,26 @@ from provenet.construct.smooth.request import (
     read_whole,
     require_one,
     require_size,
-    tensor_points,
     unknown_smoothness,
     within,
 )
-from provenet.construct.smooth.sampling import (
+from provenet.construct.smooth.statement import certified
+from provenet.construct.target import Target, TargetSource
+from provenet.core import limits
+from provenet.core.box import Ranges
+from provenet.core.errors import LimitError
+from provenet.core.progress import Progress, silent
+from provenet.network.network import Network
+from provenet.numerics.array_types import Floats
+from provenet.numerics.chebyshev import (
     MOST_SAMPLES,
     along_each_axis,
     chebyshev_nodes,
     chebyshev_transform,
     chebyshev_values,
     lebesgue,
+    tensor_points,
 )
-from provenet.construct.smooth.statement import certified
-from provenet.construct.target import Target
-from provenet.core import limits
-from provenet.core.errors import LimitError
-from provenet.core.progress import Progress, silent
-from provenet.network.network import Network
-from provenet.numerics.array_types import Floats
 from provenet.numerics.environment import proof_arithmetic
 from provenet.numerics.rounding import SAFETY, TINY, exact, gamma, up
 
@@ -54,7 +55,13 @@ _NEED = "a bound on the function in a complex neighbourhood of the box"
 
 @proof_arithmetic()
 def analytic_network(
-    target: Any, /, on: Any, tol: float | None = None, *, degree: int | None = None, progress: Progress | None = None
+    target: TargetSource,
+    /,
+    on: Ranges,
+    tol: float | None = None,
+    *,
+    degree: int | None = None,
+    progress: Progress | None = None,
 ) -> Network:
     """A ReLU network of size N with an error of O(exp(-b N^(1/(d + 1)))), for an analytic function (Remark 7.8).
 

@@ -9,7 +9,6 @@ at r / m on each of them, and 0 elsewhere. These span the shapes.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -26,7 +25,8 @@ from provenet.construct.smooth.request import (
     within,
 )
 from provenet.construct.smooth.statement import certified
-from provenet.construct.target import Target
+from provenet.construct.target import Target, TargetSource
+from provenet.core.box import Ranges
 from provenet.core.errors import ProvenetError
 from provenet.core.progress import Progress, silent
 from provenet.formula.modulus import Modulus
@@ -40,7 +40,13 @@ _MOST_STEPS = 12
 
 @proof_arithmetic()
 def cached_network(
-    target: Any, /, on: Any, tol: float | None = None, *, cells: int | None = None, progress: Progress | None = None
+    target: TargetSource,
+    /,
+    on: Ranges,
+    tol: float | None = None,
+    *,
+    cells: int | None = None,
+    progress: Progress | None = None,
 ) -> Network:
     """Yarotsky's ReLU network of size O(1 / (tol log(1 / tol))) for a Lipschitz function of one variable.
 
@@ -121,9 +127,9 @@ def prove(f: Target, recipe: Recipe, progress: Progress) -> Proved:
     cache, mass = _cache(values, shapes, unit, shift)
 
     # The exact network is linear between the fine points, so it is the interpolant of f there, up to `at_nodes`.
-    fine, doubt = _fine_values(f, hats.axes[0], m)
+    fine, value_error = _fine_values(f, hats.axes[0], m)
     at_nodes = np.abs(_lines(values, m) + unit * shapes - fine).max()
-    doubt += gamma(8) * (shift + unit * np.abs(shapes).max() + np.abs(fine).max())
+    value_error += gamma(8) * (shift + unit * np.abs(shapes).max() + np.abs(fine).max())
     approximation = at_nodes + interpolation_error(f, [hats.steps[0] / m])
 
     # U and D each copy one computed hat. Three hats are not 0, so at most six shapes and 6 m + 2 terms are in play.
@@ -133,7 +139,7 @@ def prove(f: Target, recipe: Recipe, progress: Progress) -> Proved:
     return Proved(
         Network.from_arrays([*hats.layers(), *cache]),
         approximation * SAFETY,
-        (doubt + line + tents + last) * SAFETY + TINY,
+        (value_error + line + tents + last) * SAFETY + TINY,
         f"{coarse} cells with cached shapes of {m} steps (Faure and Draye, Proposition 2.8)",
     )
 

@@ -1,8 +1,8 @@
 """One B-spline as a network of rectified power units (Petersen and Zech, Definition 4.2, Propositions 4.7 and 4.8)."""
 
 import math
+from collections.abc import Sequence
 from functools import reduce
-from typing import Any
 
 import numpy as np
 from flint import fmpq
@@ -11,9 +11,9 @@ from provenet.construct.smooth.recipe import Proved, Recipe
 from provenet.construct.smooth.request import read_few_variables, read_whole, require_size
 from provenet.construct.smooth.statement import certified
 from provenet.construct.smooth.truncated_powers import predicted_size, spline_sum
-from provenet.construct.target import Target, read_target
+from provenet.construct.target import FormulaTarget, Target
 from provenet.core import limits
-from provenet.core.box import Box
+from provenet.core.box import Box, Ranges
 from provenet.core.errors import ProvenetError
 from provenet.core.options import finite_number
 from provenet.core.progress import Progress, silent
@@ -25,7 +25,9 @@ MOST_ORDER, MOST_POWER = 10, 5
 
 
 @proof_arithmetic()
-def b_spline(order: int, /, on: Any, *, power: int = 2, level: int = 0, shift: Any = 0.0) -> Network:
+def b_spline(
+    order: int, /, on: Ranges, *, power: int = 2, level: int = 0, shift: float | Sequence[float] = 0.0
+) -> Network:
     """The product over the variables of S_n(2^level (x_i - shift_i)), with the activation relu(z)^`power`.
 
     S_n is the cardinal B-spline of `order` n >= 2, whose support is [0, n]. The activation is sigmoidal of order
@@ -36,14 +38,15 @@ def b_spline(order: int, /, on: Any, *, power: int = 2, level: int = 0, shift: A
     >>> network([[2.0]]).round(9), network.depth, network.certificate.upper < 1e-10
     (array([[0.66666667]]), 2, True)
     """
-    box = read_few_variables("0", on).box
+    zero = read_few_variables("0", on)
+    box = zero.box
     shifts = [finite_number(each, "shift") for each in np.asarray(shift, dtype=object).ravel()]
     if len(shifts) not in (1, len(box)):
         raise ProvenetError(f"give shift once, or once for each of the {len(box)} variables")
     n, q = read_whole(order, "order", 2, MOST_ORDER), read_whole(power, "power", 2, MOST_POWER)
     settings = {"order": n, "power": q, "level": read_whole(level, "level", -60, 60)}
     recipe = Recipe("b_spline", settings | {"shifts": shifts * (len(box) // len(shifts))})
-    f = read_target(_formula(box, recipe), on)
+    f = FormulaTarget(_formula(box, recipe), box, zero.inner)
     return certified(f, recipe, prove(f, recipe, silent))
 
 

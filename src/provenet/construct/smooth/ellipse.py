@@ -89,7 +89,7 @@ def _continued(node: Expr, args: list[acb], inputs: dict[int, acb]) -> acb:
         case "product":
             return reduce(mul, (arg**power for arg, power in zip(args, node.powers, strict=True)))
         case "power":
-            return (FUNCTIONS["log"](args[0]) * args[1]).exp()
+            return (FUNCTIONS["log"].continued(args[0]) * args[1]).exp()
         case "max":
-            return reduce(lambda a, b: (a + b + FUNCTIONS["abs"](a - b)) / 2, args)
+            return reduce(lambda a, b: (a + b + FUNCTIONS["abs"].continued(a - b)) / 2, args)
     return FUNCTIONS[node.kind].continued(args[0])

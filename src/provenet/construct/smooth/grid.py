@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -15,24 +14,24 @@ from provenet.construct.smooth.request import (
     read_few_variables,
     require_one,
     require_size,
-    steps_of,
-    tensor_points,
     unknown_smoothness,
     within,
 )
 from provenet.construct.smooth.statement import certified
-from provenet.construct.target import Target
+from provenet.construct.target import Target, TargetSource
+from provenet.core.box import Ranges
 from provenet.core.progress import Progress, silent
 from provenet.network.network import Network
+from provenet.numerics.chebyshev import steps_of, tensor_points
 from provenet.numerics.environment import proof_arithmetic
 from provenet.numerics.rounding import SAFETY
 
 
 @proof_arithmetic()
 def grid_network(
-    target: Any,
+    target: TargetSource,
     /,
-    on: Any,
+    on: Ranges,
     tol: float | None = None,
     *,
     cells: int | Sequence[int] | None = None,

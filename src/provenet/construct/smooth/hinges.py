@@ -82,16 +82,16 @@ def hinge_layer(profiles: Sequence[Profile], sigma: Activation, box: Box, consta
             weights.append(rises)
             mass += np.abs(rises).sum()
             continue
-        # A leaky neuron is leak z + (1 - leak) relu(z). The first has z >= 0, and takes back the others' linear part.
-        leak, length = sigma.negative_slope, knots[-1] - knots[0]
+        # A leaky neuron is alpha z + (1 - alpha) relu(z). The first has z >= 0, and takes back the others' linear part.
+        alpha, length = sigma.negative_slope, knots[-1] - knots[0]
         bends = np.diff(rises / np.diff(knots), prepend=0.0)
-        scaled = bends[1:] / (1 - leak)
+        scaled = bends[1:] / (1 - alpha)
         thresholds.append(knots[:-1])
-        weights.append(np.append(bends[0] - leak * math.fsum(scaled), scaled))
-        constants.append(leak * math.fsum(scaled * (knots[1:-1] - knots[0])))
-        slopes = (abs(bends[0]) + (1 + 2 * abs(leak)) * np.abs(scaled).sum()) * max(1, abs(leak))
+        weights.append(np.append(bends[0] - alpha * math.fsum(scaled), scaled))
+        constants.append(alpha * math.fsum(scaled * (knots[1:-1] - knots[0])))
+        slopes = (abs(bends[0]) + (1 + 2 * abs(alpha)) * np.abs(scaled).sum()) * max(1, abs(alpha))
         mass += slopes * (length + drift)
-        error += gamma(3) * np.abs(rises).sum() + slopes * drift + TINY * len(knots) * (1 + length) * (1 + abs(leak))
+        error += gamma(3) * np.abs(rises).sum() + slopes * drift + TINY * len(knots) * (1 + length) * (1 + abs(alpha))
     outer = np.concatenate(weights)
     inner = np.vstack([np.tile(p.direction, (len(p.knots) - 1, 1)) for p in profiles])
     rounding = (error + gamma(len(outer) + 12) * mass + TINY * len(outer)) * (1 + 2.0**-20)

@@ -6,7 +6,6 @@ At an inflection the error falls with the square of the scale, and so float64 re
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -23,8 +22,9 @@ from provenet.construct.smooth.recipe import Proved, Recipe
 from provenet.construct.smooth.request import read_whole, require_one, require_size
 from provenet.construct.smooth.statement import certified
 from provenet.construct.smooth.steps import coarsest_within, read_activation, read_step, stored_activation
-from provenet.construct.target import Target, read_target
+from provenet.construct.target import FormulaTarget, Target, read_target
 from provenet.core import limits
+from provenet.core.box import Ranges
 from provenet.core.errors import ProvenetError
 from provenet.core.progress import Progress, silent
 from provenet.network.activations import Activation
@@ -89,7 +89,7 @@ class Carrier:
 
 @proof_arithmetic()
 def approximate_identity(
-    on: Any,
+    on: Ranges,
     tol: float | None = None,
     *,
     step: float | None = None,
@@ -106,10 +106,12 @@ def approximate_identity(
     (2, array([[0.25, 1.5 ]]))
     """
     require_one(tol, step, "step")
-    box, sigma = read_target("0", on).box, read_activation(activation)
+    zero, sigma = read_target("0", on), read_activation(activation)
+    box = zero.box
     if sigma.name == "heaviside":
         raise ProvenetError("the step function is constant wherever it is differentiable, so it cannot carry a number")
-    f, layers = read_target(box.names[0], on), read_whole(depth, "depth", 1, limits.NETWORK_DEPTH - 1)
+    f = FormulaTarget(box.names[0], box, zero.inner)
+    layers = read_whole(depth, "depth", 1, limits.NETWORK_DEPTH - 1)
 
     def attempt(scale: float) -> tuple[Recipe, Proved]:
         recipe = Recipe("identity", {"activation": [sigma.name, sigma.parameter], "depth": layers, "scale": scale})

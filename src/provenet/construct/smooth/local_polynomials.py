@@ -1,19 +1,24 @@
 """For each node of a mesh, a polynomial of total degree k that follows the target on the support of the node's hat."""
 
 import math
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from provenet.construct.smooth.hats import Hats
 from provenet.construct.smooth.recipe import require_storable
-from provenet.construct.smooth.request import tensor_points
-from provenet.construct.smooth.sampling import chebyshev_nodes, chebyshev_transform, lebesgue
 from provenet.construct.target import FormulaTarget, Index, Target, enclose_on, indices
 from provenet.core.box import Box
 from provenet.core.errors import LimitError
 from provenet.numerics.array_types import Floats
+from provenet.numerics.chebyshev import (
+    along_each_axis,
+    by_cell,
+    chebyshev_nodes,
+    chebyshev_transform,
+    lebesgue,
+    tensor_points,
+)
 from provenet.numerics.rounding import SAFETY, TINY, exact, gamma, nearest
 
 _MOST_SAMPLES = 20_000_000
@@ -23,7 +28,7 @@ class Local(NamedTuple):
     """One row for each monomial in z = (x - centre) / radius and one column for each node; an error for each entry."""
 
     coefficients: Floats
-    doubts: Floats
+    errors: Floats
     centres: list[Floats]
     radii: list[Floats]
     noise: float
@@ -67,7 +72,7 @@ def global_coefficients(f: Target, hats: Hats, order: int) -> tuple[Floats, floa
     offsets = tensor_points([(middle - centre) / radius for (middle, _), centre, radius in sides]).T
 
     result, moved = np.zeros_like(local.coefficients), np.zeros(local.coefficients.shape[1])
-    for beta, coefficient, doubt in zip(powers, local.coefficients, local.doubts, strict=True):
+    for beta, coefficient, error in zip(powers, local.coefficients, local.errors, strict=True):
         terms, reach = {(0,) * len(beta): coefficient}, np.ones_like(moved)
         for axis in (axis for axis, power in enumerate(beta) for _ in range(power)):  # times z = slope y + offset
             product: dict[Index, Floats] = {alpha: term * offsets[axis] for alpha, term in terms.items()}
@@ -77,7 +82,7 @@ def global_coefficients(f: Target, hats: Hats, order: int) -> tuple[Floats, floa
             terms, reach = product, reach * (slopes[axis] + np.abs(offsets[axis]))
         for alpha, term in terms.items():
             result[row[alpha]] += term
-        moved += (doubt + gamma(4 * order + len(powers)) * np.abs(coefficient) + TINY) * reach
+        moved += (error + gamma(4 * order + len(powers)) * np.abs(coefficient) + TINY) * reach
     require_storable(result)
     return result, (float(moved.max()) + local.noise) * SAFETY
 
@@ -93,9 +98,9 @@ def _taylor(f: FormulaTarget, hats: Hats, order: int) -> Local:
         scale = nearest(math.prod(factors))
         size = np.abs(centres) + radii
         rows.append((centres * scale, (radii + gamma(3) * size) * scale + size * TINY))
-    coefficients, doubts = np.stack(rows, axis=1)
+    coefficients, errors = np.stack(rows, axis=1)
     radii_of_axes = [np.full(len(nodes), step) for nodes, step in zip(hats.axes, hats.steps, strict=True)]
-    return Local(coefficients, doubts, list(hats.axes), radii_of_axes, 0.0)
+    return Local(coefficients, errors, list(hats.axes), radii_of_axes, 0.0)
 
 
 def _projection_norm(variables: int, order: int) -> float:
@@ -120,13 +125,12 @@ def _projected(f: Target, hats: Hats, order: int) -> Local:
         axes.append(np.clip(points, left[:, None], right[:, None]).ravel())
         shift = max(shift, gamma(4) * np.abs(nodes).max() / radii[-1].min() + 2.0**-48)
     values, errors = f.values(tensor_points(axes))
-    table = values.reshape([size for nodes in hats.axes for size in (len(nodes), n)])
-    table = table.transpose([*range(1, 2 * d, 2), *range(0, 2 * d, 2)]).reshape(*[n] * d, -1)
+    table = by_cell(values, [len(nodes) for nodes in hats.axes], n)
 
     transform, to_powers = chebyshev_transform(n), np.zeros((n, n))
     for degree in range(n):
         to_powers[: degree + 1, degree] = np.polynomial.chebyshev.cheb2poly(np.eye(degree + 1)[degree])
-    table = reduce(lambda part, _: np.tensordot(transform, part, (1, d - 1)), range(d), table)
+    table = along_each_axis([transform] * d, table)
     series, at = np.array([table[index] for index in powers]), np.array(powers)
     change = to_powers[at[:, None], at[None, :]].prod(axis=2)
 

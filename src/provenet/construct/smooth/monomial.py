@@ -5,7 +5,6 @@ x^k sigma^(k)(e x + b), where e is a sum of k independent numbers uniform on [-h
 """
 
 import math
-from typing import Any
 
 import numpy as np
 from flint import arb
@@ -16,8 +15,8 @@ from provenet.construct.smooth.request import read_whole, require_one
 from provenet.construct.smooth.ridges import Ridges
 from provenet.construct.smooth.statement import certified
 from provenet.construct.smooth.steps import coarsest_within, read_activation, read_step, stored_activation
-from provenet.construct.target import Target, read_target
-from provenet.core.box import Box
+from provenet.construct.target import FormulaTarget, Target, read_target
+from provenet.core.box import Box, Ranges
 from provenet.core.errors import LimitError, ProvenetError
 from provenet.core.progress import Progress, silent
 from provenet.network.activations import Activation
@@ -32,7 +31,7 @@ _MOST_DEGREE = 12
 def approximate_monomial(
     degree: int,
     /,
-    on: Any,
+    on: Ranges,
     tol: float | None = None,
     *,
     step: float | None = None,
@@ -48,7 +47,8 @@ def approximate_monomial(
     (4, array([[0.125]]))
     """
     require_one(tol, step, "step")
-    box, sigma, k = read_target("0", on).box, read_activation(activation), read_whole(degree, "degree", 1, _MOST_DEGREE)
+    zero, sigma = read_target("0", on), read_activation(activation)
+    box, k = zero.box, read_whole(degree, "degree", 1, _MOST_DEGREE)
     if len(box) != 1:
         raise ProvenetError(f"a monomial here has one variable, not {len(box)}; shallow_network takes any formula")
     if not is_analytic(sigma):
@@ -63,7 +63,7 @@ def approximate_monomial(
         steps = [read_step(2.0**-j / size) for j in range(1 + 60 // (k + 1))]
         h = coarsest_within(tol, [(h, *_quotient(box, sigma, k, bias, h)[1:]) for h in steps])
     recipe = Recipe("monomial", {"activation": [sigma.name, sigma.parameter], "degree": k, "bias": bias, "step": h})
-    f = read_target(f"{box.names[0]}^{k}", on)
+    f = FormulaTarget(f"{box.names[0]}^{k}", box, zero.inner)
     return certified(f, recipe, prove(f, recipe, silent))
 
 

@@ -2,19 +2,19 @@
 
 import math
 import numbers
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
 from provenet.construct.smooth.recipe import Proved, Recipe
 from provenet.construct.smooth.statement import HEADROOM, certified, stated_parts
-from provenet.construct.target import Target, fits_a_float, read_target
-from provenet.core.box import Box
+from provenet.construct.target import Target, TargetSource, read_target, read_tolerance
+from provenet.core.box import Box, Ranges
 from provenet.core.errors import LimitError, ProvenetError, ToleranceError
 from provenet.core.printing import format_exact, format_up
 from provenet.network.network import Network
-from provenet.numerics.array_types import Floats
+from provenet.numerics.chebyshev import steps_of
 from provenet.numerics.rounding import SAFETY
 
 MOST_WEIGHTS = 5_000_000
@@ -26,7 +26,7 @@ Attempt = Callable[[float], tuple[Recipe, Proved]]
 _ATTEMPTS = 8
 
 
-def read_few_variables(target: Any, on: Any) -> Target:
+def read_few_variables(target: TargetSource, on: Ranges) -> Target:
     f = read_target(target, on)
     if len(f.box) > MOST_VARIABLES:
         raise LimitError(
@@ -34,12 +34,6 @@ def read_few_variables(target: Any, on: Any) -> Target:
             f"of {MOST_VARIABLES}; build without a method takes thousands"
         )
     return f
-
-
-def read_tolerance(tol: Any) -> float:
-    if not (fits_a_float(tol) and float(tol) > 0):
-        raise ProvenetError(f"the tolerance must be a positive finite number, not {tol!r}")
-    return float(tol)
 
 
 def read_whole(value: Any, name: str, least: int, most: float = math.inf) -> int:
@@ -57,9 +51,11 @@ def read_counts(given: Any, name: str, box: Box, least: int = 1) -> tuple[int, .
     return tuple(read_whole(count, name, least) for count in counts)
 
 
-def require_one(tol: Any, resolution: Any, name: str) -> None:
+def require_one(tol: float | None, resolution: object, name: str) -> None:
     if (tol is None) == (resolution is None):
-        raise ProvenetError(f"give either tol or {name}, {'not both' if tol is not None else 'as in tol=1e-3'}")
+        raise ProvenetError(
+            f"give either `tol=` or `{name}=`{', not both' if tol is not None else ', as in `tol=1e-3`'}"
+        )
 
 
 def require_size(size: float, most: int = MOST_WEIGHTS) -> None:
@@ -75,10 +71,6 @@ def unknown_smoothness(target: Target, need: str) -> ProvenetError:
     if target.expression is None:
         return ProvenetError(f"this construction needs {need}, which is not what was stated of the function")
     return ProvenetError(f"this construction needs {need}, and no such bound could be proved for the formula")
-
-
-def steps_of(box: Box, cells: Sequence[float]) -> list[float]:
-    return [(high - low) / count for low, high, count in zip(box.lower, box.upper, cells, strict=True)]
 
 
 def choose_cells(error: Callable[[list[float]], float], box: Box, budget: float) -> tuple[int, ...]:
@@ -108,12 +100,7 @@ def choose_cells(error: Callable[[list[float]], float], box: Box, budget: float)
     return scaled(least(lambda factor: error(steps_of(box, scaled(factor))) <= budget))
 
 
-def tensor_points(axes: Sequence[Floats]) -> Floats:
-    """All combinations of the coordinates, with the last one running fastest."""
-    return np.stack([grid.ravel() for grid in np.meshgrid(*axes, indexing="ij")], axis=1)
-
-
-def within(target: Target, tol: Any, attempt: Attempt) -> Network:
+def within(target: Target, tol: float | None, attempt: Attempt) -> Network:
     """The network of the first attempt whose whole error is within the tolerance."""
     tolerance = read_tolerance(tol)
     lower, upper = np.array(target.inner.lower), np.array(target.inner.upper)
@@ -128,7 +115,7 @@ def within(target: Target, tol: Any, attempt: Attempt) -> Network:
     if not isinstance(found, float):
         return certified(target, *found)
     attainable = _attainable(max(found, tolerance), tolerance, attempt)
-    advice = f"tol={attainable:g} works" if attainable else "choose another method"
+    advice = f"`tol={attainable:g}` works" if attainable else "choose another method"
     raise ToleranceError(f"{problem}; {advice}", attainable)
 
 

@@ -8,16 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from provenet.construct.smooth.curved import ALLOWANCE, derivative_bound
-from provenet.construct.smooth.request import choose_cells, steps_of, tensor_points, unknown_smoothness
-from provenet.construct.smooth.sampling import Samples, interpolation_error, target_interpolation_error
+from provenet.construct.smooth.curved import derivative_bound
+from provenet.construct.smooth.request import choose_cells, unknown_smoothness
 from provenet.construct.target import Target
 from provenet.core.box import Box
 from provenet.core.errors import LimitError
 from provenet.core.progress import Progress
 from provenet.network.activations import Activation
 from provenet.numerics.array_types import Floats
+from provenet.numerics.chebyshev import Samples, interpolation_error, steps_of, tensor_points
 from provenet.numerics.rounding import SAFETY, TINY, gamma
+from provenet.numerics.spans import ALLOWANCE
 
 _VALUES_AT_ONCE, _MOST_VALUES = 1 << 17, 2e9
 POINTS_PER_CELL = 2, 4, 6
@@ -92,7 +93,7 @@ class Distance(NamedTuple):
 
 
 def require_smoothness(f: Target) -> None:
-    if math.isinf(target_interpolation_error(f, steps_of(f.box, [1] * len(f.box)), max(POINTS_PER_CELL))):
+    if math.isinf(f.interpolation_error(steps_of(f.box, [1] * len(f.box)), max(POINTS_PER_CELL))):
         raise unknown_smoothness(f, f"a Hölder constant of the derivatives of an order below {max(POINTS_PER_CELL)}")
 
 
@@ -101,7 +102,7 @@ def plan_samples(f: Target, ridges: Ridges | None, budget: float) -> Samples:
 
     def cells(n: int) -> tuple[int, ...]:
         def hidden(steps: list[float]) -> float:
-            return target_interpolation_error(f, steps, n) + (ridges.interpolation_error(steps, n) if ridges else 0.0)
+            return f.interpolation_error(steps, n) + (ridges.interpolation_error(steps, n) if ridges else 0.0)
 
         return choose_cells(hidden, f.box, budget)
 
@@ -122,7 +123,7 @@ def distance(f: Target, ridges: Ridges, samples: Samples, progress: Progress) ->
         )
     (true, radii), values = f.values(points), ridges(points, progress)
     own = ridges.interpolation_error(samples.steps, samples.n)
-    hidden = target_interpolation_error(f, samples.steps, samples.n) + own
+    hidden = f.interpolation_error(samples.steps, samples.n) + own
     return Distance(
         (hidden + samples.interpolant_size(true - values)) * SAFETY,
         samples.amplified(radii.max() + ridges.rounding),

@@ -19,15 +19,16 @@ from provenet.construct.smooth.recipe import Proved, Recipe
 from provenet.construct.smooth.request import read_counts, read_few_variables, read_whole, require_size, within
 from provenet.construct.smooth.ridge_fit import MOST_NEURONS, fits
 from provenet.construct.smooth.ridges import Ridges, distance, plan_samples, require_smoothness
-from provenet.construct.smooth.sampling import Samples
 from provenet.construct.smooth.steps import read_activation, stored_activation
-from provenet.construct.target import Target
+from provenet.construct.target import Target, TargetSource
 from provenet.core import limits
+from provenet.core.box import Ranges
 from provenet.core.errors import LimitError, ToleranceError
 from provenet.core.printing import format_up
 from provenet.core.progress import Progress, silent
 from provenet.network.activations import Activation
 from provenet.network.network import Network
+from provenet.numerics.chebyshev import Samples
 from provenet.numerics.environment import proof_arithmetic
 from provenet.numerics.rounding import SAFETY
 
@@ -36,9 +37,9 @@ _Plan = tuple[dict[str, Any], dict[str, Any], float]  # settings, arrays, and ab
 
 @proof_arithmetic()
 def shallow_network(
-    target: Any,
+    target: TargetSource,
     /,
-    on: Any,
+    on: Ranges,
     tol: float,
     *,
     activation: str | Activation = "relu",

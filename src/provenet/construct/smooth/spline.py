@@ -7,7 +7,6 @@ last derivative, which are small for a smooth target, and nothing cancels far fr
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from flint import fmpq
@@ -20,23 +19,21 @@ from provenet.construct.smooth.request import (
     choose_cells,
     read_counts,
     read_few_variables,
-    read_tolerance,
     read_whole,
     require_one,
     require_size,
-    steps_of,
-    tensor_points,
     unknown_smoothness,
     within,
 )
-from provenet.construct.smooth.sampling import Samples, chebyshev_nodes, target_interpolation_error
 from provenet.construct.smooth.statement import certified
 from provenet.construct.smooth.truncated_powers import predicted_size, spline_sum
-from provenet.construct.target import Target
+from provenet.construct.target import Target, TargetSource, read_tolerance
 from provenet.core import limits
+from provenet.core.box import Ranges
 from provenet.core.progress import Progress, silent
 from provenet.network.network import Network
 from provenet.numerics.array_types import Floats
+from provenet.numerics.chebyshev import Samples, chebyshev_nodes, steps_of, tensor_points
 from provenet.numerics.environment import proof_arithmetic
 from provenet.numerics.rounding import SAFETY, TINY, exact, gamma, nearest
 
@@ -47,9 +44,9 @@ _TIGHT = 1e-7
 
 @proof_arithmetic()
 def spline_network(
-    target: Any,
+    target: TargetSource,
     /,
-    on: Any,
+    on: Ranges,
     tol: float | None = None,
     *,
     cells: int | Sequence[int] | None = None,
@@ -72,7 +69,7 @@ def spline_network(
     progress("Bounding the smoothness of the target")
     highest = 4 if tol is None or read_tolerance(tol) >= _TIGHT else 6
     n = max(q + 1, _usual_order(f, highest)) if order is None else read_whole(order, "order", 2, MOST_ORDER)
-    if math.isinf(target_interpolation_error(f, steps_of(f.box, [1] * len(f.box)), n)):
+    if math.isinf(f.interpolation_error(steps_of(f.box, [1] * len(f.box)), n)):
         raise unknown_smoothness(f, f"a Hölder constant of the derivatives of an order below {n}")
 
     def attempt(counts: tuple[int, ...]) -> tuple[Recipe, Proved]:
@@ -87,7 +84,7 @@ def spline_network(
         return recipe, prove(f, recipe, progress)
 
     def for_budget(budget: float) -> tuple[Recipe, Proved]:
-        return attempt(choose_cells(lambda h: _EXPECTED * target_interpolation_error(f, h, n), f.box, budget))
+        return attempt(choose_cells(lambda h: _EXPECTED * f.interpolation_error(h, n), f.box, budget))
 
     return certified(f, *attempt(read_counts(cells, "cells", f.box))) if tol is None else within(f, tol, for_budget)
 
@@ -130,7 +127,7 @@ def prove(f: Target, recipe: Recipe, progress: Progress) -> Proved:
     for axis, (count, shift) in enumerate(zip(cells, samples.shifts, strict=True)):
         spline = np.moveaxis((_basis(count, n) @ spline.reshape(len(spline), -1)).reshape(-1, *spline.shape[1:]), 0, -1)
         noise += shift * np.abs(np.diff(c, axis=axis)).max() + gamma(n + 2) * np.abs(c).max() + TINY
-    distance = target_interpolation_error(f, samples.steps, n) + samples.interpolant_size(values - spline)
+    distance = f.interpolation_error(samples.steps, n) + samples.interpolant_size(values - spline)
 
     progress("Wiring the spline")
     weights = np.frompyfunc(exact, 1, 1)(c)

@@ -13,12 +13,13 @@ from provenet.construct.smooth.grid import interpolation_error
 from provenet.construct.smooth.hats import even_nodes
 from provenet.construct.smooth.hinges import Hidden, Profile, Waves, hinge_layer
 from provenet.construct.smooth.recipe import Recipe
-from provenet.construct.smooth.request import choose_cells, require_size, steps_of, unknown_smoothness
+from provenet.construct.smooth.request import choose_cells, require_size, unknown_smoothness
 from provenet.construct.smooth.ridges import Ridges
 from provenet.construct.target import Target
 from provenet.core.box import Box
 from provenet.network.activations import Activation
 from provenet.numerics.array_types import Floats
+from provenet.numerics.chebyshev import steps_of
 from provenet.numerics.rounding import SAFETY, down, exact, up
 
 
@@ -79,8 +80,8 @@ def prove_profiles(box: Box, sigma: Activation, recipe: Recipe) -> tuple[Hidden,
     for direction, row, values in zip(recipe.arrays["directions"], recipe.arrays["waves"], tables, strict=True):
         waves, (low, high) = Waves(*row), _span(direction, box)
         profile = Profile(direction, even_nodes("a ridge", low, high, len(values) - 1), values)
-        true, doubt = waves.at(profile.knots)
-        noise += float(np.abs(true - values).max()) + doubt
+        true, value_error = waves.at(profile.knots)
+        noise += float(np.abs(true - values).max()) + value_error
         if sigma.negative_slope is None:
             error += waves.largest(1, low, high) * (profile.step / 2 + profile.drift(box))
         else:

@@ -7,7 +7,6 @@ each node. Collected by monomials instead, the sum is that of g_a(x) y^a over |a
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from flint import fmpq
@@ -25,22 +24,22 @@ from provenet.construct.smooth.request import (
     choose_cells,
     read_counts,
     read_few_variables,
-    read_tolerance,
     read_whole,
     require_one,
     require_size,
-    steps_of,
     unknown_smoothness,
     within,
 )
 from provenet.construct.smooth.statement import certified, stated_parts
-from provenet.construct.target import Index, StatedTarget, Target
+from provenet.construct.target import Index, StatedTarget, Target, TargetSource, read_tolerance
 from provenet.core import limits
+from provenet.core.box import Ranges
 from provenet.core.errors import LimitError
 from provenet.core.progress import Progress, silent
 from provenet.network.layer import Layer
 from provenet.network.network import Network
 from provenet.numerics.array_types import Floats
+from provenet.numerics.chebyshev import steps_of
 from provenet.numerics.environment import proof_arithmetic
 from provenet.numerics.rounding import SAFETY, TINY, exact, gamma, up
 
@@ -50,9 +49,9 @@ _PRODUCTS_SHARE = 1 / 16
 
 @proof_arithmetic()
 def taylor_network(
-    target: Any,
+    target: TargetSource,
     /,
-    on: Any,
+    on: Ranges,
     tol: float | None = None,
     *,
     cells: int | Sequence[int] | None = None,
@@ -140,9 +139,9 @@ def prove(f: Target, recipe: Recipe, progress: Progress) -> Proved:
     require_size(_size(cells, read_whole(k, "order", 0, _MOST_ORDER), 1.0))
     progress("Proving the error")
     hats, powers = Hats.on(f.box, cells), monomials(len(cells), k)
-    true, doubt = global_coefficients(f, hats, k)
+    true, coefficient_error = global_coefficients(f, hats, k)
     c = recipe.arrays["coefficients"].reshape(true.shape)
-    doubt += float(np.abs(c - true).sum(axis=0).max())
+    coefficient_error += float(np.abs(c - true).sum(axis=0).max())
 
     # The circuit reads neurons that hold g_a less its least value, and x less its lower end.
     least, most, sizes = c.min(axis=1).tolist(), c.max(axis=1).tolist(), np.abs(c).max(axis=1).tolist()
@@ -164,7 +163,7 @@ def prove(f: Target, recipe: Recipe, progress: Progress) -> Proved:
     return Proved(
         Network([*head, *tail.layers]),
         (blending_error(f, k, hats.steps) + up(total.error)) * SAFETY,
-        (doubt + fed + in_circuit) * SAFETY,
+        (coefficient_error + fed + in_circuit) * SAFETY,
         f"polynomials of degree {k} blended on {' x '.join(map(str, cells))} cells (Petersen and Zech, Theorem 7.7)",
     )
 

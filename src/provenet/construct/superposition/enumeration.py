@@ -9,7 +9,6 @@ import math
 import numbers
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebpts1, chebval
@@ -17,9 +16,9 @@ from numpy.typing import ArrayLike
 from scipy.fft import dct
 
 from provenet.construct.cellwise import Approximant, sup_distance
-from provenet.construct.smooth.request import read_tolerance
-from provenet.construct.target import Target, read_target
+from provenet.construct.target import Target, TargetSource, read_target, read_tolerance
 from provenet.core import limits
+from provenet.core.box import Ranges
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError, ToleranceError
 from provenet.core.printing import format_up
@@ -63,7 +62,7 @@ class SuperexpressiveNeuron:
 
 
 @proof_arithmetic()
-def superexpressive_neuron(target: Any, /, on: Any, tol: float) -> SuperexpressiveNeuron:
+def superexpressive_neuron(target: TargetSource, /, on: Ranges, tol: float) -> SuperexpressiveNeuron:
     """A single neuron within `tol` of a function of one variable (Petersen and Zech, Proposition 3.19).
 
     >>> neuron = superexpressive_neuron("sin(2*pi*x)", on={"x": (0, 1)}, tol=1e-6)
@@ -99,7 +98,7 @@ def superexpressive_neuron(target: Any, /, on: Any, tol: float) -> Superexpressi
             return SuperexpressiveNeuron(1 / (b - a), 2 * _encode(scale, integers) - a / (b - a), certificate)
     raise ToleranceError(
         f"the error can only be proved to be below {format_up(reached)}, not {tolerance:g}, "
-        "given float64 and the smoothness of the target; raise tol"
+        "given float64 and the smoothness of the target; raise `tol=`"
     )
 
 
@@ -118,7 +117,8 @@ def _fit(f: Target, goal: float) -> tuple[int, list[int]]:
     while error(terms) > goal:
         if terms == MOST_TERMS:
             raise LimitError(
-                f"a polynomial of the highest degree, {MOST_TERMS - 1:,}, is still off by {error(terms):.1e}; raise tol"
+                f"a polynomial of the highest degree, {MOST_TERMS - 1:,}, is still off by {error(terms):.1e}; "
+                "raise `tol=`"
             )
         terms = min(math.ceil(1.1 * terms), MOST_TERMS)
     scale = max(0, math.ceil(math.log2(2 * terms / goal)))

@@ -15,15 +15,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import islice
-from typing import Any
 
 import numpy as np
 from flint import fmpz
 from numpy.typing import ArrayLike
 
-from provenet.construct.smooth.request import read_tolerance
-from provenet.construct.target import Target, read_target
+from provenet.construct.target import Target, TargetSource, read_target, read_tolerance
 from provenet.construct.variation import continuity, value_range
+from provenet.core.box import Ranges
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError
 from provenet.core.options import finite_number, whole_number
@@ -33,7 +32,7 @@ from provenet.network.points import as_batch
 from provenet.numerics.array_types import Floats
 from provenet.numerics.environment import proof_arithmetic, working_precision
 from provenet.numerics.interval import Interval
-from provenet.numerics.rounding import SAFETY, TINY
+from provenet.numerics.rounding import SAFETY, TINY, exact, nearest
 
 MOST_LEVELS = 10
 GRIDS = range(5)
@@ -94,7 +93,7 @@ class _Outer:
     def target(self, point: list[int]) -> float:
         box = self.f.box
         sides = zip(box.lower, box.upper, (x >> self.bits - 64 for x in point), strict=True)
-        x = [float(Fraction(low) + (Fraction(high) - Fraction(low)) * t / 2**64) for low, high, t in sides]
+        x = [nearest(exact(low) + (exact(high) - exact(low)) * t / 2**64) for low, high, t in sides]
         if self.f.expression is None:
             return float(self.f.sample(np.array([x]))[0]) - self.middle
         with working_precision():
@@ -140,11 +139,10 @@ class Superposition:
 
     def _fixed(self, axis: int, x: float) -> int:
         box = self._outer.f.box
-        low, high = Fraction(box.lower[axis]), Fraction(box.upper[axis])
+        low, high = box.lower[axis], box.upper[axis]
         if not low <= finite_number(x, box.names[axis]) <= high:
             raise ProvenetError(f"{box.names[axis]} = {format_exact(x)} lies outside the box, {box}")
-        share = (Fraction(float(x)) - low) / (high - low)
-        return (share.numerator << self.bits) // share.denominator
+        return int(((exact(float(x)) - exact(low)) / (exact(high) - exact(low)) * (1 << self.bits)).floor())
 
     def _forget(self) -> None:
         if len(self._outer.knots) * (self.bits + 2000) > 2**30:
@@ -152,7 +150,7 @@ class Superposition:
 
 
 @proof_arithmetic()
-def kolmogorov_superposition(target: Any, /, on: Any, tol: float) -> Superposition:
+def kolmogorov_superposition(target: TargetSource, /, on: Ranges, tol: float) -> Superposition:
     """A function of two variables as a sum of five functions of sums, to within `tol` (Theorem 3.20).
 
     Each level takes a third off the error and triples the digits, so `tol` cannot be much under 1% of the range.
@@ -175,7 +173,7 @@ def kolmogorov_superposition(target: Any, /, on: Any, tol: float) -> Superpositi
     if levels > MOST_LEVELS:
         needs = f"{levels} levels and numbers of {3 * _exponent(int(levels)):.1e} bits" if levels < 100 else "more"
         raise LimitError(
-            f"tol={tolerance:g} needs {needs}; the limit is {MOST_LEVELS} levels, "
+            f"`tol={tolerance:g}` needs {needs}; the limit is {MOST_LEVELS} levels, "
             f"which reach {format_up(errors[MOST_LEVELS - 1])}"
         )
     certificate = Certificate(
@@ -206,7 +204,7 @@ def _errors(size: float, swings: Iterator[float], noise: float) -> Iterator[floa
         yield size
 
 
-def _index(value: Any, what: str, count: int) -> int:
+def _index(value: int, what: str, count: int) -> int:
     if whole_number(value, what, least=0) >= count:
         raise ProvenetError(f"{what} must be below {count}, not {value}")
     return int(value)

@@ -8,9 +8,9 @@ from itertools import islice, pairwise
 import numpy as np
 from flint import fmpq
 
-from provenet.construct.tables.dyadic import as_integers, power_of_two, quotient
 from provenet.construct.tables.links import Line, convex_links, fewest_links, hull
 from provenet.numerics.array_types import Floats
+from provenet.numerics.dyadic import as_integers, power_of_two, quotient
 
 # The tolerance has at least this many bits on the grid of integers, so that it can be lowered in fine steps.
 _TOLERANCE_BITS = 56

@@ -1,22 +1,16 @@
-"""Verdicts in writing: the competition's result file, and a table with a row for each instance."""
+"""Verdicts in writing: the competition's result file, and JSON."""
 
-import csv
 import decimal
-import io
 import re
-from collections.abc import Sequence
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
-from provenet.core.atomic import replacing, require_apart, require_writable
+from provenet.core.atomic import replacing, require_writable
 from provenet.core.errors import FileFormatError
 from provenet.core.verdict import Verdict
 from provenet.formats.reading import reading
 
-Cells = Sequence[str | float | None]
-
-_SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _INPUT_SUFFIXES = (".onnx", ".safetensors", ".vnnlib", ".smt2")
 # A verdict on the first line; or no more than one word, such as a script's "running".
 _RESULT_START = re.compile(rb"(sat|unsat|unknown|timeout|error)\r?\n|[\w-]{0,40}\s{0,4}\Z")
@@ -83,35 +77,9 @@ def _require_ordinary(path: Path) -> None:
         raise FileFormatError(f"cannot write {path}: it is not an ordinary file")
 
 
-def require_results_table_path(path: Path, inputs: Sequence[Path]) -> None:
-    if path.suffix.lower() not in _SEPARATORS:
-        raise FileFormatError(f"cannot write {path}: the name must end in .csv or .tsv")
-    _require_ordinary(path)
-    require_apart([path, journal_of(path)], inputs)
-
-
-def journal_of(table: Path) -> Path:
-    return table.with_name(f"{table.name}.resume")
-
-
 def write_result(path: Path, verdict: Verdict) -> None:
     with replacing(path) as scratch:
         scratch.write_text(result_text(verdict), encoding="utf-8", newline="\n")
-
-
-def result_row(path: Path, cells: Cells) -> bytes:
-    """A line of a table, with the separator that the path's ending names."""
-    texts = [_as_text(cell) if isinstance(cell, str) else cell for cell in cells]
-    # Quotes keep a text whole in a spreadsheet that splits at another separator than ours.
-    risky = any(isinstance(cell, str) and set(cell) & set(",;\t\r") for cell in texts)
-    line = io.StringIO()
-    csv.writer(
-        line,
-        delimiter=_SEPARATORS[path.suffix.lower()],
-        lineterminator="\n",
-        quoting=csv.QUOTE_NONNUMERIC if risky else csv.QUOTE_MINIMAL,
-    ).writerow(texts)
-    return line.getvalue().encode(errors="backslashreplace")
 
 
 def verdict_record(verdict: Verdict) -> dict[str, Any]:
@@ -137,8 +105,3 @@ def recorded_verdict(record: dict[str, Any]) -> Verdict:
 def _term(value: Fraction) -> str:
     numerator, _, denominator = exact_text(value).partition("/")
     return f"(/ {numerator} {denominator})" if denominator else numerator
-
-
-def _as_text(cell: str) -> str:
-    """A spreadsheet would run a cell such as =net.onnx as a formula; an apostrophe keeps it text."""
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

@@ -12,7 +12,6 @@ from functools import lru_cache, reduce
 import numpy as np
 from flint import arb, fmpq
 
-from provenet.construct.target import Target
 from provenet.core.box import Box
 from provenet.core.errors import LimitError
 from provenet.numerics.array_types import Floats
@@ -20,9 +19,18 @@ from provenet.numerics.environment import working_precision
 from provenet.numerics.rounding import SAFETY, TINY, gamma
 
 MOST_SAMPLES = 8_000_000
-_VALUES_AT_ONCE = 1 << 20
+_VALUES_AT_ONCE = 1 << 18
 # The points are floats, so they miss Chebyshev's. A mesh is refused unless this factor makes up for that.
 _SLACK = 1 + 2.0**-10
+
+
+def steps_of(box: Box, cells: Sequence[float]) -> list[float]:
+    return [(high - low) / count for low, high, count in zip(box.lower, box.upper, cells, strict=True)]
+
+
+def tensor_points(axes: Sequence[Floats]) -> Floats:
+    """All combinations of the coordinates, with the last one running fastest."""
+    return np.stack(np.meshgrid(*axes, indexing="ij", copy=False), axis=-1).reshape(-1, len(axes))
 
 
 def chebyshev_nodes(n: int) -> Floats:
@@ -56,6 +64,12 @@ def along_each_axis(matrices: Sequence[Floats], table: Floats) -> Floats:
     return reduce(lambda part, matrix: np.tensordot(matrix, part, (1, len(matrices) - 1)), matrices[::-1], table)
 
 
+def by_cell(values: Floats, cells: Sequence[int], n: int) -> Floats:
+    """Values at n points along each axis of each cell, as a table with an axis for each variable and one for cells."""
+    d, table = len(cells), values.reshape([size for count in cells for size in (count, n)])
+    return table.transpose([*range(1, 2 * d, 2), *range(0, 2 * d, 2)]).reshape(*[n] * d, -1)
+
+
 def interpolation_error(
     remainder: Callable[[int, list[float]], float], lipschitz: Callable[[int], bool], steps: Sequence[float], n: int
 ) -> float:
@@ -72,14 +86,6 @@ def interpolation_error(
     return sum(error * norm**place for place, error in enumerate(sorted(errors, reverse=True))) * SAFETY
 
 
-def target_interpolation_error(f: Target, steps: Sequence[float], n: int) -> float:
-    def lipschitz(axis: int) -> bool:
-        modulus = f.modulus(tuple((n - 1) * (place == axis) for place in range(len(steps))))
-        return modulus is not None and all(term.exponent == 1 for term in modulus.terms if axis in term.axes)
-
-    return interpolation_error(f.remainder, lipschitz, steps, n)
-
-
 @dataclass(frozen=True)
 class Samples:
     """n points along each axis of each cell. The cells divide the box exactly."""
@@ -94,16 +100,15 @@ class Samples:
             raise LimitError(
                 f"the proof would need {shown} samples, past the limit of {MOST_SAMPLES:,}; ask for less accuracy"
             )
-        # Markov's inequality for the norm of I, and the product of the distances to the nodes for the error formula.
+        # By Markov's inequality, the norm of I then grows by less than the slack. So does the product of the distances
+        # to the nodes: its change has degree below n, and is at most about n^2 2^(1 - n) shifts at each of them.
         d, n = len(self.cells), self.n
-        if max(self.shifts) * max(d * n**2 * lebesgue(n) ** d, n * 4 ** (n - 1)) > 2.0**-12:
+        if max(self.shifts) * d * n**2 * lebesgue(n) ** d > 2.0**-12:
             raise LimitError("the cells are too narrow for float64 to sample them; ask for less accuracy")
 
     @property
     def steps(self) -> list[float]:
-        return [
-            (high - low) / count for low, high, count in zip(self.box.lower, self.box.upper, self.cells, strict=True)
-        ]
+        return steps_of(self.box, self.cells)
 
     @property
     def shifts(self) -> list[float]:
@@ -120,20 +125,23 @@ class Samples:
         """The most that an error of this size in each sample moves the interpolant."""
         return noise * lebesgue(self.n) ** len(self.cells) * _SLACK
 
-    def interpolant_size(self, values: Floats) -> float:
+    def interpolant_size(self, values: Floats, refinement: int | None = None) -> float:
         """A bound on |I g|, for the values of g on the tensor product of `axes`.
 
         A polynomial of degree below n is at most its largest value at m Chebyshev points over cos((n - 1) pi / 2m)
-        (Ehlich and Zeller), so finer points give a sharper bound than the norm of I does.
+        (Ehlich and Zeller), so m = `refinement` n points give a sharper bound than the norm of I does.
         """
         d, n = len(self.cells), self.n
         coarse = self.amplified(float(np.abs(values).max()))
-        if d > 3:
+        if (d > 3 and refinement is None) or not coarse < math.inf:
             return coarse
-        m = (4 if d < 3 else 2) * n
-        table = values.reshape([size for count in self.cells for size in (count, n)])
-        table = table.transpose([*range(1, 2 * d, 2), *range(0, 2 * d, 2)]).reshape(*[n] * d, -1)
+        m, table = (refinement or (4 if d < 3 else 2)) * n, by_cell(values, self.cells, n)
         refine, step = [chebyshev_values(m, n) @ chebyshev_transform(n)] * d, max(1, _VALUES_AT_ONCE // m**d)
-        parts = (table[..., start : start + step] for start in range(0, table.shape[-1], step))
-        largest = max(float(np.abs(along_each_axis(refine, part)).max()) for part in parts)
+        sizes = np.abs(table).reshape(n**d, -1).max(axis=0)
+        order, largest = np.argsort(-sizes), 0.0
+        for start in range(0, len(order), step):
+            if self.amplified(sizes[order[start]]) <= largest:
+                break
+            part = along_each_axis(refine, table[..., order[start : start + step]])
+            largest = max(largest, float(np.abs(part).max()))
         return min(coarse, (largest + 2.0**-32 * coarse) / math.cos((n - 1) * math.pi / (2 * m)) ** d * _SLACK)

@@ -1,4 +1,7 @@
-"""Floats as whole multiples of one power of two, so that Python's integers compute with them exactly."""
+"""Floats as whole multiples of one power of two, so that Python's integers compute with them exactly.
+
+They need no common divisor taken out after each step, as rationals do.
+"""
 
 from typing import Any
 
