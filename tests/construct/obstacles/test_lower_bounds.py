@@ -6,7 +6,7 @@ import pytest
 
 import provenet as pn
 from provenet.construct.obstacles import kolmogorov_width, pieces_needed, size_rates, width_needed
-from provenet.construct.target import Smooth
+from provenet.construct.targets.target import Smooth
 
 UNIT = {"x": (0, 1)}
 

@@ -6,8 +6,8 @@ import pytest
 
 import provenet as pn
 from provenet.construct.ridge import barron_constant, barron_network
-from provenet.construct.target import Smooth, read_target
-from provenet.construct.variation import values_near
+from provenet.construct.targets.target import Smooth, read_target
+from provenet.construct.targets.variation import values_near
 
 LINE, PLANE = {"x": (-1, 1)}, {"x": (-1, 1), "y": (0, 2)}
 PACKET = "exp(-(x - y)^2)*cos(3*x + 1) + x/2 + 2", lambda x, y: np.exp(-((x - y) ** 2)) * np.cos(3 * x + 1) + x / 2 + 2

@@ -4,7 +4,7 @@ import pytest
 
 import provenet as pn
 from provenet.construct.ridge import mhaskar_network
-from provenet.construct.target import Smooth
+from provenet.construct.targets.target import Smooth
 
 LINE = {"x": (-1, 1)}
 

@@ -16,8 +16,8 @@ from provenet.construct import (
     cached_network,
     spline_network,
 )
-from provenet.construct.smooth.hats import Hats
-from provenet.construct.smooth.power_circuit import PowerCircuit
+from provenet.construct.smooth.relu.hats import Hats
+from provenet.construct.smooth.splines.power_circuit import PowerCircuit
 from provenet.network import activation, evaluate_exactly
 from provenet.network.evaluate.by_layers import evaluate_by_layers
 

@@ -11,7 +11,7 @@ from construct.smooth.truth import LINE, error_of
 import provenet as pn
 from provenet import construct
 from provenet.construct import Smooth
-from provenet.construct.target import read_target
+from provenet.construct.targets.target import read_target
 from provenet.formula import extent
 from provenet.formula.batched import BatchedFormula
 from provenet.formula.modulus import prove_modulus
@@ -98,7 +98,7 @@ def test_a_derivative_past_the_limit_on_exponents_leaves_the_lower_orders():
 
 
 def test_derivatives_that_swell_are_given_up(monkeypatch):
-    monkeypatch.setattr("provenet.construct.target._MOST_NODES", 100)
+    monkeypatch.setattr("provenet.construct.targets.target._MOST_NODES", 100)
     f = read_target("sin(" * 8 + "x" + ")" * 8, LINE)
     assert f.derivative((4,)) is not None and f.derivative((5,)) is None and f.derivative((10,)) is None
 

@@ -12,7 +12,7 @@ from provenet import construct
 from provenet.cli import main
 from provenet.construct.smooth.claim import prover
 from provenet.construct.smooth.recipe import recipe_from_json, recipe_to_json
-from provenet.construct.target import read_target
+from provenet.construct.targets.target import read_target
 from provenet.network import Layer
 
 METHODS = ["shallow", "spline", "grid", "taylor", "analytic", "cached"]

@@ -5,7 +5,7 @@ import pytest
 import provenet as pn
 from provenet.construct.structured import compositional_network
 from provenet.construct.structured.wiring import wire
-from provenet.construct.target import Smooth
+from provenet.construct.targets.target import Smooth
 from provenet.network import Network, evaluate_exactly
 
 

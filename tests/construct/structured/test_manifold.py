@@ -4,7 +4,7 @@ import pytest
 
 import provenet as pn
 from provenet.construct.structured import atlas, manifold_network
-from provenet.construct.target import Smooth, read_target
+from provenet.construct.targets.target import Smooth, read_target
 
 TURN, CIRCLE = {"t": (0, "2*pi")}, {"x": "cos(t)", "y": "sin(t)"}
 

@@ -6,7 +6,7 @@ import pytest
 
 import provenet as pn
 from provenet.construct.superposition import kolmogorov_superposition
-from provenet.construct.target import Smooth
+from provenet.construct.targets.target import Smooth
 
 SQUARE = {"x": (0, 1), "y": (0, 1)}
 WAVY = "sin(3*x + 5*y^2)*cos(4*x*y)", lambda x, y: mpmath.sin(3 * x + 5 * y**2) * mpmath.cos(4 * x * y)

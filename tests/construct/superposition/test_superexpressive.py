@@ -8,7 +8,7 @@ import pytest
 import provenet as pn
 from provenet.construct.superposition import SuperexpressiveNeuron, superexpressive_neuron
 from provenet.construct.superposition.enumeration import _series
-from provenet.construct.target import Smooth
+from provenet.construct.targets.target import Smooth
 
 CASES = [
     ("sin(2*pi*x)", lambda x: mpmath.sin(2 * mpmath.pi * x), (0, 1), 1e-9),

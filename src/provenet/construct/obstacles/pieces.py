@@ -13,8 +13,8 @@ import numpy as np
 from flint import fmpz
 from numpy.typing import NDArray
 
-from provenet.construct.target import Target, TargetSource, read_target, read_tolerance
-from provenet.construct.variation import values_near
+from provenet.construct.targets.target import Target, TargetSource, read_target, read_tolerance
+from provenet.construct.targets.variation import values_near
 from provenet.core.box import Ranges
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError

@@ -10,10 +10,10 @@ import numpy as np
 from flint import fmpz
 from numpy.polynomial.chebyshev import chebpts1
 
-from provenet.construct.cellwise import Approximant, sup_distance
 from provenet.construct.claims.recorded import with_certificate
 from provenet.construct.ridge.one_layer import library_caveats, range_and_rounding
-from provenet.construct.target import TargetSource, read_target
+from provenet.construct.targets.distance import Approximant, sup_distance
+from provenet.construct.targets.target import TargetSource, read_target
 from provenet.core.box import Ranges
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError

@@ -20,7 +20,7 @@ from provenet.construct.ridge.greedy import select
 from provenet.construct.ridge.mean_square import Uniform, mean_square_error
 from provenet.construct.ridge.moments import analyse
 from provenet.construct.ridge.spectrum import Spectrum
-from provenet.construct.target import TargetSource, read_target
+from provenet.construct.targets.target import TargetSource, read_target
 from provenet.core.box import Ranges
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from provenet.construct.ridge.one_layer import library_caveats, range_and_rounding
-from provenet.construct.target import Target
-from provenet.construct.variation import value_range, values_near
+from provenet.construct.targets.target import Target
+from provenet.construct.targets.variation import value_range, values_near
 from provenet.core.box import Box
 from provenet.core.certificate import Certificate
 from provenet.network import Network

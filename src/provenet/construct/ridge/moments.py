@@ -5,7 +5,7 @@ from flint import arb, fmpq
 
 from provenet.construct.ridge.packets import NoClosedForm, Packet, Polynomial, as_packets
 from provenet.construct.ridge.spectrum import Spectrum, from_packets, from_samples
-from provenet.construct.target import Target, TargetSource, read_target
+from provenet.construct.targets.target import Target, TargetSource, read_target
 from provenet.core.box import Ranges
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError

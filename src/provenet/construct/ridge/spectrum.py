@@ -8,7 +8,7 @@ from flint import arb
 from numpy.polynomial.chebyshev import chebpts1
 
 from provenet.construct.ridge.packets import Packet, Polynomial
-from provenet.construct.target import Target
+from provenet.construct.targets.target import Target
 from provenet.core.errors import LimitError
 from provenet.numerics.array_types import Floats
 from provenet.numerics.chebyshev import along_each_axis, tensor_points

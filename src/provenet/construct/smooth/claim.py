@@ -10,7 +10,7 @@ import numpy as np
 from provenet.construct.claims.formula import FormulaClaim
 from provenet.construct.smooth.recipe import Proved, Recipe, recipe_from_json, recipe_to_json
 from provenet.construct.smooth.statement import attained, state, stated_parts, summary
-from provenet.construct.target import FormulaTarget, Target, require_sides
+from provenet.construct.targets.target import FormulaTarget, Target, require_sides
 from provenet.core.box import numbered_names
 from provenet.core.certificate import Certificate
 from provenet.core.errors import CheckError, FileFormatError
@@ -19,15 +19,15 @@ from provenet.network.network import Network
 
 # For each method, the module whose `prove` turns its recipe into weights and bounds.
 _MODULES = {
-    "analytic": "provenet.construct.smooth.analytic",
-    "b_spline": "provenet.construct.smooth.cardinal",
-    "cached": "provenet.construct.smooth.cached",
-    "grid": "provenet.construct.smooth.grid",
-    "identity": "provenet.construct.smooth.identity",
-    "monomial": "provenet.construct.smooth.monomial",
-    "shallow": "provenet.construct.smooth.shallow",
-    "spline": "provenet.construct.smooth.spline",
-    "taylor": "provenet.construct.smooth.taylor",
+    "analytic": "provenet.construct.smooth.relu.analytic",
+    "b_spline": "provenet.construct.smooth.splines.cardinal",
+    "cached": "provenet.construct.smooth.relu.cached",
+    "grid": "provenet.construct.smooth.relu.grid",
+    "identity": "provenet.construct.smooth.quotients.identity",
+    "monomial": "provenet.construct.smooth.quotients.monomial",
+    "shallow": "provenet.construct.smooth.shallow.universal",
+    "spline": "provenet.construct.smooth.splines.spline",
+    "taylor": "provenet.construct.smooth.relu.taylor",
 }
 
 # A citation claims nothing, so its words may change between releases.

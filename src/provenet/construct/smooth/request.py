@@ -9,7 +9,7 @@ import numpy as np
 
 from provenet.construct.smooth.recipe import Proved, Recipe
 from provenet.construct.smooth.statement import HEADROOM, certified, stated_parts
-from provenet.construct.target import Target, TargetSource, read_target, read_tolerance
+from provenet.construct.targets.target import Target, TargetSource, read_target, read_tolerance
 from provenet.core.box import Box, Ranges
 from provenet.core.errors import LimitError, ProvenetError, ToleranceError
 from provenet.core.printing import format_exact, format_up

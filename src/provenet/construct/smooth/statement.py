@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from provenet.construct.smooth.recipe import Proved, Recipe
-from provenet.construct.target import Target
+from provenet.construct.targets.target import Target
 from provenet.core.certificate import Certificate
 from provenet.core.errors import ProvenetError, ToleranceError
 from provenet.core.printing import format_down, format_exact, format_up

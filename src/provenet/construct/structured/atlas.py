@@ -12,8 +12,8 @@ import numpy as np
 from flint import fmpq
 from scipy.spatial import KDTree
 
-from provenet.construct.target import Index, Target, indices
-from provenet.construct.variation import continuity
+from provenet.construct.targets.target import Index, Target, indices
+from provenet.construct.targets.variation import continuity
 from provenet.core.errors import LimitError
 from provenet.formula.batched import BatchedFormula
 from provenet.formula.expression import ONE, Expr, add, multiply, number

@@ -23,8 +23,8 @@ from provenet.blocks.value import Value, constant, weighted_sum
 from provenet.construct.claims.recorded import with_certificate
 from provenet.construct.claims.wording import spelled_out
 from provenet.construct.structured.atlas import INNER, Chart, Prover, choose_charts, densities
-from provenet.construct.target import FormulaTarget, Index, Smooth, Target, read_target, read_tolerance
-from provenet.construct.variation import value_range
+from provenet.construct.targets.target import FormulaTarget, Index, Smooth, Target, read_target, read_tolerance
+from provenet.construct.targets.variation import value_range
 from provenet.core.box import Box, Ranges
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError, ToleranceError

@@ -15,10 +15,10 @@ from provenet.compiler.driver import Request, compile_formula
 from provenet.compiler.enclosures import Enclosures
 from provenet.construct.claims.recorded import with_certificate
 from provenet.construct.claims.wording import spelled_out
-from provenet.construct.smooth.taylor import taylor_network
+from provenet.construct.smooth.relu.taylor import taylor_network
 from provenet.construct.structured.wiring import wire
-from provenet.construct.target import Smooth, Target, read_target, read_tolerance
-from provenet.construct.variation import continuity, value_range
+from provenet.construct.targets.target import Smooth, Target, read_target, read_tolerance
+from provenet.construct.targets.variation import continuity, value_range
 from provenet.core.box import Box, Ranges
 from provenet.core.certificate import Certificate
 from provenet.core.errors import ProvenetError, ToleranceError

@@ -15,8 +15,8 @@ from numpy.polynomial.chebyshev import chebpts1, chebval
 from numpy.typing import ArrayLike
 from scipy.fft import dct
 
-from provenet.construct.cellwise import Approximant, sup_distance
-from provenet.construct.target import Target, TargetSource, read_target, read_tolerance
+from provenet.construct.targets.distance import Approximant, sup_distance
+from provenet.construct.targets.target import Target, TargetSource, read_target, read_tolerance
 from provenet.core import limits
 from provenet.core.box import Ranges
 from provenet.core.certificate import Certificate

@@ -20,8 +20,8 @@ import numpy as np
 from flint import fmpz
 from numpy.typing import ArrayLike
 
-from provenet.construct.target import Target, TargetSource, read_target, read_tolerance
-from provenet.construct.variation import continuity, value_range
+from provenet.construct.targets.target import Target, TargetSource, read_target, read_tolerance
+from provenet.construct.targets.variation import continuity, value_range
 from provenet.core.box import Ranges
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError

@@ -19,7 +19,7 @@ from provenet.workflows.build.options import Options
 if TYPE_CHECKING:
     import meshio
 
-    from provenet.construct.target import Smooth
+    from provenet.construct.targets.target import Smooth
 
 __all__ = ["Built", "build"]
 

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from provenet.construct.smooth.curved import exponent, is_analytic
-from provenet.construct.smooth.ridges import Ridges
-from provenet.construct.target import Target
+from provenet.construct.smooth.shallow.ridges import Ridges
+from provenet.construct.targets.target import Target
 from provenet.core.progress import Progress
 from provenet.network.activations import Activation
 from provenet.numerics.array_types import Floats

@@ -8,7 +8,7 @@ from construct.smooth.truth import BUMP, CUBE, CUSP, FAR, LINE, assert_sound_and
 
 from provenet import Box, LimitError, Network, ProvenetError
 from provenet.construct import Smooth, grid_network
-from provenet.construct.smooth.hats import Hats, hats_size
+from provenet.construct.smooth.relu.hats import Hats, hats_size
 from provenet.network import evaluate_exactly
 from provenet.network.evaluate.by_layers import evaluate_by_layers
 

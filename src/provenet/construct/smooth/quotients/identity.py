@@ -18,11 +18,11 @@ from provenet.construct.smooth.curved import (
     straight_point,
     taylor_coefficients,
 )
+from provenet.construct.smooth.quotients.steps import coarsest_within, read_activation, read_step, stored_activation
 from provenet.construct.smooth.recipe import Proved, Recipe
 from provenet.construct.smooth.request import read_whole, require_one, require_size
 from provenet.construct.smooth.statement import certified
-from provenet.construct.smooth.steps import coarsest_within, read_activation, read_step, stored_activation
-from provenet.construct.target import FormulaTarget, Target, read_target
+from provenet.construct.targets.target import FormulaTarget, Target, read_target
 from provenet.core import limits
 from provenet.core.box import Ranges
 from provenet.core.errors import ProvenetError

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from provenet.construct.smooth.hats import Hats, hats_size, node_count
 from provenet.construct.smooth.recipe import Proved, Recipe
+from provenet.construct.smooth.relu.hats import Hats, hats_size, node_count
 from provenet.construct.smooth.request import (
     choose_cells,
     read_counts,
@@ -18,7 +18,7 @@ from provenet.construct.smooth.request import (
     within,
 )
 from provenet.construct.smooth.statement import certified
-from provenet.construct.target import Target, TargetSource
+from provenet.construct.targets.target import Target, TargetSource
 from provenet.core.box import Ranges
 from provenet.core.progress import Progress, silent
 from provenet.network.network import Network

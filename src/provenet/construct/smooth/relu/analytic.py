@@ -16,9 +16,9 @@ from provenet.blocks.circuit import Circuit
 from provenet.blocks.forms import ONE
 from provenet.blocks.realise import realise
 from provenet.blocks.value import Value, constant
-from provenet.construct.smooth.arithmetic import combination, product_size, squared, times
-from provenet.construct.smooth.ellipse import ellipse_bound
 from provenet.construct.smooth.recipe import Proved, Recipe
+from provenet.construct.smooth.relu.arithmetic import combination, product_size, squared, times
+from provenet.construct.smooth.relu.ellipse import ellipse_bound
 from provenet.construct.smooth.request import (
     read_counts,
     read_few_variables,
@@ -29,7 +29,7 @@ from provenet.construct.smooth.request import (
     within,
 )
 from provenet.construct.smooth.statement import certified
-from provenet.construct.target import Target, TargetSource
+from provenet.construct.targets.target import Target, TargetSource
 from provenet.core import limits
 from provenet.core.box import Ranges
 from provenet.core.errors import LimitError

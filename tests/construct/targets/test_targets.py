@@ -8,7 +8,7 @@ import sympy
 
 from provenet import DomainError, ProvenetError
 from provenet.construct import Smooth
-from provenet.construct.target import read_target
+from provenet.construct.targets.target import read_target
 from provenet.formula.sampling import sample
 
 X, Y = sympy.symbols("x y", real=True)

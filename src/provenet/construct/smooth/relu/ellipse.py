@@ -7,7 +7,7 @@ from operator import add, mul
 
 from flint import acb, arb
 
-from provenet.construct.target import StatedTarget, Target
+from provenet.construct.targets.target import StatedTarget, Target
 from provenet.core.box import Box
 from provenet.formula.enclosure import enclose
 from provenet.formula.expression import Expr, nodes

@@ -13,9 +13,9 @@ import math
 import numpy as np
 from scipy import sparse
 
-from provenet.construct.smooth.grid import interpolation_error
-from provenet.construct.smooth.hats import Arrays, Hats
 from provenet.construct.smooth.recipe import Proved, Recipe
+from provenet.construct.smooth.relu.grid import interpolation_error
+from provenet.construct.smooth.relu.hats import Arrays, Hats
 from provenet.construct.smooth.request import (
     read_few_variables,
     read_whole,
@@ -25,7 +25,7 @@ from provenet.construct.smooth.request import (
     within,
 )
 from provenet.construct.smooth.statement import certified
-from provenet.construct.target import Target, TargetSource
+from provenet.construct.targets.target import Target, TargetSource
 from provenet.core.box import Ranges
 from provenet.core.errors import ProvenetError
 from provenet.core.progress import Progress, silent

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from provenet.construct.smooth.hats import Hats
 from provenet.construct.smooth.recipe import require_storable
-from provenet.construct.target import FormulaTarget, Index, Target, enclose_on, indices
+from provenet.construct.smooth.relu.hats import Hats
+from provenet.construct.targets.target import FormulaTarget, Index, Target, enclose_on, indices
 from provenet.core.box import Box
 from provenet.core.errors import LimitError
 from provenet.numerics.array_types import Floats

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from provenet.construct.target import StatedTarget, Target
+from provenet.construct.targets.target import StatedTarget, Target
 from provenet.core.errors import LimitError
 from provenet.numerics.array_types import Floats
 from provenet.numerics.chebyshev import Samples, interpolation_error, lebesgue, steps_of, tensor_points

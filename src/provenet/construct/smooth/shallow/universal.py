@@ -11,16 +11,16 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from provenet.construct.smooth import tabulated
 from provenet.construct.smooth.curved import allowance_caveat
-from provenet.construct.smooth.hinges import Hidden
-from provenet.construct.smooth.identity import Carrier
+from provenet.construct.smooth.quotients.identity import Carrier
+from provenet.construct.smooth.quotients.steps import read_activation, stored_activation
 from provenet.construct.smooth.recipe import Proved, Recipe
 from provenet.construct.smooth.request import read_counts, read_few_variables, read_whole, require_size, within
-from provenet.construct.smooth.ridge_fit import MOST_NEURONS, fits
-from provenet.construct.smooth.ridges import Ridges, distance, plan_samples, require_smoothness
-from provenet.construct.smooth.steps import read_activation, stored_activation
-from provenet.construct.target import Target, TargetSource
+from provenet.construct.smooth.shallow import tabulated
+from provenet.construct.smooth.shallow.fit import MOST_NEURONS, fits
+from provenet.construct.smooth.shallow.hinges import Hidden
+from provenet.construct.smooth.shallow.ridges import Ridges, distance, plan_samples, require_smoothness
+from provenet.construct.targets.target import Target, TargetSource
 from provenet.core import limits
 from provenet.core.box import Ranges
 from provenet.core.errors import LimitError, ToleranceError

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from flint import fmpq
 
-from provenet.construct.smooth.power_circuit import POWER_ULPS, PowerCircuit, Sum, combine
 from provenet.construct.smooth.recipe import Proved
+from provenet.construct.smooth.splines.power_circuit import POWER_ULPS, PowerCircuit, Sum, combine
 from provenet.core.box import Box
 from provenet.numerics.rounding import SAFETY, exact, up
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from provenet.construct.smooth.curved import derivative_bound
 from provenet.construct.smooth.request import choose_cells, unknown_smoothness
-from provenet.construct.target import Target
+from provenet.construct.targets.target import Target
 from provenet.core.box import Box
 from provenet.core.errors import LimitError
 from provenet.core.progress import Progress

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from provenet.construct.smooth.grid import interpolation_error
-from provenet.construct.smooth.hats import even_nodes
-from provenet.construct.smooth.hinges import Hidden, Profile, Waves, hinge_layer
 from provenet.construct.smooth.recipe import Recipe
+from provenet.construct.smooth.relu.grid import interpolation_error
+from provenet.construct.smooth.relu.hats import even_nodes
 from provenet.construct.smooth.request import choose_cells, require_size, unknown_smoothness
-from provenet.construct.smooth.ridges import Ridges
-from provenet.construct.target import Target
+from provenet.construct.smooth.shallow.hinges import Hidden, Profile, Waves, hinge_layer
+from provenet.construct.smooth.shallow.ridges import Ridges
+from provenet.construct.targets.target import Target
 from provenet.core.box import Box
 from provenet.network.activations import Activation
 from provenet.numerics.array_types import Floats

@@ -10,12 +10,12 @@ import numpy as np
 from flint import arb
 
 from provenet.construct.smooth.curved import allowance_caveat, is_analytic, taylor_coefficients
+from provenet.construct.smooth.quotients.steps import coarsest_within, read_activation, read_step, stored_activation
 from provenet.construct.smooth.recipe import Proved, Recipe
 from provenet.construct.smooth.request import read_whole, require_one
-from provenet.construct.smooth.ridges import Ridges
+from provenet.construct.smooth.shallow.ridges import Ridges
 from provenet.construct.smooth.statement import certified
-from provenet.construct.smooth.steps import coarsest_within, read_activation, read_step, stored_activation
-from provenet.construct.target import FormulaTarget, Target, read_target
+from provenet.construct.targets.target import FormulaTarget, Target, read_target
 from provenet.core.box import Box, Ranges
 from provenet.core.errors import LimitError, ProvenetError
 from provenet.core.progress import Progress, silent

@@ -16,10 +16,10 @@ from provenet.blocks.circuit import Circuit
 from provenet.blocks.forms import ONE
 from provenet.blocks.realise import realise
 from provenet.blocks.value import Value
-from provenet.construct.smooth.arithmetic import combination, product_size, times
-from provenet.construct.smooth.hats import Arrays, Hats, hats_size, node_count
-from provenet.construct.smooth.local_polynomials import blending_error, frame, global_coefficients, monomials
 from provenet.construct.smooth.recipe import Proved, Recipe
+from provenet.construct.smooth.relu.arithmetic import combination, product_size, times
+from provenet.construct.smooth.relu.hats import Arrays, Hats, hats_size, node_count
+from provenet.construct.smooth.relu.local_polynomials import blending_error, frame, global_coefficients, monomials
 from provenet.construct.smooth.request import (
     choose_cells,
     read_counts,
@@ -31,7 +31,7 @@ from provenet.construct.smooth.request import (
     within,
 )
 from provenet.construct.smooth.statement import certified, stated_parts
-from provenet.construct.target import Index, StatedTarget, Target, TargetSource, read_tolerance
+from provenet.construct.targets.target import Index, StatedTarget, Target, TargetSource, read_tolerance
 from provenet.core import limits
 from provenet.core.box import Ranges
 from provenet.core.errors import LimitError

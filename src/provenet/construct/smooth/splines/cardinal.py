@@ -9,9 +9,9 @@ from flint import fmpq
 
 from provenet.construct.smooth.recipe import Proved, Recipe
 from provenet.construct.smooth.request import read_few_variables, read_whole, require_size
+from provenet.construct.smooth.splines.truncated_powers import predicted_size, spline_sum
 from provenet.construct.smooth.statement import certified
-from provenet.construct.smooth.truncated_powers import predicted_size, spline_sum
-from provenet.construct.target import FormulaTarget, Target
+from provenet.construct.targets.target import FormulaTarget, Target
 from provenet.core import limits
 from provenet.core.box import Box, Ranges
 from provenet.core.errors import ProvenetError

@@ -18,8 +18,8 @@ from construct.smooth.truth import (
 
 from provenet import ProvenetError
 from provenet.construct import Smooth, analytic_network
-from provenet.construct.smooth.ellipse import ellipse_bound
-from provenet.construct.target import read_target
+from provenet.construct.smooth.relu.ellipse import ellipse_bound
+from provenet.construct.targets.target import read_target
 
 
 @pytest.mark.parametrize(

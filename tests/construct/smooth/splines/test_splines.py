@@ -19,7 +19,7 @@ from construct.smooth.truth import (
 )
 
 from provenet.construct import Smooth, b_spline, spline_network
-from provenet.construct.smooth.truncated_powers import predicted_size
+from provenet.construct.smooth.splines.truncated_powers import predicted_size
 
 
 def de_boor(n, x):

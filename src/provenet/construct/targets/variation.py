@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from provenet.construct.cellwise import Approximant, sup_distance
-from provenet.construct.target import StatedTarget, Target, enclose_on
+from provenet.construct.targets.distance import Approximant, sup_distance
+from provenet.construct.targets.target import StatedTarget, Target, enclose_on
 from provenet.core.errors import ProvenetError
 from provenet.formula.extent import greatest
 from provenet.formula.modulus import Modulus, Term

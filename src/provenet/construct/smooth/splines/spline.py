@@ -13,7 +13,6 @@ from flint import fmpq
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from provenet.construct.smooth.cardinal import MOST_ORDER, MOST_POWER, cardinal_weights
 from provenet.construct.smooth.recipe import Proved, Recipe
 from provenet.construct.smooth.request import (
     choose_cells,
@@ -25,9 +24,10 @@ from provenet.construct.smooth.request import (
     unknown_smoothness,
     within,
 )
+from provenet.construct.smooth.splines.cardinal import MOST_ORDER, MOST_POWER, cardinal_weights
+from provenet.construct.smooth.splines.truncated_powers import predicted_size, spline_sum
 from provenet.construct.smooth.statement import certified
-from provenet.construct.smooth.truncated_powers import predicted_size, spline_sum
-from provenet.construct.target import Target, TargetSource, read_tolerance
+from provenet.construct.targets.target import Target, TargetSource, read_tolerance
 from provenet.core import limits
 from provenet.core.box import Ranges
 from provenet.core.progress import Progress, silent

@@ -1,0 +1,3 @@
+"""Sums of ridge functions, with any activation."""
+
+__all__: list[str] = []

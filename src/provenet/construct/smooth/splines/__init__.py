@@ -1,0 +1,3 @@
+"""B-splines as networks of rectified power units."""
+
+__all__: list[str] = []
