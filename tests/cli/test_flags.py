@@ -11,12 +11,11 @@ import typer.main
 import provenet
 from provenet.cli.app import app
 from provenet.cli.flags import ARGUMENT, with_flags
+from provenet.workflows.train.options import TrainingOptions
 
 SOURCE = Path(provenet.__file__).parent
 FLAG = re.compile(r"(?<![\w(-])(?:--(?:[a-z][\w-]*|\{)|-o\b)")
 OF_PIP = {"--upgrade"}
-# No command has these, and none runs the code that names them.
-PYTHON_ONLY: set[str] = set()
 OPTIONS = {
     flag
     for command in typer.main.get_command(app).commands.values()
@@ -66,17 +65,16 @@ def test_each_named_argument_is_a_public_parameter(texts):
     public += [method for each in public if inspect.isclass(each) for method in vars(each).values()]
     functions = [getattr(each, "__func__", each) for each in public]
     parameters = {name for each in functions if inspect.isfunction(each) for name in inspect.signature(each).parameters}
+    parameters |= set(TrainingOptions.__annotations__)
     named = {(name, found[1]) for name, text in texts for found in ARGUMENT.finditer(text)}
     assert len(named) > 20
     assert sorted((name, argument) for name, argument in named if argument not in parameters) == []
 
 
 def test_each_named_argument_becomes_an_option(texts):
-    named = {(name, found[1], found[0]) for name, text in texts for found in ARGUMENT.finditer(text)}
+    named = {(name, found[0]) for name, text in texts for found in ARGUMENT.finditer(text)}
     strays = [
-        (name, spelled)
-        for name, argument, spelled in named
-        if argument not in PYTHON_ONLY and not set(FLAG.findall(with_flags(spelled)) or [""]) <= OPTIONS
+        (name, spelled) for name, spelled in named if not set(FLAG.findall(with_flags(spelled)) or [""]) <= OPTIONS
     ]
     assert sorted(strays) == []
 
