@@ -28,7 +28,7 @@ from .tables.arrays import fit_pieces as fit_pieces
 from .tables.arrays import interpolate_shallow as interpolate_shallow
 from .tables.arrays import reconstruct_lipschitz as reconstruct_lipschitz
 from .tables.arrays import robust_classifier as robust_classifier
-from .target import Smooth as Smooth
+from .targets.target import Smooth as Smooth
 
 __all__ = [
     "Smooth",
