@@ -15,6 +15,10 @@ FUNCTIONS = {
 }
 FUNCTIONS |= {
     "log2": lambda x: mp.log(x, 2),
+    "softplus": lambda x: mp.log1p(mp.exp(x)),
+    "silu": lambda x: x / (1 + mp.exp(-x)),
+    "gelu": lambda x: x * mp.ncdf(x),
+    "mish": lambda x: x * mp.tanh(mp.log1p(mp.exp(x))),
     "abs": abs,
     "min": min,
     "max": max,

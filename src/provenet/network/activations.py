@@ -10,7 +10,7 @@ from provenet.core.errors import ProvenetError
 from provenet.core.options import finite_number
 from provenet.numerics.array_types import Floats
 from provenet.numerics.devices.device import Array, namespace
-from provenet.operators.activation import ActivationFunction, Shape
+from provenet.operators.activation import ActivationFunction
 from provenet.operators.table import ACTIVATIONS
 
 
@@ -85,10 +85,6 @@ def derivative_at(sigma: Activation, x: Array) -> Array:
 
 def as_activation(given: "str | Activation") -> Activation:
     return given if isinstance(given, Activation) else Activation(given)
-
-
-def shape_of(sigma: Activation) -> Shape:
-    return sigma.operator.shape
 
 
 @lru_cache(maxsize=256)

@@ -53,7 +53,9 @@ class Piecewise(Elementwise):
         return self.right(x) if x >= 0 else self.left(x) if x < 0 else self.left(x).union(self.right(x))
 
     def series(self, x: arb_series) -> arb_series:
-        return self.right(x) if x[0] > 0 else self.left(x) if x[0] < 0 else x * arb.nan() + arb.nan()
+        if x[0].contains(0):
+            return arb_series([arb.nan()] * x.prec, prec=x.prec)
+        return self.right(x) if x[0] > 0 else self.left(x)
 
     def continued(self, z: acb) -> acb:
         return self.right(z) if z.real > 0 else self.left(z) if z.real < 0 else acb(arb.nan())

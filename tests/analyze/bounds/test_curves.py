@@ -6,8 +6,8 @@ from flint import arb, arb_series
 
 from provenet.analyze.bounds import curves
 from provenet.network import activation
-from provenet.network.activations import shape_of
 from provenet.numerics.environment import working_precision
+from provenet.numerics.spans import ALLOWANCE
 
 
 def _softplus(z):
@@ -38,12 +38,12 @@ def test_the_allowance_holds_against_arb_with_room_to_spare(name):
         for point, value, slope in zip(z, sigma.value(z), sigma.derivative(z), strict=True):
             series = taylor(name, point)
             for computed, true in ((value, series[0]), (slope, series[1])):
-                assert abs(float(computed) - true) < curves.ALLOWANCE / 8 * max(1, abs(computed))
+                assert abs(float(computed) - true) < ALLOWANCE / 8 * max(1, abs(computed))
 
 
 @pytest.mark.parametrize("name", CURVED)
 def test_the_stated_shape_is_the_true_one(name):
-    shape, z = shape_of(activation(name)), np.linspace(-9, 9, 720)
+    shape, z = activation(name).operator.shape, np.linspace(-9, 9, 720)
     with working_precision():
         series = [taylor(name, point) for point in z]
         for order, stated in ((2, shape.inflections), (1, [shape.minimum] if np.isfinite(shape.minimum) else [])):
@@ -59,7 +59,7 @@ def test_every_line_and_range_holds_the_curve(name):
     upper = lower + np.append(10.0 ** rng.uniform(-15, 1.3, 28), [0, 90])
     with np.errstate(all="ignore"):
         lines, _ = curves.curve_lines(sigma, lower, upper, 2.0**-48)
-    least, most = curves.value_range(sigma, lower, upper)
+    least, most = sigma.operator.value_range(lower, upper)
     with mpmath.workprec(300):
         for i in range(len(lower)):
             grid = np.clip(np.linspace(lower[i], upper[i], 2001), lower[i], upper[i])

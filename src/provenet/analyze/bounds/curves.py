@@ -1,4 +1,4 @@
-"""Ranges, slopes and enclosing lines of the activations that are not piecewise linear.
+"""Slopes and enclosing lines of the activations that are not piecewise linear.
 
 These come from the elementary functions of NumPy, SciPy or PyTorch, which carry no proof, so each value is widened by
 its operator's `rounding`.
@@ -9,7 +9,7 @@ import numpy as np
 from provenet.network.activations import Activation, derivative_at, value_at
 from provenet.numerics.array_types import Floats
 from provenet.numerics.devices.device import CPU, Device, device_of, namespace
-from provenet.numerics.spans import ALLOWANCE, ULPS  # noqa: F401
+from provenet.numerics.spans import ULPS
 
 CHOICES = 6
 _CELLS = 12
@@ -27,10 +27,6 @@ def allowance_caveat(names: list[str], device: Device = CPU) -> str:
     return f"{libraries} compute {', '.join(names)} and the slopes to within {ULPS} ulps of max(1, |value|)"
 
 
-def value_range(sigma: Activation, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
-    return sigma.operator.value_range(lower, upper)
-
-
 def slope_range(sigma: Activation, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
     """The range of the difference quotients on [lower, upper]."""
     xp, rules = namespace(lower), sigma.operator
@@ -46,7 +42,7 @@ def curve_lines(sigma: Activation, lower: Floats, upper: Floats, gamma: float) -
     xp = namespace(lower)
     lines, places = xp.zeros((2, CHOICES + 1, 2, len(lower))), xp.zeros((2, len(lower)))
     if sigma.operator.shape.jumps:
-        lines[0, :, 1], lines[1, :, 1] = value_range(sigma, lower, upper)
+        lines[0, :, 1], lines[1, :, 1] = sigma.operator.value_range(lower, upper)
         return lines, places
     at_once = _ACCELERATOR_NEURONS_AT_ONCE if device_of(lower).accelerated else _NEURONS_AT_ONCE
     narrow = upper - lower < _NARROW

@@ -15,8 +15,6 @@ from provenet.numerics.array_types import Floats
 from provenet.numerics.environment import proof_arithmetic, working_precision
 from provenet.numerics.rounding import SAFETY, TINY, down, up
 
-# The limits of a bounded activation at minus and plus infinity. Its slopes there agree, so a difference would vanish.
-_LEVELS = {"sigmoid": (0.0, 1.0), "tanh": (-1.0, 1.0), "arctan": (-np.pi / 2, np.pi / 2)}
 _NEAR, _CELLS = 16, 2**15
 
 
@@ -39,8 +37,9 @@ def step_network(n: int, /, activation: str | Activation = "relu", *, norm: floa
     slope = sigma.negative_slope
     if slope == 1 or sigma.lipschitz == np.inf:
         raise ProvenetError(f"the activation must be Lipschitz continuous and not affine, unlike {sigma}")
-    arrays = [([[n]], [0]), ([[1]], [0])] if sigma.name in _LEVELS else [([[n], [n]], [1, 0]), ([[1, -1]], [0])]
-    left, right = _LEVELS.get(sigma.name, (slope or 0.0, 1.0))
+    levels = sigma.operator.levels  # a bounded activation has one slope at both ends, so a difference would vanish
+    arrays = [([[n]], [0]), ([[1]], [0])] if levels else [([[n], [n]], [1, 0]), ([[1, -1]], [0])]
+    left, right = levels or (slope or 0.0, 1.0)
 
     space = f"L^{p!r}".removesuffix(".0")
     with working_precision():
@@ -76,10 +75,10 @@ def _integral(sigma: Activation, n: int, p: float, left: float, right: float) ->
 
 
 def _term_range(sigma: Activation, a: Floats, b: Floats) -> tuple[Floats, Floats]:
-    here = curves.value_range(sigma, a, b)
-    if sigma.name in _LEVELS:
+    here = sigma.operator.value_range(a, b)
+    if sigma.operator.levels:
         return here
     # s(z + 1) - s(z) is a difference of values, and also a slope; far out, the slope is the sharper of the two.
-    ahead, slope = curves.value_range(sigma, a + 1, b + 1), curves.slope_range(sigma, a, b + 1)
+    ahead, slope = sigma.operator.value_range(a + 1, b + 1), curves.slope_range(sigma, a, b + 1)
     low, high = np.nextafter(ahead[0] - here[1], -np.inf), np.nextafter(ahead[1] - here[0], np.inf)
     return np.maximum(low, slope[0]), np.minimum(high, slope[1])

@@ -7,6 +7,7 @@ from provenet.core.box import Box
 from provenet.core.errors import LimitError
 from provenet.network import Network
 from provenet.numerics.rounding import SAFETY, TINY, gamma
+from provenet.numerics.spans import ALLOWANCE
 
 
 def range_and_rounding(network: Network, box: Box) -> tuple[float, float, float]:
@@ -21,8 +22,8 @@ def range_and_rounding(network: Network, box: Box) -> tuple[float, float, float]
         mass = np.abs(w) @ np.maximum(-lower, upper) + np.abs(hidden.bias)
         sum_error = gamma(len(box) + 2) * mass + (np.abs(w).sum(axis=1) + len(box)) * TINY
         centre, reach = w @ (lower / 2 + upper / 2) + hidden.bias, np.abs(w) @ (upper / 2 - lower / 2) + 8 * sum_error
-        least, most = curves.value_range(sigma, centre - reach, centre + reach)
-        local = sigma.lipschitz * sum_error + (curves.ALLOWANCE if sigma.negative_slope is None else 0.0)
+        least, most = sigma.operator.value_range(centre - reach, centre + reach)
+        local = sigma.lipschitz * sum_error + (ALLOWANCE if sigma.negative_slope is None else 0.0)
         total = np.abs(a) @ (np.maximum(-least, most) + local) + abs(output.bias[0])
         rounding = float(np.abs(a) @ (local + TINY) + gamma(len(a) + 2) * total + len(a) * TINY) * SAFETY
         low = np.minimum(a * least, a * most).sum() + output.bias[0] - 4 * rounding

@@ -52,7 +52,7 @@ def for_standardised_data(net: Network, random: np.random.Generator) -> Network:
     A dense first layer gets random biases, as with none all its kinks meet at the mean of the data. The last layer is
     made small, so that training need not first undo a random function.
     """
-    s_shaped = net.layers[0].activation.name in ("tanh", "sigmoid", "arctan")
+    s_shaped = net.layers[0].activation.operator.levels is not None
     layers = list(initialise(net, "lecun" if s_shaped else "he", seed=random).layers)
     first, last = layers[0], layers[-1]
     if net.depth and not isinstance(first.weight, Conv):

@@ -107,11 +107,7 @@ def _activation(name: str, spelling: OnnxNode, node: Node) -> Value:
 
 
 RULES: dict[str, Rule] = {
-    **{
-        node.operator: partial(_activation, name, node)
-        for name, each in ACTIVATIONS.items()
-        if (node := each.onnx_node)
-    },
+    **{node.operator: partial(_activation, name, node) for name, node in _NODES.items()},
     "Abs": _abs,
     "Clip": _clip,
     "HardSigmoid": _hard_sigmoid,

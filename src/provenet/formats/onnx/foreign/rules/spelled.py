@@ -87,9 +87,8 @@ def _written_out(sigma: Activation) -> list[_Candidate]:
     return [(sigma, each, sigma.operator.written_out_remark) for each in sigma.operator.written_out(X, call)]
 
 
-_SMOOTH = [
-    form for name, each in ACTIVATIONS.items() if each.parameter is None for form in _written_out(activation(name))
-]
+_SPELLED = [activation(name) for name, each in ACTIVATIONS.items() if each.written_out(X, call)]
+_SMOOTH = [candidate for sigma in _SPELLED if sigma.parameter is None for candidate in _written_out(sigma)]
 
 
 class Spellings:
@@ -115,9 +114,8 @@ class Spellings:
     def match(self, name: str, refused: bool) -> Match | None:
         """A smooth activation also replaces a value that the rules gave, as they spend more layers on it."""
         for source, function in self._functions.get(name, {}).items():
-            for sigma, spelling, remark in _SMOOTH + (
-                _piecewise(function) + _with_parameter(function) if refused else []
-            ):
+            others = _piecewise(function) + _with_parameter(function) if refused else []
+            for sigma, spelling, remark in _SMOOTH + others:
                 if (factor := function.multiple_of(spelling)) and _is_float(factor):
                     if sigma.parameter is None:
                         self._functions[name][source] = call(sigma.name, X) * factor
@@ -185,9 +183,7 @@ def _piecewise(function: Expression) -> list[_Candidate]:
 def _with_parameter(function: Expression) -> list[_Candidate]:
     """A parameter shows as one of the coefficients."""
     candidates: list[_Candidate] = []
-    for name in (
-        name for name, each in ACTIVATIONS.items() if each.parameter is not None and each.written_out(X, call)
-    ):
+    for name in (sigma.name for sigma in _SPELLED if sigma.parameter is not None):
         for parameter in sorted({c for _, c in function.terms if _is_float(c)}):
             with suppress(ProvenetError):
                 candidates += _written_out(activation(name, float(parameter)))
