@@ -1,8 +1,10 @@
 """Rules for activations, and for the piecewise-linear operators that ReLU and identity neurons spell exactly."""
 
+from functools import partial
+
 import numpy as np
 
-from provenet.core.traversal import partial, reduce_pairwise
+from provenet.core.traversal import reduce_pairwise
 from provenet.formats.onnx.foreign.node import Node, Rule, Unsupported
 from provenet.formats.onnx.foreign.rules.arithmetic import minus, plus, times
 from provenet.formats.onnx.foreign.signals import Signal, Value, broadcast_shape, entrywise, finite, rearranged
