@@ -134,9 +134,9 @@ def test_bad_input_gets_one_message_and_writes_nothing(run, arguments, words):
 @pytest.mark.parametrize(
     ("module", "name", "options"),
     [
-        ("pieces", "ROWS", {"inputs": "speed", "tol": 1}),
-        ("envelopes", "ROWS", {}),
-        ("envelopes", "SIZE", {}),
+        ("pieces.fit", "ROWS", {"inputs": "speed", "tol": 1}),
+        ("lipschitz.envelopes", "ROWS", {}),
+        ("lipschitz.envelopes", "SIZE", {}),
         ("shallow", "RELU_ROWS", {"method": "shallow"}),
         ("triangulation", "SIMPLICES", {"method": "mesh"}),
     ],

@@ -9,7 +9,6 @@ import pytest
 import sympy
 
 import provenet as pn
-from provenet.analyze.generalisation.covering import covering_bound
 from provenet.construct.max_min.network import from_pieces
 from provenet.formula.ranges import read_side
 from provenet.network import Layer
@@ -33,11 +32,12 @@ FOR_INPUTS = {
     "bounds": bounded,
     "check": lambda d, on: pn.check((ONE, TWO)[d - 1], "0", on=on, tol=100).domain,
     "lipschitz": lambda d, on: pn.lipschitz((ONE, TWO)[d - 1], on=on).domain,
-    "covering_bound": lambda d, on: covering_bound((ONE, TWO)[d - 1], on=on, task="classification")._domain,
+    "parameter_lipschitz": lambda d, on: pn.construct.parameter_lipschitz((d, 2, 1), on).domain,
     "from_pieces": lambda d, on: from_pieces([([1] * d, 0, [], [])], on).domain,
 }
 FOR_FORMULAS = {
     "build": lambda d, on: pn.build(("x", "x + y")[d - 1], on).error.domain,
+    "grid_network": lambda d, on: pn.construct.grid_network(("x", "x + y")[d - 1], on, 100).domain,
 }
 FUNCTIONS = FOR_INPUTS | FOR_FORMULAS
 LONE = [

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from provenet.core.atomic import replacing, require_writable
 from provenet.core.errors import FileFormatError, LimitError, ProvenetError
@@ -157,7 +157,7 @@ def read_model(path: _PathLike, input_shape: Sequence[int] | None = None) -> Sto
                 raise FileFormatError(_OTHER_FORMATS.get(suffix, _UNKNOWN_FORMAT))
 
 
-def _read_object(model: Model, input_shape: Sequence[int] | None, source: str) -> StoredModel:
+def _read_object(model: Any, input_shape: Sequence[int] | None, source: str) -> StoredModel:
     def is_a(module: str, name: str) -> bool:
         # An object of a package exists only if that is loaded, so none has to be imported to ask.
         return isinstance(model, getattr(sys.modules.get(module), name, ()))

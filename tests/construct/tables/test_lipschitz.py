@@ -8,7 +8,7 @@ from construct.tables.evaluations import evaluations, float_evaluations, misses
 
 import provenet as pn
 from provenet.construct import reconstruct_lipschitz, robust_classifier
-from provenet.construct.tables import worst_case
+from provenet.construct.tables.lipschitz import worst_case
 
 
 def distance(a, b):

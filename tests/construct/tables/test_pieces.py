@@ -8,8 +8,8 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 
 import provenet as pn
 from provenet.construct import fit_pieces
-from provenet.construct.tables.gates import Shape
-from provenet.construct.tables.hinge_sum import HingeSum
+from provenet.construct.tables.pieces.gates import Shape
+from provenet.construct.tables.pieces.hinge_sum import HingeSum
 from provenet.network import evaluate_exactly
 
 SHAPES = {

@@ -7,8 +7,9 @@ import pytest
 
 import provenet as pn
 from provenet.construct.claims.claim import pack, unpack
-from provenet.construct.tables import arrays, pieces
-from provenet.construct.tables.hinge_sum import HingeSum
+from provenet.construct.tables import arrays
+from provenet.construct.tables.pieces import fit
+from provenet.construct.tables.pieces.hinge_sum import HingeSum
 from provenet.formats.stored import weights_hash
 from provenet.network import Layer
 
@@ -156,4 +157,4 @@ def test_a_polyline_that_overflows_is_not_called_exact():
     knot, slope = 2.0**380, 2.0**660
     line = HingeSum(np.array([-2 * knot, -knot, 0.0]), np.array([0, slope, -slope, 0.0]), 0.0, 1)
     with np.errstate(all="ignore"), pytest.raises(pn.LimitError, match="overflow"):
-        pieces._certify(line, arrays._rows([0.0, 2.0**330], [0.0, 0.0]))
+        fit._certify(line, arrays._rows([0.0, 2.0**330], [0.0, 0.0]))

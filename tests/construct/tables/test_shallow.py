@@ -7,8 +7,8 @@ from construct.tables.evaluations import float_evaluations, misses
 
 import provenet as pn
 from provenet.construct import interpolate_shallow
-from provenet.construct.tables.shallow import ULPS
 from provenet.network import activation
+from provenet.numerics.spans import ULPS
 
 EXACT = {
     "leaky_relu": lambda z: z if z > 0 else z * mpmath.mpf(0.01),

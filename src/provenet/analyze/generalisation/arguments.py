@@ -62,4 +62,6 @@ def checked_network(network: Any) -> Network:
 def checked_box(on: Ranges, inputs: Network | int) -> Box:
     """The box for a network's inputs, or for so many unnamed ones."""
     count, names = (inputs.inputs, inputs.input_names) if isinstance(inputs, Network) else (inputs, None)
-    return read_input_ranges(on, names or numbered_names("x", count), named=not isinstance(on, Box) or bool(names))[0]
+    if isinstance(on, Box) and len(on) == count and set(on.names) != set(names or ()):
+        return on
+    return read_input_ranges(on, names or numbered_names("x", count), named=bool(names) or isinstance(inputs, int))[0]

@@ -11,11 +11,11 @@ from provenet.network import Network
 # Each is loaded when it is needed, since some bring Numba. The compiler's traces name no kind.
 KINDS = {
     None: "provenet.construct.claims.formula:CompiledClaim",
-    "classifier": "provenet.construct.tables.classifier:ClassifierClaim",
-    "lipschitz": "provenet.construct.tables.lipschitz:LipschitzClaim",
+    "classifier": "provenet.construct.tables.lipschitz.classifier:ClassifierClaim",
+    "lipschitz": "provenet.construct.tables.lipschitz.reconstruction:LipschitzClaim",
     "mesh": "provenet.construct.mesh.claim:MeshClaim",
     "pieces": "provenet.construct.max_min.network:MaxMinClaim",
-    "polyline": "provenet.construct.tables.pieces:PolylineClaim",
+    "polyline": "provenet.construct.tables.pieces.fit:PolylineClaim",
     "recorded": "provenet.construct.claims.recorded:RecordedClaim",
     "shallow": "provenet.construct.tables.shallow:ShallowClaim",
     "theorem": "provenet.construct.smooth.claim:TheoremClaim",

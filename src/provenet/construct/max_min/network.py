@@ -37,8 +37,8 @@ def from_pieces(
     """The ReLU network max_j min_{i in s_j} g_i that equals the given pieces, with its proof.
 
     A piece (w, c, A, b) is the function w.x + c on the convex region A x <= b. Within the box `on`, whose ranges are in
-    the order of w, the regions should fill a convex set and the function be continuous. `tol` is the
-    mismatch to accept between pieces whose numbers were rounded; by default, a little more than float64 explains.
+    the order of w, the regions should fill a convex set and the function be continuous. `tol` is the mismatch to accept
+    between pieces whose numbers were rounded; by default, a little more than float64 explains.
 
     The certificate covers each region's part of the box, and includes that mismatch and the rounding.
 

@@ -10,7 +10,6 @@ from provenet.core.certificate import Certificate
 from provenet.core.errors import ProvenetError, ToleranceError
 from provenet.core.printing import format_down, format_exact, format_up
 from provenet.core.text import shortened
-from provenet.network.activations import shape_of
 from provenet.network.evaluate.by_layers import evaluate_by_layers
 from provenet.network.network import Network
 from provenet.numerics.rounding import SAFETY
@@ -81,7 +80,7 @@ def state(
 
 def attained(target: Target, network: Network, point: tuple[float, ...], rounding: float) -> float:
     """An error that every evaluation reaches at the point: any two are within twice the rounding of each other."""
-    if any(shape_of(layer.activation).jumps for layer in network.layers):
+    if any(layer.activation.operator.shape.jumps for layer in network.layers):
         return 0.0
     (value,), (radius,) = target.values(np.array([point]))
     found = abs(evaluate_by_layers(network, np.array([point]))[0, 0] - value) / SAFETY

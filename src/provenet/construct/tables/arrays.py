@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from provenet.construct.tables import classifier, lipschitz, pieces, shallow
+from provenet.construct.tables import shallow
+from provenet.construct.tables.lipschitz import classifier, reconstruction
+from provenet.construct.tables.pieces.fit import fit
 from provenet.core.box import numbered_names
 from provenet.core.errors import ProvenetError
 from provenet.core.progress import silent
@@ -28,7 +30,7 @@ def fit_pieces(x: ArrayLike, y: ArrayLike, tol: float, *, shape: str | Iterable[
     >>> net.width, net.certificate.upper <= 0.1
     (3, True)
     """
-    return pieces.fit(_rows(x, y), tol, shape, silent)
+    return fit(_rows(x, y), tol, shape, silent)
 
 
 @proof_arithmetic()
@@ -44,7 +46,7 @@ def reconstruct_lipschitz(
     >>> net([1.0]).round(9).ravel(), net.certificate.basis
     (array([1.5, 1. , 2. ]), 'assumed')
     """
-    return lipschitz.reconstruct(_rows(x, y), constant, envelopes, silent)
+    return reconstruction.reconstruct(_rows(x, y), constant, envelopes, silent)
 
 
 @proof_arithmetic()

@@ -17,24 +17,28 @@ from provenet.formats.stored import weights_hash
 from provenet.network import Activation, Dense, Layer, Network
 from provenet.numerics.array_types import Floats
 from provenet.numerics.rounding import SAFETY, TINY, exact, gamma, up
+from provenet.numerics.spans import ULPS
+from provenet.operators.table import ACTIVATIONS
 
 RELU_ROWS = 20_000
 OTHER_ROWS = 5_000
 CELLS = 5_000_000
-ULPS = 64
 
-# The slope of each step at z is at most 1 / (1 + z^2).
-_STEPS = ("sigmoid", "tanh", "arctan")
-_HINGES = ("relu", "leaky_relu", "softplus", "silu", "gelu", "mish")
+# Smooth steps, which have `levels`, and hinges, whose slope is at most this.
 _HINGE_SLOPE = 1.13
+_USABLE = {
+    name: sigma
+    for name, sigma in ACTIVATIONS.items()
+    if sigma.levels or (name != "identity" and sigma.lipschitz <= _HINGE_SLOPE)
+}
 _DIRECTIONS = 64
 _BLOCK = 2**16
 
 
 def interpolate(table: Data, activation: str, progress: Progress) -> Network:
     name = str(activation).strip().lower()
-    if name not in (*_HINGES, *_STEPS):
-        raise ProvenetError(f"the activation must be one of {', '.join(_HINGES + _STEPS)}, not {activation!r}")
+    if name not in _USABLE:
+        raise ProvenetError(f"the activation must be one of {', '.join(_USABLE)}, not {activation!r}")
     require_moderate(table)
     data = distinct(table)
     require_rows(data, RELU_ROWS if name == "relu" else OTHER_ROWS, f'`method="shallow"` with {name}')
@@ -71,7 +75,7 @@ class ShallowClaim(TableClaim):
         if weights_hash(self.network) != trace["weights"]:
             raise CheckError("the weights are not those that the proof is about")
         name = self.network.layers[0].activation.name
-        if self.network.depth != 1 or name not in (*_HINGES, *_STEPS) or self.network.outputs != len(targets):
+        if self.network.depth != 1 or name not in _USABLE or self.network.outputs != len(targets):
             raise CheckError("the network is not of the kind that the proof is about")
         # Plain layers, with no neuron that skips the activation and no other slope for leaky_relu.
         pairs = zip(self.network.layers, (name, "identity"), strict=True)
@@ -99,7 +103,7 @@ def _layers(x: Floats, y: Floats, sigma: Activation) -> list[Layer]:
         return [Layer(np.tile(w, (len(gaps), 1)), -t[:-1], sigma), Layer(bends.T, y[0], "identity")]
 
     # So steep that each neuron has all but settled at the next row, which makes the system nearly triangular.
-    if sigma.name in _STEPS:
+    if _USABLE[sigma.name].levels:
         centres, scales = t[:-1] + gaps / 2, 2 * math.log(4 * len(t)) / gaps
     else:
         centres, scales = t[:-1], 2 * math.log(4 * len(t)) / np.minimum(gaps, np.append(gaps[0], gaps[:-1]))
@@ -128,7 +132,7 @@ def _errors(layers: list[Layer], data: Data, progress: Progress) -> tuple[float,
     """The largest miss of one float64 evaluation, and how far any such evaluation may be from the exact network."""
     hidden, last = layers
     name, w, v = hidden.activation.name, np.abs(hidden.weight.to_dense()), np.abs(last.weight.to_dense())
-    allowance = {"relu": 0.0, "leaky_relu": 2.0**-52}.get(name, ULPS * 2.0**-52)
+    allowance = _USABLE[name].rounding
     # x - b is one subtraction, whose error is relative to the result.
     subtracts = w.shape[1] == 1 and bool((w == 1).all())
     miss = rounding = 0.0
@@ -140,7 +144,7 @@ def _errors(layers: list[Layer], data: Data, progress: Progress) -> tuple[float,
         shift = gamma(2) * np.abs(z) if subtracts else gamma(w.shape[1] + 1) * (np.abs(x) @ w.T + np.abs(hidden.bias))
         shift += TINY * (w.shape[1] + 1) * (1 + np.abs(x).max() + w.max())
         # The exact sum is within `shift` of ours, and any other evaluation within `shift` of that.
-        if name in _STEPS:
+        if _USABLE[name].levels:
             moved = shift / (1 + np.maximum(np.abs(z) - 2.01 * shift, 0) ** 2)
         else:
             moved = _HINGE_SLOPE * shift * ((z > -2.01 * shift) if name == "relu" else 1)
@@ -163,7 +167,7 @@ def _state(data: Data, name: str, approximation: float, rounding: float, version
         upper=up(exact(approximation) + exact(rounding)),
         basis="proved",
         domain=box_of(data, version),
-        assumptions=() if name in ("relu", "leaky_relu") else (trusted,),
+        assumptions=() if _USABLE[name].is_rational else (trusted,),
         method="evaluation at every row, with a bound on the rounding of float64",
         approximation=approximation,
         rounding=rounding,

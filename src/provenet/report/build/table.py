@@ -10,10 +10,10 @@ import numpy as np
 
 from provenet.construct.claims.wording import size_text
 from provenet.construct.tables.claim import TableClaim
-from provenet.construct.tables.classifier import ClassifierClaim
-from provenet.construct.tables.distances import distances
-from provenet.construct.tables.lipschitz import LipschitzClaim
-from provenet.construct.tables.pieces import PolylineClaim
+from provenet.construct.tables.lipschitz.classifier import ClassifierClaim
+from provenet.construct.tables.lipschitz.distances import distances
+from provenet.construct.tables.lipschitz.reconstruction import LipschitzClaim
+from provenet.construct.tables.pieces.fit import PolylineClaim
 from provenet.core.printing import format_down, format_up
 from provenet.core.table import Data
 from provenet.core.text import shortened

@@ -1,12 +1,16 @@
 """A table goes in, a method is chosen, and a network comes out."""
 
+from typing import cast
+
 from provenet.construct.claims.kinds import claim_of
-from provenet.construct.tables import classifier, lipschitz, pieces, shallow
+from provenet.construct.tables import shallow
 from provenet.construct.tables.claim import Reading, TableClaim
+from provenet.construct.tables.lipschitz import classifier, reconstruction
+from provenet.construct.tables.pieces.fit import fit
 from provenet.core.errors import ProvenetError
 from provenet.core.progress import Progress
 from provenet.core.table import Data
-from provenet.formats.tables.columns import column_list
+from provenet.formats.tables.columns import Columns, column_list
 from provenet.formats.tables.read import TableSource, read_data
 from provenet.network import Network
 from provenet.workflows.build.built import Built
@@ -35,7 +39,7 @@ def build_from_table(source: TableSource, options: Options, progress: Progress) 
 
     labels = True if options.labels else None if method in (None, "lipschitz") else False
     reading = Reading(
-        target=None if options.target is None else column_list(options.target, "target"),
+        target=None if options.target is None else column_list(cast(Columns, options.target), "target"),
         inputs=None if options.inputs is None else column_list(options.inputs, "inputs"),
         decimal=options.decimal,
         header=None if options.header is None else bool(options.header),
@@ -57,9 +61,9 @@ def _network(data: Data, method: str, options: Options, progress: Progress) -> N
         options.refuse_others((), "class labels", common=(*_READING, "labels"))
         return classifier.classify(data, progress)
     if method == "pieces":
-        return pieces.fit(data, options.tol, options.shape, progress)
+        return fit(data, options.tol, options.shape, progress)
     if method == "lipschitz":
-        return lipschitz.reconstruct(data, options.lipschitz, options.envelopes, progress)
+        return reconstruction.reconstruct(data, options.lipschitz, options.envelopes, progress)
     if method == "shallow":
         return shallow.interpolate(data, "relu" if options.activation is None else options.activation, progress)
     # Meshes bring Numba, which the other methods start faster without.

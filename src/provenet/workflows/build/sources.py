@@ -52,12 +52,12 @@ def build(
     """A network for a formula, a table or a mesh, with a certificate that includes rounding.
 
     **A formula** is a string, a SymPy expression, or a list of those for several outputs. The network is proved to be
-    within `tol` (default 1e-6) of it on the whole box. `on` maps each variable to its range, in the order of the
-    network's inputs; an end is a number, or a constant formula such as "pi/2". `max_depth` limits the hidden layers.
-    With `side`, the network stays "above" or "below" the formula. `precision` is that of the saved ONNX file:
-    "float64" (the default), "float32-io" (casts around a float64 body) or "float32". In place of the compiler, `method`
-    may name a theorem's construction: "shallow" (with `activation`), "spline", "grid", "taylor", "analytic" or
-    "cached". These also take a `construct.Smooth`. docs/constructions.md describes them.
+    within `tol` (default 1e-6) of it on the whole box. `on` gives each variable its range, in the order of the
+    network's inputs, as in `{"x": (0, "pi/2")}` or `["x=0:pi/2"]`; a lone variable needs no name. `max_depth` limits
+    the hidden layers. With `side`, the network stays "above" or "below" the formula. `precision` is that of the saved
+    ONNX file: "float64" (the default), "float32-io" (casts around a float64 body) or "float32". In place of the
+    compiler, `method` may name a theorem's construction: "shallow" (with `activation`), "spline", "grid", "taylor",
+    "analytic" or "cached". These also take a `construct.Smooth`. docs/constructions.md describes them.
 
     **A table** is a path or a pandas data frame. `target` names the columns to compute, from `inputs` or else from all
     the others. `method` is "mesh", "lipschitz" (with `lipschitz`, `envelopes` or `labels`), "shallow" (with

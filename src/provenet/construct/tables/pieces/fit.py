@@ -10,9 +10,9 @@ import numpy as np
 
 from provenet.construct.claims.claim import Findings, pack, unpack
 from provenet.construct.tables.claim import VERSION, TableClaim, box_of, describe
-from provenet.construct.tables.gates import Gates, Obstacle, Shape
-from provenet.construct.tables.hinge_sum import HingeSum
-from provenet.construct.tables.links import Line
+from provenet.construct.tables.pieces.gates import Gates, Obstacle, Shape
+from provenet.construct.tables.pieces.hinge_sum import HingeSum
+from provenet.construct.tables.pieces.links import Line
 from provenet.construct.tables.rows import require_moderate
 from provenet.core.certificate import Certificate
 from provenet.core.errors import CheckError, LimitError, ProvenetError, ToleranceError

@@ -7,8 +7,13 @@ from flint import fmpq
 
 from provenet.construct.claims.claim import Findings
 from provenet.construct.tables.claim import TableClaim, describe
-from provenet.construct.tables.distances import steepest_pairs
-from provenet.construct.tables.envelopes import CONSTANT, reconstruction_layers, reconstruction_rounding, require_room
+from provenet.construct.tables.lipschitz.distances import steepest_pairs
+from provenet.construct.tables.lipschitz.envelopes import (
+    CONSTANT,
+    reconstruction_layers,
+    reconstruction_rounding,
+    require_room,
+)
 from provenet.construct.tables.rows import bounding_box, distinct, require_moderate
 from provenet.core.certificate import Certificate, certificate_to_json
 from provenet.core.errors import CheckError, ProvenetError

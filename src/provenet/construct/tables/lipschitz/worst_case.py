@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from provenet.construct.tables.distances import distances
+from provenet.construct.tables.lipschitz.distances import distances
 from provenet.core.deadline import Deadline
 from provenet.core.errors import CheckError
 from provenet.core.progress import Progress

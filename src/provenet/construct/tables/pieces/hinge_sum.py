@@ -7,7 +7,7 @@ import numpy as np
 from flint import fmpq
 from scipy import sparse
 
-from provenet.construct.tables.gates import Shape
+from provenet.construct.tables.pieces.gates import Shape
 from provenet.network import Layer
 from provenet.numerics.array_types import Floats
 from provenet.numerics.dyadic import as_integers, power_of_two

@@ -3,10 +3,15 @@
 import numpy as np
 
 from provenet.construct.claims.claim import Findings, pack, unpack
-from provenet.construct.tables import worst_case
 from provenet.construct.tables.claim import TableClaim, describe
-from provenet.construct.tables.distances import steepest_pairs
-from provenet.construct.tables.envelopes import CONSTANT, reconstruction_layers, reconstruction_rounding, require_room
+from provenet.construct.tables.lipschitz import worst_case
+from provenet.construct.tables.lipschitz.distances import steepest_pairs
+from provenet.construct.tables.lipschitz.envelopes import (
+    CONSTANT,
+    reconstruction_layers,
+    reconstruction_rounding,
+    require_room,
+)
 from provenet.construct.tables.rows import bounding_box, distinct, require_moderate
 from provenet.core.certificate import Certificate
 from provenet.core.errors import CheckError, LimitError, ProvenetError

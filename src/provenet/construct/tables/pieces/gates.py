@@ -8,7 +8,7 @@ from itertools import islice, pairwise
 import numpy as np
 from flint import fmpq
 
-from provenet.construct.tables.links import Line, convex_links, fewest_links, hull
+from provenet.construct.tables.pieces.links import Line, convex_links, fewest_links, hull
 from provenet.numerics.array_types import Floats
 from provenet.numerics.dyadic import as_integers, power_of_two, quotient
 
