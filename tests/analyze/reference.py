@@ -21,6 +21,7 @@ FUNCTIONS = {
     "tanh": lambda z, _: mpmath.tanh(z),
     "arctan": lambda z, _: mpmath.atan(z),
     "softplus": lambda z, _: mpmath.log1p(mpmath.exp(z)),
+    "elu": lambda z, a: z if z > 0 else a * mpmath.expm1(z),
     "silu": lambda z, _: z / (1 + mpmath.exp(-z)),
     "gelu": lambda z, _: z * mpmath.ncdf(z),
     "mish": lambda z, _: z * mpmath.tanh(mpmath.log1p(mpmath.exp(z))),

@@ -19,6 +19,7 @@ FUNCTIONS |= {
     "silu": lambda x: x / (1 + mp.exp(-x)),
     "gelu": lambda x: x * mp.ncdf(x),
     "mish": lambda x: x * mp.tanh(mp.log1p(mp.exp(x))),
+    "elu": lambda x: x if x > 0 else mp.expm1(x),
     "abs": abs,
     "min": min,
     "max": max,

@@ -20,6 +20,8 @@ REFERENCES = {
     activation("softplus"): lambda x: mp.log1p(mp.exp(x)),
     activation("gelu"): lambda x: x * mp.ncdf(x),
     activation("mish"): lambda x: x * mp.tanh(mp.log1p(mp.exp(x))),
+    activation("elu"): lambda x: x if x > 0 else mp.expm1(x),
+    activation("elu", 0.5): lambda x: x if x > 0 else mp.expm1(x) / 2,
     activation("tanh"): mp.tanh,
     activation("arctan"): mp.atan,
     activation("relu_power", 1): lambda x: max(x, 0),

@@ -26,13 +26,14 @@ from provenet.operators.table import ACTIVATIONS, OPERATORS
 REFERENCES = {
     "abs": lambda x, _: x if x.real >= 0 else -x,
     "gelu": lambda x, _: x * mp.erfc(-x / mp.sqrt(2)) / 2,
+    "elu": lambda x, a: x if x.real > 0 else a * mp.expm1(x),
     "identity": lambda x, _: x,
     "relu": lambda x, _: x * (x.real > 0),
     "leaky_relu": lambda x, a: x if x.real > 0 else a * x,
     "relu_power": lambda x, q: x ** int(q) * (x.real > 0),
     "heaviside": lambda x, _: mp.mpf(x.real >= 0),
 }
-PARAMETERS = {"leaky_relu": (-3.0, 0.0, 1.0, 2.5), "relu_power": (1.0, 3.0)}
+PARAMETERS = {"elu": (0.3, 2.5), "leaky_relu": (-3.0, 0.0, 1.0, 2.5), "relu_power": (1.0, 3.0)}
 DOMAINS = {"log": (1e-300, 40), "sqrt": (1e-300, 40), "asin": (-0.999, 0.999), "acos": (-0.999, 0.999)}
 CASES = [*OPERATORS, *(replace(ACTIVATIONS[name], parameter=p) for name in PARAMETERS for p in PARAMETERS[name])]
 # mpmath's own error at 400 bits is below this, and so is no error of a float or of Arb at its working precision.

@@ -18,6 +18,7 @@ _TABLE = (
     "activations.arctan:Arctan",
     "activations.relu_power:ReluPower",
     "activations.heaviside:Heaviside",
+    "activations.elu:Elu",
     "elementary.abs:Abs",
     "elementary.acos:Acos",
     "elementary.asin:Asin",

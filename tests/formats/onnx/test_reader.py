@@ -114,7 +114,7 @@ REFUSED = {
     "transA": (SMALL, set_attribute("layer1.affine", "transA", 1), "attributes"),
     "no transB on a square layer": (SMALL, set_attribute("layer1.affine", "transB", None), "attributes"),
     "transB as a float": (SMALL, set_attribute("layer1.affine", "transB", 1.0), "not valid ONNX"),
-    "unknown operator": (SMALL, set_field("layer0.relu", "op_type", "Elu"), "Elu node 'layer0.relu'"),
+    "unknown operator": (SMALL, set_field("layer0.relu", "op_type", "Selu"), "Selu node 'layer0.relu'"),
     "other domain": (SMALL, set_field("layer0.relu", "domain", "custom"), "custom.Relu"),
     "overload": (SMALL, set_field("layer0.relu", "overload", "other"), "overload"),
     "local function": (SMALL, shadow_relu, "functions"),

@@ -18,7 +18,7 @@ WEIGHT = np.arange(8.0).reshape(4, 2) - 3
 HUGE = 2**40
 
 REFUSED = {
-    "unknown operator": (lambda g: g.Relu(g.Elu("x")), "the Elu node 'n0' is not supported"),
+    "unknown operator": (lambda g: g.Relu(g.Selu("x")), "the Selu node 'n0' is not supported"),
     "other domain": (lambda g: g.Relu("x", domain="custom"), "the custom.Relu node 'n0' is not supported"),
     "inner Softmax": (lambda g: g.Neg(g.Softmax("x")), "Softmax node 'n0'.*only at the end"),
     "picked probability": (lambda g: g.Gather(g.Softmax("x"), [0], axis=1), "Softmax node 'n0'"),
