@@ -7,10 +7,9 @@ import pytest
 import provenet as pn
 from provenet.experiments.approximation import barron_rate, built_against_trained, holder_rate, splines
 from provenet.experiments.approximation.sawtooth import copier
-from provenet.experiments.approximation.training import polished, widths_for
+from provenet.experiments.approximation.training import jacobian, polished, widths_for
 from provenet.experiments.experiment import Setting
 from provenet.experiments.presentation import downward, upward
-from provenet.learn.training.backpropagation import forward, point_gradients
 
 
 def failing(experiment):
@@ -67,8 +66,7 @@ def test_the_jacobian_agrees_with_backpropagation(activation):
     parameters = pn.learn.Parameters(pn.learn.initialise([2, 4, 3, 1], activation=activation))
     w, x, y = random.normal(size=parameters.size), random.normal(size=(20, 2)), random.normal(size=20)
     network = parameters.network(w)
-    jacobian = point_gradients(forward(parameters, w, x), np.ones((len(x), 1)))
-    gradient = 2 * jacobian.T @ (network(x)[:, 0] - y) / len(x)
+    gradient = 2 * jacobian(network, x).T @ (network(x)[:, 0] - y) / len(x)
     assert gradient == pytest.approx(pn.learn.Risk(parameters, x, y).gradient(w), abs=1e-12)
 
 

@@ -1,11 +1,12 @@
-"""How the experiments write numbers and draw logarithmic axes."""
+"""How the experiments write numbers."""
 
 from collections.abc import Sequence
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
-from typing import Any
+from decimal import ROUND_CEILING, ROUND_FLOOR
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+from provenet.core.printing import rounded
 
 
 def listed(values: Sequence[float], spec: str = ".2f") -> str:
@@ -48,14 +49,5 @@ def downward(bound: float, digits: int = 2) -> str:
 
 
 def _written(bound: float, digits: int, rounding: str) -> str:
-    rounded = float(Context(prec=digits, rounding=rounding).plus(Decimal(bound)))
-    return f"{rounded:#.{digits}g}" if 0.1 <= rounded < 10 else f"{rounded:.{digits - 1}e}"
-
-
-def logarithmic(axes: Any, *, x: bool = True) -> None:
-    """Logarithmic axes with plain labels and no minor ticks, which take most of the time of drawing."""
-    axes.set(xscale="log" if x else "linear", yscale="log")
-    axes.minorticks_off()
-    axes.yaxis.set_major_formatter("{x:.0e}")
-    if x:
-        axes.xaxis.set_major_formatter("{x:,.0f}")
+    value = float(rounded(bound, digits, rounding))
+    return f"{value:#.{digits}g}" if 0.1 <= value < 10 else f"{value:.{digits - 1}e}"

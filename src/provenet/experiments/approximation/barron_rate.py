@@ -9,13 +9,13 @@ many dimensions a few neurons err little more than none at all. Both the default
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 import provenet as pn
 from provenet.experiments.approximation.rates import cube, fitted_exponent
-from provenet.experiments.drawing import THEORY, panels
+from provenet.experiments.drawing import THEORY, logarithmic, panels
 from provenet.experiments.experiment import Claim, Findings, Setting
-from provenet.experiments.presentation import listed, logarithmic, span
-from provenet.numerics.array_types import Floats
+from provenet.experiments.presentation import listed, span
 
 # Halfway to the exponent 1/2: the error of one draw is as uncertain as it is large.
 _LEAST_EXPONENT = 0.75
@@ -94,6 +94,6 @@ def _row(sigmoids: str, d: int, neurons: int, setting: Setting) -> dict[str, Any
     }
 
 
-def _ball_points(count: int, d: int, random: np.random.Generator) -> Floats:
+def _ball_points(count: int, d: int, random: np.random.Generator) -> NDArray[np.float64]:
     directions = random.normal(size=(count, d))
     return directions * random.random((count, 1)) ** (1 / d) / np.linalg.norm(directions, axis=1, keepdims=True)

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 import provenet as pn
 from provenet.experiments.approximation.training import trained_networks
-from provenet.experiments.drawing import panels
+from provenet.experiments.drawing import logarithmic, panels
 from provenet.experiments.experiment import Claim, Findings, Setting
-from provenet.experiments.presentation import downward, logarithmic, span, upward
-from provenet.numerics.array_types import Floats
+from provenet.experiments.presentation import downward, span, upward
 
 _BUILT, _RELU, _TANH = "built, ReLU", "trained, ReLU", "trained, tanh"
 _TOLERANCES = (1e-1, 1e-2, 1e-3, 1e-4)
@@ -26,10 +26,10 @@ _Contest = dict[str, dict[str, Any]]
 @dataclass(frozen=True)
 class _Target:
     formula: str
-    f: Callable[..., Floats]
+    f: Callable[..., NDArray[np.float64]]
     on: dict[str, tuple[float, float]]
 
-    def sample(self, points: int) -> tuple[Floats, Floats]:
+    def sample(self, points: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         sides = [np.linspace(*ends, int(np.ceil(points ** (1 / len(self.on))))) for ends in self.on.values()]
         x = np.stack(np.meshgrid(*sides), axis=-1).reshape(-1, len(self.on))
         return x, self.f(*x.T)
@@ -99,7 +99,7 @@ def _contest(target: _Target, tol: float, setting: Setting) -> _Contest:
     }
 
 
-def _largest_error(network: pn.Network, x: Floats, y: Floats) -> float:
+def _largest_error(network: pn.Network, x: NDArray[np.float64], y: NDArray[np.float64]) -> float:
     return float(np.abs(network(x)[:, 0] - y).max())
 
 

@@ -8,16 +8,16 @@ stated, and the bounds are `assumed`.
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 import provenet as pn
 from provenet.experiments.approximation.rates import Series, Step, cube, cube_points, findings
 from provenet.experiments.experiment import Findings, Setting
-from provenet.numerics.array_types import Floats
 
 _ORDER = 2
 
 
-def _vertex(a: Floats, b: Floats) -> Floats:
+def _vertex(a: NDArray[np.float64], b: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.sin(a + b) / 2
 
 
@@ -35,7 +35,7 @@ def run(setting: Setting) -> Findings:
     return findings(series, "(k + s)/m", "the size over its logarithm")
 
 
-def _tree(x: Floats) -> tuple[dict[str, Any], Floats]:
+def _tree(x: NDArray[np.float64]) -> tuple[dict[str, Any], NDArray[np.float64]]:
     """The graph, and its values at the points."""
     # Each derivative of the vertex has a gradient of length at most sqrt(2)/2.
     smooth = pn.construct.Smooth(_vertex, constant=0.71, order=_ORDER)

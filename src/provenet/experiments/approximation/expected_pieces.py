@@ -11,9 +11,9 @@ import numpy as np
 
 import provenet as pn
 from provenet.experiments.approximation.random_networks import he_weights, with_random_biases
-from provenet.experiments.drawing import THEORY, panels
+from provenet.experiments.drawing import THEORY, logarithmic, panels
 from provenet.experiments.experiment import Claim, Findings, Setting
-from provenet.experiments.presentation import logarithmic, upward
+from provenet.experiments.presentation import upward
 
 _WIDTH = 10
 _SEGMENT = (-0.5, 0.5)

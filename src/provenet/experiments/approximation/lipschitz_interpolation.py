@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 from numpy.polynomial import Polynomial
+from numpy.typing import NDArray
 
 import provenet as pn
 from provenet.experiments.experiment import Claim, Findings, Setting
 from provenet.experiments.presentation import most, span, tally
-from provenet.numerics.array_types import Floats
 
 _ROUNDING = 1e-9
 _LINE = np.linspace(0, 1, 2001)
@@ -57,7 +57,7 @@ def run(setting: Setting) -> Findings:
     return Findings(_draw(seeds[0]), rows, claims)
 
 
-def _points(d: int, seed: int) -> tuple[Floats, Floats]:
+def _points(d: int, seed: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Points that keep apart, and values at them."""
     random = np.random.default_rng([seed, d])
     if d == 1:
@@ -90,7 +90,7 @@ def _row(d: int, seed: int, setting: Setting) -> dict[str, Any]:
     return row
 
 
-def _steepest(x: Floats, y: Floats) -> float:
+def _steepest(x: NDArray[np.float64], y: NDArray[np.float64]) -> float:
     """The largest difference quotient, in the 1-norm."""
     i, j = np.triu_indices(len(x), 1)
     return float(np.max(abs(y[i] - y[j]) / abs(x[i] - x[j]).sum(axis=1)))

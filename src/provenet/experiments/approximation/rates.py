@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 import provenet as pn
-from provenet.experiments.drawing import THEORY, panels
+from provenet.experiments.drawing import THEORY, logarithmic, panels
 from provenet.experiments.experiment import Claim, Findings, Setting
-from provenet.experiments.presentation import listed, logarithmic
-from provenet.numerics.array_types import Floats
+from provenet.experiments.presentation import listed
 
 # The theorems are asymptotic, so an exponent fitted to a few networks may fall short by this share.
 SLACK = 0.1
@@ -27,7 +27,7 @@ class Step:
     certificate: pn.Certificate
 
     @classmethod
-    def of(cls, network: pn.Network, x: Floats, y: Floats, n: float | None = None) -> "Step":
+    def of(cls, network: pn.Network, x: NDArray[np.float64], y: NDArray[np.float64], n: float | None = None) -> "Step":
         """Without `n`, the size is taken to be N log N."""
         assert network.certificate is not None
         n = network.size / np.log(network.size) if n is None else n
@@ -55,7 +55,7 @@ def cube(dimension: int) -> dict[str, tuple[int, int]]:
     return {f"x{i}": (-1, 1) for i in range(dimension)}
 
 
-def cube_points(dimension: int, setting: Setting) -> Floats:
+def cube_points(dimension: int, setting: Setting) -> NDArray[np.float64]:
     """Random points of [-1, 1]^d, and its centre, where the rough targets are roughest."""
     random = np.random.default_rng(setting.seed)
     return np.vstack([np.zeros(dimension), random.uniform(-1, 1, (1000 if setting.quick else 5000, dimension))])

@@ -7,12 +7,12 @@ that spends all its neurons on copying teeth exactly and is 1/2 after them.
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 import provenet as pn
-from provenet.experiments.drawing import THEORY, panels
+from provenet.experiments.drawing import THEORY, logarithmic, panels
 from provenet.experiments.experiment import Claim, Findings, Setting
-from provenet.experiments.presentation import downward, listed, logarithmic
-from provenet.numerics.array_types import Floats
+from provenet.experiments.presentation import downward, listed
 
 
 def run(setting: Setting) -> Findings:
@@ -53,12 +53,12 @@ def copier(n: int) -> pn.Network:
     return network
 
 
-def _turns(count: int) -> Floats:
+def _turns(count: int) -> NDArray[np.float64]:
     """The changes of slope of a zigzag whose slopes are 1, -1, 1, ..."""
     return np.diff((-1.0) ** np.arange(count), prepend=0)
 
 
-def _hinges(knots: Floats, turns: Floats) -> pn.Network:
+def _hinges(knots: NDArray[np.float64], turns: NDArray[np.float64]) -> pn.Network:
     return pn.Network.from_arrays([(np.ones((len(knots), 1)), -knots), ([turns], None)])
 
 

@@ -7,13 +7,13 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.interpolate import BSpline
 
 import provenet as pn
 from provenet.experiments.drawing import panels
 from provenet.experiments.experiment import Claim, Findings, Setting
 from provenet.experiments.presentation import listed, upward
-from provenet.numerics.array_types import Floats
 
 
 def run(setting: Setting) -> Findings:
@@ -61,7 +61,7 @@ def run(setting: Setting) -> Findings:
     return Findings(figure, rows, claims)
 
 
-def _row(network: pn.Network, n: int, level: int, points: Floats) -> dict[str, Any]:
+def _row(network: pn.Network, n: int, level: int, points: NDArray[np.float64]) -> dict[str, Any]:
     assert network.certificate is not None
     de_boor = BSpline.basis_element(np.arange(n + 1), extrapolate=False)
     expected = np.nan_to_num(de_boor(2**level * points)).prod(axis=1)

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 import provenet as pn
-from provenet.experiments.drawing import THEORY, panels
+from provenet.experiments.drawing import THEORY, logarithmic, panels
 from provenet.experiments.experiment import Claim, Findings, Setting
-from provenet.experiments.presentation import downward, logarithmic, upward
+from provenet.experiments.presentation import downward, upward
 
 
 def run(setting: Setting) -> Findings:

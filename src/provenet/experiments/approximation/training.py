@@ -8,16 +8,17 @@ from collections.abc import Iterator
 from itertools import count, pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import cho_factor, cho_solve
 
 import provenet as pn
-from provenet.learn.training.backpropagation import forward, point_gradients
-from provenet.numerics.array_types import Floats
 
 _BATCH = 128
 
 
-def trained_networks(x: Floats, y: Floats, size: int, activation: str, seed: int, quick: bool) -> Iterator[pn.Network]:
+def trained_networks(
+    x: NDArray[np.float64], y: NDArray[np.float64], size: int, activation: str, seed: int, quick: bool
+) -> Iterator[pn.Network]:
     """From Adam with one and with two hidden layers; for ReLU, also from one layer of evenly spread kinks."""
     adam_steps, polishing_steps = (100, 30) if quick else (2000, 100)
     epochs = adam_steps * _BATCH // len(x)
@@ -41,7 +42,9 @@ def widths_for(size: int, inputs: int, depth: int) -> list[int]:
     return next(each for each in shapes if sum((a + 1) * b for a, b in pairwise([inputs, *each, 1])) >= size)
 
 
-def _spread_kinks(x: Floats, y: Floats, width: int, random: np.random.Generator) -> pn.Network:
+def _spread_kinks(
+    x: NDArray[np.float64], y: NDArray[np.float64], width: int, random: np.random.Generator
+) -> pn.Network:
     """Kinks through a Latin hypercube of the data's box, in random directions, and outer weights by least squares."""
     strata = np.column_stack([random.permutation(width) + 0.5 for _ in x.T]) / width
     anchors, sides = x.min(axis=0) + np.ptp(x, axis=0) * strata, np.ptp(x, axis=0)
@@ -53,13 +56,30 @@ def _spread_kinks(x: Floats, y: Floats, width: int, random: np.random.Generator)
     return pn.Network.from_arrays([(weight, bias), ([outer[:-1]], outer[-1:])])
 
 
-def polished(network: pn.Network, x: Floats, y: Floats, steps: int) -> pn.Network:
+def jacobian(network: pn.Network, x: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The derivatives of the one output by the network's `Parameters`, with a row for each point."""
+    layers = [layer for layer in network.layers if isinstance(layer, pn.network.Layer)]
+    passed = []
+    for layer in layers:
+        weight = layer.weight.to_dense()
+        z = x @ weight.T + layer.bias
+        passed.append((x, weight, layer.activation.derivative(z)))
+        x = layer.activation.value(z)
+    columns: list[NDArray[np.float64]] = []
+    delta = np.ones((len(x), 1))
+    for inputs, weight, slopes in reversed(passed):
+        delta = delta * slopes
+        columns = [(delta[:, :, None] * inputs[:, None, :]).reshape(len(x), -1), delta, *columns]
+        delta = delta @ weight
+    return np.hstack(columns)
+
+
+def polished(network: pn.Network, x: NDArray[np.float64], y: NDArray[np.float64], steps: int) -> pn.Network:
     """The network after at most `steps` steps, each of which lowers the mean square error."""
     risk = pn.learn.Risk(network, x, y)
     w, damping = risk.parameters.vector, 1e-3
     for _ in range(steps):
-        slopes = point_gradients(forward(risk.parameters, w, x), np.ones((len(x), 1)))
-        residuals = network(x)[:, 0] - y
+        slopes, residuals = jacobian(network, x), network(x)[:, 0] - y
         curvature, gradient = slopes.T @ slopes / len(x), slopes.T @ residuals / len(x)
         while damping < 1e4:
             trial = w - cho_solve(cho_factor(curvature + damping * np.eye(len(w))), gradient)

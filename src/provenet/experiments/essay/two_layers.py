@@ -11,7 +11,8 @@ import provenet as pn
 from provenet.experiments.experiment import Claim
 from provenet.experiments.presentation import most, span, tally
 from provenet.learn import Parameters, Risk, optimisers
-from provenet.numerics.array_types import Floats
+
+Floats = NDArray[np.float64]
 
 _MARKS = 40
 _DIVERGED = 1e12
