@@ -54,13 +54,15 @@ def run(
 
     threads = 1 if isinstance(risk, Risk) and batch * planning.products(parameters) < _THREADED_WORK else None
     with threadpool_limits(threads, "blas"):
-        step = options.step if promise is None else promise.rule.step
-        if step is None and not isinstance(name, Rule):
-            rows = None if name == "gd" else random.permutation(points)[:batch]
-            step = planning.default_step(name, parameters, lambda: planning.sharpness(risk, w, rows))
-        steps = epochs * math.ceil(points / batch)
-        sizes = planning.cosine(step, steps) if schedule == "cosine" and step is not None else step
-        rule = name if isinstance(name, Rule) else planning.RULES[name][0](sizes)
+        step = options.step if promise is None else promise.rule.step_size(0)
+        if isinstance(name, Rule):
+            rule, step = name, name.step_size(0)
+        else:
+            if step is None:
+                rows = None if name == "gd" else random.permutation(points)[:batch]
+                step = planning.default_step(name, parameters, lambda: planning.sharpness(risk, w, rows))
+            steps = epochs * math.ceil(points / batch)
+            rule = planning.RULES[name][0](planning.cosine(step, steps) if schedule == "cosine" else step)
         patience = None if options.epochs or held_out is None else max(10, epochs // 3)
         all_open = name == "adam" and (options.step, options.epochs, options.weight_decay) == (None, None, None)
         ridge = planning.first_ridge(training, epochs) if all_open else options.weight_decay or 0.0
@@ -72,7 +74,7 @@ def run(
 
     settings = {
         "optimiser": type(name).__name__ if isinstance(name, Rule) else name,
-        "step": float(rule.step_size(0) if step is None else step),
+        "step": float(step),
         "schedule": "the rule's" if isinstance(name, Rule) else schedule,
         "batch": batch,
         "epochs": epochs,
@@ -80,8 +82,9 @@ def run(
         "device": device,
         "arithmetic": "NumPy in float64" if isinstance(risk, Risk) else "PyTorch in float32",
     }
-    if promise is None or not (gaps := promise.bounds(len(outcome.training) - 1)).keys() & {GAP}:
+    if promise is None or GAP not in (gaps := promise.bounds(len(outcome.training) - 1)):
         return Run(outcome, settings, None, None)
+    assert promise.minimum is not None
     return Run(outcome, settings, promise.theorem, promise.minimum + gaps[GAP])
 
 
