@@ -23,7 +23,14 @@ from provenet.blocks.value import Value, constant, weighted_sum
 from provenet.construct.claims.recorded import with_certificate
 from provenet.construct.claims.wording import spelled_out
 from provenet.construct.structured.atlas import INNER, Chart, Prover, choose_charts, densities
-from provenet.construct.targets.target import FormulaTarget, Index, Smooth, Target, read_target, read_tolerance
+from provenet.construct.targets.target import (
+    FormulaTarget,
+    Index,
+    Target,
+    TargetSource,
+    read_target,
+    read_tolerance,
+)
 from provenet.construct.targets.variation import value_range
 from provenet.core.box import Box, Ranges
 from provenet.core.certificate import Certificate
@@ -48,7 +55,7 @@ _FITTED, _FOLDED = 0.8, 0.15
 
 @proof_arithmetic()
 def manifold_network(
-    target: "FormulaSource | Smooth",
+    target: TargetSource,
     /,
     on: Ranges,
     tol: float,
@@ -127,7 +134,7 @@ def _read_embedding(embedding: Mapping[str, FormulaSource], on: Ranges) -> list[
     return [FormulaTarget(text, box, inner) for text in texts]
 
 
-def _pulled_back(target: "FormulaSource | Smooth", coordinates: dict[str, FormulaTarget]) -> "FormulaSource | Smooth":
+def _pulled_back(target: TargetSource, coordinates: dict[str, FormulaTarget]) -> TargetSource:
     """The target as a function of the parameters alone."""
     if not (isinstance(target, str) or is_sympy(target)):
         return target

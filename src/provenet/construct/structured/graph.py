@@ -17,7 +17,7 @@ from provenet.construct.claims.recorded import with_certificate
 from provenet.construct.claims.wording import spelled_out
 from provenet.construct.smooth.relu.taylor import taylor_network
 from provenet.construct.structured.wiring import wire
-from provenet.construct.targets.target import Smooth, Target, read_target, read_tolerance
+from provenet.construct.targets.target import Smooth, Target, TargetSource, read_target, read_tolerance
 from provenet.construct.targets.variation import continuity, value_range
 from provenet.core.box import Box, Ranges
 from provenet.core.certificate import Certificate
@@ -45,7 +45,7 @@ class _Vertex:
     """
 
     name: str
-    given: "FormulaSource | Smooth"
+    given: TargetSource
     args: list[int]
     f: Target
     modulus: Modulus | None
@@ -134,7 +134,7 @@ def _modest_margin(low: float, high: float) -> float:
     return margin if margin > 1e-100 else math.inf
 
 
-def _read_entry(entry: Definition, known: list[str], vertices: list[str]) -> tuple["FormulaSource | Smooth", list[str]]:
+def _read_entry(entry: Definition, known: list[str], vertices: list[str]) -> tuple[TargetSource, list[str]]:
     """A vertex's function, and the names of its arguments."""
     if isinstance(entry, tuple | list) and len(entry) == 2 and isinstance(entry[0], Smooth):
         names = list(entry[1]) if isinstance(entry[1], tuple | list) else [entry[1]]
