@@ -14,8 +14,8 @@ from provenet.core.deadline import Deadline
 from provenet.core.errors import ProvenetError
 from provenet.core.progress import Progress
 from provenet.core.warn import warn
-from provenet.formats.vnnlib.results import Cells, require_results_table_path
 from provenet.jobs.journal import fingerprint
+from provenet.jobs.rows import Cells, require_results_table_path
 from provenet.jobs.run import Executor, workers_of
 from provenet.jobs.table import result_table
 from provenet.jobs.worker import Failure

@@ -20,13 +20,12 @@ from provenet.formats.model_files import Model
 from provenet.formats.vnnlib.instances import Instance, read_instances
 from provenet.formats.vnnlib.read import parse_vnnlib
 from provenet.formats.vnnlib.results import (
-    Cells,
     exact_text,
     recorded_verdict,
-    require_results_table_path,
     verdict_record,
 )
 from provenet.jobs.journal import fingerprint
+from provenet.jobs.rows import Cells, require_results_table_path
 from provenet.jobs.run import Executor, device_of_workers, run_jobs, workers_of
 from provenet.jobs.table import old_table_withdrawn, result_table
 from provenet.jobs.worker import Failure, Job
