@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from provenet.compiler.driver import Request, compile_formula
 from provenet.compiler.enclosures import Enclosures
@@ -137,7 +137,7 @@ def _modest_margin(low: float, high: float) -> float:
 def _read_entry(entry: Definition, known: list[str], vertices: list[str]) -> tuple[TargetSource, list[str]]:
     """A vertex's function, and the names of its arguments."""
     if isinstance(entry, tuple | list) and len(entry) == 2 and isinstance(entry[0], Smooth):
-        names = list(entry[1]) if isinstance(entry[1], tuple | list) else [entry[1]]
+        names: list[Any] = list(entry[1]) if isinstance(entry[1], tuple | list) else [entry[1]]
         if not names or not all(name in known and names.count(name) == 1 for name in names):
             raise ProvenetError(f"its arguments must be different inputs or earlier vertices, not {entry[1]!r}")
         return entry[0], names
