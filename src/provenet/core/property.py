@@ -1,9 +1,15 @@
 """A property of a network, as the set of inputs and outputs that must not occur. All numbers are exact."""
 
-from collections.abc import Sequence
+import numbers
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from fractions import Fraction
+from typing import SupportsFloat
 
+from provenet.core.errors import ProvenetError
+
+Numbers = Iterable[SupportsFloat | str]
 Terms = tuple[tuple[int, Fraction], ...]
 
 
@@ -52,3 +58,31 @@ class Property:
     cases: tuple[Case, ...]
     empty_boxes: int = 0
     emptiness: str = ""
+
+    @classmethod
+    def from_arrays(cls, lower: Numbers, upper: Numbers, weight: Iterable[Numbers], bound: Numbers) -> "Property":
+        """The unwanted case that an input from `lower` to `upper` has outputs y with `weight @ y <= bound` in all rows.
+
+        Every number is taken exactly: 0.1 is that float, and the text "0.1" or a `Fraction` is one tenth.
+
+        >>> Property.from_arrays([-1], [2], weight=[[1, -1]], bound=[0]).outputs
+        2
+        """
+        try:
+            low, high, bounds, *rows = (_exact(values) for values in (lower, upper, bound, *weight))
+        except (TypeError, ValueError, ArithmeticError) as error:
+            raise ProvenetError(f"a property takes three vectors and a matrix of finite numbers: {error}") from error
+        if not low or len(low) != len(high) or any(a > b for a, b in zip(low, high, strict=True)):
+            raise ProvenetError("a property needs a lower and an upper end for each input, in that order")
+        if len(rows) != len(bounds) or len(set(map(len, rows))) != 1 or not all(map(any, rows)):
+            raise ProvenetError("a property needs a row of weights for each bound: one for each output, not all zero")
+        terms = (tuple((index, value) for index, value in enumerate(row) if value) for row in rows)
+        clause = tuple(Constraint((), outputs, -most) for outputs, most in zip(terms, bounds, strict=True))
+        return cls(len(low), len(rows[0]), (Case(low, high, (clause,)),))
+
+
+def _exact(values: Numbers) -> tuple[Fraction, ...]:
+    if isinstance(values, str):
+        raise TypeError(f"{values!r} is no vector")
+    plain = (int(x) if isinstance(x, numbers.Integral) else x for x in values)
+    return tuple(Fraction(x if isinstance(x, str | int | Fraction | Decimal) else float(x)) for x in plain)
