@@ -1,26 +1,30 @@
 """Bounds in PyTorch: the same as in NumPy, and sound against rationals without any tolerance."""
 
+from dataclasses import replace
 from fractions import Fraction
 from itertools import product
 
 import numpy as np
 import pytest
 from analyze.bounds.test_curves import taylor
+from analyze.bounds.test_graphs import assert_within, enclosure, extremes
 from analyze.bounds.test_rounding import degenerate, exact
 from analyze.reference import CURVED, EVERY, extreme_points, in_box, precise, random_network
+from graph.random_graphs import random_graph
 from scipy import sparse
 
 import provenet as pn
 from provenet.analyze.bounds import array_loops, curves, loops
 from provenet.analyze.bounds.domains import balls, boxes
 from provenet.analyze.bounds.propagation import METHOD_STEPS, bound_rows, propagate
-from provenet.analyze.bounds.stages import stages_of
 from provenet.analyze.bounds.tuning import Objective, tune
+from provenet.graph.builder import graph_of
 from provenet.network import Conv, Layer, MaxPool, Network, activation, evaluate_exactly
 from provenet.network.activations import derivative_at, value_at
 from provenet.numerics.devices.device import Device, host
 from provenet.numerics.environment import working_precision
 from provenet.numerics.rounding import gamma
+from provenet.numerics.spans import ALLOWANCE
 
 TORCH = Device("torch:cpu")
 pytestmark = pytest.mark.usefixtures("strict")
@@ -70,7 +74,7 @@ def test_tuning_on_balls_gains_what_it_does_in_numpy(sigma, norm):
 
 def test_convolutions_sparse_layers_and_pooling():
     network = convolutional()
-    assert [type(stage.weight).__name__ for stage in stages_of(network).layers[:3]] == ["Conv", "Conv", "Sparse"]
+    assert [type(node.weight).__name__ for node in graph_of(network).nodes[:3]] == ["Conv", "Conv", "Sparse"]
     assert_same(network, around=np.random.default_rng(1).random((2, 196)), radius=0.02)
 
 
@@ -116,41 +120,43 @@ def test_a_layer_pays_for_weights_and_biases_that_both_cancel(steps):
     weight, x = rng.normal(size=(6, 2)), rng.normal(size=2)
     network = Network.from_arrays([(weight, -weight @ x)])
     rows = rng.normal(size=(200, 4)) @ np.linalg.svd(weight.T)[2][2:]
-    stages, point = stages_of(network), boxes(x, x)
-    layers = TORCH.run(propagate, stages, point)
-    least, _ = TORCH.run(bound_rows, stages, layers, point, rows, np.zeros(200, int), np.zeros(200), steps)
+    graph, point = graph_of(network), boxes(x, x)
+    layers = TORCH.run(propagate, graph, point)
+    least, _ = TORCH.run(bound_rows, graph, layers, point, rows, np.zeros(200, int), np.zeros(200), steps)
     assert (exact(least) <= exact(rows) @ np.array(evaluate_exactly(network, x))).all() and least.min() > -1e-12
 
 
 @pytest.mark.parametrize("sigma", [*EVERY[:4], "silu"], ids=str)
 def test_the_array_loops_have_the_error_terms_of_the_compiled_ones(sigma):
     """With a gamma so large that an allowance which differs cannot hide among the last digits."""
-    rng, stages = np.random.default_rng(0), stages_of(random_network(4, [3, 9, 9, 2], sigma, skips=True))
-    stages = type(stages)(stages.network, stages.layers, 1e-2)
-    domains, owners = boxes(-rng.random((4, 3)), rng.random((4, 3))), rng.integers(4, size=30)
+    rng, graph = np.random.default_rng(0), graph_of(random_network(4, [3, 9, 9, 2], sigma, skips=True))
+    graph = replace(graph, gamma=1e-2)
+    domains, domain_of = boxes(-rng.random((4, 3)), rng.random((4, 3))), rng.integers(4, size=30)
     objective = Objective(rng.normal(size=(30, 2, 2)), rng.normal(size=(30, 2)), rng.normal(size=(30, 2, 3)))
-    knobs = [rng.random((30, 3, stage.width)) - [[0], [0], [0.5]] for stage in stages.layers]
-    knobs = [each.astype(np.float32) for each in knobs]
-    splits = [rng.random((4, stage.width)) < 0.5 for stage in stages.layers]
+    parameters = [rng.random((30, 3, node.width)) - [[0], [0], [0.5]] for node in graph.nodes]
+    parameters = [each.astype(np.float32) for each in parameters]
+    splits = [rng.random((4, node.width)) < 0.5 for node in graph.nodes]
     results = []
     for device in (TORCH, Device("cpu")):
         with np.errstate(all="ignore"):
-            layers = device.run(propagate, stages, domains)
-        tuned = device.run(tune, layers, domains, objective, owners, 1e-2, steps=2, knobs=knobs, splits=splits)
-        results.append([tuned.bound, *tuned.knobs, *(layer.lines for layer in layers)])
+            layers = device.run(propagate, graph, domains)
+        tuned = device.run(
+            tune, graph, layers, domains, objective, domain_of, steps=2, parameters=parameters, splits=splits
+        )
+        results.append([tuned.bound, *tuned.parameters, *(layer.lines for layer in layers)])
     for ours, theirs in zip(*results, strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=1e-5, atol=1e-5)
 
 
 def test_lines_and_minima_allow_for_their_rounding():
-    rng, leak = np.random.default_rng(0), np.resize([0.0, 0.1, -1.0, 3.0], 200)
+    rng, negative_slope = np.random.default_rng(0), np.resize([0.0, 0.1, -1.0, 3.0], 200)
     lower, upper = np.abs(rng.normal(size=(2, 1, 200))) * [[[-1]], [[1]]] * rng.choice([1, 1e-310, 1e100], 200)
     lines, compiled = TORCH.xp.empty((1, 2, 3, 2, 200)), np.empty((1, 2, 3, 2, 200))
-    TORCH.run(array_loops.kink_lines, lower, upper, leak, gamma(22), lines)
-    loops.kink_lines(lower, upper, leak, gamma(22), compiled)
+    TORCH.run(array_loops.kink_lines, lower, upper, negative_slope, gamma(22), lines)
+    loops.kink_lines(lower, upper, negative_slope, gamma(22), compiled)
     assert np.array_equal(host(lines), compiled)
     (below, above), ends = exact(host(lines)[0]), exact(np.vstack([lower, upper]))
-    for z, value in zip(ends, (exact(leak) * ends[0], ends[1]), strict=True):
+    for z, value in zip(ends, (exact(negative_slope) * ends[0], ends[1]), strict=True):
         assert (below[:, 0] * z + below[:, 1] <= value).all() and (value <= above[:, 0] * z + above[:, 1]).all()
 
     rows, x = rng.normal(size=(2, 200, 5))
@@ -168,5 +174,13 @@ def test_the_allowance_holds_for_pytorch_against_arb(name):
     with working_precision():
         for point, *found in zip(z, TORCH.run(value_at, sigma, z), TORCH.run(derivative_at, sigma, z), strict=True):
             for computed, true in zip(found, taylor(name, point).coeffs() or [0, 0], strict=False):
-                assert abs(float(computed) - true) < curves.ALLOWANCE / 8 * max(1, abs(computed))
+                assert abs(float(computed) - true) < ALLOWANCE / 8 * max(1, abs(computed))
     assert f"within {curves.ULPS} ulps" in assert_same(random_network(0, [1, 2, 1], name), on=(0, 1)).assumptions[0]
+
+
+def test_graphs_that_are_no_chains_are_bounded_as_in_numpy():
+    for seed in range(4):
+        (graph, truth), box = random_graph(seed), boxes([-0.5] * 3, [0.7] * 3)
+        ours = enclosure(graph, box, 1, TORCH)
+        np.testing.assert_allclose(ours, enclosure(graph, box, 1), rtol=1e-4, atol=1e-4)
+        assert_within(truth, extremes(graph, in_box(0, [-0.5] * 3, [0.7] * 3)), *ours)

@@ -10,13 +10,13 @@ from analyze.search.test_verify import CANCELLING, SUBNORMAL, UNIT, cube, greate
 import provenet as pn
 from provenet.analyze.bounds.domains import boxes
 from provenet.analyze.bounds.propagation import propagate
-from provenet.analyze.bounds.stages import stages_of
 from provenet.analyze.search import input_split, neuron_split
 from provenet.analyze.search.goal import goal_of
 from provenet.analyze.search.prove import _open_clauses
 from provenet.analyze.search.question import Question
 from provenet.core.deadline import Deadline
 from provenet.formats.vnnlib.read import parse_vnnlib
+from provenet.graph.builder import graph_of
 from provenet.numerics.devices.device import CPU, Device
 
 TORCH = Device("torch:cpu")
@@ -28,9 +28,9 @@ def generations(network, level, device, rounds):
     """The open parts after each round of splitting. No witness is accepted, so only bounds can close a part."""
     clauses = parse_vnnlib(vnnlib(network, f"{cube(network.inputs)} (>= Y_0 {level:.9f})")).cases[0].clauses
     domain, goal = boxes([-1] * network.inputs, [1] * network.inputs), goal_of(clauses, network.inputs, 1)
-    question = Question(stages_of(network, device), domain, goal, lambda x: None, Deadline())
+    question = Question(graph_of(network, device), domain, goal, lambda x: None, Deadline())
     with np.errstate(all="ignore"):
-        root, few = propagate(question.stages, domain), network.inputs < 10
+        root, few = propagate(question.graph, domain), network.inputs < 10
         if few:
             parts = input_split.first_parts(question, root, np.arange(1))
         else:

@@ -33,7 +33,7 @@ def inputs(run):  # noqa: F811
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Five jobs for the 40 points."""
-    monkeypatch.setattr("provenet.workflows.robustness.study.points_at_once", lambda stages: 8)
+    monkeypatch.setattr("provenet.workflows.robustness.study.points_at_once", lambda graph: 8)
 
 
 @pytest.fixture

@@ -17,9 +17,9 @@ from jobs import sample_jobs
 from jobs.sample_jobs import wait_for
 
 import provenet as pn
-from provenet.analyze.bounds.stages import Stage
 from provenet.core.deadline import Deadline
 from provenet.core.threads import using_cores
+from provenet.graph.node import Node
 from provenet.jobs import worker as jobs_worker
 from provenet.jobs.pool import LocalPool
 from provenet.jobs.run import run_jobs, workers_of
@@ -85,7 +85,7 @@ def test_jobs_are_made_only_when_there_is_room():
 
 def test_a_row_leaves_no_copy_of_its_network_behind(inputs):
     def copies():
-        return sum(type(each) in (Stage, pn.Network) for each in gc.get_objects())
+        return sum(type(each) in (Node, pn.Network) for each in gc.get_objects())
 
     gc.disable()
     try:

@@ -8,8 +8,7 @@ from numpy.typing import ArrayLike
 
 from provenet.analyze.bounds.domains import Domains, balls, boxes
 from provenet.analyze.bounds.propagation import METHOD_STEPS, bound_outputs
-from provenet.analyze.bounds.stages import stages_of
-from provenet.analyze.search.frontier import batch_size
+from provenet.analyze.bounds.relaxation import assumptions_of
 from provenet.core.box import Box
 from provenet.core.certificate import Basis, Certificate
 from provenet.core.deadline import Deadline
@@ -17,9 +16,11 @@ from provenet.core.errors import ProvenetError
 from provenet.core.options import norm_name, read_method, read_norm, whole_number
 from provenet.core.progress import Progress
 from provenet.formats.model_files import as_network
+from provenet.graph.builder import graph_of
 from provenet.network import Network
 from provenet.numerics.arguments import frozen_parameters
 from provenet.numerics.array_types import Floats
+from provenet.numerics.branch_and_bound import batch_size
 from provenet.numerics.devices.device import read_device
 from provenet.numerics.environment import proof_arithmetic
 from provenet.workflows.boxes import analysed_on, input_names, limits_for, network_box, points_for
@@ -92,20 +93,20 @@ def bounds(
     rows = np.eye(network.outputs) if combine is None else np.atleast_2d(frozen_parameters(combine, "combine"))
     if rows.ndim != 2 or rows.shape[1] != network.outputs or not len(rows):
         raise ProvenetError(f"combine needs rows of {network.outputs} weights, one for each output, not {rows.shape}")
-    stages, deadline, rows = stages_of(network, device), Deadline(progress=progress), np.vstack([rows, -rows])
-    size = batch_size(stages.neurons + network.inputs + rows.size, device)
+    graph, deadline, rows = graph_of(network, device), Deadline(progress=progress), np.vstack([rows, -rows])
+    size = batch_size(graph.neurons + network.inputs + rows.size, device)
     least = np.empty((len(domains), len(rows)))
     for start in range(0, len(domains), size):
         deadline.progress(f"Bounding domain {start + 1:,} of {len(domains):,}")
         part = domains[start : start + size]
-        owners = np.arange(len(part)).repeat(len(rows))
-        weights, total = np.tile(rows, (len(part), 1)), np.zeros(len(owners))
+        domain_of = np.arange(len(part)).repeat(len(rows))
+        weights, total = np.tile(rows, (len(part), 1)), np.zeros(len(domain_of))
         with np.errstate(all="ignore"):
-            found = device.run(bound_outputs, stages, part, weights, owners, total, steps=METHOD_STEPS[method])
+            found = device.run(bound_outputs, graph, part, weights, domain_of, total, steps=METHOD_STEPS[method])
         least[start : start + size] = found.reshape(len(part), -1)
     lower, negated = np.split(least[0] if single else least, 2, axis=-1)
     noun = "output" if combine is None else "combination"
-    return Bounds(lower, -negated, method, "proved", stages.assumptions, domains, input_names(network), noun)
+    return Bounds(lower, -negated, method, "proved", assumptions_of(graph), domains, input_names(network), noun)
 
 
 @np.errstate(over="ignore")

@@ -8,7 +8,7 @@ import numpy as np
 
 from provenet.analyze.bounds.domains import Domains, boxes
 from provenet.analyze.bounds.propagation import propagate
-from provenet.analyze.bounds.stages import Stages, stages_of
+from provenet.analyze.bounds.relaxation import assumptions_of
 from provenet.analyze.lipschitz import enclosures as bounds
 from provenet.core.certificate import Certificate
 from provenet.core.deadline import Deadline, TimeUp
@@ -16,6 +16,8 @@ from provenet.core.errors import LimitError, ProvenetError
 from provenet.core.options import finite_number, norm_name, read_method, read_norm, read_seconds, read_threads
 from provenet.core.progress import Progress
 from provenet.formats.model_files import as_network
+from provenet.graph.builder import graph_of
+from provenet.graph.graph import Graph
 from provenet.numerics.environment import proof_arithmetic
 from provenet.workflows.boxes import analysed_on, network_boxes
 from provenet.workflows.regions import regions
@@ -62,18 +64,18 @@ def lipschitz(
         raise ProvenetError(f"the gap must be positive, not {gap!r}")
     everywhere = on is None and network.proof is None and method in ("auto", "norms", "weights")
     outer, inner = network_boxes((-3, 3) if everywhere else on, network)
-    stages, box = stages_of(network), boxes(outer.lower, outer.upper)
+    graph, box = graph_of(network), boxes(outer.lower, outer.upper)
     # An input fixed at a decimal has a float on either side, so `regions` gets the ranges as they were given.
     varying = int((np.nextafter(box.lower, np.inf) < box.upper).sum())
     if method == "regions":
         # `regions` would set a final sigmoid aside, and answer for another function.
-        if not stages.piecewise_linear:
+        if not graph.piecewise_linear:
             raise ProvenetError('the method "regions" needs a piecewise-linear network; "jacobian" takes any')
         try:
             return regions(network, on, progress=_watching(deadline)).lipschitz(norm)
         except TimeUp:
             raise LimitError(f'the regions were not listed within {seconds:g} s; "auto" gives an enclosure') from None
-    if method == "auto" and not everywhere and stages.piecewise_linear and 0 < varying <= _FEW_INPUTS:
+    if method == "auto" and not everywhere and graph.piecewise_linear and 0 < varying <= _FEW_INPUTS:
         watch = _watching(deadline.within(0.75 * seconds))
         with suppress(LimitError, TimeUp):
             budget = int(np.clip(_REGION_WORK / (network.size + 1000 * 2**varying) / max(1, varying - 1), 100, 10**6))
@@ -83,12 +85,15 @@ def lipschitz(
     asked = analysed_on(network, -reach, reach) if everywhere else analysed_on(network, outer.lower, outer.upper)
     with np.errstate(all="ignore"):
         deadline.progress("Looking for a steep point")
-        steepest = bounds.Steepest(stages, boxes(inner.lower, inner.upper), norm)
+        steepest = bounds.Steepest(graph, boxes(inner.lower, inner.upper), norm)
         steepest.search(deadline.within(deadline.remaining / 4))
-        uppers = _upper_bounds(stages, None if everywhere else box, norm, method, deadline)
+        if method == "weights":
+            uppers = {"Lemma 13.2": bounds.by_weight_bound(network, norm)}
+        else:
+            uppers = _upper_bounds(graph, None if everywhere else box, norm, method, deadline)
         if "interval Jacobians" in uppers and 0 < varying <= _MOST_BRANCHING_INPUTS:
             uppers["interval Jacobians on small boxes"] = bounds.by_branching(
-                stages, box, norm, steepest, gap, deadline, threads
+                graph, box, norm, steepest, gap, deadline, threads
             )
         lower, witness = steepest.prove()
     best = min(uppers, key=uppers.__getitem__)
@@ -98,7 +103,7 @@ def lipschitz(
         upper=uppers[best],
         basis="proved",
         domain=None if everywhere else outer,
-        assumptions=tuple(dict.fromkeys((*stages.assumptions, *asked.caveats))),
+        assumptions=tuple(dict.fromkeys((*assumptions_of(graph), *asked.caveats))),
         method=f"{best} from above, gradient search from below",
         witness=tuple(witness.tolist()),
     )
@@ -112,18 +117,14 @@ def _watching(deadline: Deadline) -> Progress:
     return progress
 
 
-def _upper_bounds(
-    stages: Stages, box: Domains | None, norm: float, method: str, deadline: Deadline
-) -> dict[str, float]:
-    if method == "weights":
-        return {"Lemma 13.2": bounds.by_weight_bound(stages, norm)}
+def _upper_bounds(graph: Graph, box: Domains | None, norm: float, method: str, deadline: Deadline) -> dict[str, float]:
     on = None
     if box is not None:
-        on = box, propagate(stages, box, steps=None)
+        on = box, propagate(graph, box, steps=None)
         with suppress(TimeUp):
-            on = box, propagate(stages, box, deadline=deadline)
+            on = box, propagate(graph, box, deadline=deadline)
     deadline.progress("Bounding the layers' norms")
-    uppers = {"the product of operator norms": bounds.product_up(bounds.layer_norms(stages, norm, on, deadline))}
-    if on is not None and method != "norms" and stages.network.outputs * stages.widest <= _MOST_JACOBIAN_ENTRIES:
-        uppers["interval Jacobians"] = float(bounds.by_jacobians(stages, on[1], on[0], norm)[0][0])
+    uppers = {"the product of operator norms": bounds.by_norms(graph, norm, on, deadline)}
+    if on is not None and method != "norms" and graph.outputs * graph.widest <= _MOST_JACOBIAN_ENTRIES:
+        uppers["interval Jacobians"] = float(bounds.by_jacobians(graph, on[1], on[0], norm)[0][0])
     return uppers

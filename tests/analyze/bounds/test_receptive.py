@@ -18,14 +18,14 @@ def on_patches(monkeypatch):
     """Bounds with patches even for a small network, and the numbers of the layers that took them."""
     taken = set()
 
-    def spy(stages, before, *rest):
+    def spy(graph, before, *rest):
         taken.add(len(before))
-        receptive.tighten_on_patches(stages, before, *rest)
+        receptive.tighten_on_patches(graph, before, *rest)
 
     def bounds(*arguments, **options):
         with monkeypatch.context() as patch:
             patch.setattr(receptive, "_LEAST_WIDTH", 0)
-            patch.setattr("provenet.analyze.bounds.stages._SMALL_ENTRIES", 0)
+            patch.setattr("provenet.graph.node._SMALL_ENTRIES", 0)
             patch.setattr(propagation, "tighten_on_patches", spy)
             return pn.bounds(*arguments, **options), taken
 
@@ -37,7 +37,7 @@ def test_patches_give_the_bounds_of_whole_rows(on_patches, name, norm, radius):
     network, centres = small_cnn(name), np.random.default_rng(1).random((2, 196))
     found, taken = on_patches(network, around=centres, radius=[radius, radius / 3], norm=norm)
     whole = pn.bounds(network, around=centres, radius=[radius, radius / 3], norm=norm)
-    assert {1, 2, 4, 5, 6} <= taken
+    assert {1, 2, 3, 4, 5} <= taken
     assert found.lower == pytest.approx(whole.lower, abs=1e-8)
     assert found.upper == pytest.approx(whole.upper, abs=1e-8)
 

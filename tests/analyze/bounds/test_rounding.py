@@ -12,10 +12,10 @@ from provenet.analyze.bounds import loops
 from provenet.analyze.bounds.domains import balls, boxes
 from provenet.analyze.bounds.jacobian import enclose_gradients
 from provenet.analyze.bounds.propagation import bound_rows, propagate
-from provenet.analyze.bounds.stages import stages_of
 from provenet.analyze.search.input_split import _clip
 from provenet.analyze.search.witness import enclose_outputs
 from provenet.core.property import Case, Constraint, Property
+from provenet.graph.builder import graph_of
 from provenet.network import Layer, Network, evaluate_exactly
 from provenet.numerics.rounding import gamma
 
@@ -42,20 +42,20 @@ def test_corners_of_degenerate_networks_lie_within_every_bound_and_are_found():
         box = np.stack([lower, upper], axis=1)
         corners = [evaluate_exactly(network, x) for x in product(*box)]
         found = pn.bounds(network, box, method="optimised")
-        for low, high in ((found.lower, found.upper), enclose_outputs(stages_of(network), lower, upper)):
+        for low, high in ((found.lower, found.upper), enclose_outputs(graph_of(network), lower, upper)):
             assert all(a <= y <= b for ys in corners for a, y, b in zip(low.tolist(), ys, high.tolist(), strict=True))
         reached = Constraint((), ((0, Fraction(-1)),), max(corners)[0])
         case = Case(tuple(exact(lower)), tuple(exact(upper)), ((reached,),))
         assert pn.verify(network, Property(network.inputs, network.outputs, (case,)), threads=1).result == "sat"
 
 
-@pytest.mark.parametrize("leak", [0.0, 0.1, -1.0, 3.0])
-def test_lines_clear_a_kink_at_its_ends(leak):
+@pytest.mark.parametrize("negative_slope", [0.0, 0.1, -1.0, 3.0])
+def test_lines_clear_a_kink_at_its_ends(negative_slope):
     lower, upper = np.abs(np.random.default_rng(0).normal(size=(2, 1, 200))) * [[[-1]], [[1]]]
     lines = np.empty((1, 2, 3, 2, 200))
-    loops.kink_lines(lower, upper, np.full(200, leak), gamma(22), lines)
+    loops.kink_lines(lower, upper, np.full(200, negative_slope), gamma(22), lines)
     (below, above), ends = exact(lines[0]), exact(np.vstack([lower, upper]))
-    for z, value in zip(ends, (Fraction(leak) * ends[0], ends[1]), strict=True):
+    for z, value in zip(ends, (Fraction(negative_slope) * ends[0], ends[1]), strict=True):
         assert (below[:, 0] * z + below[:, 1] <= value).all() and (value <= above[:, 0] * z + above[:, 1]).all()
 
 
@@ -65,17 +65,17 @@ def test_a_layer_pays_for_weights_and_biases_that_both_cancel(steps):
     weight, x = rng.normal(size=(6, 2)), rng.normal(size=2)
     network = Network.from_arrays([(weight, -weight @ x)])
     rows = rng.normal(size=(200, 4)) @ np.linalg.svd(weight.T)[2][2:]
-    stages, point = stages_of(network), boxes(x, x)
-    least, _ = bound_rows(stages, propagate(stages, point), point, rows, np.zeros(200, int), np.zeros(200), steps)
+    graph, point = graph_of(network), boxes(x, x)
+    least, _ = bound_rows(graph, propagate(graph, point), point, rows, np.zeros(200, int), np.zeros(200), steps)
     assert (exact(least) <= exact(rows) @ np.array(evaluate_exactly(network, x))).all() and least.min() > -1e-12
 
 
 def test_minima_on_boxes_and_balls_allow_for_their_sums():
     rng = np.random.default_rng(0)
-    rows, x, owners = rng.normal(size=(200, 5)), rng.normal(size=(200, 5)), np.arange(200)
+    rows, x, domain_of = rng.normal(size=(200, 5)), rng.normal(size=(200, 5)), np.arange(200)
     at_centre = (exact(rows) * exact(x)).sum(axis=1)
-    assert (exact(boxes(x, x).minimum(rows, owners, gamma(42))) <= at_centre).all()
-    least = exact(balls(x, np.full(200, 0.3), 1).minimum(rows, owners, gamma(42)))
+    assert (exact(boxes(x, x).minimum(rows, domain_of, gamma(42))) <= at_centre).all()
+    least = exact(balls(x, np.full(200, 0.3), 1).minimum(rows, domain_of, gamma(42)))
     assert (least <= at_centre - Fraction(0.3) * exact(np.abs(rows).max(axis=1))).all()
 
 
@@ -89,9 +89,9 @@ def test_clipping_keeps_the_last_point_at_which_a_bound_is_zero():
 
 def test_interval_gradients_hold_the_exact_product_of_the_weights():
     first, second = np.random.default_rng(0).normal(size=(2, 8, 8))
-    stages = stages_of(Network.from_arrays([(first, None), (second, None)], "identity"))
-    layers = propagate(stages, boxes([0] * 8, [1] * 8))
-    centre, radius = enclose_gradients(layers, np.eye(8), np.zeros(8, int), stages.gamma)
+    graph = graph_of(Network.from_arrays([(first, None), (second, None)], "identity"))
+    layers = propagate(graph, boxes([0] * 8, [1] * 8))
+    centre, radius = enclose_gradients(graph, layers, np.eye(8), np.zeros(8, int))
     assert (abs(exact(second) @ exact(first) - exact(centre)) <= exact(radius)).all() and radius.max() < 1e-12
 
 

@@ -7,10 +7,10 @@ from analyze.reference import KINKED, in_box, random_network
 import provenet as pn
 from provenet.analyze.bounds.domains import boxes
 from provenet.analyze.bounds.propagation import propagate
-from provenet.analyze.bounds.stages import stages_of
 from provenet.analyze.search import prove, refine
 from provenet.analyze.search.question import Question
 from provenet.core.deadline import NEVER
+from provenet.graph.builder import graph_of
 from provenet.network import Layer, evaluate_exactly
 from provenet.numerics.devices.device import read_device
 
@@ -21,10 +21,10 @@ def sums_of(network, index):
 
 
 def refined(network, effort, device=None, threads=1):
-    stages, box = stages_of(network, read_device(device)), boxes([-1] * network.inputs, [1] * network.inputs)
-    question = Question(stages, box, None, lambda x: None, NEVER)
+    graph, box = graph_of(network, read_device(device)), boxes([-1] * network.inputs, [1] * network.inputs)
+    question = Question(graph, box, None, lambda x: None, NEVER)
     with np.errstate(all="ignore"):
-        first = root = propagate(stages, box, steps=25)
+        first = root = propagate(graph, box, steps=25)
         for index in range(len(root)):
             if refine.refinable(root, index):
                 root = refine.refine(question, root, index, effort, threads)
@@ -53,7 +53,7 @@ def test_refined_bounds_are_sound_and_nearly_attained(seed, sigma, monkeypatch):
     def excess(layers):
         values = sums_of(network, 2)(vertices)
         beyond = layers[2].upper[0] - values.max(axis=0) + values.min(axis=0) - layers[2].lower[0]
-        return beyond[root[2].stage.unstable(root[2].lower, root[2].upper)[0]].sum()
+        return beyond[root[2].node.unstable(root[2].lower, root[2].upper)[0]].sum()
 
     assert excess(root) < excess(first) / 3
 

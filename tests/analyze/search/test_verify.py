@@ -9,12 +9,12 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 
 import provenet as pn
 from provenet.analyze.bounds.domains import boxes
-from provenet.analyze.bounds.stages import stages_of
 from provenet.analyze.search.goal import goal_of
 from provenet.analyze.search.prove import prove
 from provenet.analyze.search.question import Question
 from provenet.core.deadline import Deadline, TimeUp
 from provenet.formats.vnnlib.read import parse_vnnlib, read_vnnlib
+from provenet.graph.builder import graph_of
 from provenet.network import evaluate_exactly
 
 net = pn.Network.from_arrays
@@ -133,12 +133,12 @@ def greatest(network):
 @pytest.mark.parametrize(("inputs", "method"), [(3, "inputs"), (40, "neurons")])
 def test_branching_finds_the_maximum_of_a_mixed_integer_program(seed, inputs, method):
     network = random_network(seed, [inputs, 9, 9, 1])
-    top, stages = greatest(network), stages_of(network)
+    top, graph = greatest(network), graph_of(network)
 
     def question(level, seconds):
         clauses = parse_vnnlib(vnnlib(network, f"{cube(inputs)} (>= Y_0 {level:.9f})")).cases[0].clauses
         domain = boxes([-1] * inputs, [1] * inputs)
-        return Question(stages, domain, goal_of(clauses, inputs, 1), lambda x: None, Deadline(seconds))
+        return Question(graph, domain, goal_of(clauses, inputs, 1), lambda x: None, Deadline(seconds))
 
     with np.errstate(all="ignore"):
         above = question(top + 0.02, 300)

@@ -16,80 +16,83 @@ def loops_for(array: Array) -> ModuleType:
     return loops if isinstance(array, np.ndarray) else sys.modules[__name__]
 
 
-def kink_lines(lower: Array, upper: Array, leak: Array, gamma: float, lines: Array) -> None:
+def kink_lines(lower: Array, upper: Array, negative_slope: Array, gamma: float, lines: Array) -> None:
     xp = namespace(lower)
     reach = xp.maximum(abs(lower), abs(upper))
-    affine, slope = (lower >= 0) | (upper <= 0) | (leak == 1), xp.where(lower >= 0, 1.0, leak)
-    chord = xp.where(affine, slope, (upper - leak * lower) / (upper - lower))
-    left, right = leak * lower - chord * lower, upper - chord * upper
-    rise = xp.where(affine, 0.0, xp.where(leak < 1, xp.maximum(left, right), xp.minimum(left, right)))
-    pad = xp.where(affine, gamma * abs(chord), 4 * gamma * (1 + abs(leak))) * reach + loops.PAD
-    convex = leak <= 1
+    affine, slope = (lower >= 0) | (upper <= 0) | (negative_slope == 1), xp.where(lower >= 0, 1.0, negative_slope)
+    chord = xp.where(affine, slope, (upper - negative_slope * lower) / (upper - lower))
+    left, right = negative_slope * lower - chord * lower, upper - chord * upper
+    rise = xp.where(affine, 0.0, xp.where(negative_slope < 1, xp.maximum(left, right), xp.minimum(left, right)))
+    pad = xp.where(affine, gamma * abs(chord), 4 * gamma * (1 + abs(negative_slope))) * reach + loops.PAD
+    convex = negative_slope <= 1
     outward = xp.where(convex, pad, -pad)
-    arms = xp.stack([xp.where(affine, slope, arm) for arm in (leak, 1.0, xp.where(upper > -lower, 1.0, leak))], axis=1)
+    arms = xp.stack(
+        [xp.where(affine, slope, arm) for arm in (negative_slope, 1.0, xp.where(upper > -lower, 1.0, negative_slope))],
+        axis=1,
+    )
     for side, has_arms in enumerate((convex, ~convex)):
         lines[:, side, :, 0] = xp.where(has_arms, arms, chord[:, None])
         lines[:, side, :, 1] = xp.where(has_arms, -outward, rise + outward)[:, None]
 
 
-def substitute(rows: Array, owners: Array, lines: Array, bias: Array, slack: Array, total: Array) -> None:
+def substitute(rows: Array, domain_of: Array, lines: Array, bias: Array, slack: Array, total: Array) -> None:
     xp = namespace(rows)
-    usual = lines[:, :, -1][owners]
+    usual = lines[:, :, -1][domain_of]
     line = xp.where((rows >= 0)[:, None], usual[:, 0], usual[:, 1])
     gain = rows * line[:, 1]
     rows *= line[:, 0]
-    total += (gain - abs(rows) * slack[owners]).sum(axis=1) + rows @ bias
+    total += (gain - abs(rows) * slack[domain_of]).sum(axis=1) + rows @ bias
 
 
-def box_minimum(rows: Array, owners: Array, lower: Array, upper: Array, gamma: float, least: Array) -> None:
-    low, high = lower[owners], upper[owners]
+def box_minimum(rows: Array, domain_of: Array, lower: Array, upper: Array, gamma: float, least: Array) -> None:
+    low, high = lower[domain_of], upper[domain_of]
     value = (rows * namespace(rows).where(rows >= 0, low, high)).sum(axis=1)
     least[...] = value - gamma * (abs(rows) * (abs(low) + abs(high))).sum(axis=1)
 
 
 def substitute_chosen(
-    rows: Array, owners: Array, lines: Array, bias: Array, slack: Array, lower: Array, upper: Array,
-    knobs: Array, result: Array, total: Array,
+    rows: Array, domain_of: Array, lines: Array, bias: Array, slack: Array, lower: Array, upper: Array,
+    parameters: Array, result: Array, total: Array,
 ) -> None:  # fmt: skip
-    xp, beta, error = namespace(rows), knobs[:, 2], slack[owners]
-    share, (slope, intercept, next_slope, next_intercept) = _neighbours(rows, owners, lines, knobs)
+    xp, beta, error = namespace(rows), parameters[:, 2], slack[domain_of]
+    share, (slope, intercept, next_slope, next_intercept) = _neighbours(rows, domain_of, lines, parameters)
     rest = 1 - share
     result[...] = rows * (rest * slope + share * next_slope) - beta
-    wall = xp.where(beta != 0, beta * xp.where(beta > 0, lower[owners], upper[owners]) - abs(beta) * error, 0.0)
+    wall = xp.where(beta != 0, beta * xp.where(beta > 0, lower[domain_of], upper[domain_of]) - abs(beta) * error, 0.0)
     gain = rows * (rest * intercept + share * next_intercept) + wall - abs(result) * error
     total += gain.sum(axis=1) + result @ bias
 
 
 def ascend(
-    rows: Array, owners: Array, lines: Array, lower: Array, upper: Array, split: Array,
-    z: Array, knobs: Array, moments: Array, step: float, decay: float,
+    rows: Array, domain_of: Array, lines: Array, lower: Array, upper: Array, split: Array,
+    z: Array, parameters: Array, moments: Array, step: float, decay: float,
 ) -> None:  # fmt: skip
-    xp, beta, low = namespace(rows), knobs[:, 2], lower[owners]
-    share, (slope, intercept, next_slope, next_intercept) = _neighbours(rows, owners, lines, knobs)
+    xp, beta, low = namespace(rows), parameters[:, 2], lower[domain_of]
+    share, (slope, intercept, next_slope, next_intercept) = _neighbours(rows, domain_of, lines, parameters)
     value = slope * z + intercept
     change = next_slope * z + next_intercept - value
     rising = (beta > 0) | ((beta == 0) & (z < low))
-    on_place, on_beta = rows * change, xp.where(rising, low, upper[owners]) - z
+    on_place, on_beta = rows * change, xp.where(rising, low, upper[domain_of]) - z
     z[...] = value + share * change
 
     above, matters = rows < 0, change != 0
-    active = xp.stack([matters & ~above, matters & above, split[owners]], axis=1)
+    active = xp.stack([matters & ~above, matters & above, split[domain_of]], axis=1)
     gradient = xp.stack([on_place, on_place, on_beta], axis=1)
     mean = moments[:, 0] = xp.where(active, 0.7 * moments[:, 0] + 0.3 * gradient, moments[:, 0])
     square = moments[:, 1] = xp.where(active, decay * moments[:, 1] + (1 - decay) * gradient * gradient, moments[:, 1])
     move = step * mean / xp.sqrt(square + 1e-300)
     move[:, 2] *= 2 * xp.mean(abs(rows), axis=1, keepdims=True) + abs(beta) / 2
-    moved = knobs + xp.where(active & (abs(move) < 1e30), move, 0.0)
-    knobs[:, :2] = xp.clip(moved[:, :2], 0.0, 1.0)
-    knobs[:, 2] = xp.where(rising, xp.maximum(moved[:, 2], 0.0), xp.minimum(moved[:, 2], 0.0))
+    moved = parameters + xp.where(active & (abs(move) < 1e30), move, 0.0)
+    parameters[:, :2] = xp.clip(moved[:, :2], 0.0, 1.0)
+    parameters[:, 2] = xp.where(rising, xp.maximum(moved[:, 2], 0.0), xp.minimum(moved[:, 2], 0.0))
 
 
-def _neighbours(rows: Array, owners: Array, lines: Array, knobs: Array) -> tuple[Array, list[Array]]:
-    """For each entry, the share of the second of the two lines that its knob mixes, and the four numbers of both."""
+def _neighbours(rows: Array, domain_of: Array, lines: Array, parameters: Array) -> tuple[Array, list[Array]]:
+    """For each entry, the share of the second of the two lines that it mixes, and the four numbers of both."""
     xp, (choices, width) = namespace(rows), lines.shape[2::2]
     above = rows < 0
-    place = xp.where(above, knobs[:, 1], knobs[:, 0]) * (choices - 2)
+    place = xp.where(above, parameters[:, 1], parameters[:, 0]) * (choices - 2)
     k = xp.astype(place, int).clip(0, choices - 3)
-    first = ((2 * owners[:, None] + above) * choices + k) * (2 * width) + xp.arange(width)
+    first = ((2 * domain_of[:, None] + above) * choices + k) * (2 * width) + xp.arange(width)
     flat = lines.reshape(-1)
     return place - k, [flat[number * width :][first] for number in range(4)]

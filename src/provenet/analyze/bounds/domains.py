@@ -33,19 +33,21 @@ class Domains(Movable):
             return Domains(self.lower[chosen], self.upper[chosen])
         return Domains(self.lower[chosen], self.upper[chosen], self.centre[chosen], self.radius[chosen], self.norm)
 
-    def minimum(self, rows: Floats, owners: NDArray[Any], gamma: float) -> Floats:
-        """A lower bound on rows . x over the domain that owns each row."""
-        least = self._on_box(rows, owners, gamma)
-        return least if self.centre is None else namespace(rows).maximum(least, self._on_ball(rows, owners, gamma))
+    def minimum(self, rows: Floats, domain_of: NDArray[Any], gamma: float) -> Floats:
+        """A lower bound on rows . x over each row's domain."""
+        least = self._on_box(rows, domain_of, gamma)
+        return least if self.centre is None else namespace(rows).maximum(least, self._on_ball(rows, domain_of, gamma))
 
-    def minimiser(self, rows: Floats, owners: NDArray[Any]) -> Floats:
+    def minimiser(self, rows: Floats, domain_of: NDArray[Any]) -> Floats:
         """The point at which that bound is attained: in the box or in the ball, but perhaps not in both."""
         xp = namespace(rows)
-        corner = xp.where(rows >= 0, self.lower[owners], self.upper[owners])
+        corner = xp.where(rows >= 0, self.lower[domain_of], self.upper[domain_of])
         if self.centre is None or self.radius is None:
             return corner
-        point = self.centre[owners] - self.radius[owners, None] * steepest_direction(rows, self.norm)
-        return xp.where((self._on_ball(rows, owners, 0.0) > self._on_box(rows, owners, 0.0))[:, None], point, corner)
+        point = self.centre[domain_of] - self.radius[domain_of, None] * steepest_direction(rows, self.norm)
+        return xp.where(
+            (self._on_ball(rows, domain_of, 0.0) > self._on_box(rows, domain_of, 0.0))[:, None], point, corner
+        )
 
     def project(self, points: Floats) -> Floats:
         """A nearby point of the domain for each point, up to rounding. There is one domain, or one for each."""
@@ -62,16 +64,16 @@ class Domains(Movable):
         offset = np.clip(self.centre, self.lower, self.upper) - self.centre
         return np.linalg.norm(offset, self.norm, axis=1) * (1 - gamma) - loops.PAD > self.radius
 
-    def _on_box(self, rows: Floats, owners: NDArray[Any], gamma: float) -> Floats:
+    def _on_box(self, rows: Floats, domain_of: NDArray[Any], gamma: float) -> Floats:
         least = namespace(rows).empty(len(rows))
-        loops_for(rows).box_minimum(rows, owners, self.lower, self.upper, gamma, least)
+        loops_for(rows).box_minimum(rows, domain_of, self.lower, self.upper, gamma, least)
         return least
 
-    def _on_ball(self, rows: Floats, owners: NDArray[Any], gamma: float) -> Floats:
+    def _on_ball(self, rows: Floats, domain_of: NDArray[Any], gamma: float) -> Floats:
         assert self.centre is not None and self.radius is not None
-        terms = rows * self.centre[owners]
+        terms = rows * self.centre[domain_of]
         # The pad stands for squares that underflow.
-        reach = self.radius[owners] * (_lengths(rows, DUAL_NORM[self.norm]) + loops.PAD)
+        reach = self.radius[domain_of] * (_lengths(rows, DUAL_NORM[self.norm]) + loops.PAD)
         return terms.sum(axis=1) - reach - gamma * (abs(terms).sum(axis=1) + reach)
 
 

@@ -21,11 +21,11 @@ _reordered = cached(error_model="numpy", fastmath={"reassoc", "contract"})
 
 
 @_in_order
-def kink_lines(lower: Floats, upper: Floats, leak: Floats, gamma: float, lines: Floats) -> None:
-    """The lines around z -> max(z, 0) + leak min(z, 0): its two arms on one side, and its chord on the other."""
+def kink_lines(lower: Floats, upper: Floats, negative_slope: Floats, gamma: float, lines: Floats) -> None:
+    """The lines around a kink at zero: its two arms on one side, and its chord on the other."""
     for b in range(lower.shape[0]):
         for i in range(lower.shape[1]):
-            low, high, a = lower[b, i], upper[b, i], leak[i]
+            low, high, a = lower[b, i], upper[b, i], negative_slope[i]
             reach = max(abs(low), abs(high))
             if low >= 0 or high <= 0 or a == 1:
                 first = second = usual = chord = 1.0 if low >= 0 else a
@@ -45,11 +45,11 @@ def kink_lines(lower: Floats, upper: Floats, leak: Floats, gamma: float, lines: 
 
 
 @_reordered
-def substitute(rows: Floats, owners: Any, lines: Floats, bias: Floats, slack: Floats, total: Floats) -> None:
+def substitute(rows: Floats, domain_of: Any, lines: Floats, bias: Floats, slack: Floats, total: Floats) -> None:
     """Turn weights on a layer's values into weights on its sums, in place, by the usual lines."""
     usual = lines.shape[2] - 1
     for r in range(rows.shape[0]):
-        b, row = owners[r], rows[r]
+        b, row = domain_of[r], rows[r]
         below, under = lines[b, 0, usual, 0], lines[b, 0, usual, 1]
         above, over, error = lines[b, 1, usual, 0], lines[b, 1, usual, 1], slack[b]
         gain = 0.0
@@ -62,9 +62,9 @@ def substitute(rows: Floats, owners: Any, lines: Floats, bias: Floats, slack: Fl
 
 
 @_reordered
-def box_minimum(rows: Floats, owners: Any, lower: Floats, upper: Floats, gamma: float, least: Floats) -> None:
+def box_minimum(rows: Floats, domain_of: Any, lower: Floats, upper: Floats, gamma: float, least: Floats) -> None:
     for r in range(rows.shape[0]):
-        row, low, high = rows[r], lower[owners[r]], upper[owners[r]]
+        row, low, high = rows[r], lower[domain_of[r]], upper[domain_of[r]]
         value = size = 0.0
         for i in range(len(row)):
             a, x0, x1 = row[i], low[i], high[i]
@@ -75,22 +75,22 @@ def box_minimum(rows: Floats, owners: Any, lower: Floats, upper: Floats, gamma: 
 
 @_in_order
 def substitute_chosen(
-    rows: Floats, owners: Any, lines: Floats, bias: Floats, slack: Floats, lower: Floats, upper: Floats,
-    knobs: Any, result: Floats, total: Floats,
+    rows: Floats, domain_of: Any, lines: Floats, bias: Floats, slack: Floats, lower: Floats, upper: Floats,
+    parameters: Any, result: Floats, total: Floats,
 ) -> None:  # fmt: skip
-    """As `substitute`, with each row's own choice of lines and multipliers; `tuning` describes the knobs."""
+    """As `substitute`, with each row's own choice of lines and multipliers; `tuning` describes the parameters."""
     last = lines.shape[2] - 2
     for r in range(rows.shape[0]):
-        b, gain = owners[r], 0.0
+        b, gain = domain_of[r], 0.0
         for i in range(rows.shape[1]):
             a = rows[r, i]
             side = int(a < 0)
-            place = np.float64(knobs[r, side, i]) * last
+            place = np.float64(parameters[r, side, i]) * last
             k = max(0, min(int(place), last - 1))
             share = place - k
             weight = a * ((1 - share) * lines[b, side, k, 0, i] + share * lines[b, side, k + 1, 0, i])
             gain += a * ((1 - share) * lines[b, side, k, 1, i] + share * lines[b, side, k + 1, 1, i])
-            beta = np.float64(knobs[r, 2, i])
+            beta = np.float64(parameters[r, 2, i])
             if beta != 0:
                 # The bound lies within the layer's magnitude, so the slack also covers this product.
                 weight -= beta
@@ -102,37 +102,37 @@ def substitute_chosen(
 
 @_in_order
 def ascend(
-    rows: Floats, owners: Any, lines: Floats, lower: Floats, upper: Floats, split: Any,
-    z: Floats, knobs: Any, moments: Any, step: float, decay: float,
+    rows: Floats, domain_of: Any, lines: Floats, lower: Floats, upper: Floats, split: Any,
+    z: Floats, parameters: Any, moments: Any, step: float, decay: float,
 ) -> None:  # fmt: skip
-    """Take the sums z through the chosen lines, in place, and move each knob a step of Adam up the bound."""
+    """Take the sums z through the chosen lines, in place, and move each parameter a step of Adam up the bound."""
     last = lines.shape[2] - 2
     for r in range(rows.shape[0]):
-        b, typical = owners[r], 0.0
+        b, typical = domain_of[r], 0.0
         for i in range(rows.shape[1]):
             typical += abs(rows[r, i]) / rows.shape[1]
         for i in range(rows.shape[1]):
             a, x = rows[r, i], z[r, i]
             side = int(a < 0)
-            place = knobs[r, side, i] * last
+            place = parameters[r, side, i] * last
             k = max(0, min(int(place), last - 1))
             value = lines[b, side, k, 0, i] * x + lines[b, side, k, 1, i]
             change = lines[b, side, k + 1, 0, i] * x + lines[b, side, k + 1, 1, i] - value
             z[r, i] = value + (place - k) * change
-            for knob in (side, 2):
-                if knob < 2:
+            for parameter in (side, 2):
+                if parameter < 2:
                     if change == 0:
                         continue
                     slope, unit, least, most = a * change, 1.0, 0.0, 1.0
                 elif split[b, i]:
-                    beta = knobs[r, 2, i]
+                    beta = parameters[r, 2, i]
                     rising = beta > 0 or (beta == 0 and x < lower[b, i])
                     slope, unit = (lower[b, i] if rising else upper[b, i]) - x, 2 * typical + abs(beta) / 2
                     least, most = (0.0, math.inf) if rising else (-math.inf, 0.0)
                 else:
                     continue
-                mean = moments[r, 0, knob, i] = 0.7 * moments[r, 0, knob, i] + 0.3 * slope
-                square = moments[r, 1, knob, i] = decay * moments[r, 1, knob, i] + (1 - decay) * slope * slope
+                mean = moments[r, 0, parameter, i] = 0.7 * moments[r, 0, parameter, i] + 0.3 * slope
+                square = moments[r, 1, parameter, i] = decay * moments[r, 1, parameter, i] + (1 - decay) * slope * slope
                 move = step * unit * mean / math.sqrt(square + 1e-300)
                 if abs(move) < 1e30:
-                    knobs[r, knob, i] = min(max(knobs[r, knob, i] + move, least), most)
+                    parameters[r, parameter, i] = min(max(parameters[r, parameter, i] + move, least), most)

@@ -1,6 +1,7 @@
-"""Bounds on every neuron, layer by layer: by intervals (Algorithm 2), and then by lines where that can help."""
+"""Bounds on every neuron, node by node: by intervals (Algorithm 2), and then by lines where that can help."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -8,16 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from provenet.analyze.bounds import loops
+from provenet.analyze.bounds.backward import back_substitute, conclude
 from provenet.analyze.bounds.domains import Domains
 from provenet.analyze.bounds.receptive import sees_patches, tighten_on_patches
-from provenet.analyze.bounds.relaxation import Relaxation, back_substitute, conclude, relax
-from provenet.analyze.bounds.stages import Stage, Stages
+from provenet.analyze.bounds.relaxation import Range, Relaxation, SummedKinks, relax
 from provenet.analyze.bounds.tuning import Objective, tune
 from provenet.core.deadline import NEVER, Deadline
+from provenet.graph.graph import INPUT, Graph, side_by_side
+from provenet.graph.node import Node
+from provenet.graph.operations import PiecewiseLinearOperation
 from provenet.numerics.array_types import Floats
 from provenet.numerics.devices.device import device_of, namespace
-
-Known = Sequence[tuple[Floats, Floats]]
 
 METHOD_STEPS = {"intervals": None, "crown": 0, "optimised": 25}
 
@@ -29,118 +31,145 @@ _ACCELERATOR_NUMBERS = 2**25
 
 
 def propagate(
-    stages: Stages,
+    graph: Graph,
     domains: Domains,
     *,
     steps: int | None = 0,
-    known: Known | None = None,
+    known: Sequence[Range] | None = None,
     deadline: Deadline = NEVER,
 ) -> list[Relaxation]:
-    """Relax all layers. Unstable neurons get intervals if `steps` is None, else lines that are tuned so many steps.
+    """Relax all nodes. Unstable neurons get intervals if `steps` is None, else lines that are tuned so many steps.
 
-    `known` bounds on each layer's sums, such as those of a larger domain, are kept where they are tighter. The
+    `known` bounds on each node's sums, such as those of a larger domain, are kept where they are tighter. The
     outputs get intervals only; `bound_rows` does better.
     """
+    return _propagate(graph, domains, steps, known, deadline)[0]
+
+
+def _propagate(
+    graph: Graph,
+    domains: Domains,
+    steps: int | None,
+    known: Sequence[Range] | None,
+    deadline: Deadline,
+    own_ranges: bool = True,
+) -> tuple[list[Relaxation], Domains]:
+    """With the relaxations come domains that hold what the last node reads.
+
+    Without `own_ranges`, a piecewise-linear operator counts as no more than the sum of its terms.
+    """
     layers: list[Relaxation] = []
-    xp, least, most = namespace(domains.lower), domains.lower, domains.upper
-    for index, stage in enumerate(stages.beside(least)):
+    xp, nodes, last_read = namespace(domains.lower), graph.beside(domains.lower), domains
+
+    def through(index: int, read: Range) -> Range:
+        nonlocal last_read
         deadline.check()
-        lower, upper, slack = _intervals(stage, least, most, stages.gamma)
+        node, first = nodes[index], graph.sources[index] == (INPUT,)
+        lower, upper, slack = _intervals(node, *read, graph.gamma)
         if known is not None:
             lower, upper = xp.maximum(lower, known[index][0]), xp.minimum(upper, known[index][1])
-        # On a box, intervals are exact for the first layer.
-        if (index > 0 and steps is not None) or (index == 0 and domains.centre is not None):
-            wanted = stage.unstable(lower, upper) if index else xp.ones(lower.shape, bool)
-            _tighten(stages, layers, domains, wanted, lower, upper, slack, 0, deadline)
-            if steps and index:
-                _tighten(stages, layers, domains, stage.unstable(lower, upper), lower, upper, slack, steps, deadline)
-        layers.append(relax(stage, lower, upper, slack, stages.gamma))
-        least, most = stage.value_range(lower, upper)
-    return layers
+        # On a box, intervals are exact for a node that reads the inputs alone.
+        if first and domains.centre is not None:
+            _tighten(graph, layers, domains, xp.ones(lower.shape, bool), lower, upper, slack, 0, deadline)
+        for effort in () if first or steps is None else sorted({0, steps}):
+            _tighten(graph, layers, domains, node.unstable(lower, upper), lower, upper, slack, effort, deadline)
+        layers.append(relax(node, lower, upper, slack, graph.gamma))
+        last_read = domains if first else Domains(*map(xp.ascontiguousarray, read))
+        layer = layers[-1]
+        return (
+            layer.range_of_terms(read) if isinstance(layer, SummedKinks) and not own_ranges else layer.value_range(read)
+        )
+
+    graph.forward(
+        (domains.lower, domains.upper), through, lambda each: tuple(map(side_by_side, zip(*each, strict=True)))
+    )
+    return layers, last_read
 
 
 def bound_rows(
-    stages: Stages,
+    graph: Graph,
     layers: Sequence[Relaxation],
     domains: Domains,
     rows: Floats,
-    owners: NDArray[Any],
+    domain_of: NDArray[Any],
     total: Floats,
     steps: int = 0,
     deadline: Deadline = NEVER,
 ) -> tuple[Floats, Floats]:
-    """Lower bounds on `rows . values + total` for the last of `layers`, and the weights on the inputs that gave them.
+    """Lower bounds on `rows . outputs + total`, and the weights on the inputs that gave them.
 
     A total that is not zero must allow for the rounding of the sums that it enters: gamma times its size.
     """
     xp = namespace(rows)
     bounds, slopes = xp.empty(len(rows)), xp.empty((len(rows), domains.lower.shape[1]))
-    for part in _chunks(rows, stages):
+    for part in _chunks(rows, graph):
         deadline.check()
         if steps:
             objective = Objective(rows[part, None], total[part, None])
-            tuned = tune(layers, domains, objective, owners[part], stages.gamma, steps=steps, deadline=deadline)
+            tuned = tune(graph, layers, domains, objective, domain_of[part], steps=steps, deadline=deadline)
             bounds[part], slopes[part] = tuned.bound, tuned.rows
         else:
             gained = xp.copy(total[part])
-            slopes[part] = back_substitute(layers, xp.copy(rows[part]), owners[part], gained)
-            bounds[part] = conclude(domains, slopes[part], owners[part], gained, stages.gamma)
+            slopes[part] = back_substitute(graph, layers, xp.copy(rows[part]), domain_of[part], gained)
+            bounds[part] = conclude(domains, slopes[part], domain_of[part], gained, graph.gamma)
     return bounds, slopes
 
 
 def bound_outputs(
-    stages: Stages,
+    graph: Graph,
     domains: Domains,
     rows: Floats,
-    owners: NDArray[Any],
+    domain_of: NDArray[Any],
     total: Floats,
     *,
     steps: int | None,
     deadline: Deadline = NEVER,
 ) -> Floats:
     """Lower bounds on `rows . outputs + total`, by the method of `METHOD_STEPS` and all cheaper ones."""
-    layers = propagate(stages, domains, steps=None, deadline=deadline)
-    bounds = _from_last_ranges(stages, layers, domains, rows, owners, total)
-    for effort in [] if steps is None else sorted({0, steps}):
+    xp, known = namespace(rows), None
+    last_alone = replace(graph, inputs=graph.nodes[-1].inputs, nodes=graph.nodes[-1:], sources=((INPUT,),), sinks=(0,))
+    operations = any(isinstance(node, PiecewiseLinearOperation) for node in graph.nodes)
+
+    def candidates(effort: int | None, layers: list[Relaxation], last_read: Domains) -> Iterator[Floats]:
+        yield bound_rows(last_alone, layers[-1:], last_read, rows, domain_of, total)[0]
+        if effort is not None:
+            yield bound_rows(graph, layers, domains, rows, domain_of, total, 4 * effort, deadline)[0]
+
+    bounds = xp.full(len(rows), -np.inf)
+    for effort in [None] if steps is None else [None, *sorted({0, steps})]:
+        # A tighter range can make a later neuron choose a worse line. The operators' own ranges therefore come in a
+        # second, cheap pass, and the result is never looser than for the same function spelled in ReLUs.
+        layers, last_read = _propagate(graph, domains, effort, known, deadline, own_ranges=steps is None)
         known = [(layer.lower, layer.upper) for layer in layers]
-        layers = propagate(stages, domains, steps=effort, known=known, deadline=deadline)
-        by_lines, _ = bound_rows(stages, layers, domains, rows, owners, total, 4 * effort, deadline)
-        by_ranges = _from_last_ranges(stages, layers, domains, rows, owners, total)
-        bounds = reduce(namespace(rows).maximum, [bounds, by_lines, by_ranges])
+        bounds = reduce(xp.maximum, candidates(effort, layers, last_read), bounds)
+        if operations and effort is not None:
+            bounds = reduce(xp.maximum, candidates(effort, *_propagate(graph, domains, None, known, deadline)), bounds)
     return bounds
 
 
-def enclose_at(stages: Stages, domains: Domains) -> tuple[Floats, Floats]:
+def enclose_at(graph: Graph, domains: Domains) -> tuple[Floats, Floats]:
     """The outputs on boxes so small that intervals leave next to no neuron unstable."""
-    *before, last = propagate(stages, domains, steps=None)
+    *before, last = propagate(graph, domains, steps=None)
     xp = namespace(last.lower)
     lower, upper = xp.copy(last.lower), xp.copy(last.upper)
-    _tighten(stages, before, domains, xp.ones(lower.shape, bool), lower, upper, last.slack, 0, NEVER)
+    _tighten(graph, before, domains, xp.ones(lower.shape, bool), lower, upper, last.slack, 0, NEVER)
     return lower, upper
 
 
-def _from_last_ranges(
-    stages: Stages, layers: Sequence[Relaxation], domains: Domains, rows: Floats, owners: NDArray[Any], total: Floats
-) -> Floats:
-    if len(layers) > 1:
-        domains = Domains(*layers[-2].stage.value_range(layers[-2].lower, layers[-2].upper))
-    return bound_rows(stages, layers[-1:], domains, rows, owners, total)[0]
-
-
-def _chunks(rows: Floats, stages: Stages) -> list[slice]:
-    step = max(_FEWEST_ROWS, _NUMBERS_AT_ONCE // stages.widest)
+def _chunks(rows: Floats, graph: Graph) -> list[slice]:
+    step = max(_FEWEST_ROWS, _NUMBERS_AT_ONCE // graph.widest)
     if device_of(rows).accelerated:
-        step = max(2, _ACCELERATOR_NUMBERS // (stages.network.inputs + stages.neurons))
+        step = max(2, _ACCELERATOR_NUMBERS // (graph.inputs + graph.neurons))
     return [slice(start, start + step) for start in range(0, len(rows), step)]
 
 
-def _intervals(stage: Stage, least: Floats, most: Floats, gamma: float) -> tuple[Floats, Floats, Floats]:
+def _intervals(node: Node, least: Floats, most: Floats, gamma: float) -> tuple[Floats, Floats, Floats]:
     xp = namespace(least)
     magnitude = xp.maximum(xp.abs(least), xp.abs(most))
-    centre, reach = stage.sums(least / 2 + most / 2), stage.magnitudes.apply(most / 2 - least / 2)
-    scale = stage.magnitudes.apply(magnitude) + xp.abs(stage.bias)
+    centre, reach = node.sums(least / 2 + most / 2), node.magnitudes.apply(most / 2 - least / 2)
+    scale = node.magnitudes.apply(magnitude) + xp.abs(node.bias)
     # Halving a subnormal number may lose its last bit, which a large weight would magnify.
-    slack = xp.ascontiguousarray(gamma * scale + (loops.PAD + stage.underflow))
+    slack = xp.ascontiguousarray(gamma * scale + (loops.PAD + node.underflow))
     lower, upper = xp.ascontiguousarray(centre - (reach + slack)), xp.ascontiguousarray(centre + (reach + slack))
     if not xp.maximum(magnitude.max(), scale.max()) <= loops.HUGE:
         lost = ~((xp.max(magnitude, axis=1) <= loops.HUGE) & (xp.max(scale, axis=1) <= loops.HUGE))
@@ -149,7 +178,7 @@ def _intervals(stage: Stage, least: Floats, most: Floats, gamma: float) -> tuple
 
 
 def _tighten(
-    stages: Stages,
+    graph: Graph,
     before: Sequence[Relaxation],
     domains: Domains,
     wanted: NDArray[np.bool_],
@@ -159,17 +188,17 @@ def _tighten(
     steps: int,
     deadline: Deadline,
 ) -> None:
-    if not steps and isinstance(lower, np.ndarray) and sees_patches(stages, len(before)):
-        tighten_on_patches(stages, before, domains, wanted, lower, upper, slack, deadline)
+    if not steps and isinstance(lower, np.ndarray) and sees_patches(graph, len(before)):
+        tighten_on_patches(graph, before, domains, wanted, lower, upper, slack, deadline)
         return
-    xp, stage = namespace(lower), stages.layers[len(before)].on(device_of(lower))
-    all_owners, all_neurons = xp.nonzero(wanted)
-    for part in _chunks(all_owners, stages):
-        owners, neurons = all_owners[part], all_neurons[part]
-        rows, bias, error = stage.rows(neurons), stage.bias[neurons], slack[owners, neurons]
+    xp, node = namespace(lower), graph.nodes[len(before)].on(device_of(lower))
+    head, (all_domains, all_neurons) = graph.before(len(before)), xp.nonzero(wanted)
+    for part in _chunks(all_domains, graph):
+        domain_of, neurons = all_domains[part], all_neurons[part]
+        rows, bias, error = node.rows(neurons), node.bias[neurons], slack[domain_of, neurons]
         # Both signs of a neuron stand side by side, so that they find their lines in the cache.
         signed = xp.stack([rows, -rows], axis=1).reshape(2 * len(rows), -1)
         total = xp.stack([bias - error, -bias - error], axis=1).ravel()
-        bounds, _ = bound_rows(stages, before, domains, signed, xp.repeat(owners, 2), total, steps, deadline)
-        lower[owners, neurons] = xp.maximum(lower[owners, neurons], bounds[::2])
-        upper[owners, neurons] = xp.minimum(upper[owners, neurons], -bounds[1::2])
+        bounds, _ = bound_rows(head, before, domains, signed, xp.repeat(domain_of, 2), total, steps, deadline)
+        lower[domain_of, neurons] = xp.maximum(lower[domain_of, neurons], bounds[::2])
+        upper[domain_of, neurons] = xp.minimum(upper[domain_of, neurons], -bounds[1::2])

@@ -1,10 +1,12 @@
 """The backward pass for the neurons of convolutions and their pooling, kept to what they can see.
 
 Such a neuron depends on a small patch of each earlier layer, so nearly all of its weights there are exactly zero.
-Leaving those out changes neither the claim of `relaxation` nor its allowances for rounding.
+Leaving those out changes neither the claim of `backward` nor its allowances for rounding.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -13,10 +15,12 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from provenet.analyze.bounds import loops
+from provenet.analyze.bounds.backward import conclude
 from provenet.analyze.bounds.domains import Domains
-from provenet.analyze.bounds.relaxation import Relaxation, conclude
-from provenet.analyze.bounds.stages import Stage, Stages
+from provenet.analyze.bounds.relaxation import Relaxation
 from provenet.core.deadline import Deadline
+from provenet.graph.graph import INPUT, Graph
+from provenet.graph.node import Node
 from provenet.network import Conv, Dense
 from provenet.numerics.array_types import Floats
 
@@ -28,25 +32,44 @@ _ENTRIES_PER_WEIGHT = 16
 
 
 class _Wiring(NamedTuple):
-    """A layer's weights, and for each neuron the first input of the network that it sees."""
+    """A node's weights, and for each neuron the first input of the network that it sees."""
 
     matrix: sparse.csr_array
     corner: NDArray[Any]
 
 
-_WIRINGS: WeakKeyDictionary[Stage, _Wiring] = WeakKeyDictionary()
+_WIRINGS: WeakKeyDictionary[Node, _Wiring] = WeakKeyDictionary()
 
 
-def sees_patches(stages: Stages, index: int) -> bool:
-    """Whether layer `index` follows nothing but wide convolutions and sparse layers."""
-    weights = [stage.weight for stage in stages.layers[: index + 1]]
+@dataclass(frozen=True)
+class _Patch:
+    """Rows that are zero but in these columns."""
+
+    rows: Floats
+    columns: NDArray[Any]
+
+    def __getitem__(self, key: tuple[slice, slice]) -> "_Patch":
+        inside = (key[1].start <= self.columns) & (self.columns < key[1].stop)
+        return _Patch(self.rows[:, inside], self.columns[inside] - key[1].start)
+
+    def __add__(self, other: "_Patch") -> "_Patch":
+        columns = np.union1d(self.columns, other.columns)
+        rows = np.zeros((len(self.rows), len(columns)))
+        for each in (self, other):
+            rows[:, np.searchsorted(columns, each.columns)] += each.rows
+        return _Patch(rows, columns)
+
+
+def sees_patches(graph: Graph, index: int) -> bool:
+    """Whether node `index` follows nothing but wide convolutions and sparse layers."""
+    weights = [node.weight for node in graph.nodes[: index + 1]]
     entries = sum(each.kernel[0].size * each.shape[0] for each in weights if isinstance(each, Conv))
-    narrow = stages.widest < _LEAST_WIDTH
+    narrow = graph.widest < _LEAST_WIDTH
     return 0 < entries <= _MOST_ENTRIES and not narrow and not any(isinstance(each, Dense) for each in weights)
 
 
 def tighten_on_patches(
-    stages: Stages,
+    graph: Graph,
     before: Sequence[Relaxation],
     domains: Domains,
     wanted: NDArray[np.bool_],
@@ -55,29 +78,32 @@ def tighten_on_patches(
     slack: Floats,
     deadline: Deadline,
 ) -> None:
-    """Narrow `lower` and `upper` for the `wanted` neurons of the layer after `before`, by the usual lines."""
-    *earlier, own = _wirings(stages.layers[: len(before) + 1])
-    biases = stages.layers[len(before)].bias
-    for owner, chosen in enumerate(map(np.flatnonzero, wanted)):
+    """Narrow `lower` and `upper` for the `wanted` neurons of the node after `before`, by the usual lines."""
+    head, wirings = graph.before(len(before)), _wirings(graph, len(before) + 1)
+    own, biases = wirings[-1], graph.nodes[len(before)].bias
+
+    def through(domain: int, total: Floats, index: int, patch: _Patch) -> _Patch:
+        layer, rows = before[index], before[index].node.spread(patch.rows)
+        neurons = np.add.outer(np.arange(0, layer.node.width, layer.node.outputs), patch.columns).ravel()
+        lines, errors = (each[domain : domain + 1].take(neurons, axis=-1) for each in (layer.lines, layer.slack))
+        loops.substitute(rows, np.zeros(len(rows), np.intp), lines, layer.node.bias[neurons], errors, total)
+        return _Patch(*_pull_back(rows, neurons, wirings[index].matrix))
+
+    for domain, chosen in enumerate(map(np.flatnonzero, wanted)):
         # Neighbours in this order see much the same patch.
         chosen = chosen[np.argsort(own.corner[chosen], kind="stable")]
         for start in range(0, len(chosen), _NEURONS_AT_ONCE):
             deadline.check()
             neurons = chosen[start : start + _NEURONS_AT_ONCE]
-            bias, error = biases[neurons], slack[owner, neurons]
-            part, patch = _rows_of(own.matrix, neurons)
-            rows = part.toarray()
-            rows, total = np.vstack([rows, -rows]), np.concatenate([bias - error, -bias - error])
-            zeros = np.zeros(len(rows), np.intp)
-            for layer, wiring in zip(before[::-1], earlier[::-1], strict=True):
-                lines, errors = (each[owner : owner + 1].take(patch, axis=-1) for each in (layer.lines, layer.slack))
-                loops.substitute(rows, zeros, lines, layer.stage.bias[patch], errors, total)
-                rows, patch = _pull_back(rows, patch, wiring.matrix)
-            slopes = np.zeros((len(rows), domains.lower.shape[1]))
-            slopes[:, patch] = rows
-            least, negated = np.split(conclude(domains, slopes, zeros + owner, total, stages.gamma), 2)
-            lower[owner, neurons] = np.maximum(lower[owner, neurons], least)
-            upper[owner, neurons] = np.minimum(upper[owner, neurons], -negated)
+            bias, error = biases[neurons], slack[domain, neurons]
+            part, columns = _rows_of(own.matrix, neurons)
+            rows, total = part.toarray(), np.concatenate([bias - error, -bias - error])
+            patch = head.backward(_Patch(np.vstack([rows, -rows]), columns), partial(through, domain, total))
+            slopes = np.zeros((len(total), graph.inputs))
+            slopes[:, patch.columns] = patch.rows
+            least, negated = np.split(conclude(domains, slopes, np.full(len(total), domain), total, graph.gamma), 2)
+            lower[domain, neurons] = np.maximum(lower[domain, neurons], least)
+            upper[domain, neurons] = np.minimum(upper[domain, neurons], -negated)
 
 
 def _pull_back(rows: Floats, patch: NDArray[Any], matrix: sparse.csr_array) -> tuple[Floats, NDArray[Any]]:
@@ -98,14 +124,15 @@ def _rows_of(matrix: sparse.csr_array, neurons: NDArray[Any]) -> tuple[sparse.cs
     return sparse.csr_array((part.data, places[part.indices], part.indptr), shape=(len(neurons), len(inputs))), inputs
 
 
-def _wirings(layers: Sequence[Stage]) -> list[_Wiring]:
-    corner = np.arange(layers[0].layer.inputs)
-    for stage in layers:
-        if stage not in _WIRINGS:
-            matrix = stage.weight.to_csr()
+def _wirings(graph: Graph, count: int) -> list[_Wiring]:
+    """Those of the first nodes."""
+    corners = {INPUT: np.arange(graph.inputs)}
+    for index, node in enumerate(graph.nodes[:count]):
+        if node not in _WIRINGS:
+            matrix, corner = node.weight.to_csr(), np.concatenate([corners[each] for each in graph.sources[index]])
             filled = np.flatnonzero(np.diff(matrix.indptr))
-            least = np.zeros(stage.width, np.intp)
+            least = np.zeros(node.width, np.intp)
             least[filled] = np.minimum.reduceat(corner[matrix.indices], matrix.indptr[filled])
-            _WIRINGS[stage] = _Wiring(matrix, least)
-        corner = _WIRINGS[stage].corner
-    return [_WIRINGS[stage] for stage in layers]
+            _WIRINGS[node] = _Wiring(matrix, least)
+        corners[index] = _WIRINGS[node].corner[: node.outputs]
+    return [_WIRINGS[node] for node in graph.nodes[:count]]

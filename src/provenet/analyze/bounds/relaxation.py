@@ -1,10 +1,5 @@
-"""A layer between two lines for each neuron, and the backward pass through such layers (CROWN; Zhang et al. 2018).
+"""The rule of each kind of node: its ranges, its slopes, and two lines around each of its terms."""
 
-The pass keeps one claim true in exact arithmetic: on the whole domain, the objective is at least
-`rows . values + total`, for the floats that it holds. Each step lowers `total` by more than its own rounding.
-"""
-
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,15 +8,19 @@ from numpy.typing import NDArray
 
 from provenet.analyze.bounds import curves, loops
 from provenet.analyze.bounds.array_loops import loops_for
-from provenet.analyze.bounds.domains import Domains
-from provenet.analyze.bounds.stages import Stage
+from provenet.graph.graph import Graph
+from provenet.graph.node import Node
+from provenet.graph.operations import PiecewiseLinearOperation, SmoothOperation
 from provenet.numerics.array_types import Floats
 from provenet.numerics.devices.device import Movable, namespace
+from provenet.numerics.spans import ALLOWANCE
+
+Range = tuple[Floats, Floats]
 
 
 @dataclass(frozen=True)
 class Relaxation(Movable):
-    """One layer on a batch of domains.
+    """One node on a batch of domains. `domain_of` says to which of them each row of weights belongs.
 
     `lower` and `upper` bound the sums z. `slack` is gamma (|W| |x| + |b|): for a weight a on z, |a| slack covers
     the rounding of a W and a b. `lines` has the shape (domains, 2, choices + 1, 2, neurons): below or above, which
@@ -29,49 +28,169 @@ class Relaxation(Movable):
     says where among the choices it lies, from 0 to 1; it is None for kinks.
     """
 
-    stage: Stage
+    node: Node
     lower: Floats
     upper: Floats
     slack: Floats
     lines: Floats
     places: Floats | None
 
-    def noise(self, weights: Floats, owners: NDArray[Any]) -> Floats:
-        """About how much of each row's bound is this layer's allowance for rounding."""
-        allowance = 0 if self.places is None else 2 * curves.ALLOWANCE
-        return (abs(weights) * (self.slack[owners] + allowance)).sum(axis=1)
+    @staticmethod
+    def enclose(node: Any, lower: Floats, upper: Floats, gamma: float) -> tuple[Floats, Floats | None]:
+        """The lines and their usual places."""
+        raise NotImplementedError
 
-    def usual_places(self, owners: NDArray[Any]) -> NDArray[Any]:
+    def value_range(self, read: Range) -> Range:
+        """Bounds on the node's values, given those on what it reads."""
+        raise NotImplementedError
+
+    def slope_range(self, domain_of: Any) -> Range:
+        """The range of each term's difference quotients."""
+        raise NotImplementedError
+
+    @property
+    def unstable(self) -> NDArray[np.bool_]:
+        return self.node.unstable(self.lower, self.upper)
+
+    def substitute(self, rows: Floats, domain_of: NDArray[Any], total: Floats, parameters: Any = None) -> Floats:
+        """Weights on the terms as weights on the sums; `total` takes the rest. The usual lines overwrite `rows`."""
+        common = rows, domain_of, self.lines, self.node.bias, self.slack
+        if parameters is None:
+            loops_for(rows).substitute(*common, total)
+            return rows
+        on_sums = namespace(rows).empty(rows.shape)
+        loops_for(rows).substitute_chosen(*common, self.lower, self.upper, parameters, on_sums, total)
+        return on_sums
+
+    def ascend(self, rows: Floats, domain_of: NDArray[Any], split: Any, z: Floats, parameters: Any, *adam: Any) -> None:
+        """Take the sums z through the chosen lines, and move the parameters up the bound, both in place."""
+        loops_for(rows).ascend(rows, domain_of, self.lines, self.lower, self.upper, split, z, parameters, *adam)
+
+    def noise(self, weights: Floats, domain_of: NDArray[Any]) -> Floats:
+        """About how much of each row's bound is this node's allowance for rounding."""
+        allowance = 0 if self.places is None else 2 * ALLOWANCE
+        return (abs(weights) * (self.slack[domain_of] + allowance)).sum(axis=1)
+
+    def usual_places(self, domain_of: NDArray[Any]) -> NDArray[Any]:
         """Shape (rows, 2, neurons), or one that broadcasts to it."""
         if self.places is not None:
-            return self.places[owners]
-        return (self.upper > -self.lower)[owners, None]
+            return self.places[domain_of]
+        return (self.upper > -self.lower)[domain_of, None]
 
 
-def relax(stage: Stage, lower: Floats, upper: Floats, slack: Floats, gamma: float) -> Relaxation:
-    xp, (count, width) = namespace(lower), lower.shape
-    if stage.leak is not None:
-        lines = xp.empty((count, 2, 3, 2, width))
-        loops_for(lower).kink_lines(lower, upper, stage.leak, gamma, lines)
-        return Relaxation(stage, lower, upper, slack, lines, None)
-    flat, places = curves.curve_lines(stage.layer.activation, lower.ravel(), upper.ravel(), gamma)
-    lines = xp.ascontiguousarray(xp.moveaxis(flat.reshape(*flat.shape[:3], count, width), 3, 0))
-    if stage.layer.identity.any():
-        lines = xp.where(stage.bends, lines, xp.asarray([[1.0], [0.0]]))
-    return Relaxation(stage, lower, upper, slack, lines, xp.moveaxis(places.reshape(2, count, width), 1, 0))
+class Kinks(Relaxation):
+    @staticmethod
+    def enclose(node: Node, lower: Floats, upper: Floats, gamma: float) -> tuple[Floats, None]:
+        lines = namespace(lower).empty((len(lower), 2, 3, 2, node.width))
+        loops_for(lower).kink_lines(lower, upper, node.negative_slope, gamma, lines)
+        return lines, None
+
+    def value_range(self, read: Range) -> Range:
+        xp, layer, lower, upper = namespace(self.lower), self.node.layer, self.lower, self.upper
+        if not layer.activation.parameter:
+            floor = xp.where(self.node.bends, 0, -np.inf)
+            return xp.maximum(lower, floor), xp.maximum(upper, floor)
+        values = layer.activate(xp.stack([lower, upper, xp.clip(0, lower, upper)]))
+        return xp.nextafter(xp.min(values, axis=0), -np.inf), xp.nextafter(xp.max(values, axis=0), np.inf)
+
+    def slope_range(self, domain_of: Any) -> Range:
+        xp, slope = namespace(self.lower), self.node.negative_slope
+        left, right = xp.where(self.lower[domain_of] >= 0, 1.0, slope), xp.where(self.upper[domain_of] <= 0, slope, 1.0)
+        return xp.minimum(left, right), xp.maximum(left, right)
 
 
-def back_substitute(layers: Sequence[Relaxation], rows: Floats, owners: NDArray[Any], total: Floats) -> Floats:
-    """Turn weights on the last layer's values into weights on the inputs. It overwrites `rows` and adds to `total`."""
-    for layer in reversed(layers):
-        loops_for(rows).substitute(rows, owners, layer.lines, layer.stage.bias, layer.slack, total)
-        rows = layer.stage.pull_back(rows)
-    return rows
+class Curves(Relaxation):
+    @staticmethod
+    def enclose(node: Node, lower: Floats, upper: Floats, gamma: float) -> Range:
+        xp = namespace(lower)
+        flat, places = curves.curve_lines(node.layer.activation, lower.ravel(), upper.ravel(), gamma)
+        lines = xp.ascontiguousarray(xp.moveaxis(flat.reshape(*flat.shape[:3], *lower.shape), 3, 0))
+        if node.layer.identity.any():
+            lines = xp.where(node.bends, lines, xp.asarray([[1.0], [0.0]]))
+        return lines, xp.moveaxis(places.reshape(2, *lower.shape), 1, 0)
+
+    def value_range(self, read: Range) -> Range:
+        xp, bends = namespace(self.lower), self.node.bends
+        least, most = self.node.layer.activation.operator.value_range(self.lower, self.upper)
+        return xp.where(bends, least, self.lower), xp.where(bends, most, self.upper)
+
+    def slope_range(self, domain_of: Any) -> Range:
+        xp, bends = namespace(self.lower), self.node.bends
+        least, most = curves.slope_range(self.node.layer.activation, self.lower[domain_of], self.upper[domain_of])
+        return xp.where(bends, least, 1.0), xp.where(bends, most, 1.0)
 
 
-def conclude(domains: Domains, rows: Floats, owners: NDArray[Any], total: Floats, gamma: float) -> Floats:
-    """A lower bound on `rows . x + total`, or minus infinity after an overflow."""
-    xp = namespace(rows)
-    least = domains.minimum(rows, owners if len(domains) > 1 else xp.zeros_like(owners), gamma)
-    bound = xp.nextafter(total + least - loops.PAD, -np.inf)
-    return xp.where(xp.isfinite(total + least), bound, -np.inf)
+class SummedKinks(Kinks):
+    node: PiecewiseLinearOperation
+
+    def range_of_terms(self, read: Range) -> Range:
+        xp, node = namespace(self.lower), self.node
+        least, most = xp.zeros((2, len(self.lower), node.outputs))
+        for sign, low, high in zip(node.signs, *map(node.blocks, super().value_range(read)), strict=True):
+            low, high = (low, high) if sign > 0 else (-high, -low)
+            least, most = xp.nextafter(least + low, -np.inf), xp.nextafter(most + high, np.inf)
+        return least, most
+
+    def value_range(self, read: Range) -> Range:
+        """What the operator's own rule and the ranges of its terms have in common."""
+        xp, node, (least, most) = namespace(self.lower), self.node, self.range_of_terms(read)
+        low, high = node.operator.range(*(node.blocks(node.operands.apply(end)) for end in read))
+        return xp.where(least > low, least, low), xp.where(most < high, most, high)
+
+
+class Planes(Relaxation):
+    """A plane is a line for each operand. Only together are they valid, so all take the place of the first."""
+
+    node: SmoothOperation
+
+    @staticmethod
+    def enclose(node: SmoothOperation, lower: Floats, upper: Floats, gamma: float) -> Range:
+        xp, arity = namespace(lower), node.operator.arity
+        lines, reach = xp.empty((len(lower), 2, 3, 2, node.width)), xp.maximum(abs(lower), abs(upper))
+        for side, planes in enumerate(node.operator.planes(node.blocks(lower), node.blocks(upper))):
+            size = sum(node.gather(abs(xp.hstack(slopes)) * reach) + abs(intercept) for slopes, intercept in planes)
+            outward = (4 * gamma * size + loops.PAD) * (1 if side else -1)
+            for choice, (slopes, intercept) in enumerate(planes):
+                lines[:, side, choice, 0] = xp.hstack(slopes)
+                lines[:, side, choice, 1] = node.spread(intercept * (1 / arity) + outward)
+        lines[:, :, 2] = lines[:, :, 0] / 2 + lines[:, :, 1] / 2
+        return lines, xp.full((len(lower), 2, node.width), 0.5)
+
+    def value_range(self, read: Range) -> Range:
+        return self.node.operator.range(self.node.blocks(self.lower), self.node.blocks(self.upper))
+
+    def slope_range(self, domain_of: Any) -> Range:
+        xp, blocks = namespace(self.lower), self.node.blocks
+        least, most = self.node.operator.slope_range(blocks(self.lower[domain_of]), blocks(self.upper[domain_of]))
+        return xp.hstack(least), xp.hstack(most)
+
+    def substitute(self, rows: Floats, domain_of: NDArray[Any], total: Floats, parameters: Any = None) -> Floats:
+        if parameters is not None:
+            first, *others = self.node.blocks(parameters[:, :2])
+            for places in others:
+                places[...] = first
+        return super().substitute(rows, domain_of, total, parameters)
+
+    def ascend(self, rows: Floats, domain_of: NDArray[Any], split: Any, z: Floats, parameters: Any, *adam: Any) -> None:
+        xp, (_, step, _), outputs = namespace(z), adam, self.node.outputs
+        change = self.lines[domain_of, :, 1] - self.lines[domain_of, :, 0]
+        gain = xp.nan_to_num(rows[:, None, :outputs] * self.node.gather(change[:, :, 0] * z[:, None] + change[:, :, 1]))
+        used = xp.stack([rows[:, :outputs] >= 0, rows[:, :outputs] < 0], axis=1)
+        places = xp.clip(parameters[:, :2, :outputs] + xp.where(used, step * xp.sign(gain), 0.0), 0.0, 1.0)
+        super().ascend(rows, domain_of, split, z, parameters, *adam)
+        parameters[:, :2, :outputs] = places
+
+
+_OPERATIONS: dict[type[Node], type[Relaxation]] = {PiecewiseLinearOperation: SummedKinks, SmoothOperation: Planes}
+
+
+def relax(node: Node, lower: Floats, upper: Floats, slack: Floats, gamma: float) -> Relaxation:
+    rule = _OPERATIONS.get(type(node), Kinks if node.kinked else Curves)
+    return rule(node, lower, upper, slack, *rule.enclose(node, lower, upper, gamma))
+
+
+def assumptions_of(graph: Graph) -> tuple[str, ...]:
+    """What a bound on this graph rests on."""
+    curved = {node.layer.activation for node in graph.nodes if not node.jumps}
+    trusted = sorted({sigma.name for sigma in curved if sigma.negative_slope is None})
+    return (*graph.caveats, *([curves.allowance_caveat(trusted, graph.device)] if trusted else []))

@@ -1,32 +1,34 @@
 """Lower bounds with optimised lines (Xu et al. 2021) and multipliers for split neurons (Wang et al. 2021).
 
-Each row has three knobs for each neuron: its places among the lines below and above, and a multiplier on the
+Each row has three parameters for each neuron: its places among the lines below and above, and a multiplier on the
 neuron's lower bound (if positive) or upper bound (if negative). Every setting gives a proved bound, so the gradient
 steps only propose. The gradient is read off the relaxed network at the input that attains the bound.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from provenet.analyze.bounds.array_loops import loops_for
+from provenet.analyze.bounds.backward import back_substitute, conclude
 from provenet.analyze.bounds.domains import Domains
-from provenet.analyze.bounds.relaxation import Relaxation, conclude
+from provenet.analyze.bounds.relaxation import Relaxation
 from provenet.core.deadline import NEVER, Deadline
+from provenet.graph.graph import Graph
 from provenet.numerics.array_types import Floats
 from provenet.numerics.devices.device import Movable, namespace
 
 # NumPy keeps them in float32, which halves the memory of a search.
-Knobs = list[NDArray[Any]]
+Parameters = list[NDArray[Any]]
 _DECAY = 0.9
 
 
 @dataclass(frozen=True)
 class Objective(Movable):
-    """For each row, the largest of k affine functions of the last layer's values and of the inputs.
+    """For each row, the largest of k affine functions of the outputs and of the inputs.
 
     The shapes are (rows, k, neurons), (rows, k) and (rows, k, inputs).
     """
@@ -49,90 +51,82 @@ class Objective(Movable):
 
 @dataclass
 class Tuned(Movable):
-    """The best bound of each row, with the weights on the inputs that gave it, and the last setting of the knobs.
+    """The best bound of each row, with the weights on the inputs that gave it, and the last setting of the parameters.
 
-    `weights` holds each layer's weights on its values, and `mixture` those on the k functions.
+    `weights` holds each node's weights on its terms, and `mixture` those on the k functions.
     """
 
     bound: Floats
     rows: Floats
     weights: list[Floats]
-    knobs: Knobs
+    parameters: Parameters
     mixture: Floats
 
 
-def usual_knobs(layers: Sequence[Relaxation], owners: NDArray[Any]) -> Knobs:
-    xp = namespace(owners)
-    knobs = [xp.zeros((len(owners), 3, layer.stage.width), np.float32 if xp is np else float) for layer in layers]
-    for setting, layer in zip(knobs, layers, strict=True):
-        setting[:, :2] = layer.usual_places(owners)
-    return knobs
+def usual_parameters(layers: Sequence[Relaxation], domain_of: NDArray[Any]) -> Parameters:
+    xp = namespace(domain_of)
+    parameters = [
+        xp.zeros((len(domain_of), 3, layer.node.width), np.float32 if xp is np else float) for layer in layers
+    ]
+    for setting, layer in zip(parameters, layers, strict=True):
+        setting[:, :2] = layer.usual_places(domain_of)
+    return parameters
 
 
 def tune(
+    graph: Graph,
     layers: Sequence[Relaxation],
     domains: Domains,
     objective: Objective,
-    owners: NDArray[Any],
-    gamma: float,
+    domain_of: NDArray[Any],
     *,
     steps: int,
     rates: tuple[float, float] = (0.5, 0.05),
-    knobs: Knobs | None = None,
+    parameters: Parameters | None = None,
     mixture: Floats | None = None,
     splits: Sequence[NDArray[np.bool_]] | None = None,
     own_domains: bool = False,
     deadline: Deadline = NEVER,
 ) -> Tuned:
-    """Take `steps` steps, at a rate that falls from the first of `rates` to the second. `knobs` is overwritten.
+    """Take `steps` steps, at a rate that falls from the first of `rates` to the second.
 
-    With `own_domains`, each row has its own domain, within that of its owner. The constants must allow for their
-    rounding, and with k > 1 for that of the mixture; the bound is then one on a positive multiple of the objective.
+    `parameters` is overwritten. With `own_domains`, each row has its own domain, within that of `domain_of`.
+    The constants must allow for their rounding, and with k > 1 for that of the mixture; the bound is then one on a
+    positive multiple of the objective.
     """
-    xp, (count, k) = namespace(owners), objective.constants.shape
-    knobs = usual_knobs(layers, owners) if knobs is None else knobs
+    xp, (count, k) = namespace(domain_of), objective.constants.shape
+    parameters = usual_parameters(layers, domain_of) if parameters is None else parameters
     mixture = xp.full((count, k), 1 / k) if mixture is None else mixture
     splits = splits or [xp.zeros(layer.lower.shape, bool) for layer in layers]
-    moments = [xp.zeros((count, 2, 3, layer.stage.width)) for layer in layers] if steps else []
-    domain_of = xp.arange(count) if own_domains else owners if len(domains) > 1 else xp.zeros_like(owners)
+    moments = [xp.zeros((count, 2, 3, layer.node.width)) for layer in layers] if steps else []
+    input_domain_of = xp.arange(count) if own_domains else domain_of if len(domains) > 1 else xp.zeros_like(domain_of)
     best, best_rows = xp.full(count, -np.inf), xp.zeros((count, domains.lower.shape[1]))
+    # They stay zero at a node that leads to no output.
+    weights = [xp.zeros((count, layer.node.width)) for layer in layers]
+
+    def relaxed(rate: float, index: int, read: Floats) -> Floats:
+        layer, z = layers[index], layers[index].node.sums(read)
+        layer.ascend(weights[index], domain_of, splits[index], z, parameters[index], moments[index], rate, _DECAY)
+        return layer.node.gather(z)
+
     for step in range(steps + 1):
         deadline.check()
-        weights, rows, total = _backward(layers, objective, owners, knobs, mixture)
-        bound = conclude(domains, rows, domain_of, total, gamma)
+        rows, total = xp.einsum("rk,rkn->rn", mixture, objective.values), (mixture * objective.constants).sum(axis=1)
+        rows = back_substitute(graph, layers, rows, domain_of, total, parameters, weights)
+        if objective.inputs is not None:
+            rows = rows + xp.einsum("rk,rkn->rn", mixture, objective.inputs)
+        bound = conclude(domains, rows, input_domain_of, total, graph.gamma)
         better = bound > best
         best, best_rows = xp.where(better, bound, best), xp.where(better[:, None], rows, best_rows)
         if step == steps:
             break
         rate = rates[0] * (rates[1] / rates[0]) ** (step / max(1, steps - 1))
         unbiased = rate * (1 - _DECAY ** (step + 1)) ** 0.5 / (1 - 0.7 ** (step + 1))
-        x = values = domains.minimiser(rows, domain_of)
-        for layer, weight, split, setting, moment in zip(layers, weights, splits, knobs, moments, strict=True):
-            values = layer.stage.sums(values)
-            loops_for(rows).ascend(
-                weight, owners, layer.lines, layer.lower, layer.upper, split, values, setting, moment, unbiased, _DECAY
-            )
+        x = domains.minimiser(rows, input_domain_of)
+        values = graph.forward(x, partial(relaxed, unbiased))
         if k > 1:
             mixture = _remixed(mixture, objective.at(x, values), rate)
-    return Tuned(best, best_rows, weights, knobs, mixture)
-
-
-def _backward(
-    layers: Sequence[Relaxation], objective: Objective, owners: NDArray[Any], knobs: Knobs, mixture: Floats
-) -> tuple[list[Floats], Floats, Floats]:
-    xp = namespace(owners)
-    rows, total = xp.einsum("rk,rkn->rn", mixture, objective.values), (mixture * objective.constants).sum(axis=1)
-    weights = []
-    for layer, setting in zip(layers[::-1], knobs[::-1], strict=True):
-        weights.append(rows)
-        on_sums, stage = xp.empty(rows.shape), layer.stage
-        loops_for(rows).substitute_chosen(
-            rows, owners, layer.lines, stage.bias, layer.slack, layer.lower, layer.upper, setting, on_sums, total
-        )
-        rows = stage.pull_back(on_sums)
-    if objective.inputs is not None:
-        rows = rows + xp.einsum("rk,rkn->rn", mixture, objective.inputs)
-    return weights[::-1], rows, total
+    return Tuned(best, best_rows, weights, parameters, mixture)
 
 
 def _remixed(mixture: Floats, values: Floats, rate: float) -> Floats:

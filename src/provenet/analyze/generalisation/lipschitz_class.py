@@ -10,7 +10,7 @@ from flint import arb
 
 from provenet.analyze.bounds.domains import boxes
 from provenet.analyze.bounds.propagation import propagate
-from provenet.analyze.bounds.stages import stages_of
+from provenet.analyze.bounds.relaxation import assumptions_of
 from provenet.analyze.generalisation.architecture import EXACT, INSIDE
 from provenet.analyze.generalisation.arguments import checked_box, checked_network
 from provenet.analyze.generalisation.bound import GeneralisationBound, covers, next_power_of_two
@@ -23,6 +23,7 @@ from provenet.core.certificate import Certificate
 from provenet.core.deadline import Deadline, TimeUp
 from provenet.core.errors import LimitError, ProvenetError
 from provenet.core.printing import format_down, format_up
+from provenet.graph.builder import graph_of
 from provenet.network.network import Network
 from provenet.numerics.environment import proof_arithmetic
 
@@ -54,7 +55,7 @@ def lipschitz_class_bound(
     box = checked_box(on, checked_network(network).inputs)
     lipschitz_loss(task, label_range, network.outputs)
     own = _confirmed(network, box, _proved_constant(lipschitz, box))
-    assumptions = tuple(dict.fromkeys([*lipschitz.assumptions, *stages_of(network).assumptions]))
+    assumptions = tuple(dict.fromkeys([*lipschitz.assumptions, *assumptions_of(graph_of(network))]))
     confirmed = replace(lipschitz, upper=own, assumptions=assumptions)
     return steepness_bound(network, confirmed, box, task, label_range)
 
@@ -83,29 +84,29 @@ def steepness_bound(
 def _confirmed(network: Network, box: Box, stated: float) -> float:
     """A constant of this network. Only its power of two enters the bound, so none lower is sought than `stated`'s."""
     enough, deadline = float(next_power_of_two(max(stated, 2.0**-64))[0]), Deadline(_CONFIRMING_SECONDS)
-    stages, domain = stages_of(network), boxes(box.lower, box.upper)
-    steepest = slopes.Steepest(stages, domain, math.inf)
+    graph, domain = graph_of(network), boxes(box.lower, box.upper)
+    steepest = slopes.Steepest(graph, domain, math.inf)
     steepest.search(deadline.within(_CONFIRMING_SECONDS / 10))
     if (reached := steepest.prove()[0]) > stated:
         raise ProvenetError(
             f"the Lipschitz constant is not this network's: it is at most {format_up(stated)}, but the network has a "
             f'slope of {format_down(reached)} in the box; take pn.lipschitz(network, on=..., norm="inf")'
         )
-    layers = propagate(stages, domain, steps=None)
+    layers = propagate(graph, domain, steps=None)
     with suppress(TimeUp):
-        layers = propagate(stages, domain, deadline=deadline)
-    own = slopes.product_up(slopes.layer_norms(stages, math.inf, (domain, layers), deadline))
-    if own <= enough or network.outputs * stages.widest > _MOST_JACOBIAN_ENTRIES:
+        layers = propagate(graph, domain, deadline=deadline)
+    own = slopes.by_norms(graph, math.inf, (domain, layers), deadline)
+    if own <= enough or network.outputs * graph.widest > _MOST_JACOBIAN_ENTRIES:
         return max(own, stated)
-    own = min(own, float(slopes.by_jacobians(stages, layers, domain, math.inf)[0][0]))
+    own = min(own, float(slopes.by_jacobians(graph, layers, domain, math.inf)[0][0]))
     varying = int(np.less(box.lower, box.upper).sum())
-    if own > enough and stages.piecewise_linear and 0 < varying <= _MOST_LISTING_INPUTS:
+    if own > enough and graph.piecewise_linear and 0 < varying <= _MOST_LISTING_INPUTS:
         with suppress(LimitError, TimeUp):
             regions = Regions(network, box_domain(box), _MOST_REGIONS, lambda _: deadline.check())
             return max(regions.lipschitz("inf").upper, stated)
     if own > enough and 0 < varying <= _MOST_BRANCHING_INPUTS:
         gap = max(enough / steepest.estimate / 1.01 - 1, 1e-3) if steepest.estimate > 0 else 1e-3
-        own = min(own, slopes.by_branching(stages, domain, math.inf, steepest, gap, deadline, 1))
+        own = min(own, slopes.by_branching(graph, domain, math.inf, steepest, gap, deadline, 1))
     return max(own, stated)
 
 

@@ -12,50 +12,63 @@ from provenet.analyze.bounds.domains import DUAL_NORM, Domains, steepest_directi
 from provenet.analyze.bounds.jacobian import enclose_gradients
 from provenet.analyze.bounds.propagation import propagate
 from provenet.analyze.bounds.relaxation import Relaxation
-from provenet.analyze.bounds.stages import Stages
-from provenet.analyze.lipschitz.operator_norms import layer_norm, matrix_norms
-from provenet.analyze.search.frontier import Frontier, Parts, batch_size, select, work_off
-from provenet.analyze.search.halving import divisible, halve, pack_sums, unpack_sums
+from provenet.analyze.lipschitz.operator_norms import matrix_norms, node_norm
+from provenet.analyze.search.packed_sums import pack_sums, unpack_sums, whole_box
 from provenet.analyze.search.witness import enclose_outputs
 from provenet.core.deadline import NEVER, Deadline, TimeUp
+from provenet.graph.graph import Graph
+from provenet.graph.operations import SmoothOperation
+from provenet.network import Network
+from provenet.network.calculus.lowering import without_pooling
 from provenet.numerics.array_types import Floats
+from provenet.numerics.branch_and_bound import (
+    BranchAndBound,
+    Parts,
+    batch_size,
+    divisible,
+    halve,
+)
 from provenet.numerics.rounding import down, up
 
 
-def by_weight_bound(stages: Stages, norm: float) -> float:
+def by_weight_bound(network: Network, norm: float) -> float:
     """C^L (B d_max)^(L + 1) in the max norm (Lemma 13.2), where d_max counts inputs and outputs too."""
-    largest = max(np.abs(stage.weight.to_csr().data).max(initial=0) for stage in stages.layers)
-    slopes = [max(s.layer.activation.lipschitz, float(s.layer.identity.any())) for s in stages.layers[:-1]]
-    bound = arb(max(slopes, default=1)) ** len(slopes) * (arb(largest) * stages.widest) ** len(stages.layers)
-    return up(bound * arb(stages.network.outputs) ** arb(1 / norm))
+    layers = without_pooling(network).layers
+    largest = max(np.abs(layer.weight.to_csr().data).max(initial=0) for layer in layers)
+    widest = max(network.inputs, *(layer.outputs for layer in layers))
+    slopes = [max(layer.activation.lipschitz, float(layer.identity.any())) for layer in layers[:-1]]
+    bound = arb(max(slopes, default=1)) ** len(slopes) * (arb(largest) * widest) ** len(layers)
+    return up(bound * arb(network.outputs) ** arb(1 / norm))
 
 
-def layer_norms(
-    stages: Stages, norm: float, on: tuple[Domains, Sequence[Relaxation]] | None = None, deadline: Deadline = NEVER
-) -> list[float]:
-    """A bound for each layer. On a box, a neuron counts with its steepest slope there, and a fixed input not at all."""
-    moving = np.ones(stages.network.inputs) if on is None else 1.0 * (on[0].lower[0] < on[0].upper[0])
-    norms = []
-    for index, stage in enumerate(stages.layers):
+def by_norms(
+    graph: Graph, norm: float, on: tuple[Domains, Sequence[Relaxation]] | None = None, deadline: Deadline = NEVER
+) -> float:
+    """The product of the nodes' norms. On a box, only the slopes there count, and fixed inputs not at all."""
+
+    def through(index: int, read: tuple[arb, Floats]) -> tuple[arb, Floats]:
+        node, (constant, moving) = graph.nodes[index], read
         if on is None:
-            steepest = np.where(stage.bends, stage.layer.activation.lipschitz, 1.0)
+            own = math.inf if isinstance(node, SmoothOperation) else node.layer.activation.lipschitz
+            steepest = np.where(node.bends, own, 1.0)
         else:
-            steepest = np.abs(stage.slope_range(on[1][index].lower[0], on[1][index].upper[0])).max(axis=0)
-        norms.append(layer_norm(stage, steepest, moving, norm, deadline.remaining))
-        moving = 1.0 * (steepest != 0)
-    return norms
+            steepest = np.abs(on[1][index].slope_range(0)).max(axis=0)
+        still_moving = 1.0 * (steepest != 0).reshape(-1, node.outputs).any(axis=0)
+        return constant * node_norm(node, steepest, moving, norm, deadline.remaining), still_moving
+
+    def join(each: list[tuple[arb, Floats]]) -> tuple[arb, Floats]:
+        return _norm([arb(up(constant)) for constant, _ in each], norm), np.concatenate([moving for _, moving in each])
+
+    moving = np.ones(graph.inputs) if on is None else 1.0 * (on[0].lower[0] < on[0].upper[0])
+    return up(graph.forward((arb(1), moving), through, join)[0])
 
 
-def product_up(factors: Sequence[float]) -> float:
-    return up(math.prod(map(arb, factors), start=arb(1)))
-
-
-def by_jacobians(stages: Stages, layers: Sequence[Relaxation], domains: Domains, norm: float) -> tuple[Floats, Floats]:
-    """A bound for each box from its interval Jacobian, and how much each input adds to the doubt."""
-    count, outputs = len(domains), stages.network.outputs
-    rows, owners = np.tile(np.eye(outputs), (count, 1)), np.arange(count).repeat(outputs)
+def by_jacobians(graph: Graph, layers: Sequence[Relaxation], domains: Domains, norm: float) -> tuple[Floats, Floats]:
+    """A bound for each box from its interval Jacobian, and how much each input adds to it."""
+    count, outputs = len(domains), graph.outputs
+    rows, domain_of = np.tile(np.eye(outputs), (count, 1)), np.arange(count).repeat(outputs)
     moving = (domains.lower < domains.upper)[:, None]
-    enclosure = enclose_gradients(layers, rows, owners, stages.gamma)
+    enclosure = enclose_gradients(graph, layers, rows, domain_of)
     centre, radius = (np.where(moving, each.reshape(count, outputs, -1), 0) for each in enclosure)
     largest = np.abs(centre) + radius
     bounds = matrix_norms(largest, norm)
@@ -67,8 +80,8 @@ def by_jacobians(stages: Stages, layers: Sequence[Relaxation], domains: Domains,
 class Steepest:
     """The search from below. `lower` is a difference quotient that is proved at `witness` and a point near it."""
 
-    def __init__(self, stages: Stages, box: Domains, norm: float) -> None:
-        self._stages, self._box, self._norm = stages, box, norm
+    def __init__(self, graph: Graph, box: Domains, norm: float) -> None:
+        self._graph, self._box, self._norm = graph, box, norm
         self._moving = np.nextafter(box.lower, np.inf) < box.upper
         self._best: tuple[float, Floats, Floats] = (-1.0, box.lower[0], box.lower[0])
 
@@ -84,7 +97,7 @@ class Steepest:
 
     def _wander(self, rng: np.random.Generator, deadline: Deadline) -> None:
         box = self._box
-        count = int(np.clip(2e7 / (self._stages.network.size + 30 * self._stages.widest), 8, 512))
+        count = int(np.clip(2e7 / (self._graph.size + 30 * self._graph.widest), 8, 512))
         shares = rng.uniform(-0.1, 1.1, (4 * count, box.lower.shape[1]))
         # Among many inputs, uniform points are all alike, so half get a level and a spread of their own.
         shares[::2] = rng.uniform(-0.5, 1.5, (2 * count, 1)) + 2 * rng.random((2 * count, 1)) * (shares[::2] - 0.5)
@@ -99,8 +112,8 @@ class Steepest:
             moved = points[rng.integers(len(points), size=count)]
             steps = rng.normal(size=moved.shape)
             # Half follow a gradient, which leads to where the outputs change.
-            weights = rng.normal(size=(len(moved[::2]), self._stages.network.outputs))
-            steps[::2] = np.sign(self._stages.gradient(self._stages.forward(moved[::2]), weights)) * np.abs(
+            weights = rng.normal(size=(len(moved[::2]), self._graph.outputs))
+            steps[::2] = np.sign(self._graph.gradient(self._graph.evaluate(moved[::2])[1], weights)) * np.abs(
                 steps[::2, :1]
             )
             moved = box.project(moved + reach * (box.upper - box.lower) * np.nan_to_num(steps))
@@ -108,16 +121,15 @@ class Steepest:
 
     def offer(self, points: Floats) -> Floats:
         """Estimate the Jacobian's norm at each point, by the power method (Boyd 1974) from a few starts."""
-        stages, norm, outputs = self._stages, self._norm, self._stages.network.outputs
-        sums = stages.forward(points)
-        slopes = [stage.slope(z) for stage, z in zip(stages.layers, sums, strict=True)]
+        graph, norm, outputs = self._graph, self._norm, self._graph.outputs
+        _, sums = graph.evaluate(points)
+        slopes = [node.slope(z) for node, z in zip(graph.nodes, sums, strict=True)]
         best, directions = np.zeros(len(points)), np.zeros_like(points)
         for start in np.linspace(0, outputs - 1, min(outputs, 10 if norm != 2 else 2)).astype(int):
             covector = np.tile(np.arange(outputs) == start, (len(points), 1)) * 1.0
             for _ in range(1 if outputs == 1 else 6 if norm == 2 else 2):
-                change = direction = steepest_direction(stages.gradient(sums, covector) * self._moving, norm)
-                for stage, slope in zip(stages.layers, slopes, strict=True):
-                    change = stage.weight.apply(change) * slope
+                direction = steepest_direction(graph.gradient(sums, covector) * self._moving, norm)
+                change = graph.derivative(slopes, direction)
                 covector = steepest_direction(change, DUAL_NORM[norm])
             gain = np.nan_to_num(np.linalg.norm(change, norm, axis=1), posinf=0)
             directions[gain > best], best = direction[gain > best], np.maximum(best, gain)
@@ -141,7 +153,7 @@ class Steepest:
         return lower, witness
 
     def _quotient(self, start: Floats, end: Floats) -> float:
-        (low0, high0), (low1, high1) = (enclose_outputs(self._stages, x, x) for x in (start, end))
+        (low0, high0), (low1, high1) = (enclose_outputs(self._graph, x, x) for x in (start, end))
         rise = np.nextafter(np.fmax(np.fmax(low1 - high0, low0 - high1), 0), 0)
         run = [abs(Fraction(a) - Fraction(b)) for a, b in zip(start.tolist(), end.tolist(), strict=True)]
         if not any(run):
@@ -160,29 +172,26 @@ def _norm(magnitudes: list[arb], norm: float) -> arb:
 
 
 def by_branching(
-    stages: Stages, box: Domains, norm: float, steepest: Steepest, gap: float, deadline: Deadline, threads: int
+    graph: Graph, box: Domains, norm: float, steepest: Steepest, gap: float, deadline: Deadline, threads: int
 ) -> float:
     """The largest bound of `by_jacobians` over ever smaller boxes. A constant on each of them is one on their union."""
-    neurons = sum(stage.width for stage in stages.layers)
-    unknown = np.tile([[[-np.inf], [np.inf]]], neurons)
-    whole = {"lower": box.lower, "upper": box.upper, "sums": unknown}
-    frontier = Frontier(whole | {"priority": np.full(1, -np.inf), "depth": np.zeros(1, int)})
-    closed_bounds = [0.0]
+    search = BranchAndBound(whole_box(graph, box))
 
     def step(parts: Parts) -> Parts:
         domains = Domains(parts["lower"], parts["upper"])
-        layers = propagate(stages, domains, known=unpack_sums(stages, parts["sums"]), deadline=deadline)
-        bounds, weights = by_jacobians(stages, layers, domains, norm)
+        layers = propagate(graph, domains, known=unpack_sums(graph, parts["sums"]), deadline=deadline)
+        bounds, weights = by_jacobians(graph, layers, domains, norm)
         bounds = np.minimum(bounds, -parts["priority"])
         steepest.offer(domains.lower / 2 + domains.upper / 2)
         # Around a point where kinks meet, no box is small enough, so a bound that was reached once is not chased again.
-        enough = max((1 + gap) * steepest.estimate, *closed_bounds[-1:])
+        enough = max((1 + gap) * steepest.estimate, -search.closed_bound)
         closed = (bounds <= enough) | (parts["depth"] > 24 * box.lower.shape[1]) | ~divisible(parts).any(axis=1)
-        closed_bounds.append(max(closed_bounds[-1], bounds[closed].max(initial=0)))
         deadline.progress(f"The Lipschitz constant lies between {steepest.estimate:.4g} and about {bounds.max():.4g}")
-        parts = select(parts | {"sums": pack_sums(layers), "priority": -bounds, "depth": parts["depth"] + 1}, ~closed)
+        parts = search.close(
+            parts | {"sums": pack_sums(layers), "priority": -bounds, "depth": parts["depth"] + 1}, closed
+        )
         return halve(parts, np.minimum(weights[~closed], 1e200) * (parts["upper"] - parts["lower"]))
 
     with suppress(TimeUp):
-        work_off(frontier, step, batch_size(neurons * stages.network.outputs), threads, deadline)
-    return float(max(*closed_bounds, -frontier.column("priority").min(initial=0)))
+        search.run(step, batch=batch_size(graph.neurons * graph.outputs), threads=threads, deadline=deadline)
+    return max(0.0, -search.bound)

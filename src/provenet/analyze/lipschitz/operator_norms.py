@@ -3,11 +3,13 @@
 import math
 
 import numpy as np
+from flint import arb
 
 from provenet.analyze.bounds.loops import PAD
-from provenet.analyze.bounds.stages import Stage
+from provenet.graph.node import Node
+from provenet.graph.operations import PiecewiseLinearOperation
 from provenet.numerics.array_types import Floats
-from provenet.numerics.rounding import gamma
+from provenet.numerics.rounding import gamma, up
 
 # Past this, a singular value decomposition takes more than a few seconds.
 _MOST_ENTRIES = 2_500_000
@@ -43,12 +45,24 @@ def _spectral(matrices: Floats, error: float) -> Floats:
     return (product + residual) * (1 + 4 * k * error)
 
 
-def layer_norm(stage: Stage, after: Floats, before: Floats, norm: float, seconds: float = math.inf) -> float:
+def node_norm(node: Node, steepest: Floats, moving: Floats, norm: float, seconds: float = math.inf) -> float:
+    """A Lipschitz constant of a node, given a bound on each term's slope, and a 1 for each input that moves."""
+    if isinstance(node, PiecewiseLinearOperation):
+        # A value moves no further than its operands together, so only an input that is read twice can gain.
+        picks = node.operands.to_csr()
+        reads = sum(picks[start : start + node.outputs] for start in range(0, picks.shape[0], node.outputs)) > 0
+        most = int((reads.sum(axis=0) * moving).max())
+        return up(arb(most) ** arb(1 / norm)) if most else 0.0
+    own = _scaled_norm(node, steepest, moving, norm, seconds)
+    return own if node.width == node.outputs else up(own * arb(node.width // node.outputs) ** arb(1 - 1 / norm))
+
+
+def _scaled_norm(node: Node, after: Floats, before: Floats, norm: float, seconds: float) -> float:
     """A bound for diag(after) W diag(before), where both scalings are at least zero."""
-    entries = stage.width * stage.layer.inputs
-    if entries <= _MOST_ENTRIES and entries * min(stage.weight.shape) <= max(_LITTLE_WORK, seconds * _WORK_PER_SECOND):
-        return float(matrix_norms(after[:, None] * stage.weight.to_dense() * before, norm))
-    rows = (after * stage.magnitudes.apply(before[None])).max() + PAD
-    columns = (before * stage.pull_back_magnitudes(after[None])).max() + PAD
+    entries = node.width * node.inputs
+    if entries <= _MOST_ENTRIES and entries * min(node.weight.shape) <= max(_LITTLE_WORK, seconds * _WORK_PER_SECOND):
+        return float(matrix_norms(after[:, None] * node.weight.to_dense() * before, norm))
+    rows = (after * node.magnitudes.apply(before[None])).max() + PAD
+    columns = (before * node.pull_back_magnitudes(after[None])).max() + PAD
     bound = {1: columns, 2: math.sqrt(rows) * math.sqrt(columns), math.inf: rows}[norm]
-    return float(np.nan_to_num(bound, nan=np.inf, posinf=np.inf)) * (1 + gamma(max(stage.weight.shape) + 16))
+    return float(np.nan_to_num(bound, nan=np.inf, posinf=np.inf)) * (1 + gamma(max(node.weight.shape) + 16))

@@ -8,11 +8,12 @@ from numpy.typing import ArrayLike
 
 from provenet.analyze.bounds.domains import DUAL_NORM, Domains, into_ball, steepest_direction
 from provenet.analyze.bounds.propagation import bound_rows, propagate
-from provenet.analyze.bounds.stages import Stages, stages_of
 from provenet.analyze.search.witness import enclose_outputs
 from provenet.core.deadline import Deadline
 from provenet.core.errors import ProvenetError
 from provenet.core.options import finite_number
+from provenet.graph.builder import graph_of
+from provenet.graph.graph import Graph
 from provenet.network import Network
 from provenet.numerics.arguments import frozen_parameters
 from provenet.numerics.array_types import Floats
@@ -44,7 +45,7 @@ class Margins:
         return np.einsum("prn,pn->pr", self.rows, outputs) + self.offsets
 
     def flat(self, gamma: float) -> tuple[Floats, np.ndarray, Floats]:
-        """Rows, owners and totals for `bound_rows`."""
+        """Rows, their points' numbers and totals for `bound_rows`."""
         count, rivals, outputs = self.rows.shape
         offsets = self.offsets.ravel()
         return self.rows.reshape(-1, outputs), np.arange(count).repeat(rivals), offsets - gamma * np.abs(offsets)
@@ -72,48 +73,46 @@ class Classes:
         )
 
 
-def least_at(stages: Stages, points: Floats, margins: Margins) -> Floats:
+def least_at(graph: Graph, points: Floats, margins: Margins) -> Floats:
     """Lower bounds on the margins at the points."""
     domains = Domains(points, points)
-    layers = propagate(stages, domains, steps=None)
-    return bound_rows(stages, layers, domains, *margins.flat(stages.gamma))[0].reshape(margins.offsets.shape)
+    layers = propagate(graph, domains, steps=None)
+    return bound_rows(graph, layers, domains, *margins.flat(graph.gamma))[0].reshape(margins.offsets.shape)
 
 
-def is_adversarial(stages: Stages, points: Floats, margins: Margins) -> np.ndarray:
+def is_adversarial(graph: Graph, points: Floats, margins: Margins) -> np.ndarray:
     """Whether some margin is proved to be negative."""
-    return np.asarray((least_at(stages, points, -margins) > 0).any(axis=1))
+    return np.asarray((least_at(graph, points, -margins) > 0).any(axis=1))
 
 
 def nearest_examples(
-    stages: Stages, points: Floats, margins: Margins, norm: float, within: Domains, deadline: Deadline
+    graph: Graph, points: Floats, margins: Margins, norm: float, within: Domains, deadline: Deadline
 ) -> Floats:
     """For each point the nearest example that was found, or NaN. It chases the rivals that seem nearest first."""
     rivals = margins.offsets.shape[1]
-    sums = stages.forward(points)
+    outputs, sums = graph.evaluate(points)
     slopes = []
     for rival in range(rivals):
         deadline.check()
-        slopes.append(np.linalg.norm(stages.gradient(sums, margins.rows[:, rival]), DUAL_NORM[norm], axis=1))
-    ranking = np.argsort(margins.at(sums[-1]) / np.stack(slopes, axis=1), axis=1)
+        slopes.append(np.linalg.norm(graph.gradient(sums, margins.rows[:, rival]), DUAL_NORM[norm], axis=1))
+    ranking = np.argsort(margins.at(outputs) / np.stack(slopes, axis=1), axis=1)
     best = np.full_like(points, np.nan)
     for first in range(0, min(rivals, 3 * _RIVALS), _RIVALS):
         lacking = np.flatnonzero(np.isnan(best[:, 0]))
         if not len(lacking) or (first and deadline.remaining <= 0):
             break
         chased = ranking[lacking, first : first + _RIVALS]
-        owners = lacking.repeat(chased.shape[1])
-        single = Margins(margins.rows[owners, chased.ravel(), None], margins.offsets[owners, chased.ravel(), None])
-        found = _chase(stages, points[owners], single, norm, within, deadline).reshape(*chased.shape, -1)
+        point_of = lacking.repeat(chased.shape[1])
+        single = Margins(margins.rows[point_of, chased.ravel(), None], margins.offsets[point_of, chased.ravel(), None])
+        found = _chase(graph, points[point_of], single, norm, within, deadline).reshape(*chased.shape, -1)
         lengths = np.nan_to_num(np.linalg.norm(found - points[lacking, None], norm, axis=2), nan=np.inf)
         best[lacking] = found[np.arange(len(lacking)), lengths.argmin(axis=1)]
     usable = np.asarray(np.isfinite(best).all(axis=1))
-    usable &= is_adversarial(stages, np.where(usable[:, None], best, points), margins)
+    usable &= is_adversarial(graph, np.where(usable[:, None], best, points), margins)
     return np.where(usable[:, None], best, np.nan)
 
 
-def _chase(
-    stages: Stages, points: Floats, margins: Margins, norm: float, within: Domains, deadline: Deadline
-) -> Floats:
+def _chase(graph: Graph, points: Floats, margins: Margins, norm: float, within: Domains, deadline: Deadline) -> Floats:
     """Projected gradient steps in a ball that grows until it holds an example, and then shrinks (Pintor et al. 2021).
 
     It first grows as far as Theorem 16.8 says: to where the present affine piece would change sign.
@@ -123,8 +122,8 @@ def _chase(
     best, shortest = np.full_like(points, np.nan), np.full(len(points), np.inf)
 
     def look(x: Floats) -> tuple[list[Floats], Floats]:
-        sums = stages.forward(x)
-        lead = margins.at(sums[-1])[:, 0] + _LEAD * np.abs(sums[-1]).max(axis=1)
+        outputs, sums = graph.evaluate(x)
+        lead = margins.at(outputs)[:, 0] + _LEAD * np.abs(outputs).max(axis=1)
         length = np.linalg.norm(x - points, norm, axis=1)
         better = (lead < 0) & (length < shortest)
         best[better], shortest[better] = x[better], length[better]
@@ -135,7 +134,7 @@ def _chase(
         if step and deadline.remaining <= 0:
             break
         sums, lead = look(x)
-        gradient = np.nan_to_num(stages.gradient(sums, margins.rows[:, 0]))
+        gradient = np.nan_to_num(graph.gradient(sums, margins.rows[:, 0]))
         gradient[((x <= within.lower) & (gradient > 0)) | ((x >= within.upper) & (gradient < 0))] = 0
         slope = np.linalg.norm(gradient, DUAL_NORM[norm], axis=1)
         flat = slope == 0
@@ -181,26 +180,26 @@ def adversarial_example(
             raise ProvenetError(f"a classifier here is a Network with one output and, like the point, {len(x)} inputs")
     if not finite_number(epsilon, "epsilon") > 0:
         raise ProvenetError(f"epsilon must be positive, not {epsilon!r}")
-    stages = stages_of(classifier)
-    sums = stages.forward(x[None])
-    label, gradient = _sign(stages, x), stages.gradient(sums, np.ones((1, 1)))[0]
+    graph = graph_of(classifier)
+    outputs, sums = graph.evaluate(x[None])
+    label, gradient = _sign(graph, x), graph.gradient(sums, np.ones((1, 1)))[0]
     if not label or not gradient.any():
         raise ProvenetError("the classifier or its gradient is zero at the point, so there is no direction to go in")
-    example = x - label * (epsilon + abs(sums[-1][0, 0])) * gradient / (gradient @ gradient)
-    if _sign(stages, example) != -label:
+    example = x - label * (epsilon + abs(outputs[0, 0])) * gradient / (gradient @ gradient)
+    if _sign(graph, example) != -label:
         raise ProvenetError(
             "the step leaves the point's affine piece, and the output keeps its sign; robustness searches further, "
             "and takes a threshold other than 0"
         )
     if truth is not None:
-        if _sign(stages_of(truth), x) != label:
+        if _sign(graph_of(truth), x) != label:
             raise ProvenetError("the classifier is already wrong at the point, so the step would correct it")
-        if _sign(stages_of(truth), example) != label:
+        if _sign(graph_of(truth), example) != label:
             raise ProvenetError("the step changes the true class too: the ground truth's margin is too small")
     return example
 
 
-def _sign(stages: Stages, x: Floats) -> int:
+def _sign(graph: Graph, x: Floats) -> int:
     """Zero unless the sign is proved."""
-    low, high = enclose_outputs(stages, x, x)
+    low, high = enclose_outputs(graph, x, x)
     return int(low[0] > 0) - int(high[0] < 0)

@@ -10,17 +10,17 @@ from provenet.analyze.bounds import loops
 from provenet.analyze.bounds.domains import DUAL_NORM, Domains, balls
 from provenet.analyze.bounds.jacobian import gradient_magnitudes
 from provenet.analyze.bounds.propagation import bound_outputs, propagate
-from provenet.analyze.bounds.stages import Stages
 from provenet.analyze.bounds.tuning import Objective
-from provenet.analyze.lipschitz.enclosures import layer_norms, product_up
+from provenet.analyze.lipschitz.enclosures import by_norms
 from provenet.analyze.robustness.adversarial import Classes, is_adversarial
 from provenet.analyze.search.attack import attack
-from provenet.analyze.search.frontier import batch_size
 from provenet.analyze.search.goal import Goal
 from provenet.analyze.search.prove import prove
 from provenet.analyze.search.question import Found, Question
 from provenet.core.deadline import Deadline, TimeUp
+from provenet.graph.graph import Graph
 from provenet.numerics.array_types import Floats
+from provenet.numerics.branch_and_bound import batch_size
 from provenet.numerics.rounding import TINY
 
 GAP = 0.01
@@ -28,14 +28,13 @@ _MOST_ROUNDS = 40
 _Test = Callable[[np.ndarray, Floats, Deadline], np.ndarray]
 
 
-def points_at_once(stages: Stages) -> int:
-    network = stages.network
-    return batch_size(4 * (network.inputs + stages.neurons) + network.outputs**2, stages.device)
+def points_at_once(graph: Graph) -> int:
+    return batch_size(4 * (graph.inputs + graph.neurons) + graph.outputs**2, graph.device)
 
 
-def hidden_constant(stages: Stages, norm: float, deadline: Deadline) -> float:
-    """A Lipschitz constant of all layers but the last."""
-    return product_up(layer_norms(stages, norm, deadline=deadline)[:-1])
+def hidden_constant(graph: Graph, norm: float, deadline: Deadline) -> float:
+    """A Lipschitz constant of what the last node reads."""
+    return by_norms(graph.before(len(graph.nodes) - 1), norm, deadline=deadline)
 
 
 @dataclass
@@ -46,7 +45,7 @@ class Radii:
     network in fixed blocks of `block`, so a block's radii do not depend on which other blocks are there.
     """
 
-    stages: Stages
+    graph: Graph
     points: Floats
     margins: Classes
     norm: float
@@ -70,7 +69,7 @@ class Radii:
 
     def by_global_constant(self, chosen: np.ndarray, hidden: float) -> None:
         """The margin over its Lipschitz constant (Proposition 16.10), with the last layer taken for each rival."""
-        last, gamma = self.stages.layers[-1], self.stages.gamma
+        last, gamma = self.graph.nodes[-1], self.graph.gamma
         rows = self.margins[chosen].flat(gamma)[0]
         weights = np.abs(last.pull_back(rows)) + gamma * last.pull_back_magnitudes(np.abs(rows))
         # A product that underflowed to zero would prove every radius.
@@ -80,13 +79,13 @@ class Radii:
 
     def by_local_constant(self, chosen: np.ndarray, radii: Floats, deadline: Deadline) -> np.ndarray:
         """Theorem 16.13, with the slopes on the ball enclosed by interval gradients."""
-        gamma = self.stages.gamma
+        gamma = self.graph.gamma
 
-        def gradients(domains: Domains, rows: Floats, owners: np.ndarray) -> Floats:
-            return gradient_magnitudes(propagate(self.stages, domains, deadline=deadline), rows, owners, gamma)
+        def gradients(domains: Domains, rows: Floats, domain_of: np.ndarray) -> Floats:
+            return gradient_magnitudes(self.graph, propagate(self.graph, domains, deadline=deadline), rows, domain_of)
 
-        rows, owners, _ = self.margins[chosen].flat(gamma)
-        magnitudes = self.stages.device.run(gradients, self._balls(chosen, radii), rows, owners)
+        rows, domain_of, _ = self.margins[chosen].flat(gamma)
+        magnitudes = self.graph.device.run(gradients, self._balls(chosen, radii), rows, domain_of)
         slopes = self._lengths(magnitudes, DUAL_NORM[self.norm])
         return np.greater(
             (self.least[chosen] - radii[:, None] * slopes.reshape(len(chosen), -1)).min(axis=1), loops.PAD
@@ -94,8 +93,8 @@ class Radii:
 
     def by_bounds(self, steps: int | None) -> _Test:
         def test(chosen: np.ndarray, radii: Floats, deadline: Deadline) -> np.ndarray:
-            domains, rows = self._balls(chosen, radii), self.margins[chosen].flat(self.stages.gamma)
-            bounds = self.stages.device.run(bound_outputs, self.stages, domains, *rows, steps=steps, deadline=deadline)
+            domains, rows = self._balls(chosen, radii), self.margins[chosen].flat(self.graph.gamma)
+            bounds = self.graph.device.run(bound_outputs, self.graph, domains, *rows, steps=steps, deadline=deadline)
             return np.asarray((bounds.reshape(len(chosen), -1) > 0).all(axis=1))
 
         return test
@@ -116,7 +115,7 @@ class Radii:
         failed = np.minimum(self.upper, most)
         failed[~(self.least > 0).all(axis=1)] = 0
         untried = self.upper > most
-        with suppress(TimeUp), self.stages.device.in_use():
+        with suppress(TimeUp), self.graph.device.in_use():
             for round_number in range(_MOST_ROUNDS):
                 failed = np.minimum(failed, self.upper)
                 unsettled = np.flatnonzero((failed > self.lower * (1 + GAP)) | (untried & (failed > self.lower)))
@@ -134,10 +133,10 @@ class Radii:
 
         def confirm(x: Floats) -> Floats | None:
             x = self.inner.project(x[None])[0]
-            return x if is_adversarial(self.stages, x[None], margins)[0] else None
+            return x if is_adversarial(self.graph, x[None], margins)[0] else None
 
         goal = Goal(Objective(margins.rows[0][:, None], margins.offsets[0][:, None]))
-        question = Question(self.stages, self._balls(chosen, np.array([radius])), goal, confirm, deadline)
+        question = Question(self.graph, self._balls(chosen, np.array([radius])), goal, confirm, deadline)
         try:
             attack(question, np.random.default_rng(0), 1e8)
             prove(question, threads)
@@ -153,4 +152,4 @@ class Radii:
 
     def _lengths(self, vectors: Floats, norm: float) -> Floats:
         """Upper bounds, which also cover one more rounding of the entries and of the result."""
-        return np.linalg.norm(vectors, norm, axis=1) * (1 + self.stages.gamma) + loops.PAD
+        return np.linalg.norm(vectors, norm, axis=1) * (1 + self.graph.gamma) + loops.PAD

@@ -12,10 +12,11 @@ import numpy as np
 from flint import fmpq, fmpq_mat
 from numpy.typing import NDArray
 
-from provenet.analyze.bounds.stages import Stages
 from provenet.analyze.search.simplex import Inequality, find_point, value_at
 from provenet.core.deadline import Deadline
 from provenet.core.property import Case, Clause
+from provenet.graph.graph import Graph
+from provenet.graph.operations import Operation
 from provenet.numerics.array_types import Floats
 from provenet.numerics.rounding import exact
 
@@ -28,7 +29,7 @@ _WORK_AT_ONCE = 200_000
 
 
 class Part(NamedTuple):
-    """A box, and for each layer the bounds on its sums. Those marked in `imposed` define the part; the rest follow."""
+    """A box, and for each node the bounds on its sums. Those marked in `imposed` define the part; the rest follow."""
 
     lower: Floats
     upper: Floats
@@ -37,7 +38,10 @@ class Part(NamedTuple):
 
 
 class _Cell(NamedTuple):
+    """`earlier` has the values of the nodes before `layer`, and last the inputs. `values` has its terms so far."""
+
     layer: int
+    earlier: tuple[list[Row], ...]
     sums: list[Row]
     values: list[Row]
     walls: list[Inequality]
@@ -45,11 +49,11 @@ class _Cell(NamedTuple):
 
 
 class ExactSolver:
-    def __init__(self, stages: Stages, case: Case) -> None:
-        self._stages, self._case = stages, case
+    def __init__(self, graph: Graph, case: Case) -> None:
+        self._graph, self._case = graph, case
         self._varying = [j for j, (low, high) in enumerate(zip(case.lower, case.upper, strict=True)) if low < high]
-        entries = sum(stage.width * stage.layer.inputs for stage in stages.layers)
-        linear = all(stage.leak is not None or stage.jumps for stage in stages.layers)
+        entries = sum(node.width * node.inputs for node in graph.nodes)
+        linear = all(node.kinked or node.jumps for node in graph.nodes)
         self.work = entries * (len(self._varying) + 8)
         self.applies = linear and self.work <= _MOST_WORK
         self._blocks: dict[tuple[int, int], fmpq_mat] = {}
@@ -64,49 +68,51 @@ class ExactSolver:
         for column, j in enumerate(self._varying):
             inputs[j][column], inputs[j][-1] = _ONE, _ZERO
 
-        pending = [_Cell(0, self._sums(0, inputs, deadline), [], [], lower)]
+        pending = [_Cell(0, (inputs,), self._sums(0, (inputs,), deadline), [], [], lower)]
         while pending:
             deadline.check()
             cell = pending.pop()
-            if cell.layer == len(self._stages.layers) - 1:
+            if cell.layer == len(self._graph.nodes) - 1:
                 for clause in clauses:
                     wanted = cell.walls + list(_inequalities(clause, inputs, cell.sums, deadline))
                     if (point := find_point(wanted, lower, upper, deadline)) is not None:
                         return tuple(Fraction(int(x.p), int(x.q)) for x in (value_at(row, point) for row in inputs))
             elif len(cell.values) == len(cell.sums):
-                pending.append(
-                    cell._replace(
-                        layer=cell.layer + 1, sums=self._sums(cell.layer + 1, cell.values, deadline), values=[]
-                    )
-                )
+                node, values = self._graph.nodes[cell.layer], cell.values
+                if isinstance(node, Operation):
+                    values = node.gather(np.array(values, object).T).T.tolist()
+                earlier = (*cell.earlier[:-1], values, inputs)
+                sums = self._sums(cell.layer + 1, earlier, deadline)
+                pending.append(_Cell(cell.layer + 1, earlier, sums, [], cell.walls, cell.point))
             else:
                 pending += self._next_neuron(cell, part, lower, upper, deadline)
         return None
 
-    def _sums(self, layer: int, values: list[Row], deadline: Deadline) -> list[Row]:
-        stage, factor = self._stages.layers[layer], fmpq_mat([*values, [*[_ZERO] * len(self._varying), _ONE]])
+    def _sums(self, layer: int, earlier: tuple[list[Row], ...], deadline: Deadline) -> list[Row]:
+        values = [row for source in self._graph.sources[layer] for row in earlier[source]]
+        node, factor = self._graph.nodes[layer], fmpq_mat([*values, [*[_ZERO] * len(self._varying), _ONE]])
         size, sums = max(1, _WORK_AT_ONCE // (len(values) * (len(self._varying) + 8))), []
-        for start in range(0, stage.width, size):
+        for start in range(0, node.width, size):
             deadline.check()
             if (layer, start) not in self._blocks:
-                neurons = np.arange(start, min(start + size, stage.width))
-                table = np.column_stack([stage.rows(neurons), stage.bias[neurons]])
+                neurons = np.arange(start, min(start + size, node.width))
+                table = np.column_stack([node.rows(neurons), node.bias[neurons]])
                 self._blocks[layer, start] = fmpq_mat(*table.shape, list(map(exact, table.ravel().tolist())))
             sums += (self._blocks[layer, start] * factor).tolist()
         return sums
 
     def _next_neuron(self, cell: _Cell, part: Part, lower: Row, upper: Row, deadline: Deadline) -> list[_Cell]:
-        stage, i = self._stages.layers[cell.layer], len(cell.values)
+        node, i = self._graph.nodes[cell.layer], len(cell.values)
         z, (least, most) = cell.sums[i], (float(bounds[i]) for bounds in part.sums[cell.layer])
-        if not stage.bends[i]:
+        if not node.bends[i]:
             return [cell._replace(values=[*cell.values, z])]
-        if stage.leak is None:
+        if node.negative_slope is None:
             on, off = [*[_ZERO] * len(lower), _ONE], [_ZERO] * len(z)
         else:
-            on, off = z, [exact(float(stage.leak[i])) * a for a in z]
+            on, off = z, [exact(float(node.negative_slope[i])) * a for a in z]
         rising, falling = Inequality([-a for a in z]), Inequality(z, strict=True)
-        if least >= 0 or most < 0 or (most == 0 and stage.leak is not None):
-            sides = [(on, rising) if least >= 0 else (off, Inequality(z, strict=stage.jumps))]
+        if least >= 0 or most < 0 or (most == 0 and node.kinked):
+            sides = [(on, rising) if least >= 0 else (off, Inequality(z, strict=node.jumps))]
             if part.imposed is None or not part.imposed[cell.layer][i]:
                 return [cell._replace(values=[*cell.values, sides[0][0]])]
         else:
@@ -118,7 +124,7 @@ class ExactSolver:
             inside = here < 0 or (here == 0 and not wall.strict)
             point = cell.point if inside else find_point([*cell.walls, wall], lower, upper, deadline)
             if point is not None:
-                cells.append(_Cell(cell.layer, cell.sums, [*cell.values, value], [*cell.walls, wall], point))
+                cells.append(cell._replace(values=[*cell.values, value], walls=[*cell.walls, wall], point=point))
         # A wall that cuts nothing off would only slow the later steps.
         return [each._replace(walls=cell.walls) for each in cells] if len(cells) < len(sides) else cells
 

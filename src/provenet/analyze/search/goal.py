@@ -25,9 +25,13 @@ _ALWAYS = Constraint((), (), Fraction(-1))
 
 @dataclass(frozen=True)
 class Goal:
-    """Row c of `clauses` is at most zero wherever clause c holds. Short clauses repeat a constraint."""
+    """Row c of `clauses` is at most zero wherever clause c holds. Short clauses repeat a constraint.
+
+    Unless it is `rounded`, each clause is one constraint that already allows for all its rounding.
+    """
 
     clauses: Objective
+    rounded: bool = True
     _copies: dict[Device, Objective] = field(default_factory=dict, repr=False, compare=False)
 
     def __len__(self) -> int:
@@ -39,13 +43,15 @@ class Goal:
         return result if self.clauses.inputs is None else result + np.tensordot(x, self.clauses.inputs, (1, 2))
 
     def objective(
-        self, chosen: NDArray[Any], owners: NDArray[Any], outputs: Relaxation, domains: Domains, gamma: float
+        self, chosen: NDArray[Any], domain_of: NDArray[Any], outputs: Relaxation, domains: Domains, gamma: float
     ) -> Objective:
         """The chosen clauses, lowered by more than the rounding of their coefficients and of any mixture of them."""
-        xp, rows = namespace(owners), self._beside(owners)[chosen]
+        xp, rows = namespace(domain_of), self._beside(domain_of)[chosen]
+        if not self.rounded:
+            return rows
         size = Objective(abs(rows.values), abs(rows.constants), None if rows.inputs is None else abs(rows.inputs))
-        x = xp.maximum(abs(domains.lower), abs(domains.upper))[owners if len(domains) > 1 else 0 * owners]
-        y = xp.maximum(abs(outputs.lower), abs(outputs.upper))[owners]
+        x = xp.maximum(abs(domains.lower), abs(domains.upper))[domain_of if len(domains) > 1 else 0 * domain_of]
+        y = xp.maximum(abs(outputs.lower), abs(outputs.upper))[domain_of]
         allowance = gamma + 2.0**-50 * rows.constants.shape[1]
         return replace(rows, constants=rows.constants - allowance * size.at(x, y))
 

@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from provenet.analyze.bounds.backward import back_substitute
 from provenet.analyze.bounds.domains import Domains
-from provenet.analyze.bounds.relaxation import Relaxation, back_substitute
+from provenet.analyze.bounds.relaxation import Relaxation
 from provenet.analyze.bounds.tuning import Objective
+from provenet.graph.graph import Graph
 from provenet.numerics.array_types import Floats
 
 
@@ -22,22 +24,27 @@ class Proposal(NamedTuple):
 
 
 def propose(
-    layers: Sequence[Relaxation], splits: Sequence[NDArray[Any]], objective: Objective, box: Domains, seconds: float
+    graph: Graph,
+    layers: Sequence[Relaxation],
+    splits: Sequence[NDArray[Any]],
+    objective: Objective,
+    box: Domains,
+    seconds: float,
 ) -> Proposal | None:
     """Minimise the largest excess over the constraints and over the walls of the split neurons. There is one part."""
     from scipy.optimize import linprog
 
-    def affine(before: Sequence[Relaxation], rows: Floats, total: Floats) -> Floats:
-        rows = back_substitute(before, rows, np.zeros(len(rows), np.intp), total)
+    def affine(head: Graph, rows: Floats, total: Floats) -> Floats:
+        rows = back_substitute(head, layers, rows, np.zeros(len(rows), np.intp), total)
         return np.column_stack([rows, total])
 
-    forms = [affine(layers, objective.values[0].copy(), objective.constants[0].copy())]
+    forms = [affine(graph, objective.values[0].copy(), objective.constants[0].copy())]
     if objective.inputs is not None:
         forms[0][:, :-1] += objective.inputs[0]
     sides = [np.where(layer.lower[0] >= 0, 1.0, -1.0) * split[0] for layer, split in zip(layers, splits, strict=True)]
     for index, (layer, side) in enumerate(zip(layers, sides, strict=True)):
         if len(neurons := np.flatnonzero(side)):
-            sums = affine(layers[:index], layer.stage.rows(neurons), layer.stage.bias[neurons])
+            sums = affine(graph.before(index), layer.node.rows(neurons), layer.node.bias[neurons])
             forms.append(-side[neurons, None] * sums)
     table = np.vstack(forms)
     if not np.isfinite(table).all():

@@ -1,7 +1,7 @@
 """Branch and bound on the neurons, for domains in which many inputs vary.
 
 A part is one clause on the points at which some neurons' sums keep to narrower bounds. It inherits its parent's
-knobs, so a few steps suffice to tune them again. A batch stays on the device from its bounds to its halves.
+parameters, so a few steps suffice to tune them again. A batch stays on the device from its bounds to its halves.
 """
 
 from typing import Any
@@ -13,11 +13,11 @@ from provenet.analyze.bounds.relaxation import Relaxation, relax
 from provenet.analyze.bounds.tuning import Tuned, tune
 from provenet.analyze.search.attack import offer
 from provenet.analyze.search.exact import Part
-from provenet.analyze.search.frontier import Parts, select
-from provenet.analyze.search.halving import by_layer, pack_sums, unpack_sums
 from provenet.analyze.search.multipliers import propose
+from provenet.analyze.search.packed_sums import by_node, pack_sums, unpack_sums
 from provenet.analyze.search.question import Question
 from provenet.numerics.array_types import Floats
+from provenet.numerics.branch_and_bound import Parts, select
 from provenet.numerics.devices.device import device_of, host, namespace
 from provenet.numerics.rounding import TINY
 
@@ -28,8 +28,10 @@ _TRIALS = 3
 
 def settings(tuned: Tuned) -> Parts:
     xp = namespace(tuned.bound)
-    knobs = np.concatenate(tuned.knobs, axis=2, dtype=np.float32) if xp is np else xp.concat(tuned.knobs, axis=2)
-    return {"knobs": knobs, "mixture": tuned.mixture, "priority": tuned.bound}
+    parameters = (
+        np.concatenate(tuned.parameters, axis=2, dtype=np.float32) if xp is np else xp.concat(tuned.parameters, axis=2)
+    )
+    return {"parameters": parameters, "mixture": tuned.mixture, "priority": tuned.bound}
 
 
 def first_parts(root: list[Relaxation], clauses: Parts) -> Parts:
@@ -40,7 +42,7 @@ def first_parts(root: list[Relaxation], clauses: Parts) -> Parts:
 
 def step(question: Question, root: list[Relaxation], parts: Parts) -> Parts:
     question.branches += len(parts["depth"])
-    device = question.stages.device
+    device = question.graph.device
     xp, placed, parts = device.xp, device.put(root), device.put(parts)
     layers, tuned = _tuned(question, placed, parts, _STEPS)
     alive = xp.flatnonzero(~(tuned.bound > 0))
@@ -64,7 +66,7 @@ def step_towards(question: Question, root: list[Relaxation], parts: Parts, enoug
 
     Each one's "priority" is a proved bound on it.
     """
-    device = question.stages.device
+    device = question.graph.device
     xp, root, parts, enough = device.xp, device.put(root), device.put(parts), device.put(enough)
     layers, tuned = _tuned(question, root, parts, _STEPS)
     parts = parts | settings(tuned) | {"priority": xp.maximum(parts["priority"], tuned.bound)}
@@ -76,33 +78,31 @@ def step_towards(question: Question, root: list[Relaxation], parts: Parts, enoug
 
 
 def _tuned(question: Question, root: list[Relaxation], parts: Parts, steps: int) -> tuple[list[Relaxation], Tuned]:
-    stages, count = question.stages, len(parts["depth"])
+    graph, count = question.graph, len(parts["depth"])
     xp, domain = namespace(parts["depth"]), device_of(parts["depth"]).put(question.domain)
     layers = []
-    for whole, sums in zip(root, unpack_sums(stages, parts["sums"]), strict=True):
+    for whole, sums in zip(root, unpack_sums(graph, parts["sums"]), strict=True):
         question.deadline.check()
         lower, upper = map(xp.ascontiguousarray, sums)
-        layers.append(relax(whole.stage, lower, upper, xp.repeat(whole.slack, count, axis=0), stages.gamma))
+        layers.append(relax(whole.node, lower, upper, xp.repeat(whole.slack, count, axis=0), graph.gamma))
     splits = _splits(root, layers)
-    knobs = [xp.copy(each) for each in by_layer(stages, parts["knobs"])]
-    owners = xp.arange(count)
-    objective = question.goal.objective(parts["clause"], owners, layers[-1], domain, stages.gamma)
-    options: dict[str, Any] = {"knobs": knobs, "mixture": parts["mixture"], "splits": splits, "rates": _RATES}
-    return layers, tune(
-        layers, domain, objective, owners, stages.gamma, steps=steps, deadline=question.deadline, **options
-    )
+    parameters = [xp.copy(each) for each in by_node(graph, parts["parameters"])]
+    domain_of = xp.arange(count)
+    objective = question.goal.objective(parts["clause"], domain_of, layers[-1], domain, graph.gamma)
+    options: dict[str, Any] = {"parameters": parameters, "mixture": parts["mixture"], "splits": splits, "rates": _RATES}
+    return layers, tune(graph, layers, domain, objective, domain_of, steps=steps, deadline=question.deadline, **options)
 
 
 def _scores(layer: Relaxation, weight: Floats) -> Floats:
     """What each neuron's lines may cost the bound; negative for one that cannot be split."""
-    xp, stage, lower, upper = namespace(weight), layer.stage, layer.lower, layer.upper
-    cut = _cuts(stage.leak is not None or stage.jumps, lower, upper)
+    xp, node, lower, upper = namespace(weight), layer.node, layer.lower, layer.upper
+    cut = _cuts(node.kinked or node.jumps, lower, upper)
     slopes, intercepts = layer.lines[:, :, -1, 0], layer.lines[:, :, -1, 1]
     gap = (slopes[:, 1] - slopes[:, 0]) * cut + intercepts[:, 1] - intercepts[:, 0]
-    if stage.leak is not None:
+    if node.kinked:
         # On the side of the arms, tuning has already recovered most of it.
-        weight = xp.where((weight < 0) == (stage.leak < 1), weight, 0.1 * weight)
-    divisible = stage.unstable(lower, upper) & (stage.jumps | ((lower < cut) & (cut < upper)))
+        weight = xp.where((weight < 0) == (node.negative_slope < 1), weight, 0.1 * weight)
+    divisible = node.unstable(lower, upper) & (node.jumps | ((lower < cut) & (cut < upper)))
     return xp.where(divisible, xp.nan_to_num(xp.abs(weight * gap)), -1)
 
 
@@ -124,9 +124,9 @@ def _best_neurons(question: Question, root: list[Relaxation], parts: Parts, scor
 
 
 def _halves(question: Question, parts: Parts, neurons: NDArray[Any]) -> Parts:
-    xp, stages = namespace(neurons), question.stages.layers
-    jumps = xp.concat([xp.full(stage.width, stage.jumps, bool) for stage in stages])
-    kinked = jumps | xp.concat([xp.full(stage.width, stage.leak is not None, bool) for stage in stages])
+    xp, nodes = namespace(neurons), question.graph.nodes
+    jumps = xp.concat([xp.full(node.width, node.jumps, bool) for node in nodes])
+    kinked = jumps | xp.concat([xp.full(node.width, node.kinked, bool) for node in nodes])
     every = xp.arange(len(neurons))
     cuts = _cuts(kinked[neurons], *parts["sums"][every, :, neurons].T)
     halves = select(parts, xp.repeat(every, 2))
@@ -143,16 +143,16 @@ def _splits(root: list[Relaxation], layers: list[Relaxation]) -> list[NDArray[np
 
 def _finish(question: Question, root: list[Relaxation], part: Parts) -> None:
     """Decide a part with nothing left to split: by a linear program's multipliers, or else in exact arithmetic."""
-    domain, stages, part = question.domain, question.stages, part | {"knobs": part["knobs"].astype(np.float32)}
+    domain, graph, part = question.domain, question.graph, part | {"parameters": part["parameters"].astype(np.float32)}
     layers, _ = _tuned(question, root, part, 0)
     splits = _splits(root, layers)
-    objective = question.goal.objective(part["clause"], np.zeros(1, int), layers[-1], domain, stages.gamma)
-    if (proposal := propose(layers, splits, objective, domain, question.deadline.remaining)) is not None:
+    objective = question.goal.objective(part["clause"], np.zeros(1, int), layers[-1], domain, graph.gamma)
+    if (proposal := propose(graph, layers, splits, objective, domain, question.deadline.remaining)) is not None:
         offer(question, proposal.point[None])
-        part["knobs"][0, 2], part["mixture"][0] = proposal.multipliers, proposal.mixture
+        part["parameters"][0, 2], part["mixture"][0] = proposal.multipliers, proposal.mixture
     # The program knows only the box, so in a ball the steps have to go on.
     if _tuned(question, root, part, 0 if domain.centre is None else 20 * _STEPS)[1].bound[0] > 0:
         return
-    exact = Part(domain.lower[0], domain.upper[0], unpack_sums(stages, part["sums"][0]), [each[0] for each in splits])
-    if not question.settle(stages, exact, part["clause"], question.deadline):
+    exact = Part(domain.lower[0], domain.upper[0], unpack_sums(graph, part["sums"][0]), [each[0] for each in splits])
+    if not question.settle(graph, exact, part["clause"], question.deadline):
         question.undecided = True

@@ -11,17 +11,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from provenet.analyze.bounds.backward import conclude
+from provenet.analyze.bounds.domains import Domains
 from provenet.analyze.bounds.propagation import propagate
 from provenet.analyze.bounds.pruning import prune
 from provenet.analyze.bounds.relaxation import Relaxation
-from provenet.analyze.bounds.tuning import tune
+from provenet.analyze.bounds.tuning import Objective, tune
 from provenet.analyze.search import input_split, neuron_split
 from provenet.analyze.search.attack import attack, offer
 from provenet.analyze.search.exact import Part
-from provenet.analyze.search.frontier import Frontier, Parts, batch_size, joined, select, work_off
 from provenet.analyze.search.question import Question
 from provenet.analyze.search.refine import looseness, refinable, refine
 from provenet.core.deadline import TimeUp
+from provenet.numerics.branch_and_bound import (
+    BranchAndBound,
+    Parts,
+    batch_size,
+    joined,
+    select,
+)
 
 _FEW_INPUTS = 10
 _ATTACK_SHARE = 0.08
@@ -35,19 +43,19 @@ _WORTHWHILE_GAIN = 0.9
 
 def prove(question: Question, threads: int) -> str:
     """The method that ruled the goal out, unless `question.undecided` is set. Raises `Found` or `TimeUp`."""
-    stages, domain, deadline = question.stages, question.domain, question.deadline
+    graph, domain, deadline = question.graph, question.domain, question.deadline
     deadline.progress("Bounding the neurons")
-    root = stages.device.run(propagate, stages, domain, deadline=deadline)
+    root = graph.device.run(propagate, graph, domain, deadline=deadline)
     clauses = _open_clauses(question, root, np.arange(len(question.goal)), 0)["clause"]
     if not len(clauses):
         return "linear bounds"
     root = _pruned(question, root)
-    stages = question.stages
+    graph = question.graph
 
-    if sum(layer.stage.unstable(layer.lower, layer.upper).sum() for layer in root) <= 8 or stages.network.size < 500:
+    if sum(layer.unstable.sum() for layer in root) <= 8 or graph.size < 500:
         whole = Part(domain.lower[0], domain.upper[0], [(layer.lower[0], layer.upper[0]) for layer in root])
         with suppress(TimeUp):
-            if question.settle(stages, whole, clauses, deadline.within(min(0.5, deadline.remaining / 10))):
+            if question.settle(graph, whole, clauses, deadline.within(min(0.5, deadline.remaining / 10))):
                 return "exact arithmetic"
 
     # An input fixed at a decimal has a float on either side.
@@ -65,7 +73,7 @@ def prove(question: Question, threads: int) -> str:
                 attack(briefly, np.random.default_rng(steps), _ATTACK_EFFORT * steps / 4)
             deadline.progress("Tuning the neurons' bounds")
             known = [(layer.lower, layer.upper) for layer in root]
-            root = stages.device.run(propagate, question.stages, domain, steps=steps, known=known, deadline=deadline)
+            root = graph.device.run(propagate, question.graph, domain, steps=steps, known=known, deadline=deadline)
             root = _pruned(question, root)
             left = _open_clauses(question, root, left["clause"], 100)
     if not len(left["clause"]):
@@ -104,30 +112,49 @@ def _split_neurons(question: Question, root: list[Relaxation], left: Parts, thre
 
 
 def _pruned(question: Question, root: list[Relaxation]) -> list[Relaxation]:
-    question.stages, root = prune(question.stages, root)
+    question.graph, root = prune(question.graph, root)
     return root
 
 
 def _open_clauses(question: Question, root: list[Relaxation], clauses: NDArray[Any], steps: int) -> Parts:
-    """The clauses that tuned bounds do not rule out, each with its knobs."""
-    domain, gamma, left = question.domain, question.stages.gamma, []
-    device = question.stages.device
-    size = batch_size(question.stages.neurons, device)
+    """The clauses that tuned bounds do not rule out, each with its parameters."""
+    domain, gamma, left = question.domain, question.graph.gamma, []
+    device = question.graph.device
+    size = batch_size(question.graph.neurons, device)
     for start in range(0, len(clauses), size):
         chosen = clauses[start : start + size]
-        owners = np.zeros(len(chosen), np.intp)
-        objective = question.goal.objective(chosen, owners, root[-1], domain, gamma)
+        domain_of = np.zeros(len(chosen), np.intp)
+        objective = question.goal.objective(chosen, domain_of, root[-1], domain, gamma)
         tuned = device.run(
-            tune, root, domain, objective, owners, gamma, steps=steps, rates=(0.5, 0.01), deadline=question.deadline
+            tune,
+            question.graph,
+            root,
+            domain,
+            objective,
+            domain_of,
+            steps=steps,
+            rates=(0.5, 0.01),
+            deadline=question.deadline,
         )
-        is_open = ~(tuned.bound > 0)
-        offer(question, domain.minimiser(tuned.rows[is_open], owners[is_open]))
+        is_open = ~(tuned.bound > 0) & ~_out_of_range(objective, root[-1], domain, gamma)
+        offer(question, domain.minimiser(tuned.rows[is_open], domain_of[is_open]))
         left.append(select({"clause": chosen, **neuron_split.settings(tuned)}, is_open))
     return joined(left)
 
 
+def _out_of_range(objective: Objective, outputs: Relaxation, domain: Domains, gamma: float) -> NDArray[np.bool_]:
+    """The clauses that the outputs' intervals rule out. After a clip or a maximum they may be tighter than lines."""
+    rows, box = objective.values, Domains(outputs.lower, outputs.upper)
+    if objective.inputs is not None:
+        rows = np.concatenate([rows, objective.inputs], axis=2)
+        box = Domains(np.hstack([box.lower, domain.lower]), np.hstack([box.upper, domain.upper]))
+    total = objective.constants.ravel()
+    bounds = conclude(box, rows.reshape(len(total), -1), np.zeros(len(total), np.intp), total, gamma)
+    return np.asarray((bounds.reshape(objective.constants.shape) > 0).any(axis=1))
+
+
 def _branch(question: Question, parts: Parts, step: Callable[[Parts], Parts], threads: int) -> None:
-    deadline, frontier, attacking = question.deadline, Frontier(parts, question.stages.device), Lock()
+    deadline, search, attacking = question.deadline, BranchAndBound(parts, question.graph.device), Lock()
     rng, attacked = np.random.default_rng(1), 0.02
 
     def step_and_attack(parts: Parts) -> Parts:
@@ -139,8 +166,8 @@ def _branch(question: Question, parts: Parts, step: Callable[[Parts], Parts], th
                 attacked += deadline.elapsed - start
             finally:
                 attacking.release()
-        deadline.progress(f"Branching: {question.branches:,} parts bounded, {frontier.count:,} open")
+        deadline.progress(f"Branching: {question.branches:,} parts bounded, {search.frontier.count:,} open")
         return step(parts)
 
-    numbers = sum(stage.width for stage in question.stages.layers) + question.goal.clauses.constants.size
-    work_off(frontier, step_and_attack, batch_size(numbers, frontier.device), threads, deadline)
+    numbers = question.graph.neurons + question.goal.clauses.constants.size
+    search.run(step_and_attack, batch=batch_size(numbers, question.graph.device), threads=threads, deadline=deadline)

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from provenet.analyze.bounds.domains import Domains
-from provenet.analyze.bounds.stages import Stages
 from provenet.analyze.search.exact import Part
 from provenet.analyze.search.goal import Goal
 from provenet.core.deadline import Deadline
+from provenet.graph.graph import Graph
 from provenet.numerics.array_types import Floats
 
 _NUMBERS_AT_ONCE = 2**21
@@ -30,18 +30,18 @@ class Question:
     a part, in exact arithmetic, or raises `Found`. `undecided` is set if nothing could decide some part.
     """
 
-    stages: Stages
+    graph: Graph
     domain: Domains
     goal: Goal
     confirm: Callable[[Floats], Any]
     deadline: Deadline
-    settle: Callable[[Stages, Part, NDArray[Any], Deadline], bool] = lambda *_: False
+    settle: Callable[[Graph, Part, NDArray[Any], Deadline], bool] = lambda *_: False
     branches: int = 0
     undecided: bool = False
 
     def excess(self, points: Floats) -> Floats:
         """For each point, a float that is at most zero if it seems to meet the goal."""
-        y, excess = self.stages.device.run(self.stages.outputs, points), np.empty(len(points))
+        y, excess = self.graph.device.run(self.graph, points), np.empty(len(points))
         step = max(1, _NUMBERS_AT_ONCE // self.goal.clauses.constants.size)
         for part in (slice(start, start + step) for start in range(0, len(points), step)):
             excess[part] = self.goal.excess(points[part], y[part]).max(axis=2).min(axis=1)

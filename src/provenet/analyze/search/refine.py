@@ -5,19 +5,27 @@ never fire seem unstable. Splitting for the outputs alone cannot undo that.
 """
 
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
 from provenet.analyze.bounds.domains import Domains
 from provenet.analyze.bounds.propagation import propagate
 from provenet.analyze.bounds.relaxation import Relaxation
-from provenet.analyze.bounds.stages import Stages
 from provenet.analyze.bounds.tuning import Objective, tune
 from provenet.analyze.search import neuron_split
-from provenet.analyze.search.frontier import Frontier, Parts, batch_size, joined, select, work_off
+from provenet.analyze.search.descent import descend, falling_rates
 from provenet.analyze.search.goal import Goal
 from provenet.analyze.search.question import Question
+from provenet.graph.graph import Graph
 from provenet.numerics.array_types import Floats
+from provenet.numerics.branch_and_bound import (
+    BranchAndBound,
+    Parts,
+    batch_size,
+    joined,
+    select,
+)
 from provenet.numerics.devices.device import namespace
 
 # An end is left alone once it is within this share of the neuron's range of a value that the neuron takes.
@@ -30,23 +38,23 @@ _MEMORY_BYTES = 2**27
 
 def refinable(root: list[Relaxation], index: int) -> bool:
     """Whether the layer has unstable kinks, and an earlier one has some to split."""
-    unstable = [each.stage.leak is not None and each.stage.unstable(each.lower, each.upper).any() for each in root]
+    unstable = [each.node.kinked and each.unstable.any() for each in root]
     return bool(unstable[index]) and any(unstable[:index])
 
 
 def looseness(layer: Relaxation) -> float:
     """The sum of the chords' heights above the unstable kinks."""
     lower, upper = layer.lower, layer.upper
-    return float(np.where(layer.stage.unstable(lower, upper), lower * upper / (lower - upper), 0).sum())
+    return float(np.where(layer.unstable, lower * upper / (lower - upper), 0).sum())
 
 
 def refine(question: Question, root: list[Relaxation], index: int, effort: int, threads: int) -> list[Relaxation]:
     """Spend about `effort` parts on each side of one layer, and carry the gain to the later layers."""
-    stages, layer = question.stages, root[index]
-    head = replace(question, stages=replace(stages, layers=stages.layers[:index]))
+    graph, layer = question.graph, root[index]
+    head = replace(question, graph=graph.before(index))
     lower, upper = layer.lower.copy(), layer.upper.copy()
     for sign in (-1, 1):
-        neurons = np.flatnonzero(layer.stage.unstable(lower, upper)[0])
+        neurons = np.flatnonzero(layer.node.unstable(lower, upper)[0])
         if not len(neurons):
             break
         ends, width = (lower if sign > 0 else upper)[0], (upper - lower)[0, neurons]
@@ -54,7 +62,7 @@ def refine(question: Question, root: list[Relaxation], index: int, effort: int, 
         least = _least_sums(head, root[:index], layer, neurons, sign, width, parts_each, threads)
         ends[neurons] = sign * np.maximum(sign * ends[neurons], least)
     known = [(lower, upper) if each is layer else (each.lower, each.upper) for each in root]
-    return stages.device.run(propagate, stages, question.domain, known=known, deadline=question.deadline)
+    return graph.device.run(propagate, graph, question.domain, known=known, deadline=question.deadline)
 
 
 def _least_sums(
@@ -68,34 +76,34 @@ def _least_sums(
     threads: int,
 ) -> Floats:
     """Lower bounds on `sign` times the neurons' sums. The threads take a group of neurons each."""
-    stages, domain, least = head.stages, head.domain, np.full(len(neurons), -np.inf)
+    graph, domain, least = head.graph, head.domain, np.full(len(neurons), -np.inf)
 
     def bound_group(group: Parts) -> Parts:
-        chosen, owners = neurons[group["place"]], np.zeros(len(group["place"]), np.intp)
-        rows, constants = sign * layer.stage.rows(chosen), sign * layer.stage.bias[chosen] - layer.slack[0, chosen]
+        chosen, domain_of = neurons[group["place"]], np.zeros(len(group["place"]), np.intp)
+        rows, constants = sign * layer.node.rows(chosen), sign * layer.node.bias[chosen] - layer.slack[0, chosen]
         objective = Objective(rows[:, None], constants[:, None])
-        tuned = stages.device.run(
-            tune, before, domain, objective, owners, stages.gamma, steps=20, deadline=head.deadline
-        )
-        taken = constants + stages.device.run(_descend, stages, domain, rows, domain.minimiser(tuned.rows, owners))
+        tuned = graph.device.run(tune, graph, before, domain, objective, domain_of, steps=20, deadline=head.deadline)
+        taken = graph.device.run(_low_values, graph, domain, objective, domain.minimiser(tuned.rows, domain_of))
         enough = np.where(taken > 0, 0, taken - _CLOSE * width[group["place"]])
         whole = neuron_split.first_parts(before, {"clause": np.arange(len(chosen)), **neuron_split.settings(tuned)})
-        least[group["place"]] = _search(replace(head, goal=Goal(objective)), before, whole, enough, parts_each)
+        least[group["place"]] = _search(
+            replace(head, goal=Goal(objective, rounded=False)), before, whole, enough, parts_each
+        )
         return select(group, slice(0))
 
     places = np.arange(len(neurons))
     # A part holds 28 bytes for each neuron, and each one that is bounded may add one to those that are open.
-    fitting = _MEMORY_BYTES // (28 * stages.neurons * parts_each)
-    size = max(1, min(batch_size(stages.neurons, stages.device) // (2 * _PARTS_AT_ONCE), fitting))
-    everything = Frontier({"place": places, "priority": places, "depth": places}, stages.device)
-    work_off(everything, bound_group, size, threads, head.deadline)
+    fitting = _MEMORY_BYTES // (28 * graph.neurons * parts_each)
+    size = max(1, min(batch_size(graph.neurons, graph.device) // (2 * _PARTS_AT_ONCE), fitting))
+    everything = BranchAndBound({"place": places, "priority": places}, graph.device)
+    everything.run(bound_group, batch=size, threads=threads, deadline=head.deadline)
     return least
 
 
 def _search(head: Question, before: list[Relaxation], parts: Parts, enough: Floats, parts_each: int) -> Floats:
     """Split each clause's worst parts. The closed and the open ones cover the domain, so their least bound holds."""
     least, spent = np.full(len(enough), np.inf), np.zeros(len(enough), int)
-    batch = batch_size(head.stages.neurons, head.stages.device)
+    batch = batch_size(head.graph.neurons, head.graph.device)
     while True:
         order = np.lexsort((parts["priority"], parts["clause"]))
         clauses = parts["clause"][order]
@@ -111,14 +119,7 @@ def _search(head: Question, before: list[Relaxation], parts: Parts, enough: Floa
         parts = joined([select(parts, order[~due]), halves])
 
 
-def _descend(stages: Stages, domain: Domains, rows: Floats, points: Floats, steps: int = 20) -> Floats:
-    """Low values of each row's function of the last layer, by gradient steps. They only say when to stop."""
-    xp, last = namespace(rows), stages.layers[-1].layer
-    lowest, momentum = xp.full(len(rows), np.inf), xp.zeros_like(points)
-    for step in range(steps):
-        points = domain.project(points)
-        sums = stages.forward(points)
-        lowest = xp.minimum(lowest, (rows * last.activate(sums[-1])).sum(axis=1))
-        momentum = momentum / 2 + stages.gradient(sums, rows)
-        points = points - 0.5 * 0.05 ** (step / steps) * (domain.upper - domain.lower) * xp.sign(momentum)
-    return lowest
+def _low_values(graph: Graph, domain: Domains, objective: Objective, points: Floats) -> Floats:
+    """Values that the rows take. They only say when to stop."""
+    visits = descend(graph, domain, objective, domain.project(points), falling_rates(0.5, 0.05, 20))
+    return reduce(namespace(points).minimum, (visit.values for visit in visits))

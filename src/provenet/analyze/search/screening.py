@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 from provenet.analyze.bounds.domains import Domains, boxes
 from provenet.analyze.bounds.loops import HUGE
 from provenet.analyze.bounds.propagation import propagate
-from provenet.analyze.bounds.stages import Stages
-from provenet.analyze.search.frontier import batch_size
 from provenet.analyze.search.goal import Goal, goal_of, rounded
 from provenet.analyze.search.input_split import bound_each
 from provenet.core.deadline import Deadline, TimeUp
 from provenet.core.errors import LimitError
 from provenet.core.property import Case
+from provenet.graph.graph import Graph
+from provenet.numerics.branch_and_bound import batch_size
 
 # Clauses times the longest one's inequalities. A step of a search takes them all at once, and cannot be stopped.
 _INEQUALITIES_AT_ONCE = 2**11
@@ -37,16 +37,16 @@ def domains_of(cases: Sequence[Case]) -> Domains:
     return domains
 
 
-def screened(stages: Stages, cases: Sequence[Case], deadline: Deadline) -> list[Case]:
+def screened(graph: Graph, cases: Sequence[Case], deadline: Deadline) -> list[Case]:
     """The cases without the clauses that linear bounds rule out by the deadline."""
     left, done = [], 0
     with suppress(TimeUp):
-        for batch in _batches(cases, batch_size(stages.network.inputs + stages.neurons, stages.device)):
+        for batch in _batches(cases, batch_size(graph.inputs + graph.neurons, graph.device)):
             deadline.progress(f"Bounding case {done + 1:,} of {len(cases):,}")
             clauses = [clause for case in batch for clause in case.clauses]
-            goal = goal_of(clauses, stages.network.inputs, stages.network.outputs, deadline)
-            owners = np.arange(len(batch)).repeat([len(case.clauses) for case in batch])
-            is_open = iter(stages.device.run(_open, stages, domains_of(batch), goal, owners, deadline))
+            goal = goal_of(clauses, graph.inputs, graph.outputs, deadline)
+            domain_of = np.arange(len(batch)).repeat([len(case.clauses) for case in batch])
+            is_open = iter(graph.device.run(_open, graph, domains_of(batch), goal, domain_of, deadline))
             for case in batch:
                 if kept := tuple(clause for clause in case.clauses if next(is_open)):
                     left.append(replace(case, clauses=kept))
@@ -67,8 +67,8 @@ def _batches(cases: Sequence[Case], most: int) -> Iterator[list[Case]]:
     yield batch
 
 
-def _open(stages: Stages, domains: Domains, goal: Goal, owners: NDArray[Any], deadline: Deadline) -> NDArray[np.bool_]:
-    layers, xp = propagate(stages, domains, deadline=deadline), stages.device.xp
-    objective = goal.objective(xp.arange(len(owners)), owners, layers[-1], domains, stages.gamma)
-    bounds, _ = bound_each(stages, layers, domains, objective, owners)
+def _open(graph: Graph, domains: Domains, goal: Goal, domain_of: NDArray[Any], deadline: Deadline) -> NDArray[np.bool_]:
+    layers, xp = propagate(graph, domains, deadline=deadline), graph.device.xp
+    objective = goal.objective(xp.arange(len(domain_of)), domain_of, layers[-1], domains, graph.gamma)
+    bounds, _ = bound_each(graph, layers, domains, objective, domain_of)
     return ~xp.any(bounds > 0, axis=1)

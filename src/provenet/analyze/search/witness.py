@@ -8,20 +8,19 @@ import numpy as np
 
 from provenet.analyze.bounds.domains import boxes
 from provenet.analyze.bounds.propagation import enclose_at
-from provenet.analyze.bounds.stages import Stages
 from provenet.analyze.search.goal import rounded
 from provenet.core.deadline import Deadline
 from provenet.core.errors import ProvenetError
 from provenet.core.property import Case, Constraint
-from provenet.network import evaluate_exactly
+from provenet.graph.graph import Graph
 from provenet.numerics.array_types import Floats
 
 Point = tuple[Fraction, ...]
 
 
 class Replay:
-    def __init__(self, stages: Stages, case: Case, deadline: Deadline) -> None:
-        self._stages, self._case, self._deadline = stages, case, deadline
+    def __init__(self, graph: Graph, case: Case, deadline: Deadline) -> None:
+        self._graph, self._case, self._deadline = graph, case, deadline
 
     def witness_near(self, point: Sequence[float | Fraction]) -> Point | None:
         """The first that will do of the point in float32, as far as the box allows, in float64, and as it is."""
@@ -32,7 +31,7 @@ class Replay:
         case = self._case
         if not all(low <= value <= high for low, value, high in zip(case.lower, x, case.upper, strict=True)):
             return False
-        lower, upper = enclose_outputs(self._stages, *rounded(x))
+        lower, upper = enclose_outputs(self._graph, *rounded(x))
         if np.isfinite([lower, upper]).all():
             ends = [list(map(Fraction, end.tolist())) for end in (lower, upper)]
             if any(all(each.admits(_extreme(each, x, *ends)) for each in clause) for clause in case.clauses):
@@ -40,7 +39,7 @@ class Replay:
             if not any(all(each.admits(_extreme(each, x, *ends[::-1])) for each in clause) for clause in case.clauses):
                 return False
         try:
-            y = evaluate_exactly(self._stages.network, x, watch=self._deadline.check)
+            y = self._graph.evaluate_exactly(x, self._deadline.check)
         except ProvenetError:  # an activation without rational values
             return False
         return any(all(each.admits(each.excess(x, y)) for each in clause) for clause in case.clauses)
@@ -58,9 +57,9 @@ class Replay:
         return [j in strict for j in range(len(self._case.lower))]
 
 
-def enclose_outputs(stages: Stages, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
+def enclose_outputs(graph: Graph, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
     """The outputs on a box so small that it is a point but for rounding."""
-    least, most = enclose_at(stages, boxes(lower, upper))
+    least, most = enclose_at(graph, boxes(lower, upper))
     return least[0], most[0]
 
 

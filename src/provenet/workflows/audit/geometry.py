@@ -63,7 +63,7 @@ def list_regions(subject: Subject, deadline: Deadline, seconds: float) -> Whole 
     with suppress(LimitError, TimeUp), _Watch(deadline, seconds) as watch:
         most = _MOST_LISTED // max(1, len(subject.varying) - 2) ** 2
         found = regions(subject.network, subject.on, max_regions=most, progress=watch)
-        if not subject.stages.piecewise_linear:
+        if not subject.graph.piecewise_linear:
             return Whole(found, (), ())
         return Whole(found, (found.lipschitz(2), found.lipschitz("inf")), found.range())
     return None
@@ -83,7 +83,7 @@ def find_view(subject: Subject, deadline: Deadline, seconds: float) -> View:
 
 
 def _require_affordable(subject: Subject) -> None:
-    hidden = [stage for stage in subject.stages.layers[:-2] if stage.leak is None]
+    hidden = [node for node in subject.graph.nodes[:-2] if not node.kinked]
     if hidden:
         raise ProvenetError(f"a network with {hidden[0].layer.activation.name} neurons has no linear regions")
     if subject.neurons > _MOST_NEURONS or subject.work > _MOST_WORK:

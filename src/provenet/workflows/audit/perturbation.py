@@ -6,6 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from provenet.analyze.bounds.domains import balls
+from provenet.analyze.bounds.tuning import Objective
+from provenet.analyze.search.descent import descend
 from provenet.core.deadline import Deadline, TimeUp
 from provenet.numerics.array_types import Floats
 from provenet.workflows.audit.subject import Subject
@@ -80,10 +83,10 @@ def _plan(subject: Subject, budget: float) -> tuple[int, str]:
 
 def _attacked(subject: Subject, x: Floats, radius: float) -> Floats:
     """One step each way along the sign of the gradient, for the first few outputs."""
-    stages, within = subject.stages, limits_for(subject.limits, subject.network)
-    sums, moved = stages.forward(x), np.zeros(len(x))
-    for row in np.eye(min(subject.network.outputs, 4), subject.network.outputs):
-        step = radius * np.sign(np.nan_to_num(stages.gradient(sums, np.tile(row, (len(x), 1)))))
-        for end in (x + step, x - step):
-            moved = np.fmax(moved, np.abs(stages.forward(within.project(end))[-1] - sums[-1]).max(axis=1))
+    graph, (count, outputs) = subject.graph, (len(x), subject.network.outputs)
+    near = balls(x, np.full(count, radius), np.inf, limits_for(subject.limits, subject.network))
+    units, moved = np.eye(min(outputs, 4), outputs), np.zeros(count)
+    for row in (*units, *-units):
+        start, end = descend(graph, near, Objective(np.tile(row, (count, 1, 1)), np.zeros((count, 1))), x, [1.0])
+        moved = np.fmax(moved, np.abs(end.outputs - start.outputs).max(axis=1))
     return moved

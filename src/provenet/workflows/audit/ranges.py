@@ -9,11 +9,14 @@ import numpy as np
 
 from provenet.analyze.bounds.domains import Domains, boxes
 from provenet.analyze.bounds.propagation import METHOD_STEPS, bound_rows, propagate
-from provenet.analyze.search.frontier import batch_size
+from provenet.analyze.bounds.tuning import Objective
+from provenet.analyze.search.descent import descend, falling_rates
 from provenet.core.certificate import Certificate
 from provenet.core.deadline import NEVER, Deadline, TimeUp
-from provenet.network import Layer, MaxPool
+from provenet.graph.node import Node
+from provenet.network import MaxPool
 from provenet.numerics.array_types import Floats
+from provenet.numerics.branch_and_bound import batch_size
 from provenet.workflows.audit.subject import Subject
 
 _Sums = list[tuple[Floats, Floats]]
@@ -53,7 +56,7 @@ class Ranges:
 def find_ranges(subject: Subject, deadline: Deadline) -> Ranges:
     box, method = boxes(subject.box.lower, subject.box.upper), "intervals"
     deadline.progress("Bounding the outputs")
-    sums = [(layer.lower[0], layer.upper[0]) for layer in propagate(subject.stages, box, steps=None, deadline=NEVER)]
+    sums = [(layer.lower[0], layer.upper[0]) for layer in propagate(subject.graph, box, steps=None, deadline=NEVER)]
     with suppress(TimeUp):
         for name, cells, steps in _attempts(subject, box, deadline.remaining):
             deadline.progress(f"Bounding the outputs by {name}")
@@ -65,7 +68,7 @@ def find_ranges(subject: Subject, deadline: Deadline) -> Ranges:
             upper=float(high),
             basis="proved",
             domain=subject.box,
-            assumptions=subject.stages.assumptions,
+            assumptions=subject.assumptions,
             method=method,
         )
         for k, (low, high) in enumerate(zip(*sums[-1], strict=True))
@@ -98,16 +101,16 @@ def _grid(box: Domains, varying: np.ndarray, side: int) -> Domains:
 
 def _tightened(subject: Subject, cells: Domains, sums: _Sums, steps: int, deadline: Deadline) -> _Sums:
     """The hull of every layer's bounds over the cells."""
-    stages, outputs = subject.stages, subject.network.outputs
+    graph, outputs = subject.graph, subject.network.outputs
     rows = np.vstack([np.eye(outputs), -np.eye(outputs)])
     hull = [(np.full_like(low, np.inf), np.full_like(low, -np.inf)) for low, _ in sums]
     size = batch_size(subject.neurons + rows.size)
     for start in range(0, len(cells), size):
         part = cells[start : start + size]
-        layers = propagate(stages, part, steps=steps, known=sums, deadline=deadline)
-        owners = np.arange(len(part)).repeat(len(rows))
+        layers = propagate(graph, part, steps=steps, known=sums, deadline=deadline)
+        domain_of = np.arange(len(part)).repeat(len(rows))
         least = bound_rows(
-            stages, layers, part, np.tile(rows, (len(part), 1)), owners, np.zeros(len(owners)), 4 * steps, deadline
+            graph, layers, part, np.tile(rows, (len(part), 1)), domain_of, np.zeros(len(domain_of)), 4 * steps, deadline
         )[0].reshape(len(part), 2, outputs)
         found = [(layer.lower, layer.upper) for layer in layers]
         found[-1] = np.maximum(found[-1][0], least[:, 0]), np.minimum(found[-1][1], -least[:, 1])
@@ -120,35 +123,25 @@ def _tightened(subject: Subject, cells: Domains, sums: _Sums, steps: int, deadli
 
 def _reached(subject: Subject, points: Floats) -> Floats:
     """Sample the box, and push each output's extremes further along its gradient."""
-    stages, box, outputs = subject.stages, boxes(subject.inner.lower, subject.inner.upper), subject.network.outputs
+    graph, box, outputs = subject.graph, boxes(subject.inner.lower, subject.inner.upper), subject.network.outputs
     x = box.project(points)
-    values = stages.forward(x)[-1]
+    values = graph(x)
     least, most = values.min(axis=0), values.max(axis=0)
     pushed = min(outputs, 16)
     x = x[np.concatenate([values.argmin(axis=0)[:pushed], values.argmax(axis=0)[:pushed]])]
-    rows = np.vstack([-np.eye(pushed, outputs), np.eye(pushed, outputs)])
-    for reach in np.geomspace(0.25, 0.002, int(np.clip(_SAMPLE_WORK / (2 * len(x) * subject.work), 2, 30))):
-        sums = stages.forward(x)
-        least, most = np.fmin(least, sums[-1].min(axis=0)), np.fmax(most, sums[-1].max(axis=0))
-        x = box.project(x + np.nan_to_num(reach * (box.upper - box.lower) * np.sign(stages.gradient(sums, rows))))
+    rows = np.vstack([np.eye(pushed, outputs), -np.eye(pushed, outputs)])
+    rates = falling_rates(0.25, 0.008, int(np.clip(_SAMPLE_WORK / (2 * len(x) * subject.work), 2, 30)))
+    for visit in descend(graph, box, Objective(rows[:, None], np.zeros((len(rows), 1))), x, rates):
+        least, most = np.fmin(least, visit.outputs.min(axis=0)), np.fmax(most, visit.outputs.max(axis=0))
     return np.stack([least, most], axis=1)
 
 
 def _switching(subject: Subject, sums: _Sums, points: Floats) -> dict[int, Switching]:
-    layers, stages = subject.network.layers, subject.stages
-    pooled = any(isinstance(layer, MaxPool) for layer in layers)
-
-    def counts(layer: Layer) -> bool:
-        # A pooling is lowered to layers with identity neurons, so leaving those out pairs the rest one to one.
-        if isinstance(layer, MaxPool) or (pooled and layer.identity.any()):
-            return False
-        return layer.activation.negative_slope not in (None, 1)
-
-    own = [number for number, layer in enumerate(layers) if counts(layer)]
-    lowered = [index for index, stage in enumerate(stages.layers) if counts(stage.layer)]
-    seen, found = stages.forward(points), {}
-    for number, index in zip(own, lowered, strict=True):
-        (low, high), z, kinked = sums[index], seen[index], stages.layers[index].bends
-        kinds = kinked, high <= 0, (low >= 0) & (high > 0), z.max(axis=0) <= 0, z.min(axis=0) > 0
-        found[number] = Switching(*(int((kind & kinked).sum()) for kind in kinds))
+    graph, found = subject.graph, {}
+    numbers = (number for number, layer in enumerate(subject.network.layers) if not isinstance(layer, MaxPool))
+    layers = (each for each in zip(graph.nodes, sums, graph.evaluate(points)[1], strict=True) if type(each[0]) is Node)
+    for number, (node, (low, high), z) in zip(numbers, layers, strict=False):
+        if node.layer.activation.negative_slope not in (None, 1):
+            kinds = node.bends, high <= 0, (low >= 0) & (high > 0), z.max(axis=0) <= 0, z.min(axis=0) > 0
+            found[number] = Switching(*(int((kind & node.bends).sum()) for kind in kinds))
     return found

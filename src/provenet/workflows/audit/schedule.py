@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from provenet.analyze.generalisation.survey import Finding
-from provenet.analyze.lipschitz.enclosures import layer_norms, product_up
+from provenet.analyze.lipschitz.enclosures import by_norms
 from provenet.core.certificate import Certificate
 from provenet.core.deadline import Deadline, TimeUp
 from provenet.core.errors import ProvenetError, ProvenetWarning
@@ -154,10 +154,10 @@ def _by_norms(subject: Subject, norm: float, deadline: Deadline) -> Certificate:
     return Certificate(
         quantity=f"Lipschitz constant in the {norm_name(norm)}, in exact arithmetic",
         lower=0.0,
-        upper=product_up(layer_norms(subject.stages, norm, deadline=deadline)),
+        upper=by_norms(subject.graph, norm, deadline=deadline),
         basis="proved",
         domain=subject.box,
-        assumptions=subject.stages.assumptions,
+        assumptions=subject.assumptions,
         method="the product of operator norms",
     )
 

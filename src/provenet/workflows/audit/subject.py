@@ -9,12 +9,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from provenet.analyze.bounds.stages import Stages, stages_of
+from provenet.analyze.bounds.relaxation import assumptions_of
 from provenet.core.box import Box
 from provenet.core.errors import ProvenetError, ProvenetWarning
 from provenet.core.options import whole_number
 from provenet.core.progress import Progress
 from provenet.formats.model_files import as_stored
+from provenet.graph.builder import graph_of
+from provenet.graph.graph import Graph
 from provenet.network import Conv, MaxPool, Network
 from provenet.numerics.arguments import frozen_parameters
 from provenet.numerics.array_types import Floats
@@ -61,8 +63,13 @@ class Subject:
     files: tuple[str, ...]
 
     @cached_property
-    def stages(self) -> Stages:
-        return stages_of(self.network)
+    def graph(self) -> Graph:
+        return graph_of(self.network)
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        """What bounds on the network rest on."""
+        return assumptions_of(self.graph)
 
     @cached_property
     def varying(self) -> np.ndarray:

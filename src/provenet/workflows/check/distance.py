@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from provenet.analyze.bounds.stages import stages_of
+from provenet.analyze.bounds.relaxation import assumptions_of
 from provenet.analyze.search.distance import Distance
 from provenet.core.box import Box
 from provenet.core.certificate import Certificate
@@ -16,14 +16,16 @@ from provenet.core.printing import format_outward
 from provenet.core.progress import Progress
 from provenet.core.warn import warn
 from provenet.formats.model_files import as_network
-from provenet.formula import batched
 from provenet.formula.domain import require_defined
-from provenet.formula.inputs import formula_text, one_step_inside
+from provenet.formula.inputs import formula_text
 from provenet.formula.parser import Formula, parse
+from provenet.formula.ranges import one_step_inside
+from provenet.graph.builder import graph_of
 from provenet.network import Network
 from provenet.numerics.devices.device import read_device
 from provenet.numerics.environment import proof_arithmetic, working_precision
 from provenet.numerics.interval import Unbounded
+from provenet.numerics.spans import ULPS
 from provenet.workflows.boxes import network_boxes
 from provenet.workflows.build.sources import is_table
 from provenet.workflows.check.recheck import recheck
@@ -88,9 +90,9 @@ def check(
                 "give one formula for each, separated by ;"
             )
         caveats = require_defined(parsed.conditions, outer, one_step_inside(outer, "float64"), deadline.progress)
-        stages = stages_of(network, device)
+        graph = graph_of(network, device)
         try:
-            search = Distance(stages, parsed.outputs, outer, inner, gap, tol)
+            search = Distance(graph, parsed.outputs, outer, inner, gap, tol)
         except Unbounded:
             raise LimitError("a constant of the formula is too large to enclose") from None
     search.upper = _bound_by_construction(network, parsed, outer)
@@ -102,14 +104,14 @@ def check(
         message = f"the error is only known to lie between {least} and {most}: {cause}"
         warn(message)
     if any(each.trusts_library for each in search.formulas):
-        caveats += (f"NumPy and SciPy compute the formula's functions and powers to within {batched.ULPS} ulps",)
+        caveats += (f"NumPy and SciPy compute the formula's functions and powers to within {ULPS} ulps",)
     return Certificate(
         quantity=f"sup |network - f| in exact arithmetic, where f = {parsed.text}",
         lower=search.lower,
         upper=float(search.upper),
         basis="proved",
         domain=outer,
-        assumptions=(*stages.assumptions, *caveats),
+        assumptions=(*assumptions_of(graph), *caveats),
         method=f"branch and bound on {search.boxes:,} boxes",
         witness=tuple(search.witness.tolist()),
     )

@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 
 from provenet.analyze.bounds.domains import Domains
 from provenet.analyze.bounds.propagation import METHOD_STEPS
-from provenet.analyze.bounds.stages import stages_of
 from provenet.analyze.robustness.adversarial import Classes, is_adversarial, least_at, nearest_examples
 from provenet.analyze.robustness.radii import Radii
 from provenet.core.deadline import Deadline, TimeUp
 from provenet.core.options import read_threads
 from provenet.core.progress import Progress
+from provenet.graph.builder import graph_of
 from provenet.jobs.executors import Workers
 from provenet.jobs.run import run_jobs
 from provenet.jobs.worker import Failure, Job
@@ -74,10 +74,10 @@ class Enclosures(NamedTuple):
 
 def enclose(task: Task, x: Floats, labels: np.ndarray, deadline: Deadline) -> Enclosures:
     device, found = read_device(task.device), Enclosures.unknown(x)
-    stages, margins = stages_of(task.network, device), Classes(labels.copy(), task.network.outputs, task.threshold)
+    graph, margins = graph_of(task.network, device), Classes(labels.copy(), task.network.outputs, task.threshold)
     least = np.full((len(x), max(1, task.network.outputs - 1)), -np.inf)
     ends = found.lower, found.upper, found.examples
-    radii = Radii(stages, x, margins, task.norm, task.within, task.inner, *ends, task.block, least)
+    radii = Radii(graph, x, margins, task.norm, task.within, task.inner, *ends, task.block, least)
     classifying = Deadline(max(deadline.remaining, _SECONDS_TO_CLASSIFY))
     with np.errstate(all="ignore"), device.in_use():
         for part in radii.batches(np.arange(len(x))):
@@ -85,11 +85,11 @@ def enclose(task: Task, x: Floats, labels: np.ndarray, deadline: Deadline) -> En
                 break
             deadline.progress(f"Classifying point {part[0] + 1:,} of {len(x):,}")
             if (labels[part] == OWN_CLASS).any():
-                margins.labels[part] = chosen_classes(stages.forward(x[part])[-1], task.threshold)
-            least[part] = least_at(stages, x[part], margins[part])
+                margins.labels[part] = chosen_classes(graph(x[part]), task.threshold)
+            least[part] = least_at(graph, x[part], margins[part])
             found.reached[part], found.correct[part] = True, least[part].min(axis=1) > 0
-            if len(doubted := part[~found.correct[part]]):
-                wrong = doubted[is_adversarial(stages, x[doubted], margins[doubted])]
+            if len(unproved := part[~found.correct[part]]):
+                wrong = unproved[is_adversarial(graph, x[unproved], margins[unproved])]
                 radii.upper[wrong], radii.examples[wrong] = 0, x[wrong]
             if task.hidden < math.inf:
                 radii.by_global_constant(part, task.hidden)
@@ -98,7 +98,7 @@ def enclose(task: Task, x: Floats, labels: np.ndarray, deadline: Deadline) -> En
             for part in radii.batches(np.flatnonzero(found.correct)):
                 attacking.check()
                 deadline.progress(f"Attacking point {part[0] + 1:,} of {len(x):,}")
-                radii.accept(part, nearest_examples(stages, x[part], margins[part], task.norm, task.inner, attacking))
+                radii.accept(part, nearest_examples(graph, x[part], margins[part], task.norm, task.inner, attacking))
         _prove(radii, task, deadline)
     return found
 

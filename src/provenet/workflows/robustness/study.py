@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from provenet.analyze.bounds.domains import boxes
 from provenet.analyze.bounds.propagation import METHOD_STEPS
-from provenet.analyze.bounds.stages import stages_of
+from provenet.analyze.bounds.relaxation import assumptions_of
 from provenet.analyze.robustness.radii import hidden_constant, points_at_once
 from provenet.core.box import Box
 from provenet.core.certificate import Basis, Certificate
@@ -22,6 +22,7 @@ from provenet.core.printing import format_exact
 from provenet.core.progress import Progress
 from provenet.core.warn import warn
 from provenet.formats.model_files import as_network
+from provenet.graph.builder import graph_of
 from provenet.jobs.executors import Workers
 from provenet.jobs.run import device_of_workers, workers_of
 from provenet.jobs.worker import Failure
@@ -221,7 +222,7 @@ def read_study(
     within = limits_for(on, network)
     if on is not None:
         network = analysed_on(network, within.lower, within.upper)
-    x, stages = points_for(by_name(points, network.input_names), network, within)[0], stages_of(network)
+    x, graph = points_for(by_name(points, network.input_names), network, within)[0], graph_of(network)
     threshold = read_threshold(network, threshold)
     classes = np.full(len(x), OWN_CLASS) if labels is None else class_numbers(network, labels, len(x))
     domain, inner = None, within
@@ -230,12 +231,12 @@ def read_study(
         inner = boxes(box.lower, box.upper)
     with np.errstate(all="ignore"):
         whole = np.linalg.norm(np.minimum(within.upper - within.lower, 1e3 * (1 + np.abs(x).max())), norm, axis=1)[0]
-        hidden = math.inf if method in ("local", "intervals") else hidden_constant(stages, norm, deadline)
+        hidden = math.inf if method in ("local", "intervals") else hidden_constant(graph, norm, deadline)
     # The device is only named here: it may exist on the workers alone.
-    there = replace(stages, device=device)
+    there = replace(graph, device=device)
     block = points_at_once(there)
     if not device.accelerated:
         block = min(block, _LARGEST_BLOCKS.get(method, block))
     most, bare = float(max_radius or whole), replace(network, proof=None, training=None)
     task = Task(bare, norm, within, inner, method, most, hidden, threshold, block, threads, device.name)
-    return Study(task, x, classes, domain, there.assumptions, seconds, deadline)
+    return Study(task, x, classes, domain, assumptions_of(there), seconds, deadline)

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from provenet.analyze.bounds.stages import stages_of
 from provenet.analyze.search.decide import TIMED_OUT, decide
 from provenet.core.deadline import Deadline, TimeUp
 from provenet.core.errors import ProvenetError
@@ -17,6 +16,7 @@ from provenet.core.verdict import Verdict
 from provenet.core.warn import warn
 from provenet.formats.model_files import as_stored
 from provenet.formats.vnnlib.read import parse_vnnlib, read_vnnlib
+from provenet.graph.builder import graph_of
 from provenet.network import Network
 from provenet.numerics.devices.device import read_device
 from provenet.numerics.environment import proof_arithmetic
@@ -81,7 +81,7 @@ def verdict_on(
             f"but the network has {network.inputs:,} and {network.outputs:,}"
         )
     with device.in_use():
-        verdict = decide(stages_of(network, device), wanted, deadline, threads)
+        verdict = decide(graph_of(network, device), wanted, deadline, threads)
     return replace(verdict, notes=verdict.notes + _beyond_domain(network, wanted))
 
 

@@ -1,0 +1,99 @@
+"""Making a graph node by node, and lowering a network to one."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from provenet.core.errors import ProvenetError
+from provenet.graph.graph import INPUT, Graph
+from provenet.graph.node import Node
+from provenet.graph.operations import operation
+from provenet.network import Layer, MaxPool, Network
+from provenet.numerics.devices.device import CPU, Device
+from provenet.operators.multivariate import max_pool
+from provenet.operators.multivariate.base import PiecewiseLinear, Smooth
+from provenet.operators.multivariate.maximum import Maximum
+
+
+class Builder:
+    """A value is a flat vector, known by a number: `INPUT`, or what a method returned.
+
+    >>> from provenet.operators.multivariate.product import Product
+    >>> build = Builder(inputs=1)
+    >>> square = build.apply(Product(), INPUT, INPUT)
+    >>> build.finish(build.sum([square, INPUT], [1, -1]))(np.array([[3.0]]))
+    array([[6.]])
+    """
+
+    def __init__(self, inputs: int) -> None:
+        self._lengths = {INPUT: inputs}
+        self._nodes: list[Node] = []
+        self._sources: list[tuple[int, ...]] = []
+        self._caveats: list[str] = []
+
+    def layer(self, layer: Layer, *sources: int) -> int:
+        """A layer or a pooling of the sources, side by side."""
+        if not isinstance(layer, MaxPool):
+            return self._add(Node(layer), sources)
+        inputs = layer.inputs
+        for pairs in max_pool.rounds(layer.windows):
+            sources, inputs = (self._add(operation(Maximum(), _picking(pairs, inputs)), sources),), pairs.shape[1]
+        return sources[0]
+
+    def apply(self, operator: PiecewiseLinear | Smooth, *operands: int) -> int:
+        """The operator, entry by entry."""
+        arity = operator.arity if isinstance(operator, Smooth) else len(operator.terms[0].weights)
+        if len(operands) != arity:
+            raise ProvenetError(f"{type(operator).__name__} takes {arity} operands, not {len(operands)}")
+        inputs = arity * self._common_length(operands)
+        return self._add(operation(operator, _picking(np.arange(inputs), inputs)), operands)
+
+    def sum(self, terms: Sequence[int], weights: Sequence[float] | None = None) -> int:
+        unit = sparse.eye_array(self._common_length(terms))
+        weight = sparse.hstack([each * unit for each in weights or [1.0] * len(terms)])
+        return self.layer(Layer(weight, None, "identity"), *terms)
+
+    def graph(self, graph: Graph, *sources: int) -> int:
+        """A whole graph, with the sources side by side as its inputs."""
+        self._caveats += graph.caveats
+        places = {INPUT: sources}
+        for index, (node, own) in enumerate(zip(graph.nodes, graph.sources, strict=True)):
+            places[index] = (self._add(node, tuple(place for each in own for place in places[each])),)
+        return len(self._nodes) - 1
+
+    def finish(self, *outputs: int, caveats: tuple[str, ...] = (), device: Device = CPU) -> Graph:
+        """The graph whose outputs are these values, side by side. `caveats` are what it rests on."""
+        last = self._nodes[-1] if self._nodes else None
+        if outputs != (len(self._nodes) - 1,) or type(last) is not Node or last.bends.any():
+            self.layer(
+                Layer(sparse.eye_array(sum(self._lengths[each] for each in outputs)), None, "identity"), *outputs
+            )
+        caveats = tuple(dict.fromkeys([*self._caveats, *caveats]))
+        return Graph.of(self._lengths[INPUT], self._nodes, self._sources, caveats, device)
+
+    def _add(self, node: Node, sources: tuple[int, ...]) -> int:
+        if (given := sum(self._lengths[source] for source in sources)) != node.inputs:
+            raise ProvenetError(f"a node with {node.inputs:,} inputs cannot read {given:,} values")
+        self._lengths[len(self._nodes)] = node.outputs
+        self._nodes.append(node)
+        self._sources.append(sources)
+        return len(self._nodes) - 1
+
+    def _common_length(self, values: Sequence[int]) -> int:
+        if len(lengths := {self._lengths[value] for value in values}) != 1:
+            raise ProvenetError(f"the operands must have one length, not {sorted(lengths)}")
+        return lengths.pop()
+
+
+def graph_of(network: Network, device: Device = CPU) -> Graph:
+    """The same function, exactly. A layer is one node, and a pooling one for each round of its tournament."""
+    build, value = Builder(network.inputs), INPUT
+    for layer in network.layers:
+        value = build.layer(layer, value)
+    return build.finish(value, caveats=network.caveats, device=device)
+
+
+def _picking(places: NDArray[np.int64], inputs: int) -> sparse.csr_array:
+    return sparse.csr_array((np.ones(places.size), (np.arange(places.size), places.ravel())), (places.size, inputs))

@@ -1,0 +1,97 @@
+"""Nodes for the operators that are no activations.
+
+Such a node has several blocks of sums, each as long as its values. A value is a signed total of one term from each
+block, and so is any plane, so the walks need no more than `gather` and `spread` to pass through it.
+"""
+
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from functools import reduce
+from operator import add
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from provenet.graph.node import Node
+from provenet.network import Layer, Sparse
+from provenet.numerics.array_types import Floats
+from provenet.numerics.devices.device import namespace
+from provenet.operators.multivariate.base import PiecewiseLinear, Smooth
+
+
+class Operation(Node):
+    """`operands` has a block of rows for each operand. A row picks one input, or none for the number zero."""
+
+    def __init__(self, layer: Layer, operator: Any, operands: sparse.csr_array, signs: tuple[int, ...]) -> None:
+        super().__init__(layer)
+        self.operator, self.operands, self.signs = operator, Sparse(operands), signs
+        self.outputs = self.width // len(signs)
+
+    def blocks(self, array: Floats) -> list[Floats]:
+        return [array[..., start : start + self.outputs] for start in range(0, array.shape[-1], self.outputs)]
+
+    def gather(self, terms: Floats) -> Floats:
+        return reduce(
+            add, (each if sign > 0 else -each for sign, each in zip(self.signs, self.blocks(terms), strict=True))
+        )
+
+    def spread(self, rows: Floats) -> Floats:
+        xp = namespace(rows)
+        return xp.ascontiguousarray(xp.hstack([rows if sign > 0 else -rows for sign in self.signs]))
+
+    def zero(self, upper: Floats) -> NDArray[np.bool_]:
+        return np.zeros(self.outputs, bool)
+
+    def restricted(self, inputs: NDArray[Any], outputs: NDArray[Any]) -> tuple[Node, NDArray[Any]]:
+        return operation(self.operator, self.operands.to_csr()[:, inputs]), np.arange(self.width)
+
+
+class PiecewiseLinearOperation(Operation):
+    """Its sums are the arguments of the operator's terms."""
+
+    operator: PiecewiseLinear
+
+    def __init__(self, operator: PiecewiseLinear, operands: sparse.csr_array) -> None:
+        signs, weights, constants, kinked = zip(*operator.terms, strict=True)
+        length = operands.shape[0] // len(weights[0])
+        # Its entries are small whole numbers, so this product does not round.
+        weight = Sparse(sparse.kron(np.array(weights), sparse.eye_array(length), format="csr") @ operands)
+        bias = np.repeat(np.array(constants, float), length)
+        # A sum that is always zero would seem unstable by its allowance for rounding.
+        vanishes = (np.diff(weight.to_csr().indptr) == 0) & (bias == 0)
+        super().__init__(
+            Layer(weight, bias, "relu", identity=~np.repeat(kinked, length) | vanishes), operator, operands, signs
+        )
+
+    def values(self, z: Floats) -> Floats:
+        return self.gather(super().values(z))
+
+    def exact_values(self, x: Sequence[Fraction], watch: Callable[[], None]) -> Sequence[Fraction]:
+        return list(self.gather(np.array(super().exact_values(x, watch), object)))
+
+
+class SmoothOperation(Operation):
+    """Its sums are the operands."""
+
+    operator: Smooth
+
+    def __init__(self, operator: Smooth, operands: sparse.csr_array) -> None:
+        super().__init__(Layer(operands, None, "identity"), operator, operands, (1,) * operator.arity)
+        self.negative_slope, self.bends = None, np.ones(self.width, bool)
+
+    def values(self, z: Floats) -> Floats:
+        return self.operator.value(self.blocks(z))
+
+    def exact_values(self, x: Sequence[Fraction], watch: Callable[[], None]) -> Sequence[Fraction]:
+        return list(self.values(np.array(super().exact_values(x, watch), object)))
+
+    def slope(self, z: Floats) -> Floats:
+        return namespace(z).hstack(self.operator.slopes(self.blocks(z)))
+
+
+def operation(operator: PiecewiseLinear | Smooth, operands: sparse.csr_array) -> Operation:
+    if isinstance(operator, Smooth):
+        return SmoothOperation(operator, operands)
+    return PiecewiseLinearOperation(operator, operands)
