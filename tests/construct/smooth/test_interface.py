@@ -10,7 +10,7 @@ from construct.smooth.truth import LINE, SQUARE
 import provenet as pn
 from provenet import construct
 from provenet.cli import main
-from provenet.construct.smooth.claim import prover
+from provenet.construct.claims.theorem import prover
 from provenet.construct.smooth.recipe import recipe_from_json, recipe_to_json
 from provenet.construct.targets.target import read_target
 from provenet.network import Layer

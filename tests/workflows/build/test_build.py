@@ -110,7 +110,7 @@ def test_the_box_holds_the_ranges_as_they_were_written():
     ("formula", "options"),
     [
         (np.sin, {}),
-        ("x", {"on": [(0, 1)]}),
+        ("x*y", {"on": [(0, 1), (0, 1)]}),
         ("x", {"on": {"x": 1}}),
         ("x", {"on": {"x": (0, float("nan"))}}),
         ("x", {"on": {"x y": (0, 1)}}),

@@ -18,7 +18,7 @@ KINDS = {
     "polyline": "provenet.construct.tables.pieces.fit:PolylineClaim",
     "recorded": "provenet.construct.claims.recorded:RecordedClaim",
     "shallow": "provenet.construct.tables.shallow:ShallowClaim",
-    "theorem": "provenet.construct.smooth.claim:TheoremClaim",
+    "theorem": "provenet.construct.claims.theorem:TheoremClaim",
 }
 
 

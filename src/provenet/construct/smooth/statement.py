@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from provenet.construct.smooth.recipe import Proved, Recipe
+from provenet.construct.claims.theorem import TheoremClaim
+from provenet.construct.smooth.recipe import Proved, Recipe, recipe_to_json
 from provenet.construct.targets.target import Target
 from provenet.core.certificate import Certificate
 from provenet.core.errors import ProvenetError, ToleranceError
@@ -41,9 +42,6 @@ def summary(target: Target, proved: Proved) -> list[list[str]]:
 
 
 def certified(target: Target, recipe: Recipe, proved: Proved) -> Network:
-    # The claim derives its certificate with this module's functions.
-    from provenet.construct.smooth.claim import TheoremClaim
-
     approximation, rounding = stated_parts(proved)
     if math.isinf(rounding):
         raise ToleranceError("the numbers in this network are too large for any bound on its rounding error")
@@ -57,7 +55,7 @@ def certified(target: Target, recipe: Recipe, proved: Proved) -> Network:
         if target.basis == "assumed":
             raise ProvenetError(f"the function is not as smooth as stated: {found} that would follow")
         raise RuntimeError(f"{found}; this is a fault in provenet")
-    return TheoremClaim.save(target, recipe, proved, certificate)
+    return TheoremClaim.save(target, recipe_to_json(recipe), proved, certificate, summary(target, proved))
 
 
 def state(

@@ -4,18 +4,20 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from provenet.construct.claims.formula import FormulaClaim
-from provenet.construct.smooth.recipe import Proved, Recipe, recipe_from_json, recipe_to_json
-from provenet.construct.smooth.statement import attained, state, stated_parts, summary
-from provenet.construct.targets.target import FormulaTarget, Target, require_sides
 from provenet.core.box import numbered_names
 from provenet.core.certificate import Certificate
 from provenet.core.errors import CheckError, FileFormatError
 from provenet.core.progress import Progress
 from provenet.network.network import Network
+
+if TYPE_CHECKING:
+    from provenet.construct.smooth.recipe import Proved, Recipe
+    from provenet.construct.targets.target import Target
 
 # For each method, the module whose `prove` turns its recipe into weights and bounds.
 _MODULES = {
@@ -38,16 +40,28 @@ class TheoremClaim(FormulaClaim):
     kind = "theorem"
 
     @classmethod
-    def save(cls, target: Target, recipe: Recipe, proved: Proved, certificate: Certificate) -> Network:
+    def save(
+        cls,
+        target: "Target",
+        recipe: dict[str, Any],
+        proved: "Proved",
+        certificate: Certificate,
+        summary: list[list[str]],
+    ) -> Network:
         names, stem = target.box.names, "f"
         while any(name.lower().rstrip("0123456789") == stem for name in names):
             stem += "_"
         network = replace(proved.network, input_names=names, output_names=numbered_names(stem, proved.network.outputs))
         entries = {"formula": None if target.expression is None else target.name, "side": None}
-        return cls._saved(network, certificate, summary(target, proved), entries | recipe_to_json(recipe))
+        return cls._saved(network, certificate, summary, entries | recipe)
 
     def _derive(self, progress: Progress) -> Certificate:
         """It keeps as much headroom as the stated certificate leaves, and no more."""
+        # Evaluating a network asks for its claim too, and should not wait for these to load.
+        from provenet.construct.smooth.recipe import recipe_from_json
+        from provenet.construct.smooth.statement import attained, state, stated_parts, summary
+        from provenet.construct.targets.target import FormulaTarget, require_sides
+
         if self._trace["method"] not in _MODULES:
             raise FileFormatError("the proof is of a method that needs a newer provenet")
         if self._trace["formula"] is None:
@@ -80,7 +94,7 @@ class TheoremClaim(FormulaClaim):
         return derived
 
 
-def prover(method: str) -> Callable[[Target, Recipe, Progress], Proved]:
+def prover(method: str) -> "Callable[[Target, Recipe, Progress], Proved]":
     return import_module(_MODULES[method]).prove  # type: ignore[no-any-return]
 
 
