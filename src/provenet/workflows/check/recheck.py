@@ -8,7 +8,7 @@ from provenet.construct.claims.kinds import claim_of
 from provenet.core.certificate import Certificate
 from provenet.core.errors import CheckError, ProvenetError
 from provenet.core.progress import Progress, silent
-from provenet.formats.model_files import read_model
+from provenet.formats.model_files import Model, read_model
 from provenet.formats.stored import StoredModel
 from provenet.network.network import Network
 from provenet.numerics.environment import proof_arithmetic
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 @proof_arithmetic()
 def recheck(
-    model: Network | Built | StoredModel | str | os.PathLike[str],
+    model: Model | StoredModel,
     table: "TableSource | None" = None,
     /,
     *,
