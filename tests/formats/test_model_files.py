@@ -174,7 +174,7 @@ def test_a_refused_save_leaves_the_old_file(path):
 
 def test_dense_is_refused_past_two_gigabytes(tmp_path):
     network = Network.from_arrays([(sparse.eye_array(200_000), None)])
-    with pytest.raises(LimitError, match=r"298\.0 GiB.*leave out --dense"):
+    with pytest.raises(LimitError, match=r"298\.0 GiB.*leave out `dense=True`"):
         save(network, tmp_path / "f.onnx", dense=True)
     assert not list(tmp_path.iterdir())
 

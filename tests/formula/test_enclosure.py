@@ -37,8 +37,10 @@ def intervals_in_the_domain(text):
 @pytest.mark.parametrize("text", OF_ONE_ARGUMENT)
 def test_the_range_of_each_function_is_exact(text):
     cases = list(intervals_in_the_domain(text))
+    is_gated = text.startswith(("silu", "gelu", "mish"))
+    dips = [mp.findroot(lambda x: mp.diff(reference(text), x), -1)] if is_gated else []
     for low, high, enclosures in cases:
-        turning_points = [x for k in range(-6, 7) if low < (x := k * mp.pi / 2) < high]
+        turning_points = [x for x in (*(k * mp.pi / 2 for k in range(-6, 7)), *dips) if low < x < high]
         values = list(map(reference(text), [low, high, *turning_points]))
         least, most = enclosures[read(text)].floats()
         assert least <= min(values) and max(values) <= most

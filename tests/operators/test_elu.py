@@ -107,9 +107,10 @@ def test_bounds_and_lipschitz_constants_hold_and_are_close(alpha):
     values, found = [precise(net, point)[0] for point in POINTS], pn.bounds(net, on=box)
     assert found.lower[0] <= min(values) and max(values) <= found.upper[0]
     assert found.upper[0] - found.lower[0] < 4 * (max(values) - min(values))
-    x = torch.tensor(POINTS, requires_grad=True)
+    x = torch.cartesian_prod(*[torch.linspace(-1, 1, 301, dtype=torch.float64)] * 2).requires_grad_()
     steepest = float(torch.autograd.grad(net.to_torch()(x).sum(), x)[0].norm(dim=1).max())
-    assert steepest <= pn.lipschitz(net, on=box, norm=2).upper < 1.6 * steepest
+    constant = pn.lipschitz(net, on=box, norm=2, gap=0.25)
+    assert constant.lower < 1.05 * steepest and steepest <= constant.upper < 1.35 * steepest
 
 
 @each_alpha
@@ -146,7 +147,20 @@ def test_gradient_and_hessian_are_those_of_pytorch(alpha):
 def test_training_from_the_command_line(tmp_path):
     y = np.sin(2 * POINTS[:, 0]) * POINTS[:, 1]
     np.savetxt(tmp_path / "t.csv", np.column_stack([POINTS, y]), delimiter=",", header="a,b,y", comments="")
-    words = ["train", "t.csv", "--target", "y", "--activation", "elu", "--hidden", "16,16", "--epochs", "300", "-o", "f.onnx"]
+    words = [
+        "train",
+        "t.csv",
+        "--target",
+        "y",
+        "--activation",
+        "elu",
+        "--hidden",
+        "16,16",
+        "--epochs",
+        "300",
+        "-o",
+        "f.onnx",
+    ]
     subprocess.run([sys.executable, "-m", "provenet", *words], cwd=tmp_path, check=True, capture_output=True)
     net = pn.load(tmp_path / "f.onnx")
     assert net.layers[0].activation == activation("elu")

@@ -8,7 +8,7 @@ from html import escape
 from importlib.util import find_spec
 from itertools import pairwise
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
@@ -28,7 +28,10 @@ from provenet.network.pooling import MaxPool
 from provenet.network.training_record import TrainingRecord
 from provenet.network.weights.sharing import Sharing, repeated_parameters, sharing_classes
 from provenet.numerics.array_types import Floats
-from provenet.numerics.devices.device import read_device
+from provenet.numerics.devices.device import DeviceName, read_device
+
+if TYPE_CHECKING:
+    import torch
 
 __all__ = ["Layer", "Network"]
 
@@ -163,11 +166,11 @@ class Network:
             return None
         return replace(box, names=self.input_names or box.names)
 
-    def __call__(self, points: ArrayLike, *, device: Any = None) -> Floats:
+    def __call__(self, points: ArrayLike, *, device: DeviceName | None = None) -> Floats:
         """The outputs at the points, as by `evaluate`."""
         return self.evaluate(points, device=device)
 
-    def evaluate(self, points: ArrayLike, *, threads: int | None = None, device: Any = None) -> Floats:
+    def evaluate(self, points: ArrayLike, *, threads: int | None = None, device: DeviceName | None = None) -> Floats:
         """Map points of shape (n, inputs) to outputs of shape (n, outputs), in float64.
 
         Each point is flattened, so images need no reshaping, and for one input a 1-D array holds n points. One
@@ -178,11 +181,11 @@ class Network:
         `device`, such as "cuda", the points go there a chunk at a time, and the outputs come back.
         """
         threads = available_cores() if threads is None else whole_number(threads, "threads", least=1)
-        if (device := read_device(device)).uses_torch or self._tiled is None:
-            return evaluate_by_layers(self, points, device)
+        if (found := read_device(device)).uses_torch or self._tiled is None:
+            return evaluate_by_layers(self, points, found)
         return self._tiled(points, threads)
 
-    def to_torch(self) -> Any:
+    def to_torch(self) -> "torch.nn.Sequential":
         """The network as a `torch.nn.Sequential` in float64, with copies of its parameters."""
         if find_spec("torch") is None:
             raise ProvenetError("to_torch needs PyTorch; install it with pip install 'provenet[torch]'")

@@ -1,11 +1,13 @@
 """Activations x * gate(x), for an analytic gate that rises from 0 to 1."""
 
+import math
 from typing import ClassVar
 
 from flint import acb, arb, arb_series
 
 from provenet.numerics.devices.device import Array, namespace
 from provenet.numerics.interval import Interval
+from provenet.numerics.rounding import SAFETY
 from provenet.operators.activation import ActivationFunction, Strip
 from provenet.operators.base import Number
 
@@ -42,11 +44,14 @@ class Gated(ActivationFunction):
         return z * self.gate(z)
 
     def interval(self, x: Interval) -> Interval:
-        lowest = arb(self.shape.minimum, 2.0**-51)
-        points = (x.low, x.high) if x.high < lowest or x.low > lowest else (x.low, x.high, lowest)
-        return Interval.hull(*map(self.ball, points))
+        values, near = [self.ball(x.low), self.ball(x.high)], arb(self.shape.minimum, 2.0**-51)
+        if not (x.high < near or x.low > near):
+            # The least value lies in this ball, on which the mean value theorem is sharp.
+            slope = self.series(arb_series([near, 1], prec=2))[1]
+            values.append(self.ball(near.mid()) + slope * (near - near.mid()))
+        return Interval.hull(*values)
 
     def derivative_bound(self, k: int, reach: float) -> float:
-        if k == 0:
-            return reach + 0.7
-        return super().derivative_bound(k, reach) * (reach + self.strip.radius if k > 1 else 1)
+        if k < 2:
+            return self.lipschitz if k else reach + 0.7
+        return math.factorial(k) * self.strip.bound / self.strip.radius**k * (reach + self.strip.radius) * SAFETY

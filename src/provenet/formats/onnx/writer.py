@@ -203,7 +203,7 @@ def _require_room(network: Network, gathered: list[bool], float_bytes: int, meta
             needed += layer.inputs * layer.outputs * float_bytes
     if needed > limits.ONNX_BYTES:
         avoidable = any(_too_wide(layer) and not gather for layer, gather in zip(network.layers, gathered, strict=True))
-        cure = "leave out --dense (dense=True)" if avoidable else "write a .safetensors file"
+        cure = "leave out `dense=True`" if avoidable else "write a .safetensors file"
         raise LimitError(f"it would take {needed / 2**30:,.1f} GiB, and an ONNX file holds at most 2 GiB; {cure}")
 
 

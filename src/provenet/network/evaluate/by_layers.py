@@ -21,8 +21,8 @@ def evaluate_by_layers(net: "Network", points: ArrayLike, device: Device = CPU) 
     """`net(points)`, computed one layer after the other."""
     batch, single = as_batch(points, net.inputs)
     values = np.empty((len(batch), net.outputs))
-    room = _ACCELERATOR_CHUNK_VALUES if device.accelerated else _CHUNK_VALUES
-    step = max(_FEWEST_POINTS, room // max(net.inputs, net.width, net.outputs))
+    chunk_values = _ACCELERATOR_CHUNK_VALUES if device.accelerated else _CHUNK_VALUES
+    step = max(_FEWEST_POINTS, chunk_values // max(net.inputs, net.width, net.outputs))
     with np.errstate(all="ignore"), device.in_use():
         for start in range(0, len(batch), step):
             x = device.put(np.asarray(batch[start : start + step], dtype=np.float64))

@@ -1,13 +1,14 @@
 """Evaluation in rational arithmetic, for networks whose activations are piecewise polynomial."""
 
-import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from itertools import pairwise
+from numbers import Rational
 from typing import Any
 
 import numpy as np
 from flint import fmpq
+from numpy.typing import ArrayLike
 
 from provenet.core.errors import ProvenetError
 from provenet.network.activations import Activation
@@ -20,7 +21,9 @@ from provenet.operators.table import ACTIVATIONS
 
 
 @gradual_underflow()
-def evaluate_exactly(net: Network, point: Any, *, watch: Callable[[], None] = lambda: None) -> tuple[Fraction, ...]:
+def evaluate_exactly(
+    net: Network, point: ArrayLike | Rational | Sequence[Rational | float], *, watch: Callable[[], None] = lambda: None
+) -> tuple[Fraction, ...]:
     """The outputs at one point, without any rounding. A float, in the point or the weights, is the rational it stores.
 
     `watch` is called for each neuron, and may raise to end the work.
@@ -66,7 +69,7 @@ def _affine_values(layer: Layer, x: list[fmpq], watch: Callable[[], None]) -> li
 
 def _coordinate(value: Any) -> fmpq:
     try:
-        if isinstance(value, numbers.Rational | fmpq):
+        if isinstance(value, Rational | fmpq):
             return fmpq(int(value.numerator), int(value.denominator))
         return exact(value)
     except (AttributeError, ValueError, OverflowError) as error:

@@ -144,9 +144,9 @@ class Conv(Weight):
         Bounds rely on plain sums of products, which a library's convolution does not promise.
         """
         xp, rows = namespace(x), x.reshape(-1, x.shape[-1])
-        room = _ACCELERATOR_CHUNK_VALUES if device_of(x).accelerated else _CHUNK_VALUES
+        chunk_values = _ACCELERATOR_CHUNK_VALUES if device_of(x).accelerated else _CHUNK_VALUES
         result = xp.empty((len(rows), width))
-        count = max(16 if self._patch_values < room else 1, room // self._patch_values)
+        count = max(16 if self._patch_values < chunk_values else 1, chunk_values // self._patch_values)
         for start in range(0, len(rows), count):
             result[start : start + count] = step(xp.ascontiguousarray(rows[start : start + count].T)).T
         return result.reshape(*x.shape[:-1], width)

@@ -13,7 +13,12 @@ class Identity(ActivationFunction):
     def value(self, x: Number) -> Number:
         return x
 
-    ball = series = continued = exact = value
+    ball = series = value
+
+    def continued(self, z: Number) -> Number:
+        return z
+
+    exact = continued
 
     def derivative(self, x: Array) -> Array:
         return 1.0
