@@ -1,6 +1,6 @@
 """Every function of one number that formulas or layers can apply."""
 
-from pkgutil import resolve_name
+from importlib import import_module
 
 from provenet.operators.activation import ActivationFunction
 from provenet.operators.base import Elementwise
@@ -34,6 +34,8 @@ _TABLE = (
 )
 
 # Each with its default parameter, if it has one.
-OPERATORS: tuple[Elementwise, ...] = tuple(resolve_name(f"{__package__}.{entry}")() for entry in _TABLE)
+OPERATORS: tuple[Elementwise, ...] = tuple(
+    getattr(import_module(f".{module}", __package__), name)() for module, name in (row.split(":") for row in _TABLE)
+)
 ACTIVATIONS = {each.name: each for each in OPERATORS if isinstance(each, ActivationFunction)}
 FUNCTIONS = {each.formula_name: each for each in OPERATORS if each.formula_name}
