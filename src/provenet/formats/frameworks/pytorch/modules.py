@@ -1,9 +1,9 @@
-"""A PyTorch module as a network: one eager call is recorded, and the record goes through PyTorch's ONNX exporter."""
+"""A PyTorch module as a network: one eager call is recorded, and its steps go through PyTorch's ONNX exporter."""
 
-import io
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,27 +15,27 @@ from scipy.special import log_softmax, softmax
 
 from provenet.core.errors import ProvenetError
 from provenet.formats.agreement import Disturbance, require_agreement
+from provenet.formats.frameworks.pytorch.batches import BATCH, in_a_batch
 from provenet.formats.frameworks.pytorch.replay import tensors_in
 from provenet.formats.frameworks.pytorch.state import borrowed
+from provenet.formats.frameworks.pytorch.translation import NARROWED, OPSET, Translation, first_line
 from provenet.formats.frameworks.pytorch.watch import Watch
 from provenet.formats.onnx.foreign import import_onnx
 from provenet.formats.onnx.foreign.signals import require_room
 from provenet.formats.stored import StoredModel
 from provenet.numerics.array_types import Floats
 from provenet.numerics.environment import flushes_subnormals, gradual_underflow
-from provenet.operators.table import ACTIVATIONS
 
-_OPSET = 17
 # Where the exporter keeps its rules, in recent and in earlier releases.
 _REGISTRIES = ("torch.onnx._internal.torchscript_exporter.registration", "torch.onnx._internal.registration")
-# The exporter stores these attributes in float32, even for a float64 module.
-_NARROWED = {"HardSigmoid": "slope", "BatchNormalization": "epsilon", "Gemm": "alpha or beta"} | {
-    node.operator: each.parameter_name for each in ACTIVATIONS.values() if (node := each.onnx_node) and node.parameter
-}
 _TAILS: dict[tuple[str, ...], Callable[[Floats], Floats]] = {
     ("Softmax",): partial(softmax, axis=1),
     ("LogSoftmax",): partial(log_softmax, axis=1),
 }
+
+
+class _FailedCallError(ProvenetError):
+    """The module raised an error of its own, so it computes nothing in that mode or for that batch."""
 
 
 def import_torch(module: Any, input_shape: Sequence[int] | None) -> StoredModel:
@@ -54,17 +54,20 @@ def import_torch(module: Any, input_shape: Sequence[int] | None) -> StoredModel:
             raise ProvenetError(
                 "its forward takes other steps or constants from one call to the next, so no graph describes it"
             )
-        if is_flushing and any(map(_holds_subnormals, watch.replay.constants)):
+        if is_flushing and any(map(_holds_subnormals, tensors_in(watch.replay))):
             raise ProvenetError(
                 "it has subnormal weights, which count as zero only while torch.set_flush_denormal is on; turn that "
                 "off, or set them to zero"
             )
         _require_own_symbolics(watch.operators)
-        model = _exported(watch.replay, example)
+        _require_same_in_every_mode(module, example, watch)
+        translation = Translation(watch.replay, example)
+        model = translation.joined()
         stored = import_onnx(model, folder=None)
-        _check(module, example, stored)
-    caveats = (*stored.network.caveats, *watch.caveats, *_narrowed(model, like.dtype == torch.float64))
-    return replace(stored, network=replace(stored.network, caveats=caveats))
+        translation.check()
+        notices = _check_whole(module, example, watch, stored)
+    caveats = (*stored.network.caveats, *watch.caveats, *_narrowed(model, like.dtype == torch.float64), *notices)
+    return replace(stored, network=replace(stored.network, caveats=caveats), notices=(*stored.notices, *notices))
 
 
 def _evident_shape(module: Any) -> tuple[int, ...]:
@@ -86,15 +89,29 @@ def _watched(module: Any, example: Any) -> Watch:
         watch.call(module)
     # The module is the caller's code, and may raise anything.
     except Exception as error:
-        raise ProvenetError(
+        raise _FailedCallError(
             f"it fails on an input of shape {tuple(example.shape)}, in which the 1 is the batch; check input_shape "
-            f"({_first_line(error)})"
+            f"({first_line(error)})"
         ) from error
     if watch.fault:
         raise ProvenetError(f"its forward {watch.fault}")
     if not watch.replay.outputs:
         raise ProvenetError("its forward must return a tensor, or a tuple, list or dictionary of tensors")
     return watch
+
+
+def _require_same_in_every_mode(module: Any, example: Any, watch: Watch) -> None:
+    for mode, is_inference, requires_grad in (
+        ("with gradients enabled", False, False),
+        ("for an input that requires a gradient", False, True),
+        ("in inference mode", True, False),
+    ):
+        # Leaving inference mode enables gradients.
+        with suppress(_FailedCallError), torch.inference_mode(is_inference):
+            if not watch.replay.is_same(_watched(module, example.clone().requires_grad_(requires_grad)).replay):
+                raise ProvenetError(
+                    f"its forward takes other steps or constants {mode} than under no_grad, so no graph describes it"
+                )
 
 
 def _holds_subnormals(tensor: Any) -> bool:
@@ -109,7 +126,7 @@ def _require_own_symbolics(operators: set[str]) -> None:
     for registration in filter(None, map(sys.modules.get, _REGISTRIES)):
         for name in sorted({operator.strip("_") for operator in operators}):
             group = registration.registry.get_function_group(f"aten::{name}")
-            symbolic = group and group.get(_OPSET)
+            symbolic = group and group.get(OPSET)
             if symbolic and not getattr(symbolic, "__module__", "").startswith("torch."):
                 raise ProvenetError(
                     f"a custom symbolic is registered for aten::{name}, so PyTorch would export something else in its "
@@ -121,28 +138,28 @@ def _narrowed(model: onnx.ModelProto, is_double: bool) -> Iterator[str]:
     for node in model.graph.node:
         is_plain = node.op_type == "Gemm" and all(each.f == 1 for each in node.attribute if each.type == each.FLOAT)
         # The slope of 1/6 is no parameter of the module, so it is rounded in any precision.
-        if node.op_type in _NARROWED and not is_plain and (is_double or node.op_type == "HardSigmoid"):
-            yield f"the {_NARROWED[node.op_type]} of {node.op_type} was rounded to float32"
+        if node.op_type in NARROWED and not is_plain and (is_double or node.op_type == "HardSigmoid"):
+            yield f"the {NARROWED[node.op_type]} of {node.op_type} was rounded to float32"
 
 
-def _exported(module: Any, example: Any) -> onnx.ModelProto:
-    """The TorchScript exporter is quick and needs no other package. Its constant folding would round in float32."""
-    buffer = io.BytesIO()
-    try:
-        torch.onnx.export(
-            module, (example.clone(),), buffer, opset_version=_OPSET, do_constant_folding=False, dynamo=False
-        )
-    except Exception as error:
-        raise ProvenetError(f"PyTorch cannot export it to ONNX ({_first_line(error)})") from error
-    return onnx.ModelProto.FromString(buffer.getvalue())
-
-
-def _check(module: Any, example: Any, stored: StoredModel) -> None:
-    """Compare with the module itself, unless more was set aside than a Softmax over all of its outputs."""
+def _check_whole(module: Any, example: Any, watch: Watch, stored: StoredModel) -> list[str]:
+    """Compare with the module itself, for a point alone and in a batch. The result is what to tell the user."""
+    functions, notices = [module], []
+    with suppress(_FailedCallError):
+        batched = _watched(module, torch.cat([example] * BATCH))
+        if function := in_a_batch(module, example, watch.replay, batched.replay):
+            functions.append(function)
+        else:
+            notices.append("it is read for a batch of one point, as a larger batch gives no outputs for each point")
     shapes = [tuple(output.shape) for output in tensors_in(module(example.clone()))]
-    if stored.set_aside and (stored.set_aside not in _TAILS or shapes != [(1, stored.network.outputs)]):
-        return
+    # Nothing can be compared if more was set aside than a Softmax over all outputs.
+    if not stored.set_aside or (stored.set_aside in _TAILS and shapes == [(1, stored.network.outputs)]):
+        for function in functions:
+            _compare(function, example, stored)
+    return notices
 
+
+def _compare(module: Any, example: Any, stored: StoredModel) -> None:
     def source(points: Floats, disturb: Disturbance) -> Floats:
         rows = []
         for point in disturb(points):
@@ -154,7 +171,3 @@ def _check(module: Any, example: Any, stored: StoredModel) -> None:
     # x * sigmoid(x) is lost once the sigmoid underflows, which is a little above the least normal number.
     tiny = floats.tiny / floats.eps if floats.bits > 16 else floats.tiny
     require_agreement(stored.network, source, precision=max(1e-5, 10 * floats.eps), tiny=tiny, finish=finish)
-
-
-def _first_line(error: Exception) -> str:
-    return next(iter(str(error).strip().splitlines()), type(error).__name__)[:200]

@@ -1,10 +1,10 @@
-"""The steps of one eager call of a module, as a module of their own.
+"""The steps of one eager call of a module.
 
 The exporter is given these and never the caller's code, which could ask whether it is being traced or exported, or
 bring its own `symbolic`, and so describe another function than the one it computes.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -16,51 +16,58 @@ from provenet.formats.frameworks.pytorch.state import same_values
 
 @dataclass(frozen=True)
 class Variable:
-    """A tensor that depends on the input, numbered in order of appearance. The input is 0."""
-
-    number: int
-
-
-@dataclass(frozen=True)
-class Constant:
-    """Any other tensor, as it was when a step read it."""
+    """A value that depends on the input, which is 0. A tensor that is written to becomes a new variable."""
 
     number: int
 
 
 class Step(NamedTuple):
+    name: str
     function: Callable[..., Any]
+    # Variables, copies of the other tensors as they were when it read them, and plain values.
     arguments: Any
     # The places of the tensors that it returns or writes to, among its results followed by its operands.
     made: dict[int, Variable]
-    written: list[Constant]
+
+    @property
+    def operands(self) -> list[Variable]:
+        return list(dict.fromkeys(leaf for leaf in leaves(self.arguments) if isinstance(leaf, Variable)))
+
+    def run(self, values: Mapping[Variable, Any], prepare: Callable[[Any], Any] = torch.clone) -> list[Any]:
+        """What it makes. `prepare` must copy each tensor, as the step may write to it."""
+        own = {operand: prepare(values[operand]) for operand in self.operands}
+        args, kwargs = mapped(
+            lambda leaf: own[leaf] if isinstance(leaf, Variable) else prepare(leaf) if torch.is_tensor(leaf) else leaf,
+            self.arguments,
+        )
+        tensors = tensors_in([self.function(*args, **kwargs), args, kwargs])
+        return [tensors[place] for place in self.made]
 
 
-class Replay(torch.nn.Module):
-    def __init__(self) -> None:
-        super().__init__()
-        self.steps: list[Step] = []
-        self.outputs: list[Variable | Constant] = []
-        self.constants: list[Any] = []
+class Replay(NamedTuple):
+    steps: list[Step]
+    outputs: list[Variable]
 
-    def store(self, tensor: Any) -> Constant:
-        self.constants.append(tensor.detach().clone())
-        self.register_buffer(f"constant_{len(self.constants)}", self.constants[-1])
-        return Constant(len(self.constants) - 1)
+    def pruned(self) -> "Replay":
+        """Only what the outputs depend on, with the variables numbered in order."""
+        needed, steps = set(self.outputs), []
+        for step in reversed(self.steps):
+            if made := {place: variable for place, variable in step.made.items() if variable in needed}:
+                steps.append(step._replace(made=made))
+                needed.update(step.operands)
+        order = sorted(needed | {Variable(0)}, key=lambda variable: variable.number)
+        new = {variable: Variable(number) for number, variable in enumerate(order)}
+        steps, outputs = mapped(lambda v: new[v] if isinstance(v, Variable) else v, [steps[::-1], self.outputs])
+        return Replay([Step(*step) for step in steps], outputs)
 
-    def forward(self, x: Any) -> tuple[Any, ...]:
-        # The exporter always turns on a log, which prints the whole graph to standard output if it fails.
-        torch._C._jit_set_onnx_log_enabled(False)
-        values = {Variable(0): x} | {Constant(number): tensor for number, tensor in enumerate(self.constants)}
+    def values(self, x: Any) -> dict[Variable, Any]:
+        values = {Variable(0): x}
         for step in self.steps:
-            values.update((constant, values[constant].clone()) for constant in step.written)
-            args, kwargs = mapped(lambda v: values[v] if isinstance(v, Variable | Constant) else v, step.arguments)
-            tensors = tensors_in([step.function(*args, **kwargs), args, kwargs])
-            values.update((variable, tensors[place]) for place, variable in step.made.items())
-        return tuple(values[output] for output in self.outputs)
+            values.update(zip(step.made.values(), step.run(values), strict=True))
+        return values
 
     def is_same(self, other: "Replay") -> bool:
-        ours, theirs = (_leaves([replay.steps, replay.outputs, replay.constants]) for replay in (self, other))
+        ours, theirs = leaves(self), leaves(other)
         return len(ours) == len(theirs) and all(map(_same_leaf, ours, theirs))
 
 
@@ -76,13 +83,13 @@ def mapped(change: Callable[[Any], Any], value: Any) -> Any:
 
 
 def tensors_in(value: Any) -> list[Any]:
-    return [leaf for leaf in _leaves(value) if isinstance(leaf, torch.Tensor)]
+    return [leaf for leaf in leaves(value) if isinstance(leaf, torch.Tensor)]
 
 
-def _leaves(value: Any) -> list[Any]:
-    leaves: list[Any] = []
-    mapped(leaves.append, value)
-    return leaves
+def leaves(value: Any) -> list[Any]:
+    found: list[Any] = []
+    mapped(found.append, value)
+    return found
 
 
 def _same_leaf(a: Any, b: Any) -> bool:

@@ -64,6 +64,9 @@ def _restorer(tensor: Any) -> Callable[[], None]:
                 tensor.data = memory
             if not same_values(memory, values):
                 memory.copy_(values)
+        # Writing to a buffer while gradients are on ties it to the input's graph.
+        if not (requires_grad or tensor.is_leaf):
+            tensor.detach_()
         if tensor.requires_grad != requires_grad:
             tensor.requires_grad = requires_grad
 
@@ -72,4 +75,6 @@ def _restorer(tensor: Any) -> Callable[[], None]:
 
 def same_values(a: Any, b: Any) -> bool:
     a, b = a.to_dense(), b.to_dense()
-    return (a.shape, a.dtype) == (b.shape, b.dtype) and bool(((a == b) | ((a != a) & (b != b))).all())
+    if (a.shape, a.dtype) != (b.shape, b.dtype):
+        return False
+    return torch.equal(a, b) or bool(((a == b) | ((a != a) & (b != b))).all())

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import count
 from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from provenet.formats.frameworks.pytorch.replay import Constant, Replay, Step, Variable, mapped, tensors_in
+from provenet.formats.frameworks.pytorch.replay import Replay, Step, Variable, mapped, tensors_in
 
 # Through these, a tensor's numbers reach Python or decide a shape, and the exporter takes them for constants.
 _ESCAPES = {"__bool__", "__float__", "__int__", "__index__", "__array__", "__contains__", "is_nonzero"}
@@ -19,7 +20,10 @@ _ESCAPES |= {"nonzero", "argwhere", "masked_select", "unique", "unique_consecuti
 _CONSTRUCTORS = {"tensor", "as_tensor", "asarray", "new_tensor", "new"}
 # The exporter takes what these return for a constant.
 _UNTRACED = {"data", "__deepcopy__"}
+# These read a tensor's memory, which holds more than its entries and in another order.
+_BY_ADDRESS = {"as_strided", "as_strided_", "as_strided_copy", "as_strided_scatter", "set_", "resize_", "resize_as_"}
 _SOFTPLUS_THRESHOLD = 20
+_COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 _CURE = ", so an exported graph would not describe it; use tensor operations that return new tensors"
 # TorchScript reaches these kernels, and the exporter knows them only by the functions that call them.
 _PUBLIC_SPELLINGS: dict[str, Callable[..., Any]] = {
@@ -30,6 +34,8 @@ _PUBLIC_SPELLINGS: dict[str, Callable[..., Any]] = {
     "_to_copy": lambda x, dtype=None, **_: x.to(dtype or x.dtype, copy=True),
     "_prelu_kernel": lambda x, slopes: x.prelu(slopes.flatten()),
     "native_batch_norm": lambda *operands: torch.batch_norm(*operands, False),
+    # A caveat says that the threshold is dropped. From 40 on, it makes no difference in float64.
+    "softplus": lambda input, beta=1, threshold=None: torch.nn.functional.softplus(input, beta, 40),
 }
 
 
@@ -39,23 +45,27 @@ class Watch:
     def __init__(self, example: Any) -> None:
         self.fault: str | None = None
         self.caveats: list[str] = []
-        self.replay = Replay()
+        self.replay = Replay([], [])
         # The names of the functions and kernels that worked on what depends on the input.
         self.operators: set[str] = set()
         # The tensors are kept, so that their ids are not given out again.
         self._seen = {id(example): example}
-        self._variables = {id(example): Variable(0)}
+        self._variables, self._numbers = {id(example): Variable(0)}, count(1)
+        self._spans = {id(example): _span(example)}
         # Tensors whose values the graph would have wrong. That is a fault only once they are used.
         self._lost: dict[int, str] = {}
-        self._is_in_step = False
+        self._is_in_step = self._has_written = False
 
     def call(self, module: Any) -> None:
         # Fused TorchScript kernels would pass unseen.
         with torch.jit.optimized_execution(False), _Functions(self), _Kernels(self):
             outputs = module(next(iter(self._seen.values())))
-        self._meet(tensors_in(outputs))
-        self._use(tensors_in(outputs))
-        self.replay.outputs = [self._reference(tensor) for tensor in tensors_in(outputs)]
+        self._meet(outputs := tensors_in(outputs))
+        self._use(outputs)
+        for tensor in outputs:
+            self.replay.outputs.append(output := Variable(next(self._numbers)))
+            self.replay.steps.append(Step("output", torch.clone, ((self._reference(tensor),), {}), {0: output}))
+        self.replay = self.replay.pruned()
 
     def function(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         if self._is_in_step:
@@ -66,6 +76,11 @@ class Watch:
     def kernel(self, kernel: Any, args: Any, kwargs: Any) -> Any:
         """A kernel is part of a step, or a step of its own if TorchScript or C++ calls it."""
         name = _name(kernel)
+        self._has_written |= kernel._schema.is_mutable
+        # Inference mode leaves composite kernels whole, which every other mode has taken apart by now.
+        if not self._is_in_step and torch.is_inference_mode_enabled() and _is_composite(kernel):
+            with torch._C.DisableTorchFunction(), _Kernels(self):
+                return kernel._op_dk(_COMPOSITE, *args, **kwargs)
         if _draws(kernel, args, kwargs):
             self._note(f"draws random numbers in evaluation mode, with {name}, so it is no function of its input")
         if self._depend(tensors_in([args, kwargs])):
@@ -78,7 +93,7 @@ class Watch:
 
     @contextmanager
     def _stepping(self) -> Iterator[None]:
-        self._is_in_step = True
+        self._is_in_step, self._has_written = True, False
         try:
             yield
         finally:
@@ -108,7 +123,9 @@ class Watch:
         written = [
             tensor
             for tensor, version in zip(operands, versions, strict=True)
-            if version != _version(tensor) or (version is None and tensor is result) or tensor is target
+            if version != _version(tensor)
+            or (version is None and tensor is result and self._has_written)
+            or tensor is target
         ]
         if not (results or written):
             return result
@@ -117,11 +134,10 @@ class Watch:
         made = set(map(id, results + written))
         places = {place: self._variable(t) for place, t in enumerate(results + operands) if id(t) in made}
         if name in _PUBLIC_SPELLINGS:
-            function, places = _PUBLIC_SPELLINGS[name], {0: places[0]}
+            function, places = _PUBLIC_SPELLINGS[name], {0: self._variable(results[0])}
         if any(not tensor.untyped_storage().resizable() for tensor in written):
             self._note(f"writes into the memory of a NumPy array{_CURE}")
-        overwritten = [each for tensor in written if isinstance(each := references[id(tensor)], Constant)]
-        self.replay.steps.append(Step(torch.detach if name in _UNTRACED else function, arguments, places, overwritten))
+        self.replay.steps.append(Step(name, torch.detach if name in _UNTRACED else function, arguments, places))
         for tensor in written:
             for other in self._seen.values():
                 if other is not tensor and _overlap(tensor, other):
@@ -140,16 +156,20 @@ class Watch:
         is_listing = name in _CONSTRUCTORS and self._depend(tensors_in(lists))
         if name in _ESCAPES or is_search or is_listing or (masked and name in ("__getitem__", "index")):
             self._note(f"takes numbers that depend on the input out of a tensor, with {name}{_CURE}")
+        if name in _BY_ADDRESS:
+            self._note(f"reads a tensor by its place in memory, with {name}{_CURE}")
         if torch.is_autocast_enabled(operands[0].device.type):
             self._note("runs under autocast, which rounds its weights to a narrower type; turn that off")
 
     def _meet(self, tensors: list[Any]) -> None:
         """`Parameter(y)`, `copy(y)` and DLPack make a new tensor on the memory of y, and take no step to do so."""
+        spans = self._spans.items()
         for tensor in tensors:
             if id(tensor) in self._seen:
                 continue
             self._seen[id(tensor)] = tensor
-            if any(_overlap(tensor, self._seen[key]) for key in self._variables):
+            start, end = _span(tensor)
+            if any(low < end and start < high and _overlap(tensor, self._seen[key]) for key, (low, high) in spans):
                 self._variable(tensor)
                 self._lost[id(tensor)] = "wraps the memory of a value that depends on the input in a new tensor"
 
@@ -157,10 +177,11 @@ class Watch:
         return any(id(tensor) in self._variables for tensor in tensors)
 
     def _variable(self, tensor: Any) -> Variable:
-        return self._variables.setdefault(id(tensor), Variable(len(self._variables)))
+        self._variables[id(tensor)], self._spans[id(tensor)] = Variable(next(self._numbers)), _span(tensor)
+        return self._variables[id(tensor)]
 
-    def _reference(self, tensor: Any) -> Variable | Constant:
-        return self._variables.get(id(tensor)) or self.replay.store(tensor)
+    def _reference(self, tensor: Any) -> Any:
+        return self._variables.get(id(tensor)) or tensor.detach().clone()
 
     def _use(self, tensors: list[Any]) -> None:
         for tensor in tensors:
@@ -194,6 +215,11 @@ class _Kernels(TorchDispatchMode):
         return self._watch.kernel(kernel, args, kwargs or {})
 
 
+def _is_composite(kernel: Any) -> bool:
+    name = kernel.name()
+    return torch._C._dispatch_has_kernel(name) and torch._C._dispatch_has_kernel_for_dispatch_key(name, _COMPOSITE)
+
+
 def _draws(kernel: Any, args: Any, kwargs: Any) -> bool:
     """Dropout and its kin are tagged as random even where an argument turns them off."""
     if torch.Tag.nondeterministic_seeded not in kernel.tags:
@@ -213,10 +239,16 @@ def _version(tensor: Any) -> int | None:
     return None if tensor.is_inference() else tensor._version
 
 
+def _span(tensor: Any) -> tuple[int, int]:
+    """The addresses of its memory."""
+    if tensor.layout != torch.strided:
+        return 0, 0
+    storage = tensor.untyped_storage()
+    return storage.data_ptr(), storage.data_ptr() + storage.nbytes()
+
+
 def _overlap(a: Any, b: Any) -> bool:
-    if not a.layout == b.layout == torch.strided:
-        return False
-    spans = [(each.data_ptr(), each.data_ptr() + each.nbytes()) for each in (a.untyped_storage(), b.untyped_storage())]
+    spans = [_span(a), _span(b)]
     if max(start for start, _ in spans) >= min(end for _, end in spans):
         return False
     if spans[0] != spans[1] or a.element_size() != b.element_size():
