@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from provenet.core.errors import ProvenetError
 from provenet.core.options import finite_number
-from provenet.network.points import as_batch
+from provenet.network import Network
+from provenet.network.points import as_batch, in_input_order
 from provenet.numerics.arguments import real_array
 from provenet.numerics.array_types import Floats
 
@@ -43,6 +44,10 @@ def finite_rows(values: ArrayLike, what: str, columns: int | None = None) -> Flo
     if not np.isfinite(rows).all():
         raise ProvenetError(f"{what} holds NaN or infinity")
     return np.asarray(rows, dtype=np.float64)
+
+
+def finite_inputs(values: ArrayLike, what: str, network: Network) -> Floats:
+    return finite_rows(in_input_order(values, network.input_names), what, network.inputs)
 
 
 def finite_targets(y: ArrayLike, points: int) -> Floats:

@@ -23,7 +23,7 @@ from provenet.network.activations import IDENTITY, Activation, as_activation
 from provenet.network.evaluate.by_layers import evaluate_by_layers
 from provenet.network.evaluate.tiled import TiledEvaluator, runs_in_kernel
 from provenet.network.layer import Layer
-from provenet.network.points import checked_shape
+from provenet.network.points import checked_shape, in_input_order
 from provenet.network.pooling import MaxPool
 from provenet.network.training_record import TrainingRecord
 from provenet.network.weights.sharing import Sharing, repeated_parameters, sharing_classes
@@ -174,13 +174,15 @@ class Network:
         """Map points of shape (n, inputs) to outputs of shape (n, outputs), in float64.
 
         Each point is flattened, so images need no reshaping, and for one input a 1-D array holds n points. One
-        bare point gives shape (outputs,). NaN spreads to every output that depends on it.
+        bare point gives shape (outputs,). NaN spreads to every output that depends on it. The columns of a data
+        frame go by `input_names`, if it has any of them.
 
         A sparse network runs in a compiled kernel on `threads` threads, by default one for each core; the result
         is the same for any number. Dense products go to NumPy's BLAS, which has its own threads. With
         `device`, such as "cuda", the points go there a chunk at a time, and the outputs come back.
         """
         threads = available_cores() if threads is None else whole_number(threads, "threads", least=1)
+        points = in_input_order(points, self.input_names)
         if (found := read_device(device)).uses_torch or self._tiled is None:
             return evaluate_by_layers(self, points, found)
         return self._tiled(points, threads)

@@ -1,14 +1,29 @@
-"""The shapes in which a network takes its points."""
+"""The shapes and orders in which a network takes its points."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from numpy.typing import ArrayLike, NDArray
 
 from provenet.core.errors import ProvenetError
 from provenet.core.options import whole_number
+from provenet.core.table import Table, find_columns, folded
 from provenet.numerics.arguments import real_array
+
+
+def in_input_order(points: Any, names: Sequence[str] | None) -> Any:
+    """The columns of a data frame, or the entries of one of its rows, that bear the inputs' names, in that order.
+
+    Other points, and frames with none of the names, are left as they are.
+    """
+    labels = getattr(points, "columns", points.index if hasattr(points, "iloc") else None)
+    if labels is None or not names:
+        return points
+    header = tuple(map(str, labels))
+    if set(map(folded, header)).isdisjoint(map(folded, names)):
+        return points
+    return points[[labels[column] for column in find_columns(Table("the data frame", header, (), ()), names)]]
 
 
 def as_batch(points: ArrayLike, inputs: int) -> tuple[NDArray[Any], bool]:

@@ -12,7 +12,7 @@ from provenet.core.printing import format_exact
 from provenet.core.warn import warn
 from provenet.formula.ranges import read_input_ranges
 from provenet.network import Network
-from provenet.network.points import as_batch
+from provenet.network.points import as_batch, in_input_order
 from provenet.numerics.array_types import Floats
 
 
@@ -62,7 +62,7 @@ def limits_for(on: Ranges | None, network: Network) -> Domains:
 
 def points_for(points: ArrayLike, network: Network, within: Domains) -> tuple[Floats, bool]:
     """Finite points of the box as rows, and whether they were given as one bare point."""
-    batch, single = as_batch(points, network.inputs)
+    batch, single = as_batch(in_input_order(points, network.input_names), network.inputs)
     x = np.array(batch, np.float64, order="C")
     if not len(x):
         raise ProvenetError("there are no points")

@@ -19,7 +19,7 @@ from provenet.core.warn import warn
 from provenet.formats.model_files import Model, as_network
 from provenet.formula.ranges import read_side
 from provenet.network import Layer, Network
-from provenet.network.points import as_batch
+from provenet.network.points import as_batch, in_input_order
 from provenet.network.pooling import MaxPool
 from provenet.numerics.array_types import Floats
 from provenet.numerics.environment import proof_arithmetic, working_precision
@@ -90,7 +90,7 @@ def read_domain(
         raise ProvenetError(
             f"a polygon needs a network with 2 inputs, and this one has {network.inputs:,}; take a segment or a slice"
         )
-    x = _points(points, kind, network.inputs)
+    x = _points(in_input_order(points, network.input_names), kind, network.inputs)
     if kind == "polygon":
         return polygon_domain(x, input_names(network))
     return segment_domain(x) if kind == "segment" else slice_domain(x, margin)

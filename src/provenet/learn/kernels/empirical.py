@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from provenet.core.errors import ProvenetError
 from provenet.core.options import whole_number
 from provenet.core.progress import Progress, silent
-from provenet.learn.arguments import finite_rows
+from provenet.learn.arguments import finite_inputs
 from provenet.learn.kernels.tiles import ACCELERATOR_SIDE, MEMORY, fill, spare_values, tile_side
 from provenet.learn.training.affine_maps import DenseMap
 from provenet.learn.training.backpropagation import deltas, forward
@@ -45,8 +45,8 @@ def empirical_ntk(
     """
     device, parameters, progress = read_device(device), as_parameters(model), progress or silent
     network = parameters.start
-    left = finite_rows(x, "x", network.inputs)
-    right = left if z is None else finite_rows(z, "z", network.inputs)
+    left = finite_inputs(x, "x", network)
+    right = left if z is None else finite_inputs(z, "z", network)
     if output is not None and whole_number(output, "output", least=0) >= network.outputs:
         raise ProvenetError(f"there is no output {output}; they are numbered 0 to {network.outputs - 1}")
     outputs = range(network.outputs) if output is None else range(output, output + 1)

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from provenet.core.errors import ProvenetError
 from provenet.core.progress import Progress, silent
-from provenet.learn.arguments import finite_rows, finite_targets
+from provenet.learn.arguments import finite_inputs, finite_rows, finite_targets
 from provenet.learn.kernels.dynamics import Forecast, solve
 from provenet.learn.kernels.empirical import empirical_ntk
 from provenet.learn.kernels.tiles import MEMORY
@@ -40,7 +40,7 @@ def forecast(
     [2.0, 0.5, 0.125]
     """
     parameters = as_parameters(model)
-    points = finite_rows(x, "x", parameters.start.inputs)
+    points = finite_inputs(x, "x", parameters.start)
     targets = finite_targets(y, len(points))
     if targets.size != len(points) * parameters.start.outputs:
         raise ProvenetError(f"y must have shape ({len(points)}, {parameters.start.outputs}), not {targets.shape}")

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from provenet.core.errors import ProvenetError
-from provenet.learn.arguments import finite_rows
+from provenet.learn.arguments import finite_inputs
 from provenet.learn.training.affine_maps import chunks
 from provenet.learn.training.backpropagation import forward, tangents
 from provenet.learn.training.parameters import Parameters, as_parameters
@@ -25,7 +25,7 @@ def linearised(model: Network | Parameters, x: ArrayLike, w: Network | ArrayLike
     (3.0, 4.0)
     """
     parameters = as_parameters(model)
-    points, start = finite_rows(x, "x", parameters.start.inputs), parameters.vector
+    points, start = finite_inputs(x, "x", parameters.start), parameters.vector
     direction = parameters.stored(vector_of(parameters, w)) - parameters.stored(start)
     parts = []
     for part in chunks(len(points), parameters.neurons):

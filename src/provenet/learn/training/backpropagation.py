@@ -17,7 +17,7 @@ from provenet.learn.training.parameters import Parameters, as_parameters
 from provenet.network.activations import IDENTITY, RELU
 from provenet.network.layer import Layer
 from provenet.network.network import Network
-from provenet.network.points import as_batch
+from provenet.network.points import as_batch, in_input_order
 from provenet.network.pooling import MaxPool
 from provenet.numerics.array_types import Floats
 
@@ -154,7 +154,7 @@ class Risk:
     def __init__(self, model: Network | Parameters, x: ArrayLike, y: ArrayLike, loss: str | Loss = "square") -> None:
         self.parameters = as_parameters(model)
         network = self.parameters.start
-        self.x = as_batch(x, network.inputs)[0].astype(np.float64, copy=False)
+        self.x = as_batch(in_input_order(x, network.input_names), network.inputs)[0].astype(np.float64, copy=False)
         if not len(self.x):
             raise ProvenetError("the risk needs at least one point")
         if not np.isfinite([self.x.min(), self.x.max()]).all():

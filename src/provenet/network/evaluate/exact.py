@@ -14,9 +14,10 @@ from provenet.core.errors import ProvenetError
 from provenet.network.activations import Activation
 from provenet.network.layer import Layer
 from provenet.network.network import Network
+from provenet.network.points import in_input_order
 from provenet.network.pooling import MaxPool
 from provenet.numerics.environment import gradual_underflow
-from provenet.numerics.rounding import exact
+from provenet.numerics.rounding import as_fraction, exact
 from provenet.operators.table import ACTIVATIONS
 
 
@@ -33,7 +34,7 @@ def evaluate_exactly(
     (Fraction(1, 7),)
     """
     rules = {layer.activation: _exact_rule(layer.activation) for layer in net.layers if not isinstance(layer, MaxPool)}
-    x = [_coordinate(value) for value in np.asarray(point, dtype=object).flat]
+    x = [_coordinate(value) for value in np.asarray(in_input_order(point, net.input_names), dtype=object).flat]
     if len(x) != net.inputs:
         raise ProvenetError(f"the network has {net.inputs} inputs, but the point has {len(x)} coordinates")
     for layer in net.layers:
@@ -43,7 +44,7 @@ def evaluate_exactly(
         rule = rules[layer.activation]
         sums = zip(_affine_values(layer, x, watch), layer.identity.tolist(), strict=True)
         x = [z if skips else rule(z) for z, skips in sums]
-    return tuple(Fraction(int(value.p), int(value.q)) for value in x)
+    return tuple(map(as_fraction, x))
 
 
 def _exact_rule(activation: Activation) -> Callable[[fmpq], fmpq]:
@@ -69,8 +70,6 @@ def _affine_values(layer: Layer, x: list[fmpq], watch: Callable[[], None]) -> li
 
 def _coordinate(value: Any) -> fmpq:
     try:
-        if isinstance(value, Rational | fmpq):
-            return fmpq(int(value.numerator), int(value.denominator))
         return exact(value)
     except (AttributeError, ValueError, OverflowError) as error:
         raise ProvenetError(f"a point must hold finite real numbers, not {value!r}") from error
