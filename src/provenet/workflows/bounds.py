@@ -9,19 +9,19 @@ from numpy.typing import ArrayLike
 from provenet.analyze.bounds.domains import Domains, balls, boxes
 from provenet.analyze.bounds.propagation import METHOD_STEPS, bound_outputs
 from provenet.analyze.bounds.relaxation import assumptions_of
-from provenet.core.box import Box
+from provenet.core.box import Box, Ranges
 from provenet.core.certificate import Basis, Certificate
 from provenet.core.deadline import Deadline
 from provenet.core.errors import ProvenetError
 from provenet.core.options import norm_name, read_method, read_norm, whole_number
 from provenet.core.progress import Progress
-from provenet.formats.model_files import as_network
+from provenet.formats.model_files import Model, as_network
 from provenet.graph.builder import graph_of
 from provenet.network import Network
 from provenet.numerics.arguments import frozen_parameters
 from provenet.numerics.array_types import Floats
 from provenet.numerics.branch_and_bound import batch_size
-from provenet.numerics.devices.device import read_device
+from provenet.numerics.devices.device import DeviceName, read_device
 from provenet.numerics.environment import proof_arithmetic
 from provenet.workflows.boxes import analysed_on, input_names, limits_for, network_box, points_for
 
@@ -63,16 +63,16 @@ class Bounds:
 
 @proof_arithmetic()
 def bounds(
-    model: Any,
+    model: Model,
     /,
-    on: Any = None,
+    on: Ranges | ArrayLike | None = None,
     *,
     method: str = "crown",
     around: ArrayLike | None = None,
     radius: ArrayLike | None = None,
     norm: float | str = "inf",
     combine: ArrayLike | None = None,
-    device: Any = None,
+    device: "DeviceName | None" = None,
     progress: Progress | None = None,
 ) -> Bounds:
     """Enclose the outputs on the box `on`, or on each box of an array of shape (boxes, inputs, 2).

@@ -2,7 +2,6 @@
 
 import math
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 
@@ -10,12 +9,13 @@ from provenet.analyze.bounds.domains import Domains, boxes
 from provenet.analyze.bounds.propagation import propagate
 from provenet.analyze.bounds.relaxation import assumptions_of
 from provenet.analyze.lipschitz import enclosures as bounds
+from provenet.core.box import Ranges
 from provenet.core.certificate import Certificate
 from provenet.core.deadline import Deadline, TimeUp
 from provenet.core.errors import LimitError, ProvenetError
 from provenet.core.options import finite_number, norm_name, read_method, read_norm, read_seconds, read_threads
 from provenet.core.progress import Progress
-from provenet.formats.model_files import as_network
+from provenet.formats.model_files import Model, as_network
 from provenet.graph.builder import graph_of
 from provenet.graph.graph import Graph
 from provenet.numerics.environment import proof_arithmetic
@@ -32,9 +32,9 @@ _MOST_JACOBIAN_ENTRIES = 20_000_000
 
 @proof_arithmetic()
 def lipschitz(
-    model: Any,
+    model: Model,
     /,
-    on: Any = None,
+    on: Ranges | None = None,
     norm: float | str = 2,
     *,
     method: str = "auto",

@@ -186,7 +186,7 @@ def test_overflow_gives_valid_json():
     [
         ({}, "need ranges"),
         ({"on": (0, 1), "budget": 0}, "positive number of seconds"),
-        ({"on": (0, 1), "target": "y"}, "--target applies to test data"),
+        ({"on": (0, 1), "target": "y"}, "`target=` applies to test data"),
         ({"data": (points(9, 3), np.arange(9) % 2)}, "has 2 input"),
         ({"data": (points(9), np.arange(9))}, "has 9 class"),
         ({"data": (points(9), points(9, 3))}, "has 2 output"),

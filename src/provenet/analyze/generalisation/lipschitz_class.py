@@ -18,7 +18,7 @@ from provenet.analyze.generalisation.losses import lipschitz_loss
 from provenet.analyze.lipschitz import enclosures as slopes
 from provenet.analyze.regions import Regions
 from provenet.analyze.regions.domain import box_domain
-from provenet.core.box import Box
+from provenet.core.box import Box, Ranges
 from provenet.core.certificate import Certificate
 from provenet.core.deadline import Deadline, TimeUp
 from provenet.core.errors import LimitError, ProvenetError
@@ -34,7 +34,7 @@ _MOST_REGIONS, _MOST_JACOBIAN_ENTRIES = 1_000_000, 20_000_000
 
 @proof_arithmetic()
 def lipschitz_class_bound(
-    network: Network, lipschitz: Certificate, *, on: Any, task: str, label_range: tuple[float, float] | None = None
+    network: Network, lipschitz: Certificate, *, on: Ranges, task: str, label_range: tuple[float, float] | None = None
 ) -> GeneralisationBound:
     """The bound for all functions on the box `on` that are no steeper than this network.
 

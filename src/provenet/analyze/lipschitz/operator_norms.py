@@ -1,6 +1,8 @@
 """Upper bounds on the operator norms of matrices, with rounding accounted for."""
 
 import math
+from functools import reduce
+from operator import add
 
 import numpy as np
 from flint import arb
@@ -50,7 +52,9 @@ def node_norm(node: Node, steepest: Floats, moving: Floats, norm: float, seconds
     if isinstance(node, PiecewiseLinearOperation):
         # A value moves no further than its operands together, so only an input that is read twice can gain.
         picks = node.operands.to_csr()
-        reads = sum(picks[start : start + node.outputs] for start in range(0, picks.shape[0], node.outputs)) > 0
+        reads = (
+            reduce(add, (picks[start : start + node.outputs] for start in range(0, picks.shape[0], node.outputs))) > 0
+        )
         most = int((reads.sum(axis=0) * moving).max())
         return up(arb(most) ** arb(1 / norm)) if most else 0.0
     own = _scaled_norm(node, steepest, moving, norm, seconds)

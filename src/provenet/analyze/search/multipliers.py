@@ -1,13 +1,12 @@
-"""The best multipliers for a part on which the network is affine, as a linear program proposes them.
+"""The best multipliers for a part with its usual lines, as a linear program proposes them.
 
 Gradient steps approach these only slowly. The solver's word counts for nothing: the bound is worked out again.
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from provenet.analyze.bounds.backward import back_substitute
 from provenet.analyze.bounds.domains import Domains
@@ -26,7 +25,7 @@ class Proposal(NamedTuple):
 def propose(
     graph: Graph,
     layers: Sequence[Relaxation],
-    splits: Sequence[NDArray[Any]],
+    root: Sequence[Relaxation],
     objective: Objective,
     box: Domains,
     seconds: float,
@@ -41,11 +40,16 @@ def propose(
     forms = [affine(graph, objective.values[0].copy(), objective.constants[0].copy())]
     if objective.inputs is not None:
         forms[0][:, :-1] += objective.inputs[0]
-    sides = [np.where(layer.lower[0] >= 0, 1.0, -1.0) * split[0] for layer, split in zip(layers, splits, strict=True)]
-    for index, (layer, side) in enumerate(zip(layers, sides, strict=True)):
-        if len(neurons := np.flatnonzero(side)):
-            sums = affine(graph.before(index), layer.node.rows(neurons), layer.node.bias[neurons])
-            forms.append(-side[neurons, None] * sums)
+    # For each wall, its neuron among all, and 1 for a lower bound or -1 for an upper one.
+    places, sides, first = [], [], 0
+    for index, (layer, whole) in enumerate(zip(layers, root, strict=True)):
+        for side, ends, before in ((1, layer.lower[0], whole.lower[0]), (-1, layer.upper[0], whole.upper[0])):
+            if len(neurons := np.flatnonzero(side * ends > side * before)):
+                rows, constants = layer.node.rows(neurons), layer.node.bias[neurons] - ends[neurons]
+                forms.append(affine(graph.before(index), -side * rows, -side * constants))
+                places += (first + neurons).tolist()
+                sides += [side] * len(neurons)
+        first += layer.node.width
     table = np.vstack(forms)
     if not np.isfinite(table).all():
         return None
@@ -59,6 +63,5 @@ def propose(
     if not solution.success:
         return None
     mixture, duals = np.split(np.maximum(-solution.ineqlin.marginals, 0), [len(forms[0])])
-    multipliers = np.concatenate(sides)
-    multipliers[multipliers != 0] *= duals
+    multipliers = np.bincount(np.array(places, int), sides * duals, minlength=graph.neurons)
     return Proposal(mixture, multipliers, solution.x[:-1])

@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from provenet.analyze.bounds.relaxation import Relaxation, relax
-from provenet.analyze.bounds.tuning import Tuned, tune
+from provenet.analyze.bounds.relaxation import Range, Relaxation, relax
+from provenet.analyze.bounds.tuning import Tuned, tune, usual_parameters
 from provenet.analyze.search.attack import offer
 from provenet.analyze.search.exact import Part
 from provenet.analyze.search.multipliers import propose
 from provenet.analyze.search.packed_sums import by_node, pack_sums, unpack_sums
 from provenet.analyze.search.question import Question
+from provenet.graph.graph import Graph
+from provenet.graph.operations import SmoothOperation
 from provenet.numerics.array_types import Floats
 from provenet.numerics.branch_and_bound import Parts, select
 from provenet.numerics.devices.device import device_of, host, namespace
@@ -24,6 +26,8 @@ from provenet.numerics.rounding import TINY
 _STEPS = 8
 _RATES = (0.35, 0.08)
 _TRIALS = 3
+# A smooth operator can always be split further, so its parts get a linear program after every so many splits.
+_PROGRAM_EVERY = 4
 
 
 def settings(tuned: Tuned) -> Parts:
@@ -58,6 +62,12 @@ def step(question: Question, root: list[Relaxation], parts: Parts) -> Parts:
     for index in range(len(finished["depth"])):
         _finish(question, root, select(finished, [index]))
     parts, scores = select(parts, ~linear), scores[~linear]
+    if _has_smooth_operations(question.graph):
+        left = host(parts)
+        due = enumerate(left["depth"] % _PROGRAM_EVERY == _PROGRAM_EVERY - 1)
+        closed = [is_due and _closed_by_program(question, root, select(left, [index])) for index, is_due in due]
+        keep = device.put(~np.array(closed, bool))
+        parts, scores = select(parts, keep), scores[keep]
     return host(_halves(question, parts, _best_neurons(question, placed, parts, scores)) if len(scores) else parts)
 
 
@@ -85,7 +95,7 @@ def _tuned(question: Question, root: list[Relaxation], parts: Parts, steps: int)
         question.deadline.check()
         lower, upper = map(xp.ascontiguousarray, sums)
         layers.append(relax(whole.node, lower, upper, xp.repeat(whole.slack, count, axis=0), graph.gamma))
-    splits = _splits(root, layers)
+    splits = _splits(root, [(layer.lower, layer.upper) for layer in layers])
     parameters = [xp.copy(each) for each in by_node(graph, parts["parameters"])]
     domain_of = xp.arange(count)
     objective = question.goal.objective(parts["clause"], domain_of, layers[-1], domain, graph.gamma)
@@ -99,11 +109,15 @@ def _scores(layer: Relaxation, weight: Floats) -> Floats:
     cut = _cuts(node.kinked or node.jumps, lower, upper)
     slopes, intercepts = layer.lines[:, :, -1, 0], layer.lines[:, :, -1, 1]
     gap = (slopes[:, 1] - slopes[:, 0]) * cut + intercepts[:, 1] - intercepts[:, 0]
-    if node.kinked:
+    if node.negative_slope is not None:
         # On the side of the arms, tuning has already recovered most of it.
         weight = xp.where((weight < 0) == (node.negative_slope < 1), weight, 0.1 * weight)
     divisible = node.unstable(lower, upper) & (node.jumps | ((lower < cut) & (cut < upper)))
     return xp.where(divisible, xp.nan_to_num(xp.abs(weight * gap)), -1)
+
+
+def _has_smooth_operations(graph: Graph) -> bool:
+    return any(isinstance(node, SmoothOperation) for node in graph.nodes)
 
 
 def _cuts(kinked: Any, lower: Floats, upper: Floats) -> Floats:
@@ -116,10 +130,12 @@ def _best_neurons(question: Question, root: list[Relaxation], parts: Parts, scor
     every, trials = xp.arange(len(scores)), min(_TRIALS, scores.shape[1])
     candidates = xp.argpartition(-scores, trials - 1, axis=1)[:, :trials]
     gains = xp.empty(candidates.shape)
+    # Halving an operand always gains a little, and would forever keep a kink with a far higher score from its turn.
+    least = xp.max(scores, axis=1) / 4 if _has_smooth_operations(question.graph) else 0
     for trial, neurons in enumerate(candidates.T):
         _, tuned = _tuned(question, root, _halves(question, parts, neurons), 0)
         gain = tuned.bound.reshape(-1, 2).sum(axis=1)
-        gains[:, trial] = xp.where(scores[every, neurons] < 0, -np.inf, xp.nan_to_num(gain))
+        gains[:, trial] = xp.where(scores[every, neurons] < least, -np.inf, xp.nan_to_num(gain))
     return candidates[every, gains.argmax(axis=1)]
 
 
@@ -137,22 +153,29 @@ def _halves(question: Question, parts: Parts, neurons: NDArray[Any]) -> Parts:
     return halves
 
 
-def _splits(root: list[Relaxation], layers: list[Relaxation]) -> list[NDArray[np.bool_]]:
-    return [(part.lower > whole.lower) | (part.upper < whole.upper) for part, whole in zip(layers, root, strict=True)]
+def _splits(root: list[Relaxation], sums: list[Range]) -> list[NDArray[np.bool_]]:
+    return [(lower > whole.lower) | (upper < whole.upper) for (lower, upper), whole in zip(sums, root, strict=True)]
+
+
+def _closed_by_program(question: Question, root: list[Relaxation], part: Parts) -> bool:
+    """Whether a linear program's multipliers rule one part out."""
+    domain, graph = question.domain, question.graph
+    part = part | {"parameters": part["parameters"].astype(np.float32)}
+    layers, _ = _tuned(question, root, part, 0)
+    objective = question.goal.objective(part["clause"], np.zeros(1, int), layers[-1], domain, graph.gamma)
+    if (proposal := propose(graph, layers, root, objective, domain, question.deadline.remaining)) is not None:
+        offer(question, proposal.point[None])
+        part["parameters"] = np.concatenate(usual_parameters(layers, np.zeros(1, int)), axis=2)
+        part["parameters"][0, 2], part["mixture"][0] = proposal.multipliers, proposal.mixture
+    # The program knows only the box, so in a ball the steps have to go on.
+    return bool(_tuned(question, root, part, 0 if domain.centre is None else 20 * _STEPS)[1].bound[0] > 0)
 
 
 def _finish(question: Question, root: list[Relaxation], part: Parts) -> None:
     """Decide a part with nothing left to split: by a linear program's multipliers, or else in exact arithmetic."""
-    domain, graph, part = question.domain, question.graph, part | {"parameters": part["parameters"].astype(np.float32)}
-    layers, _ = _tuned(question, root, part, 0)
-    splits = _splits(root, layers)
-    objective = question.goal.objective(part["clause"], np.zeros(1, int), layers[-1], domain, graph.gamma)
-    if (proposal := propose(graph, layers, splits, objective, domain, question.deadline.remaining)) is not None:
-        offer(question, proposal.point[None])
-        part["parameters"][0, 2], part["mixture"][0] = proposal.multipliers, proposal.mixture
-    # The program knows only the box, so in a ball the steps have to go on.
-    if _tuned(question, root, part, 0 if domain.centre is None else 20 * _STEPS)[1].bound[0] > 0:
+    if _closed_by_program(question, root, part):
         return
-    exact = Part(domain.lower[0], domain.upper[0], unpack_sums(graph, part["sums"][0]), [each[0] for each in splits])
+    domain, graph, sums = question.domain, question.graph, unpack_sums(question.graph, part["sums"][0])
+    exact = Part(domain.lower[0], domain.upper[0], sums, [each[0] for each in _splits(root, sums)])
     if not question.settle(graph, exact, part["clause"], question.deadline):
         question.undecided = True

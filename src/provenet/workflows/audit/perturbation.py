@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from provenet.analyze.bounds.domains import balls
 from provenet.analyze.bounds.tuning import Objective
 from provenet.analyze.search.descent import descend
 from provenet.core.deadline import Deadline, TimeUp
+from provenet.jobs.run import Executor
 from provenet.numerics.array_types import Floats
 from provenet.workflows.audit.subject import Subject
 from provenet.workflows.bounds import bounds
@@ -29,7 +29,7 @@ class Movement:
     found: Floats
 
 
-def certify(subject: Subject, budget: float, deadline: Deadline, executor: Any, device: str) -> Robustness:
+def certify(subject: Subject, budget: float, deadline: Deadline, executor: Executor | None, device: str) -> Robustness:
     assert subject.examples is not None
     count, method = _plan(subject, budget)
     points = subject.points(count)

@@ -14,7 +14,7 @@ from provenet.core.box import Box
 from provenet.core.errors import ProvenetError, ProvenetWarning
 from provenet.core.options import whole_number
 from provenet.core.progress import Progress
-from provenet.formats.model_files import as_stored
+from provenet.formats.model_files import Model, as_stored
 from provenet.graph.builder import graph_of
 from provenet.graph.graph import Graph
 from provenet.network import Conv, MaxPool, Network
@@ -25,7 +25,7 @@ from provenet.workflows.boxes import analysed_on, network_boxes
 from provenet.workflows.pixels import Units, image_shape
 from provenet.workflows.regions import with_fixed_inputs
 from provenet.workflows.train.data import Examples, files_read
-from provenet.workflows.train.rows import Overlap, overlap_with
+from provenet.workflows.train.overlap import Overlap, overlap_with
 
 Source = Literal["given", "certificate", "bytes", "data"]
 
@@ -109,7 +109,7 @@ class Subject:
 
 
 def read_subject(
-    model: Any,
+    model: Model,
     on: Any,
     data: Any,
     reading: TestReading,
@@ -126,9 +126,9 @@ def read_subject(
     radii = None if radius is None else np.unique(frozen_parameters(radius, "the radius"))
     if radii is not None and not (0 < len(radii) <= _MOST_RADII and radii[0] > 0):
         raise ProvenetError(f"give 1 to {_MOST_RADII} radii, all positive")
-    needing = {**vars(reading), "radius": radius, "training-size": training_size}
+    needing = {**vars(reading), "radius": radius, "training_size": training_size}
     if data is None and (strays := [name for name, value in needing.items() if value is not None]):
-        raise ProvenetError(f"--{strays[0]} applies to test data, and there is none; name it with --data")
+        raise ProvenetError(f"`{strays[0]}=` applies to test data, and there is none; name it with `data=`")
 
     name = Path(model).name if isinstance(model, str | os.PathLike) else "network"
     with warnings.catch_warnings(record=True) as heard:
@@ -203,7 +203,7 @@ def read_subject(
 
 def _sampled(network: Network, examples: Examples, seed: int | None) -> tuple[Examples, Overlap, int]:
     """With a seed the rows are shuffled, and those that the network was trained on go, unless that leaves none."""
-    overlap = overlap_with(network.training, examples)
+    overlap = overlap_with(network, examples)
     if seed is None:
         return examples, overlap, 0
     rows = np.flatnonzero(overlap.new) if overlap.is_real and overlap.new.any() else np.arange(len(examples))
@@ -226,7 +226,7 @@ def _ranges(
     if network.domain is not None:
         return network.domain, "certificate"
     if examples is None:
-        raise ProvenetError("the inputs need ranges: give them, as in --on -1:1, or give --data to take them from")
+        raise ProvenetError("the inputs need ranges: give them, as in `on=(-1, 1)`, or give `data=` to take them from")
     if pixels is not None:
         return pixels, "bytes"
     if is_image:

@@ -1,13 +1,12 @@
 """A network's error against a formula: derived again for a built network, and searched for in any other."""
 
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 
 from provenet.analyze.bounds.relaxation import assumptions_of
 from provenet.analyze.search.distance import Distance
-from provenet.core.box import Box
+from provenet.core.box import Box, Ranges
 from provenet.core.certificate import Certificate
 from provenet.core.deadline import Deadline
 from provenet.core.errors import CheckError, LimitError, ProvenetError
@@ -15,14 +14,15 @@ from provenet.core.options import finite_number, read_seconds, read_threads
 from provenet.core.printing import format_outward
 from provenet.core.progress import Progress
 from provenet.core.warn import warn
-from provenet.formats.model_files import as_network
+from provenet.formats.model_files import Model, as_network
+from provenet.formats.tables.read import TableSource
 from provenet.formula.domain import require_defined
 from provenet.formula.inputs import formula_text
-from provenet.formula.parser import Formula, parse
+from provenet.formula.parser import Formula, FormulaSource, parse
 from provenet.formula.ranges import one_step_inside
 from provenet.graph.builder import graph_of
 from provenet.network import Network
-from provenet.numerics.devices.device import read_device
+from provenet.numerics.devices.device import DeviceName, read_device
 from provenet.numerics.environment import proof_arithmetic, working_precision
 from provenet.numerics.interval import Unbounded
 from provenet.numerics.spans import ULPS
@@ -33,16 +33,16 @@ from provenet.workflows.check.recheck import recheck
 
 @proof_arithmetic()
 def check(
-    model: Any,
-    formula: Any = None,
+    model: Model,
+    formula: "FormulaSource | TableSource | None" = None,
     /,
-    on: Any = None,
+    on: Ranges | None = None,
     *,
     gap: float = 0.01,
     tol: float | None = None,
     timeout: float = 60,
     threads: int | None = None,
-    device: Any = None,
+    device: "DeviceName | None" = None,
     decimal: str | None = None,
     header: bool | None = None,
     progress: Progress | None = None,

@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,7 +12,7 @@ from provenet.analyze.bounds.domains import boxes
 from provenet.analyze.bounds.propagation import METHOD_STEPS
 from provenet.analyze.bounds.relaxation import assumptions_of
 from provenet.analyze.robustness.radii import hidden_constant, points_at_once
-from provenet.core.box import Box
+from provenet.core.box import Box, Ranges
 from provenet.core.certificate import Basis, Certificate
 from provenet.core.deadline import Deadline
 from provenet.core.errors import ProvenetError
@@ -21,14 +20,14 @@ from provenet.core.options import finite_number, norm_name, read_method, read_no
 from provenet.core.printing import format_exact
 from provenet.core.progress import Progress
 from provenet.core.warn import warn
-from provenet.formats.model_files import as_network
+from provenet.formats.model_files import Model, as_network
 from provenet.graph.builder import graph_of
 from provenet.jobs.executors import Workers
-from provenet.jobs.run import device_of_workers, workers_of
+from provenet.jobs.run import Executor, device_of_workers, workers_of
 from provenet.jobs.worker import Failure
 from provenet.numerics.arguments import frozen_parameters
 from provenet.numerics.array_types import Floats
-from provenet.numerics.devices.device import Device
+from provenet.numerics.devices.device import Device, DeviceName
 from provenet.numerics.environment import proof_arithmetic
 from provenet.workflows.boxes import analysed_on, limits_for, network_boxes, points_for
 from provenet.workflows.robustness.blocks import OWN_CLASS, Enclosures, Task, enclose, enclose_blocks
@@ -90,20 +89,20 @@ class Robustness:
 
 @proof_arithmetic()
 def robustness(
-    model: Any,
+    model: Model,
     points: ArrayLike,
     /,
     labels: ArrayLike | None = None,
     *,
     norm: float | str = "inf",
-    on: Any = None,
+    on: Ranges | None = None,
     method: str = "crown",
     max_radius: float | None = None,
     threshold: float | None = None,
     timeout: float | None = None,
     threads: int | None = None,
-    executor: Any = None,
-    device: Any = None,
+    executor: Executor | None = None,
+    device: "DeviceName | None" = None,
     progress: Progress | None = None,
 ) -> Robustness:
     """Enclose the robust radius of each point, among the inputs of the box `on` if that is given.
@@ -195,19 +194,19 @@ class Study:
 
 
 def read_study(
-    model: Any,
+    model: Model,
     points: ArrayLike,
     labels: ArrayLike | None,
     *,
     norm: float | str,
-    on: Any,
+    on: Ranges | None,
     method: str,
     max_radius: float | None,
     threshold: float | None = None,
     timeout: float | None,
     threads: int | None = None,
     workers: Workers | None,
-    device: Any,
+    device: "DeviceName | None",
     progress: Progress | None,
     clock: Deadline | None = None,
 ) -> Study:

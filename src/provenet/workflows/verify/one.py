@@ -14,23 +14,23 @@ from provenet.core.progress import Progress
 from provenet.core.property import Property
 from provenet.core.verdict import Verdict
 from provenet.core.warn import warn
-from provenet.formats.model_files import as_stored
+from provenet.formats.model_files import Model, as_stored
 from provenet.formats.vnnlib.read import parse_vnnlib, read_vnnlib
 from provenet.graph.builder import graph_of
 from provenet.network import Network
-from provenet.numerics.devices.device import read_device
+from provenet.numerics.devices.device import DeviceName, read_device
 from provenet.numerics.environment import proof_arithmetic
 
 
 @proof_arithmetic()
 def verify(
-    model: Any,
+    model: Model,
     prop: Property | str | os.PathLike[str],
     /,
     *,
     timeout: float = 60,
     threads: int | None = None,
-    device: Any = None,
+    device: "DeviceName | None" = None,
     progress: Progress | None = None,
 ) -> Verdict:
     """Decide a VNN-LIB property, given as a path or as text, for a network or anything that `load` takes.
@@ -53,12 +53,12 @@ def verify(
 
 
 def verdict_on(
-    model: Any,
+    model: Model,
     prop: Property | str | os.PathLike[str],
     *,
     timeout: float,
     threads: int | None = None,
-    device: Any,
+    device: "DeviceName | None",
     progress: Progress | None,
 ) -> Verdict:
     """`verify` without the warnings, which nobody would see on a worker."""
