@@ -199,6 +199,8 @@ class Metadata:
             raise _damaged("training") from error
         if record and record.classes and len(record.classes) != max(2, network.outputs):
             raise _damaged("training")
+        if record and not record.suits(network.inputs):
+            raise _damaged("training")
         return record
 
     def _proof(self) -> Proof | None:

@@ -19,8 +19,8 @@ Units = tuple[float, float]
 BYTES: Units = (0.0, 255.0)
 _USUAL_UNITS = (BYTES, (0.0, 1.0), (-1.0, 1.0))
 _LEAST_IMAGE_SIDE = 8
-# How far from a whole byte a pixel may lie, after float32 or a table's digits have rounded it.
-_SLACK = 1e-3
+# How far from a whole byte a pixel may lie, after it was rounded to three decimals of 0 to 1.
+_SLACK = 0.13
 
 
 def image_shape(*shapes: tuple[int, ...] | None) -> tuple[int, ...] | None:
@@ -37,19 +37,31 @@ def squeezed(shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(side for side in shape if side > 1)
 
 
-def pixel_units(examples: Examples, input_shape: tuple[int, ...] | None = None) -> Units | None:
+def pixel_units(examples: Examples) -> Units | None:
     """The units of the data, if they are images whose every pixel is a byte in one of the usual units."""
-    x, is_image = examples.x, image_shape(input_shape, examples.shape) is not None
+    x = examples.x
     if x.shape[1] < _LEAST_IMAGE_SIDE**2:
         return None
     if x.dtype == np.uint8 and x.max() > 1:
         return BYTES
     for units in _USUAL_UNITS:
-        brightest = _as_bytes(x.max(), units)
-        # Counts are whole numbers too, and flags are 0 and 1; a picture reaches white, and has greys.
-        if brightest > (127 if is_image else 254.5) and _are_bytes(x, units) and ((x > units[0]) & (x < x.max())).any():
+        # Counts are whole numbers too, and flags are 0 and 1; a picture has bright parts, and greys.
+        if _as_bytes(x.max(), units) > 127 and _are_bytes(x, units) and ((x > units[0]) & (x < x.max())).any():
             return units
     return BYTES if x.max() == 255 and _are_bytes(x, BYTES) else None
+
+
+def units_of_images(examples: Examples, expected: Units) -> Units:
+    """The units of data that are known to be images, however dark, rounded or resampled they are."""
+    if found := pixel_units(examples):
+        return found
+    low, high = float(examples.x.min()), float(examples.x.max())
+    if low >= 0 and 1 < high <= 255 and (high > 127 or _are_bytes(examples.x, BYTES)):
+        return BYTES
+    # Between 0 and 1 lie also black images of bytes, and bright ones from -1 to 1.
+    if low >= -1 and 0.5 < high <= 1 and not -0.5 <= low < 0 and (low < 0.25 or expected[0] == 0):
+        return (0.0, 1.0) if low >= 0 else (-1.0, 1.0)
+    return expected
 
 
 def in_units_of(network: Network, examples: Examples, pixels: Any = None) -> tuple[Examples, Units | None]:
@@ -57,14 +69,14 @@ def in_units_of(network: Network, examples: Examples, pixels: Any = None) -> tup
 
     The units are `pixels`, or else those that the network was trained in. For bytes, one of the two must be known.
     """
-    record, found = network.training, pixel_units(examples, network.input_shape)
+    record, found = network.training, pixel_units(examples)
     if pixels is not None:
         wanted = _read_units(pixels)
         if found is None and not _are_bytes(examples.x, BYTES):
             raise ProvenetError(f"`pixels=` applies to images of bytes, and {examples.source} holds other numbers")
         return converted(examples, found or BYTES, wanted), wanted
-    if record is not None and record.pixels is not None and found is not None:
-        return converted(examples, found, record.pixels), record.pixels
+    if record is not None and record.pixels is not None:
+        return converted(examples, found or units_of_images(examples, record.pixels), record.pixels), record.pixels
     if found == BYTES:
         raise ProvenetError(
             f"{examples.source} holds pixels from 0 to 255, and the model does not say in which units it takes them; "
@@ -77,9 +89,11 @@ def converted(examples: Examples, units: Units, wanted: Units) -> Examples:
     if units == wanted:
         return examples
     low, high = wanted
+    if not _are_bytes(examples.x, units):
+        return replace(examples, x=np.clip(low + (high - low) * _as_bytes(examples.x, units) / 255, low, high))
     levels = np.clip(low + (high - low) * np.arange(256) / 255, low, high)
-    as_bytes = examples.x if examples.x.dtype == np.uint8 else np.rint(_as_bytes(examples.x, units)).astype(np.uint8)
-    return replace(examples, x=levels[as_bytes])
+    as_bytes = examples.x if units == BYTES and examples.x.dtype == np.uint8 else np.rint(_as_bytes(examples.x, units))
+    return replace(examples, x=levels[as_bytes.astype(np.uint8, copy=False)])
 
 
 def units_text(units: Units) -> str:
@@ -100,6 +114,8 @@ def _as_bytes(values: Any, units: Units) -> Any:
 
 
 def _are_bytes(x: Any, units: Units) -> bool:
+    if x.dtype == np.uint8 and units == BYTES:
+        return True
     if x.min() < units[0] or x.max() > units[1]:
         return False
     parts = (_as_bytes(x[rows], units) for rows in chunks(*x.shape))

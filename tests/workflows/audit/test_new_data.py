@@ -9,9 +9,10 @@ import pandas as pd
 import pytest
 
 import provenet as pn
-from provenet.network.training_record import RowFilter, row_keys, training_to_json
+from provenet.network.training_record import RowKey, training_to_json
 from provenet.workflows.train.data import Examples
-from provenet.workflows.train.rows import overlap_with, split
+from provenet.workflows.train.overlap import overlap_with, recorded
+from provenet.workflows.train.rows import record_of, split
 
 RANDOM = np.random.default_rng(0)
 X, COINS = RANDOM.normal(size=(800, 14)), RANDOM.choice(["heads", "tails"], 800)
@@ -43,7 +44,7 @@ def test_the_training_rows_say_nothing_of_new_data(by_heart, suffix, tmp_path):
 @pytest.mark.parametrize("rows", [slice(400), slice(195, 500), NEW])
 def test_only_new_rows_enter_the_interval(by_heart, rows):
     risk, new = audited(by_heart, X[rows], COINS[rows])["generalization"], (np.arange(800) >= 200)[rows].sum()
-    assert 0.85 * new < risk["new_rows"] <= new
+    assert 0.9 * new < risk["new_rows"] <= new
     assert risk["accuracy"]["lower"] < 0.5 < risk["accuracy"]["upper"] and risk["measured"]["accuracy"] < 0.6
 
 
@@ -78,7 +79,7 @@ def test_a_run_that_goes_on_remembers_the_earlier_rows(by_heart):
     further = pn.train(X[:400], COINS[:400], start=by_heart, epochs=1, step=1e-9)
     assert further.rows["held_out"] == 80 and further.held_out["accuracy"].upper < 0.65
     other = pn.train(X[NEW], COINS[NEW], start=by_heart, epochs=1, test=(X[OLD], COINS[OLD]))
-    assert not other.test and not overlap_with(other.network.training, Examples("", X, X[:, 0], (14,))).new.any()
+    assert not other.test and not overlap_with(other.network, Examples("", X, X[:, 0], (14,))).new.any()
 
 
 @pytest.mark.filterwarnings("ignore::provenet.ProvenetWarning")
@@ -98,15 +99,105 @@ def test_few_distinct_rows_and_a_very_common_one_stay_in_training():
 
 def test_the_record_does_not_give_the_rows_away(by_heart):
     salaries = RANDOM.choice(100_000, 1000, replace=False)[:, None]
-    claimed = RowFilter.of(row_keys(salaries), with_targets=False).claims(row_keys(np.arange(100_000)[:, None]))
-    assert claimed[salaries].all() and claimed.sum() > 6000
-    assert len(str(training_to_json(by_heart.network.training))) < 400
+    known, candidates = (Examples("", x, 0 * x[:, 0], (1,), classes=("a",)) for x in (salaries, np.c_[:100_000]))
+    record = record_of(known, *split(known, None, RANDOM), None)
+    claimed = ~recorded(record, candidates).new
+    assert claimed[salaries].all() and 6000 < claimed.sum() < 8000
+    assert not {salaries.min(), salaries.max()} & set(record.ranges[0])
+    stored = training_to_json(by_heart.network.training)
+    assert sum(len(each["bits"]) for name in ("fitted", "held_out", "cells") for each in stored[name]) < 300
 
 
 def test_the_keys_of_rows_are_those_that_saved_files_hold():
-    assert row_keys(np.array([[1, -0.0]]), np.array([[0.1]]))[0].tobytes() == (
-        hashlib.sha256(bytes.fromhex("0000803f00000000cdcccc3d")).digest()
+    x, y = np.array([[7, 1, -0.0]]), np.array([[0.1]])
+    for grid, values in [((), "0000803f00000000cdcccc3d"), ((-1, 0, -4), "00000040000000000000803f")]:
+        assert RowKey(True, (0,), grid).of(x, y)[0].tobytes() == hashlib.sha256(bytes.fromhex(values)).digest()
+
+
+def resaved(x, form):
+    return np.char.mod(form, x).astype(float)
+
+
+def says_nothing_of_new_data(found):
+    risk = found["generalization"]
+    return (risk["new_rows"], risk["accuracy"], risk["errors"], risk["mean_error"]) == (0, None, [], None) and not (
+        found["robustness"].get("on_new_data")
     )
+
+
+@pytest.mark.filterwarnings("ignore::provenet.ProvenetWarning")
+@pytest.mark.parametrize("form", ["%.8g", "%.6g", "%.6f", "%.2f"])
+def test_rows_that_were_saved_with_fewer_digits_are_not_new(by_heart, form):
+    for rows in (OLD, slice(50), slice(None)):
+        found = audited(by_heart, resaved(X[rows], form), COINS[rows])
+        assert says_nothing_of_new_data(found) and any("other digits" in note for note in found["notes"])
+    assert audited(by_heart, resaved(X[NEW], form), COINS[NEW])["generalization"]["new_rows"] > 540
+    with pytest.warns(pn.ProvenetWarning, match="changed digits"):
+        assert not pn.train(X[OLD], COINS[OLD], hidden=4, epochs=1, test=(resaved(X[OLD], form), COINS[OLD])).test
+    with pytest.warns(pn.ProvenetWarning, match="none is held out"):
+        assert not pn.train(resaved(X[OLD], form), COINS[OLD], start=by_heart, epochs=1).held_out
+
+
+@pytest.mark.parametrize("count", [30, 257, 1000, 5000])
+@pytest.mark.parametrize("even", [True, False])
+def test_new_rows_between_dense_old_ones_are_not_taken_for_rounded(count, even):
+    def curve(count):
+        x = (np.linspace(0, 1, count) if even else np.random.default_rng(count).random(count) ** 3)[:, None]
+        return Examples("", x, 2 * x, (1,))
+
+    old = curve(count)
+    record = record_of(old, *split(old, None, np.random.default_rng(0)), None)
+    assert recorded(record, curve(3 * count + 11)).new.mean() > 0.85
+    assert not recorded(record, replace(old, x=resaved(old.x, "%.6g"), y=resaved(old.y, "%.6g"))).new.any()
+
+
+def test_rounding_is_noticed_in_a_wide_table_too():
+    x = np.random.default_rng(1).normal(size=(600, 500))
+    old, new = (Examples("", part, part[:, :1], (500,)) for part in (x[:300], x[300:]))
+    record = record_of(old, old, None, None)
+    assert recorded(record, replace(old, x=old.x.round(2), y=old.y.round(2))).obstacle == "rounded"
+    assert recorded(record, new).new.mean() > 0.9
+
+
+def test_newness_is_always_an_assumption(by_heart):
+    finding = audited(by_heart, X[NEW], COINS[NEW])["findings"][0]
+    assert finding["label"] == "Accuracy on new data" and "assuming that" in finding["meaning"]
+
+
+@pytest.mark.filterwarnings("ignore::provenet.ProvenetWarning")
+def test_a_network_built_through_rows_knows_them(tmp_path):
+    frame = pd.DataFrame(X[:, :3]).add_prefix("x").assign(coin=COINS)
+    pn.save(pn.build(frame[:60], target="coin"), path := tmp_path / "built.onnx")
+    for rows in (frame[:60], frame[10:40], frame[:60].round(4)):
+        assert says_nothing_of_new_data(pn.audit(path, data=rows, target="coin", budget=0.1).to_json())
+    risk = pn.audit(path, data=frame[:160], target="coin", budget=0.1).to_json()["generalization"]
+    assert risk["new_rows"] == 100 and risk["accuracy"]["lower"] < 0.5
+    further = pn.train(frame[100:200], "coin", start=path, epochs=1, test=frame[:60])
+    assert not further.test
+
+
+@pytest.mark.filterwarnings("ignore::provenet.ProvenetWarning")
+def test_a_saved_fit_cannot_tell_its_rows_and_says_nothing_of_new_data(tmp_path):
+    frame = pd.DataFrame({"x": X[:, 0], "y": abs(X[:, 0]) + X[:, 1] / 100})
+    pn.save(built := pn.build(frame[OLD], target="y", tol=0.1), path := tmp_path / "fit.onnx")
+    for model in (built, path):
+        for rows in (frame[OLD], frame[:50], frame[OLD].round(6)):
+            assert says_nothing_of_new_data(pn.audit(model, data=rows, budget=0.1).to_json())
+    assert pn.audit(built, data=frame[NEW], budget=0.1).to_json()["generalization"]["new_rows"] == 600
+
+
+@pytest.mark.filterwarnings("ignore::provenet.ProvenetWarning")
+def test_rows_that_differ_only_in_their_number_are_repeats():
+    x, y = np.c_[RANDOM.permutation(1000) + 17, np.tile(X[OLD], (5, 1))], np.tile(COINS[OLD], 5)
+    fitted = pn.train(x, y, hidden=64, epochs=20, step=0.01, test=(np.c_[2000:2200, X[OLD]], COINS[OLD]))
+    assert fitted.held_out["accuracy"].upper < 0.7 and not fitted.test and fitted.network.training.rows == 160
+    assert says_nothing_of_new_data(audited(fitted, np.c_[2000:2200, X[OLD]], COINS[OLD]))
+
+
+def test_a_time_that_the_target_depends_on_is_no_row_number():
+    x = np.c_[:600, np.arange(600) % 30]
+    early, late = (Examples("", part, part[:, 0] // 100 % 2, (2,), classes=("a", "b")) for part in (x[:400], x[400:]))
+    assert recorded(record_of(early, early, None, None), late).new.mean() > 0.9
 
 
 @pytest.mark.parametrize("text", ["3", '{"rows": 1}', "null"])

@@ -116,6 +116,29 @@ def test_a_network_from_train_is_audited_in_its_own_units(trained_on):
     assert audited(fitted, IMAGES[:200], BRIGHT[:200])["generalization"]["new_rows"] == 0
 
 
+@pytest.mark.parametrize("trained_on", [IMAGES, np.round(IMAGES / 255, 4), IMAGES / 127.5 - 1])
+def test_rounded_and_dark_images_are_scaled_too(trained_on):
+    fitted = pn.train(trained_on[:200].reshape(200, 64), BRIGHT[:200], hidden=(), epochs=20)
+    rows = IMAGES[200:].reshape(200, 64) * 1.0
+    for x in (np.round(rows / 255, 4), np.round(rows / 255, 2), np.minimum(rows, 250), rows * 0.999):
+        assert accuracy(fitted, x, BRIGHT[200:]) == 1
+    assert accuracy(fitted, np.minimum(rows, 120)[~BRIGHT[200:]], BRIGHT[200:][~BRIGHT[200:]]) == 1
+    with pytest.raises(pn.ProvenetError, match="`pixels="):
+        audited(replace(fitted.network, training=None), np.minimum(rows, 250), BRIGHT[200:])
+
+
+@pytest.mark.filterwarnings("ignore::provenet.ProvenetWarning")
+@pytest.mark.parametrize("other", [X * [1, 1000], X + np.array([0, 2]), X / 100])
+def test_data_in_other_units_than_in_training_are_pointed_out(other):
+    fitted = pn.train(X[:100], SIDE[:100] == 1, hidden=(), epochs=5)
+    assert not any("check the units" in note for note in audited(fitted, X[100:], SIDE[100:] == 1)["notes"])
+    assert any("check the units" in note for note in audited(fitted, other, SIDE == 1)["notes"])
+    with pytest.warns(pn.ProvenetWarning, match="check the units"):
+        pn.train(X[:100], SIDE[:100] == 1, hidden=(), epochs=1, test=(other, SIDE == 1))
+    with pytest.warns(pn.ProvenetWarning, match="check the units"):
+        pn.train(other, SIDE == 1, start=fitted, epochs=1)
+
+
 def test_train_tests_and_goes_on_in_the_units_of_its_training():
     with pytest.warns(pn.ProvenetWarning, match="scaled to run from 0 to 1"):
         fitted = pn.train(IMAGES[:200] / 255, BRIGHT[:200], hidden=(), epochs=20, test=(IMAGES[200:], BRIGHT[200:]))

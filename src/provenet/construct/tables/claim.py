@@ -97,6 +97,11 @@ class TableClaim(Claim):
             return bool(digest(data, repeats=self.counts_repeats) == self._trace["table_sha256"])
         return digest(data, repeats=self.counts_repeats) == digest(self.rows(), repeats=self.counts_repeats)
 
+    def known_rows(self) -> tuple[Floats, Floats] | None:
+        """The inputs and targets that the network was built from, unless only their digest is at hand."""
+        table = self.proof.table
+        return self._held_rows() or (None if table is None else (table.inputs, table.targets))
+
     def rows(self) -> Data:
         """The rows that the proof is about, from its trace or else from the table that came with it."""
         if (held := self._held_rows()) is not None:

@@ -88,14 +88,24 @@ def notes(results: Results) -> list[str]:
         found.append(
             "the box is the least one around the test data, and new data may fall outside it; `on=` sets another"
         )
-    if subject.left_out:
+    made = "trained on" if subject.network.training else "built from"
+    if subject.overlap.obstacle == "rounded":
         found.append(
-            f"the network was or may have been trained on {counted(subject.left_out, 'further row')}, left out here"
+            f"the network was {made} some or all of these rows, saved with other digits; they cannot be told from "
+            "new ones, so nothing is said of new data"
         )
+    elif subject.overlap.obstacle == "digest":
+        found.append(
+            "the network was built from a table of which it keeps only a digest; its rows cannot be told from new "
+            "ones, so nothing is said of new data"
+        )
+    elif subject.left_out:
+        verb = "was or may have been" if subject.overlap.false_share else "was"
+        found.append(f"the network {verb} {made} {counted(subject.left_out, 'further row')}, left out here")
     elif subject.examples is not None and not subject.overlap.new.any():
         verb = "was" if subject.overlap.is_real else "may have been"
-        found.append(f"the network {verb} trained on all of these rows, so they say nothing of new data")
-    elif subject.examples is not None and subject.network.training is None:
+        found.append(f"the network {verb} {made} all of these rows, so they say nothing of new data")
+    elif subject.examples is not None and not subject.overlap.checked:
         found.append("the model keeps no record of its training, so it is an assumption that these rows are new to it")
     return found
 

@@ -141,17 +141,18 @@ def generalisation_section(results: Results) -> Section:
 
 
 def _premise(subject: Subject, fit: Fit) -> str:
-    if subject.network.training is None:
+    if not subject.overlap.checked:
         return "assuming that the test rows were not trained on"
-    return f"from the {counted(fit.new, 'row')} that the record of training shows to be new"
+    return f"assuming that the {counted(fit.new, 'row')} which the model does not know as its own were not trained on"
 
 
 def _checked(subject: Subject) -> str:
-    if subject.network.training is None:
+    if not subject.overlap.checked:
         return "The audit cannot check that."
     return (
-        "Rows that the model's record of its training claims do not enter these statements. The record is coarse, so "
-        "it also claims some new rows at random, and it does not know a row whose numbers were changed or rounded."
+        "The audit can refute that, but not prove it. Rows that the model knows as its own do not enter these "
+        "statements, and a record of training also claims some new rows at random. A few old rows with changed numbers "
+        "would go unnoticed."
     )
 
 
@@ -192,7 +193,8 @@ def _row(finding: Finding) -> list[str]:
 def _sample(results: Results, count: int) -> str:
     assert results.subject.examples is not None
     whole = count == len(results.subject.examples)
-    point = "test point" if results.subject.overlap.new.any() else "training point"
+    overlap = results.subject.overlap
+    point = "given point" if overlap.obstacle else "test point" if overlap.new.any() else "training point"
     return f"the {counted(count, point)}" if whole else f"{count:,} random {point}s"
 
 

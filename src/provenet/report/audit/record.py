@@ -75,7 +75,7 @@ def _generalisation(results: Results) -> dict[str, Any]:
     return {
         "confidence": CONFIDENCE,
         "assumption": HELD_OUT,
-        "checked_against_training": subject.network.training is not None,
+        "checked_against_training": subject.overlap.checked,
         "rows": fit and fit.rows,
         "new_rows": fit and fit.new,
         "measured": fit and fit.measured,

@@ -20,6 +20,7 @@ from provenet.network import Network
 from provenet.workflows.pixels import Units, in_units_of, squeezed
 from provenet.workflows.robustness.classes import own_threshold, read_threshold, with_classes
 from provenet.workflows.train.data import Examples, Reading, classified, matched, read_examples, with_targets_in_order
+from provenet.workflows.train.input_ranges import warn_of_other_ranges
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,8 @@ def read_test_data(network: Network, data: Any, choices: TestReading, progress: 
     if reading.labels is None and _holds_classes(network, examples) != bool(examples.classes):
         examples = _as_amounts(examples) if examples.classes else classified(examples)
     examples, pixels = in_units_of(network, _with_inputs(network, examples), choices.pixels)
+    if network.training is not None:
+        warn_of_other_ranges(network.training, examples)
     if not examples.classes:
         return TestData(_with_targets(network, examples), pixels, None)
     try:

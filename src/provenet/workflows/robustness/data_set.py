@@ -135,8 +135,11 @@ def _read(model: Path, on: Ranges | None, data: Path, reading: TestReading, radi
     notes = [note for note in subject.notes if note not in subject.network.caveats]
     if subject.outside:
         notes.append(f"{subject.outside:,} row(s) lie outside the box, so changed inputs are not kept to it")
+    made = "trained on" if subject.network.training else "built from"
     if subject.overlap.is_real:
-        notes.append(f"the network was trained on about {subject.overlap.estimate:,} of these rows")
+        notes.append(f"the network was {made} about {subject.overlap.estimate:,} of these rows")
+    elif subject.overlap.obstacle == "rounded":
+        notes.append(f"the network was {made} some or all of these rows, saved with other digits")
     for note in notes:
         warn(note)
     return subject

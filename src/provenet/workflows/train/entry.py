@@ -17,7 +17,6 @@ from provenet.learn.training.parameters import Parameters
 from provenet.learn.training.planning import products
 from provenet.learn.training.scaling import Scaling, in_raw_units
 from provenet.network.training_record import TrainingRecord
-from provenet.workflows.pixels import pixel_units
 from provenet.workflows.train.data import (
     Examples,
     Reading,
@@ -27,6 +26,7 @@ from provenet.workflows.train.data import (
     with_targets_in_order,
 )
 from provenet.workflows.train.faults import diagnose
+from provenet.workflows.train.input_ranges import warn_of_other_ranges
 from provenet.workflows.train.options import (
     Architecture,
     Evaluation,
@@ -37,7 +37,8 @@ from provenet.workflows.train.options import (
     TrainingOptions,
     grouped,
 )
-from provenet.workflows.train.rows import overlap_with, record_of, repeats, split
+from provenet.workflows.train.overlap import recorded, repeated
+from provenet.workflows.train.rows import record_of, split
 from provenet.workflows.train.run import Run, run
 from provenet.workflows.train.start import first_parameters, given_network, named, new_network, with_pixels
 from provenet.workflows.train.trained import History, Trained, figures
@@ -110,10 +111,13 @@ def train_with(
     tested = None
     if evaluation.test is not None:
         tested = _test_examples(evaluation.test, examples, reading, progress)
-        tested = _new_rows(with_pixels(tested, pixel_units(examples)), examples, earlier)
     progress("Holding out rows")
     training, held_out = split(examples, evaluation.holdout, splitting, earlier)
-    record = record_of(training, held_out, earlier)
+    record = record_of(examples, training, held_out, earlier)
+    if tested is not None:
+        tested = with_pixels(tested, record.pixels)
+        warn_of_other_ranges(record, tested)
+        tested = _new_rows(tested, examples, earlier)
 
     progress("Scaling the data")
     parameters, units = first_parameters(net, architecture, training, drawing)
@@ -163,7 +167,11 @@ def _test_examples(test: TestData, like: Examples, reading: Reading, progress: P
 
 def _new_rows(tested: Examples, examples: Examples, earlier: TrainingRecord | None) -> Examples | None:
     """The test rows that neither this run nor an earlier one has had."""
-    new = ~repeats(tested, examples) & overlap_with(earlier, tested).new
+    overlaps = [repeated(examples, tested), *([recorded(earlier, tested)] if earlier else [])]
+    if any(each.obstacle for each in overlaps):
+        warn("the test data hold training rows with changed digits, which cannot all be found, so nothing is tested")
+        return None
+    new = np.all([each.new for each in overlaps], axis=0)
     if new.all():
         return tested
     where = "are in the training data" + ", or may have been in that of the network to start from" * bool(earlier)

@@ -1,80 +1,46 @@
 """Which rows a network has had: the split into training and held-out rows, and the record that it keeps of both."""
 
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import bdtrc
 
 from provenet.core.errors import ProvenetError
 from provenet.core.options import finite_number
-from provenet.network.training_record import RowFilter, TrainingRecord, row_keys
+from provenet.core.warn import warn
+from provenet.network.training_record import RowFilter, RowKey, TrainingRecord
 from provenet.workflows.pixels import pixel_units
 from provenet.workflows.train.data import Examples
+from provenet.workflows.train.input_ranges import ranges_of
+from provenet.workflows.train.overlap import LEAST_ROWS, claimed, counters, key_for, keys, on_grid, recorded
 
-_LEAST_ROWS, _SHARE, _MOST_HELD_OUT = 25, 0.2, 5000
-_UNLIKELY = 1e-3
-
-
-@dataclass(frozen=True, eq=False)
-class Overlap:
-    """The rows that are `new` for certain. Of the others, a `false_share` of all new rows are so too."""
-
-    new: NDArray[np.bool_]
-    false_share: float = 0.0
-
-    @property
-    def is_real(self) -> bool:
-        """Whether more rows are claimed than chance explains."""
-        claimed = int((~self.new).sum())
-        return claimed > 0 and bool(bdtrc(claimed - 1, len(self.new), self.false_share) < _UNLIKELY)
-
-    @property
-    def estimate(self) -> int:
-        """About how many rows the network has had."""
-        return len(self.new) - round(int(self.new.sum()) / (1 - self.false_share)) if self.new.any() else len(self.new)
+_SHARE, _MOST_HELD_OUT = 0.2, 5000
+# The two filters of rows claim a quarter of all other rows, and that of cells a quarter of those. So trying candidates
+# leaves a sixteenth of them, and a sixteenth of new test rows is lost: one cannot fall without the other.
+_ROW_PROBES, _CELL_PROBES = 3, 2
 
 
-def overlap(filters: Sequence[RowFilter], examples: Examples) -> Overlap:
-    @cache
-    def keys(with_targets: bool) -> NDArray[np.uint64]:
-        return row_keys(examples.x, _amounts(examples) if with_targets else None)
+def record_of(
+    examples: Examples, training: Examples, held_out: Examples | None, earlier: TrainingRecord | None
+) -> TrainingRecord:
+    """The record of a run that split the examples so, and goes on from an `earlier` one."""
 
-    new, passed = np.ones(len(examples), bool), 1.0
-    for each in filters:
-        new &= ~each.claims(keys(each.with_targets))
-        passed *= 1 - each.false_share
-    return Overlap(new, 1 - passed)
-
-
-def overlap_with(record: TrainingRecord | None, examples: Examples) -> Overlap:
-    """The held-out rows count too, since they chose the epoch."""
-    return overlap(() if record is None else (*record.fitted, *record.held_out), examples)
-
-
-def repeats(examples: Examples, of: Examples) -> NDArray[np.bool_]:
-    """Which rows are also in `of`, to the precision of float32."""
-    return np.isin(_keys(examples)[:, 0], _keys(of)[:, 0])
-
-
-def record_of(training: Examples, held_out: Examples | None, earlier: TrainingRecord | None) -> TrainingRecord:
-    """The record of a run that goes on from an `earlier` one."""
-
-    def extended(filters: tuple[RowFilter, ...], rows: Examples | None) -> tuple[RowFilter, ...]:
+    def extended(filters: tuple[RowFilter, ...], rows: Examples | None, by: RowKey) -> tuple[RowFilter, ...]:
         # Rows that are claimed already need no second filter, which would only claim more false ones.
-        if rows is None or not (new := overlap(filters, rows).new).any():
+        if rows is None or (known := claimed(filters, rows)[0]).all():
             return filters
-        return (*filters, RowFilter.of(_keys(rows)[new], with_targets=rows.classes is None))
+        return (*filters, RowFilter.of(by, keys(by, rows)[~known], _CELL_PROBES if by.grid else _ROW_PROBES))
 
-    fitted = extended(earlier.fitted if earlier else (), training)
-    judged = extended(earlier.held_out if earlier else (), held_out)
-    distinct = len(_groups(training.x if training.classes else np.hstack([training.x, training.y]))[0])
-    pixels = (earlier and earlier.pixels) or pixel_units(training)
-    return TrainingRecord(distinct, training.classes, pixels, fitted, judged)
+    key = key_for(examples)
+    fitted = extended(earlier.fitted if earlier else (), training, key)
+    judged = extended(earlier.held_out if earlier else (), held_out, key)
+    cells = extended(earlier.cells if earlier else (), examples, on_grid(key, examples))
+    x = np.delete(training.x, key.skipped, axis=1) if key.skipped else training.x
+    rows = len(_groups(x if training.classes else np.hstack([x, training.y]))[0])
+    pixels = (earlier and earlier.pixels) or pixel_units(examples)
+    ranges = ranges_of(examples, earlier, together=pixels is not None)
+    return TrainingRecord(rows, training.classes, pixels, ranges, fitted, judged, cells)
 
 
 def split(
@@ -82,14 +48,16 @@ def split(
 ) -> tuple[Examples, Examples | None]:
     """The rows to train on, and those held out. Each class gives its share, and keeps at least one row.
 
-    Rows with the same inputs stay on one side, and those that an `earlier` run was fitted to stay in training.
+    Rows with the same inputs, apart from their numbers, stay on one side. Those that an `earlier` run was fitted to
+    stay in training.
     """
     if holdout is not None and not 0 <= finite_number(holdout, "the held-out share") < 1:
         raise ProvenetError(f"the held-out share must be at least 0 and less than 1, not {holdout!r}")
     if holdout == 0:
         return examples, None
-    firsts, group = _groups(examples.x)
-    if holdout is None and len(firsts) < _LEAST_ROWS:
+    numbering = counters(examples)
+    firsts, group = _groups(np.delete(examples.x, numbering, axis=1) if numbering else examples.x)
+    if holdout is None and len(firsts) < LEAST_ROWS:
         return examples, None
     share = min(_SHARE, _MOST_HELD_OUT / len(examples)) if holdout is None else float(holdout)
     strata = examples.y[firsts] if examples.classes else np.zeros(len(firsts), int)
@@ -99,9 +67,13 @@ def split(
     order = order[np.bincount(group)[order] <= max(1, share * len(examples))]
     count = max(1, round(share * len(order)))
     held = np.isin(group, _spread(order, strata, count))
-    if earlier is not None and overlap(earlier.fitted, examples.take(held)).is_real:
-        known = group[~overlap(earlier.fitted, examples).new]
-        held = np.isin(group, _spread(order[~np.isin(order, known)], strata, count))
+    if earlier is not None:
+        fitted = recorded(earlier, examples, held_out=False)
+        if fitted.obstacle:
+            warn(f"{examples.source} holds rows of the earlier training with changed digits, so none is held out")
+            return examples, None
+        if replace(fitted, new=fitted.new[held]).is_real:
+            held = np.isin(group, _spread(order[~np.isin(order, group[~fitted.new])], strata, count))
     return (examples.take(~held), examples.take(held)) if held.any() else (examples, None)
 
 
@@ -121,17 +93,3 @@ def _groups(x: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     rows = np.ascontiguousarray(x + 0.0 if x.dtype.kind == "f" else x)
     _, firsts, inverse = np.unique(rows.view(f"V{rows[0].nbytes}").ravel(), return_index=True, return_inverse=True)
     return np.sort(firsts), np.argsort(np.argsort(firsts))[inverse]
-
-
-def _keys(examples: Examples) -> NDArray[np.uint64]:
-    """A class adds nothing to the inputs that it belongs to, but a second measurement at the same inputs is new."""
-    return row_keys(examples.x, None if examples.classes else examples.y)
-
-
-def _amounts(examples: Examples) -> NDArray[Any]:
-    """The targets as `train` had them, even if they have since been read as classes."""
-    if examples.classes is None:
-        return np.asarray(examples.y)
-    with suppress(ValueError):
-        return np.array([[float(name)] for name in examples.classes])[examples.y]
-    return np.asarray(examples.y[:, None])

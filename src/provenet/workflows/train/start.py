@@ -16,11 +16,14 @@ from provenet.learn.training.initialisation import initialise
 from provenet.learn.training.parameters import Parameters
 from provenet.learn.training.scaling import Scaling, in_scaled_units, without_constants
 from provenet.network import Conv, MaxPool, Network
-from provenet.network.activations import as_activation, shape_of
-from provenet.workflows.pixels import Units, converted, pixel_units, units_text
+from provenet.network.activations import as_activation
+from provenet.workflows.pixels import Units, converted, units_of_images, units_text
 from provenet.workflows.robustness.classes import before_sigmoid, own_classes
 from provenet.workflows.train.data import Examples, matched, with_targets_in_order
+from provenet.workflows.train.input_ranges import warn_of_other_ranges
 from provenet.workflows.train.options import Architecture
+from provenet.workflows.train.overlap import table_of
+from provenet.workflows.train.rows import record_of
 
 # Adam in float64 keeps about a dozen vectors of this length.
 TRAINED_SIZE = 20_000_000
@@ -65,19 +68,22 @@ def given_network(start: Model, examples: Examples) -> tuple[Network, Examples]:
         # Cross-entropy takes logits, and a probability would stand for the second class everywhere.
         net, examples = before_sigmoid(net) or net, matched(examples, None, classes)
     examples = with_pixels(examples, net.training.pixels if net.training else None)
+    if net.training is not None:
+        warn_of_other_ranges(net.training, examples)
     wanted = len(examples.classes) if examples.classes else examples.y.shape[1]
     if net.outputs != wanted and not (examples.classes and (net.outputs, wanted) == (1, 2)):
         what = "classes" if examples.classes else "target(s); if the target holds classes, pass `labels=True`"
         raise ProvenetError(f"the network has {net.outputs:,} output(s), but {examples.source} has {wanted:,} {what}")
+    if (table := table_of(net)) is not None:
+        net = replace(net, training=record_of(table, table, None, None))
     # The proof and the caveats spoke of the old weights.
     return replace(net, proof=None, caveats=(), parts_box=None), examples
 
 
 def with_pixels(examples: Examples, units: Units | None) -> Examples:
     """Images in the units that the network is trained in."""
-    if units is None or (found := pixel_units(examples)) in (None, units):
+    if units is None or (found := units_of_images(examples, units)) == units:
         return examples
-    assert found is not None
     warn(f"the pixels of {examples.source} are scaled to run {units_text(units)}, as in training")
     return converted(examples, found, units)
 
@@ -134,7 +140,7 @@ def _require_gradients(parameters: Parameters) -> None:
     if not parameters.size:
         raise ProvenetError("every layer is frozen, so there is nothing to train")
     _require_size(parameters.size)
-    if any(block and block.free and shape_of(block.map.layer.activation).jumps for block in parameters.blocks):
+    if any(block and block.free and block.map.layer.activation.operator.shape.jumps for block in parameters.blocks):
         raise ProvenetError("a step function passes no gradient; freeze its layer, or choose another activation")
 
 
