@@ -309,3 +309,20 @@ def test_tables_past_the_limits_are_refused(read, monkeypatch):
     monkeypatch.setattr("provenet.formats.tables.delimited.TEXT_BYTES", 20)
     with pytest.raises(pn.LimitError, match="20 bytes"):
         read(CLEAN)
+
+
+@pytest.mark.parametrize("count", [3, 150])
+@pytest.mark.parametrize("label", ["All", ""])
+def test_a_row_of_totals_called_all_or_nothing_is_skipped(read, count, label):
+    text = "name,x,lift\n" + "".join(f"r{k},{k},2.5\n" for k in range(count))
+    assert len(read(f"{text}{label},{sum(range(count))},{2.5 * count}\n").rows) == count
+    assert any("skipped row" in warning for warning in read.warnings)
+    assert len(read(f"{text},{7 * count},1.5\n").rows) == count + 1
+
+
+@pytest.mark.parametrize("separator", [";", "\t"])
+def test_a_comma_that_may_group_thousands_is_refused_whatever_the_separator(read, separator):
+    text = "x lift\n1 950\n2 1,900\n3 2,850\n".replace(" ", separator)
+    with pytest.raises(pn.FileFormatError, match=r"may be 1900 or 1\.9"):
+        read(text)
+    assert read(text, decimal=".").targets[:, 0].tolist() == [950, 1900, 2850]

@@ -108,7 +108,8 @@ def _regular(lines: Sequence[str], sample: list[Row], layout: Layout) -> Table |
         return None
     fields = [read[name] for name in kinds.names or ()]
     columns = [list(map(str.strip, field)) if field.dtype == object else field for field in fields]
-    if len(read) < len(body) or any(any(map(is_aside, set(cells))) for cells in columns if isinstance(cells, list)):
+    words = [cells for cells in columns if isinstance(cells, list)]
+    if len(read) < len(body) or any(not cells[-1] or any(map(is_aside, set(cells))) for cells in words):
         return None
     skipped = [row for row in sample if row.line < layout.first]
     return layout.table(columns, range(layout.first, layout.first + len(body)), skipped)

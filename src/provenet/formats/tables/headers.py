@@ -3,14 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any, NamedTuple
 
 from provenet.core.errors import FileFormatError
 from provenet.core.progress import Progress
 from provenet.core.table import Table, holds_names
 from provenet.core.text import first_few, listed
-from provenet.formats.tables.numerals import MISSING, is_numeral, is_truth, readings
+from provenet.formats.tables.numerals import MISSING, is_numeral, is_truth, read_numeral, readings
 
 SAMPLE_ROWS = 100
 
@@ -19,7 +19,9 @@ _ROWS_BETWEEN_REPORTS = 10_000
 # A bare "#" will not do: a spreadsheet writes #N/A where a number is missing.
 _COMMENT = re.compile(r"[#%](\s|$)")
 _TOTAL = re.compile(r"(?i)((grand |sub-? ?)?total(s|e|es)?|sum(me|a)?|gesamt(summe)?)\W*")
-_STATISTIC = re.compile(r"(?i)(mean|average|avg|median|mittelwert|moyenne|st\.? ?d\.? ?(d?ev)?|count|min|max)\W*")
+_STATISTIC = re.compile(
+    r"(?i)(all|overall|mean|average|avg|median|mittelwert|moyenne|st\.? ?d\.? ?(d?ev)?|count|min|max)\W*"
+)
 _UNIT = re.compile(r"|-+|[\[(].*[\])]|.*[/°%^].*|[kmMcµμn]?([msgAVWNKJlL]|Pa|Hz|bar|Nm|Wh|mol)[23²³]?|deg.*|rpm|h|min")
 
 
@@ -99,6 +101,8 @@ def tabulate(layout: Layout, rows: Iterable[Row], progress: Progress) -> Table:
     starts = [row.cells[0] or row.filled[0] for row in body]
     counts = Counter(starts)
     while len(body) > 1 and layout.width > 1 and _is_footer(body[-1]) and counts[starts[len(body) - 1]] == 1:
+        skipped.append(body.pop())
+    if _ends_in_bare_total(body):
         skipped.append(body.pop())
     totals = {word for word in counts if _TOTAL.fullmatch(word) and (counts[word] == 1 or word[:3].lower() == "sub")}
     skipped += [row for row, start in zip(body, starts, strict=False) if start in totals]
@@ -205,6 +209,15 @@ def _is_data(row: Row, width: int) -> bool:
 def _is_footer(row: Row) -> bool:
     start = row.filled[0]
     return (is_aside(start) and start != "Max") or not any(_is_value(cell) or cell[0].isdigit() for cell in row.filled)
+
+
+def _ends_in_bare_total(body: list[Row]) -> bool:
+    """Whether the last row alone has no label, and holds the sum of a column, as far as printed digits can."""
+    if len(body) < 3 or body[-1].cells[0] or any(_is_value(row.cells[0]) for row in body[:-1]):
+        return False
+    columns = product(range(1, len(body[-1].cells)), ".,")
+    values = ([read_numeral(row.cell(column), mark) for row in body] for column, mark in columns)
+    return any(abs(sum(above) - last) < 0.01 * abs(last) for *above, last in values)
 
 
 def _usual_width(sample: list[Row]) -> int:

@@ -144,7 +144,7 @@ def _decimal_mark(table: Table, column: int, shown: Sequence[str | None]) -> str
     grouped = [cell for cell in doubtful if mark not in cell]
     if own:
         settled = any(_OTHER_MARK[own] in cell and not _DOUBTFUL.fullmatch(cell) for cell in texts)
-    elif marks or grouped or table.separator in (",", ";"):
+    elif marks or grouped or table.separator == ",":
         settled = len(marks) == 1 if marks else not grouped
     else:
         # What prints 1.900 as a fraction prints 950.000, and not 950.
@@ -155,7 +155,7 @@ def _decimal_mark(table: Table, column: int, shown: Sequence[str | None]) -> str
         both = " or ".join(f"{value:g}" for value in readings(cell).values())
         cure = 'name the decimal mark with `decimal="."` or `decimal=","`'
         raise table.fault(cells.index(cell), column, f"{cell!r} may be {both}, and no other cell tells; {cure}")
-    if not own and (grouped or (not marks and table.separator == "\t")):
+    if not own and (grouped or (not marks and table.separator in ("\t", ";"))):
         value = read_numeral(cell, mark)
         table.warn(f"{cell!r} in column {table.label(column)} is read as {value:g}; `decimal=` names the decimal mark")
     return mark
