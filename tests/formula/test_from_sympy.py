@@ -1,6 +1,6 @@
 import pytest
 
-from provenet import FormulaError
+from provenet import FormulaError, build
 from provenet.formula.from_sympy import sympy_text
 from provenet.formula.parser import parse
 
@@ -34,3 +34,8 @@ def test_an_expression_means_what_it_would_if_typed(expression, text):
 def test_what_has_no_such_meaning_is_refused(expression):
     with pytest.raises(FormulaError, match="SymPy"):
         sympy_text(expression)
+
+
+def test_an_undefined_function_alone_is_refused():
+    with pytest.raises(FormulaError, match=r"g\(x\) is not supported"):
+        build(sympy.Function("g")(sympy.Symbol("x")), on={"x": (0, 1)})

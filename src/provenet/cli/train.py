@@ -1,6 +1,5 @@
 """`provenet train`: a network is fitted to a table or to IDX files."""
 
-import math
 import signal
 import threading
 from collections.abc import Iterator
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Option
 
-from provenet.cli.options import DecimalOption, HeaderOption
+from provenet.cli.options import DecimalOption, HeaderOption, InputsOption
 from provenet.cli.process import INTERRUPTED
 from provenet.cli.summary import network_json, print_lines
 from provenet.cli.terminal import JsonFlag, print_json, showing_progress
@@ -44,7 +43,7 @@ def train(
             metavar="NAME", help="The columns to predict, or the IDX file of labels if it is not beside the images."
         ),
     ] = None,
-    inputs: Annotated[list[str] | None, Option(metavar="A,B", help="The input columns, if not all the others.")] = None,
+    inputs: InputsOption = None,
     labels: Annotated[bool | None, Option("--labels/--no-labels", help="The target's numbers are classes.")] = None,
     decimal: DecimalOption = None,
     header: HeaderOption = None,
@@ -234,10 +233,6 @@ def _json(trained: "Trained") -> dict[str, Any]:
         "settings": dict(trained.settings),
         "history": {
             **{name: getattr(history, name) for name in ("loss", "epochs", "steps", "best", "ending", "theorem")},
-            **{name: None if values is None else _finite(values.tolist()) for name, values in curves.items()},
+            **{name: None if values is None else values.tolist() for name, values in curves.items()},
         },
     }
-
-
-def _finite(values: list[float]) -> list[float | None]:
-    return [value if math.isfinite(value) else None for value in values]

@@ -14,7 +14,7 @@ from provenet.formula.vocabulary import ALIASES, ARITY, is_constant
 
 
 def is_sympy(value: object) -> bool:
-    return any(base.__module__.startswith("sympy.") for base in type(value).__mro__)
+    return any((base.__module__ or "").startswith("sympy.") for base in type(value).__mro__)
 
 
 def require_plain_symbols(expressions: Iterable[Any], variables: Collection[str]) -> None:

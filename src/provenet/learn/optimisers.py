@@ -36,6 +36,8 @@ class State(NamedTuple):
 
 @dataclass(frozen=True)
 class Rule(ABC):
+    """An optimiser: how a gradient turns one state into the next. `step` is a size, or a function from k to one."""
+
     step: Step
 
     def __post_init__(self) -> None:

@@ -188,3 +188,10 @@ def test_refusals_of_the_result():
         found.piece_bounds()
     with pytest.raises(pn.ProvenetError, match="coordinates x1, x2"):
         found.to_inputs([1, 2, 3])
+
+
+def test_a_printed_domain_is_no_larger_than_the_true_one():
+    ramp = pn.Network.from_arrays([([[1.0, 1.0]], [-1700000004.0]), ([[1.0]], [0.0])])
+    shown = repr(pn.regions(ramp, on=[(1700000004, 1700000096), (1234567890.5, 1234567890.5)]))
+    assert "[1700000004, 1700000096]" in shown and "= 1234567890.5" in shown
+    assert "(1700000004, 0), (1700000096, 1)" in repr(pn.regions(ramp, segment=[[1700000004, 0], [1700000096, 1]]))

@@ -245,3 +245,9 @@ def test_the_plot_has_a_panel_for_each_quantity(tmp_path):
     plot_bounds(guarantee("10.25", quadratic(10, 1), [1, 1]).run(200), tmp_path / "run.svg", title="$costs$")
     drawn = (tmp_path / "run.svg").read_text()
     assert all(text in drawn for text in ("f(v_k) - f*", "|u_k - w*|^2", "rounding", "$costs$"))
+
+
+def test_assumed_constants_are_printed_in_full():
+    f = Objective(lambda w: 0.5 * w @ w, lambda w: w, smoothness=1.0000004, convexity=0.9999996)
+    assumed = " ".join(guarantee("10.15", f, np.ones(2)).assumptions)
+    assert "L = 1.0000004" in assumed and "mu = 0.9999996" in assumed

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from provenet.core.box import Box
 from provenet.core.errors import LimitError, ProvenetError
+from provenet.core.printing import format_exact, format_inward
 from provenet.numerics.array_types import Floats
 from provenet.numerics.rounding import exact, nearest
 
@@ -90,8 +91,8 @@ def box_domain(box: Box) -> Domain:
         )
     origin = np.where(lower < upper, 0.0, lower)
     names = tuple(box.names[k] for k in free)
-    sides = [f"{box.names[k]} in [{lower[k]:.9g}, {upper[k]:.9g}]" for k in free]
-    fixed = [f"{box.names[k]} = {lower[k]:.9g}" for k in np.flatnonzero(lower == upper)]
+    sides = [f"{box.names[k]} in [{', '.join(format_inward(lower[k], upper[k]))}]" for k in free]
+    fixed = [f"{box.names[k]} = {format_exact(lower[k])}" for k in np.flatnonzero(lower == upper)]
     if len(fixed) > _NAMED_SIDES:
         fixed = [f"{len(fixed):,} inputs fixed"]
     shape = _cuboid(lower[list(free)], upper[list(free)])
@@ -119,7 +120,7 @@ def slice_domain(points: Floats, margin: float | None) -> Domain:
         raise ProvenetError("the three points of the slice lie on one line; move one, or take a segment")
     if margin is None:
         return triangle
-    text = f"the rectangle with margin {margin:g} around {_named(points)}"
+    text = f"the rectangle with margin {format_exact(margin)} around {_named(points)}"
     # Rounding the rectangle's corners must not cut one of the three points off.
     for spare in (0.0, *(2.0**-bits for bits in range(52, 11, -4))):
         if _holds(rectangle := _rectangle(plane_frame(triangle), corners, margin + spare), corners):
@@ -211,4 +212,4 @@ def _turn(a: _Point, b: _Point, c: _Point) -> fmpq:
 def _named(points: Floats) -> str:
     if points.size > 16:
         return f"the {len(points):,} given points"
-    return ", ".join("(" + ", ".join(f"{x:.9g}" for x in point) + ")" for point in points)
+    return ", ".join("(" + ", ".join(map(format_exact, point)) + ")" for point in points)

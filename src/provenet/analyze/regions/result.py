@@ -82,9 +82,9 @@ class Regions:
     """
 
     def __init__(
-        self, net: Network, domain: Domain, max_regions: int | None, progress: Progress, set_aside: str | None = None
+        self, net: Network, domain: Domain, max_regions: int | None, report: Progress, set_aside: str | None = None
     ) -> None:
-        self.partition = find_partition(stages_of(net), domain, max_regions, progress)
+        self.partition = find_partition(stages_of(net), domain, max_regions, report)
         self.output_labels = output_labels(net)
         self.before_squash = f" before the final {set_aside}" if set_aside else ""
         self._assumptions = (_EXACT_ARITHMETIC, *net.caveats)

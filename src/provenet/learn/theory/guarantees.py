@@ -9,6 +9,7 @@ import numpy as np
 
 from provenet.core.errors import LimitError, ProvenetError
 from provenet.core.options import whole_number
+from provenet.core.printing import format_exact, format_radius
 from provenet.learn.optimisers import Rule, State
 from provenet.learn.theory.objectives import Objective
 from provenet.learn.training.descent import iterates
@@ -99,11 +100,13 @@ def _hold_constants(f: Objective, state: State, g: Floats, last_w: Floats, last_
     length = np.linalg.norm(move)
     noise = 1e-9 * (scale + (f.smoothness or 0) * np.linalg.norm(state.w))
     if f.lipschitz is not None and (steepest := max(map(np.linalg.norm, (g, last_g)))) > f.lipschitz + noise:
-        fault = f"the Lipschitz constant {f.lipschitz:g}: a gradient has the norm {steepest:g}"
+        fault = f"the Lipschitz constant {format_exact(f.lipschitz)}: a gradient has the norm {format_exact(float(steepest))}"
     elif length and f.smoothness is not None and np.linalg.norm(change) > f.smoothness * length + noise:
-        fault = f"the smoothness L = {f.smoothness:g}: it is at least {np.linalg.norm(change) / length:g}"
+        least = format_radius(float(np.linalg.norm(change) / length), 9)
+        fault = f"the smoothness L = {format_exact(f.smoothness)}: it is at least {least}"
     elif length and f.convexity is not None and change @ move < (f.convexity * length - noise) * length:
-        fault = f"the convexity mu = {f.convexity:g}: the curvature is {change @ move / length**2:g} there"
+        curvature = change @ move / length**2
+        fault = f"the convexity mu = {format_exact(f.convexity)}: the curvature is {curvature:.9g} there"
     else:
         return
     raise ProvenetError(f"step {state.k:,} refutes {fault}")

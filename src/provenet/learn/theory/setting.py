@@ -10,6 +10,7 @@ import numpy as np
 
 from provenet.core.errors import ProvenetError
 from provenet.core.options import finite_number
+from provenet.core.printing import format_exact, format_radius, format_up
 from provenet.learn.arguments import as_vector, positive
 from provenet.learn.optimisers import Nesterov, State, Step
 from provenet.learn.theory.guarantees import Claim
@@ -33,7 +34,7 @@ class Setting:
     def _constant(self, value: float | None, assumption: str, hypothesis: str) -> float:
         if not value:
             raise self.unmet(hypothesis)
-        self.assumptions.append(assumption.format(f"{value:.6g}"))
+        self.assumptions.append(assumption.format(format_exact(value)))
         return value
 
     @cached_property
@@ -65,7 +66,7 @@ class Setting:
             return self.least - self._excess
         if self.f.floor is None or self.f.floor > self.f(self.start):
             raise self.unmet("an objective that is bounded below; give a floor that it never passes")
-        self.assumptions.append(f"f is at least {self.f.floor:.6g}")
+        self.assumptions.append(f"f is at least {format_exact(self.f.floor)}")
         return self.f.floor
 
     @cached_property
@@ -74,8 +75,8 @@ class Setting:
             if not (self.f.convexity and self.f.smoothness):
                 raise self.unmet("a minimiser, which need not exist; give one, or add a ridge so that it can be found")
             w = _solved(self.f, self.start, self.f.smoothness, self.f.convexity)
-            distance = self._miss(w)
-            self.assumptions.append(f"w* is the minimiser that was found, within {distance:.1e} of the true one")
+            distance = format_up(self._miss(w), 2)
+            self.assumptions.append(f"w* is the minimiser that was found, within {distance} of the true one")
             return w
         w = as_vector(self.f.minimiser, "the minimiser")
         if w.shape != self.start.shape:
@@ -118,7 +119,7 @@ class Setting:
         furthest = np.linalg.norm(self.minimiser) + self._miss(self.minimiser)
         self.radius = 1.25 * float(max(np.linalg.norm(self.start), furthest)) or 1.0
         gamma = positive(self.f.second_moment(self.radius), "the second moment")
-        self.assumptions.append(f"E |G|^2 <= gamma = {gamma:.6g} where |w| <= {self.radius:.6g}")
+        self.assumptions.append(f"E |G|^2 <= gamma = {format_exact(gamma)} where |w| <= {format_exact(self.radius)}")
         return gamma
 
     def any_step(self, best: Step) -> Step:
@@ -128,7 +129,8 @@ class Setting:
     def step_below(self, limit: float, name: str, *, best: float, strictly: bool = False) -> float:
         h = positive(self.any_step(best), "the step size")
         if h > limit or (strictly and h == limit):
-            raise self.unmet(f"a step size {'below' if strictly else 'of at most'} {name} = {limit:.6g}, not {h:g}")
+            allowed = f"{'below' if strictly else 'of at most'} {name} = {format_radius(limit)}"
+            raise self.unmet(f"a step size {allowed}, not {format_exact(h)}")
         return h
 
     def require_step_used(self) -> None:

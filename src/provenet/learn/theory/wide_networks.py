@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from provenet.core.errors import LimitError, ProvenetError
+from provenet.core.printing import format_exact, format_outward
 from provenet.core.table import TABLE_CELLS
 from provenet.learn.arguments import not_negative, positive
 from provenet.learn.optimisers import GradientDescent, Step
@@ -51,8 +52,9 @@ def near_linear_descent(risk: Any, w: Floats, step: Step | None, constants: Any)
     limit = m / (low + high)
     h = s.step_below(limit, "m / (lambda_min + lambda_max)", best=limit)
     assumptions = (
-        f"the tangent kernel has its eigenvalues in [{low:.6g}, {high:.6g}]",
-        f"within {r:.6g} of w_0, each grad Phi(x_i, w) has norm at most U = {U:.6g} and is {L:.6g}-Lipschitz",
+        f"the tangent kernel has its eigenvalues in [{', '.join(format_outward(low, high))}]",
+        f"within {format_exact(r)} of w_0, each grad Phi(x_i, w) has norm at most U = {format_exact(U)} "
+        f"and is {format_exact(L)}-Lipschitz",
     )
     rounding = 1e-24 * (first + float(np.mean(risk.y**2)) + at_start**2 * float(w @ w))
     claims = {
