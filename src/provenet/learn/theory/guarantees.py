@@ -100,7 +100,7 @@ def _hold_constants(f: Objective, state: State, g: Floats, last_w: Floats, last_
     length = np.linalg.norm(move)
     noise = 1e-9 * (scale + (f.smoothness or 0) * np.linalg.norm(state.w))
     if f.lipschitz is not None and (steepest := max(map(np.linalg.norm, (g, last_g)))) > f.lipschitz + noise:
-        fault = f"the Lipschitz constant {format_exact(f.lipschitz)}: a gradient has the norm {format_exact(float(steepest))}"
+        fault = f"the Lipschitz constant {format_exact(f.lipschitz)}: a gradient has the norm {steepest:.9g}"
     elif length and f.smoothness is not None and np.linalg.norm(change) > f.smoothness * length + noise:
         least = format_radius(float(np.linalg.norm(change) / length), 9)
         fault = f"the smoothness L = {format_exact(f.smoothness)}: it is at least {least}"
