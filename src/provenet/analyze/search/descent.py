@@ -25,6 +25,7 @@ def descend(
     """
     xp, rates = namespace(points), iter(rates)
     every, momentum = xp.arange(len(points)), xp.zeros_like(points)
+    widths = xp.nan_to_num(domains.upper - domains.lower)
     while True:
         outputs, sums = graph.evaluate(points)
         values = objective.at(points, outputs)
@@ -37,10 +38,10 @@ def descend(
             gradient = gradient + objective.inputs[every, largest]
         momentum = momentum / 2 + xp.nan_to_num(gradient / (abs(gradient).sum(axis=1, keepdims=True) + 1e-300))
         if domains.radius is None:
-            move = (domains.upper - domains.lower) * xp.sign(momentum)
+            move = widths * xp.sign(momentum)
         else:
             move = 2 * domains.radius[:, None] * steepest_direction(momentum, 2)
-        points = domains.project(points - rate * xp.nan_to_num(move))
+        points = domains.project(points - rate * move)
 
 
 def falling_rates(first: float, share: float, visits: int) -> list[float]:

@@ -63,5 +63,5 @@ def propose(
     if not solution.success:
         return None
     mixture, duals = np.split(np.maximum(-solution.ineqlin.marginals, 0), [len(forms[0])])
-    multipliers = np.bincount(np.array(places, int), sides * duals, minlength=graph.neurons)
+    multipliers = np.bincount(np.array(places, int), sides * duals, minlength=graph.neurons).astype(float)
     return Proposal(mixture, multipliers, solution.x[:-1])
