@@ -89,7 +89,9 @@ def test_ctrl_c_writes_the_best_weights(run, monkeypatch):
 
 
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGTERM, 143), (signal.SIGINT, 130)])
-@pytest.mark.parametrize("place", ["learn.optimisers.Adam.update", "workflows.train.entry.named", "formats.model_files.save"])
+@pytest.mark.parametrize(
+    "place", ["learn.optimisers.Adam.update", "workflows.train.entry.named", "formats.model_files.save"]
+)
 def test_a_signal_loses_nothing_wherever_it_falls(run, monkeypatch, number, status, place):
     real, signals = pkgutil.resolve_name(f"provenet.{place}"), [number]
 

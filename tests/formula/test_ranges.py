@@ -9,6 +9,7 @@ import pytest
 import sympy
 
 import provenet as pn
+from provenet.analyze.generalisation.covering import covering_bound
 from provenet.construct.max_min.network import from_pieces
 from provenet.formula.ranges import read_side
 from provenet.network import Layer
@@ -33,10 +34,12 @@ FOR_INPUTS = {
     "check": lambda d, on: pn.check((ONE, TWO)[d - 1], "0", on=on, tol=100).domain,
     "lipschitz": lambda d, on: pn.lipschitz((ONE, TWO)[d - 1], on=on).domain,
     "parameter_lipschitz": lambda d, on: pn.construct.parameter_lipschitz((d, 2, 1), on).domain,
+    "covering_bound": lambda d, on: covering_bound((ONE, TWO)[d - 1], on=on, task="classification")._domain,
     "from_pieces": lambda d, on: from_pieces([([1] * d, 0, [], [])], on).domain,
 }
 FOR_FORMULAS = {
     "build": lambda d, on: pn.build(("x", "x + y")[d - 1], on).error.domain,
+    "compositional": lambda d, on: pn.construct.compositional_network({"u": ("x", "x + y")[d - 1]}, on, 100).domain,
     "grid_network": lambda d, on: pn.construct.grid_network(("x", "x + y")[d - 1], on, 100).domain,
 }
 FUNCTIONS = FOR_INPUTS | FOR_FORMULAS
@@ -72,7 +75,7 @@ def test_a_constant_formula_is_rounded_outward(function):
     assert corners(FUNCTIONS[function](1, "0:pi/2")) == ([0], [np.nextafter(np.pi / 2, 2)])
 
 
-@pytest.mark.parametrize("function", ["bounds", "check", "lipschitz"])
+@pytest.mark.parametrize("function", ["bounds", "check", "lipschitz", "covering_bound"])
 def test_names_find_a_networks_inputs_in_any_order(function):
     assert corners(FUNCTIONS[function](2, ["y=0:1", "x=-1:2"])) == ([-1, 0], [2, 1])
 
@@ -90,6 +93,7 @@ def test_a_bad_range_is_refused_alike(function, on, cause):
 def test_a_lone_range_is_for_the_one_variable():
     assert pn.build("e^t * sin(pi/3)", (0, 1), 0.01).network.input_names == ("t",)
     assert pn.build(sympy.Symbol("w") ** 2, "0:1", 0.01).network.input_names == ("w",)
+    assert pn.construct.compositional_network({"u": "2*a", "v": "u + a"}, (0, 1), 0.1).input_names == ("a",)
     with pytest.raises(pn.ProvenetError, match="not clear"):
         pn.build("e^2", (0, 1))
 

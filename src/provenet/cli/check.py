@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from provenet.cli.flags import with_flags
 from provenet.cli.jobs import DeviceOption
 from provenet.cli.options import DecimalOption, HeaderOption
 from provenet.cli.summary import claim_json, network_json, print_lines
@@ -66,9 +67,10 @@ def _against_certificate(
         with showing_progress() as progress:
             error = recheck(stored, table, decimal=decimal, header=header, progress=progress)
     except CheckError as failure:
-        print(f"check failed: {failure}", file=sys.stderr)
+        reason = with_flags(str(failure))
+        print(f"check failed: {reason}", file=sys.stderr)
         if as_json:
-            print_json({"holds": False, "reason": str(failure), "network": network_json(stored.network), "error": None})
+            print_json({"holds": False, "reason": reason, "network": network_json(stored.network), "error": None})
         raise typer.Exit(1) from None
     claim = claim_of(stored.network)
     if as_json:

@@ -132,7 +132,7 @@ def _locked(path: Path) -> Iterator[None]:
     try:
         lock.acquire()
     except Timeout:
-        raise ProvenetError(f"another run is writing {path}; wait for it, or choose another -o") from None
+        raise ProvenetError(f"another run is writing {path}; wait for it, or choose another output file") from None
     except OSError as error:
         if error.errno not in (errno.ENOLCK, errno.ENOTSUP):  # some network file systems have no locks
             raise

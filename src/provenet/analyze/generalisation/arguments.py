@@ -64,4 +64,4 @@ def checked_box(on: Ranges, inputs: Network | int) -> Box:
     count, names = (inputs.inputs, inputs.input_names) if isinstance(inputs, Network) else (inputs, None)
     if isinstance(on, Box) and len(on) == count and set(on.names) != set(names or ()):
         return on
-    return read_input_ranges(on, names or numbered_names("x", count), named=bool(names) or isinstance(inputs, int))[0]
+    return read_input_ranges(on, names or numbered_names("x", count), named=bool(names))[0]

@@ -32,7 +32,7 @@ def covering_bound(
     >>> round(covering_bound(net, on=(-1, 1), task="regression", label_range=(0, 1)).gap(10**5).upper, 3)
     0.021
     """
-    box = checked_box(on, checked_network(network).inputs)
+    box = checked_box(on, checked_network(network))
     loss, slope = lipschitz_loss(task, label_range, network.outputs)
     layers, cost = network_class(network)
     n = sum(layer.parameters for layer in layers)

@@ -52,7 +52,7 @@ def lipschitz_class_bound(
     >>> lipschitz_class_bound(net, steepness, on=(0, 1), task="regression", label_range=(0, 1)).gap(10**5).upper < 0.1
     True
     """
-    box = checked_box(on, checked_network(network).inputs)
+    box = checked_box(on, checked_network(network))
     lipschitz_loss(task, label_range, network.outputs)
     own = _confirmed(network, box, _proved_constant(lipschitz, box))
     assumptions = tuple(dict.fromkeys([*lipschitz.assumptions, *assumptions_of(graph_of(network))]))

@@ -54,7 +54,7 @@ def survey(
     >>> [finding.name for finding in findings if not finding.vacuous]
     ['finite class', 'covering numbers', 'VC dimension']
     """
-    box, samples = checked_box(box, checked_network(network).inputs), whole_number(samples, "samples", least=1)
+    box, samples = checked_box(box, checked_network(network)), whole_number(samples, "samples", least=1)
     classifies = checked_task(task) == "classification"
     failure_probability(confidence)
 

@@ -38,4 +38,4 @@ def spelled_out(box: Box) -> str:
 
 
 def _listed(items: list[str]) -> str:
-    return first_few(items, _LISTED_COORDINATES) + " (see `json=True`)" * (len(items) > _LISTED_COORDINATES)
+    return first_few(items, _LISTED_COORDINATES) + " (the JSON has all)" * (len(items) > _LISTED_COORDINATES)

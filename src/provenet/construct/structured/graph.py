@@ -24,7 +24,7 @@ from provenet.core.certificate import Certificate
 from provenet.core.errors import ProvenetError, ToleranceError
 from provenet.core.printing import format_up
 from provenet.core.progress import silent
-from provenet.formula.inputs import formula_text, refuse_constants_named
+from provenet.formula.inputs import formula_text, refuse_constants_named, variables_in
 from provenet.formula.modulus import Modulus
 from provenet.formula.parser import Formula, FormulaSource, parse
 from provenet.formula.ranges import read_ranges
@@ -69,7 +69,7 @@ def compositional_network(graph: Mapping[str, Definition], /, on: Ranges, tol: f
     """
     tolerance = read_tolerance(tol)
     with working_precision():
-        box, _ = read_ranges(on, "float64")
+        box, _ = read_ranges(on, formula=_inputs_of(graph))
     vertices = _read_graph(graph, box, tolerance)
     budgets = _budgets(vertices, len(box))
 
@@ -102,6 +102,12 @@ def compositional_network(graph: Mapping[str, Definition], /, on: Ranges, tol: f
     widest = max(len(vertex.args) for vertex in vertices)
     summary = [("construction", f"a graph; vertices: {len(vertices):,}, most arguments of one: {widest:,}")]
     return with_certificate(wire(len(box), networks), certificate, summary, box.names)
+
+
+def _inputs_of(graph: Mapping[str, Definition]) -> list[str]:
+    """The names that the formulas read and no vertex has, which a range without a name may be for."""
+    texts = [entry for entry in graph.values() if isinstance(entry, str)] if isinstance(graph, Mapping) else []
+    return [name for text in texts for name in variables_in(text) if name not in graph]
 
 
 def _read_graph(graph: Mapping[str, Definition], box: Box, tol: float) -> list[_Vertex]:

@@ -6,10 +6,13 @@ import numpy as np
 
 from provenet.analyze.bounds.relaxation import assumptions_of
 from provenet.analyze.search.distance import Distance
+from provenet.construct.claims.claim import malformed_proof
+from provenet.construct.claims.formula import CompiledClaim
+from provenet.construct.claims.kinds import claim_of
 from provenet.core.box import Box, Ranges
 from provenet.core.certificate import Certificate
 from provenet.core.deadline import Deadline
-from provenet.core.errors import CheckError, LimitError, ProvenetError
+from provenet.core.errors import LimitError, ProvenetError
 from provenet.core.options import finite_number, read_seconds, read_threads
 from provenet.core.printing import format_outward
 from provenet.core.progress import Progress
@@ -119,9 +122,9 @@ def check(
 
 def _bound_by_construction(network: Network, formula: Formula, box: Box) -> float:
     """What a network's own proof gives, if it was built for this formula. Linear bounds cannot follow its sawteeth."""
-    text = network.proof.trace.get("formula") if network.proof and "kind" not in network.proof.trace else None
-    with suppress(CheckError, ProvenetError), working_precision():
-        if isinstance(text, str) and parse(text, box.names).outputs == formula.outputs:
+    claim = claim_of(network) if network.proof else None
+    with suppress(ProvenetError), malformed_proof(), working_precision():
+        if isinstance(claim, CompiledClaim) and parse(claim.formula, box.names).outputs == formula.outputs:
             own = recheck(network)
             assert own.domain is not None
             covered = np.less_equal(own.domain.lower, box.lower) & np.less_equal(box.upper, own.domain.upper)
