@@ -1,6 +1,6 @@
 """Proved bounds on a network's outputs over boxes and balls."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
@@ -41,6 +41,12 @@ class Bounds:
     _domains: Domains = field(repr=False)
     _names: tuple[str, ...] = field(repr=False)
     _noun: str = field(repr=False)
+
+    def __repr__(self) -> str:
+        # NumPy's usual eight digits would round a bound inward.
+        with np.printoptions(floatmode="unique"):
+            shown = ", ".join(f"{each.name}={getattr(self, each.name)!r}" for each in fields(self) if each.repr)
+        return f"Bounds({shown})"
 
     def certificate(self, output: int = 0, domain: int = 0) -> Certificate:
         """The claim about one output on one domain."""

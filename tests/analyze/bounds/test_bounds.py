@@ -1,4 +1,5 @@
 import csv
+import re
 from fractions import Fraction
 
 import numpy as np
@@ -127,3 +128,9 @@ def test_margins_are_as_tight_as_auto_lirpa(data):
 def test_a_certificate_for_an_output_that_is_not_there_is_refused():
     with pytest.raises(pn.ProvenetError, match="no output 3"):
         pn.bounds(random_network(0, [2, 3, 1]), (0, 1)).certificate(3)
+
+
+def test_printed_bounds_keep_all_their_digits():
+    found = pn.bounds(Network.from_arrays([([[1]], [0])]), on=(1700000006, 1700000044))
+    shown = [float(number) for number in re.findall(r"array\(\[([^\]]+)\]", repr(found))]
+    assert shown == [found.lower[0], found.upper[0]]
