@@ -131,6 +131,6 @@ def test_a_certificate_for_an_output_that_is_not_there_is_refused():
 
 
 def test_printed_bounds_keep_all_their_digits():
-    found = pn.bounds(Network.from_arrays([([[1]], [0])]), on=(1700000006, 1700000044))
+    found = pn.bounds(pn.Network.from_arrays([([[1]], [0])]), on=(1700000006, 1700000044))
     shown = [float(number) for number in re.findall(r"array\(\[([^\]]+)\]", repr(found))]
     assert shown == [found.lower[0], found.upper[0]]
