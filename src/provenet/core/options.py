@@ -3,7 +3,6 @@
 import math
 import numbers
 import reprlib
-from contextlib import suppress
 from typing import Any
 
 from provenet.core.errors import ProvenetError
@@ -13,18 +12,41 @@ _NORMS = {"1": 1.0, "2": 2.0, "inf": math.inf, "max": math.inf}
 _OTHER_NAMES = {"ibp": "intervals", "interval": "intervals", "optimized": "optimised", "alpha-crown": "optimised"}
 
 
+def fits_a_float(value: Any) -> bool:
+    """Whether it is a real number that becomes a finite float."""
+    try:
+        return isinstance(value, numbers.Real) and math.isfinite(value)
+    except OverflowError:
+        return False
+
+
 def finite_number(value: Any, what: str) -> float:
-    with suppress(OverflowError):
-        if isinstance(value, numbers.Real) and math.isfinite(value):
-            return float(value)
-    raise ProvenetError(f"{what} must be a finite number, not {reprlib.repr(value)}")
+    if not fits_a_float(value):
+        raise ProvenetError(f"{what} must be a finite number, not {reprlib.repr(value)}")
+    return float(value)
 
 
-def whole_number(value: Any, what: str, least: int) -> int:
-    """`value` as an int, if it is an integer of at least `least`."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
-        raise ProvenetError(f"{what} must be a whole number, at least {least}, not {value!r}")
+def positive(value: Any, what: str) -> float:
+    if not (fits_a_float(value) and float(value) > 0):
+        raise ProvenetError(f"{what} must be a positive finite number, not {reprlib.repr(value)}")
+    return float(value)
+
+
+def not_negative(value: Any, what: str) -> float:
+    if (number := finite_number(value, what)) < 0:
+        raise ProvenetError(f"{what} must be at least 0, not {value!r}")
+    return number
+
+
+def whole_number(value: Any, what: str, least: int, most: float = math.inf) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
+        span = f", at least {least}" if math.isinf(most) else f" from {least} to {most}"
+        raise ProvenetError(f"{what} must be a whole number{span}, not {value!r}")
     return int(value)
+
+
+def read_tolerance(tol: Any) -> float:
+    return positive(tol, "the tolerance")
 
 
 def read_norm(norm: Any) -> float:

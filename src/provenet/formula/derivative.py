@@ -11,6 +11,7 @@ from provenet.core.traversal import post_order
 from provenet.formula.expression import ONE, Expr, add, maximum, multiply, number, power
 from provenet.formula.extent import greatest
 from provenet.formula.symbolic import Symbol
+from provenet.numerics.rounding import exact
 from provenet.operators.table import FUNCTIONS
 
 _ZERO, _UNIT = number(0), number(1)
@@ -74,9 +75,7 @@ def _at_least(first: Expr, second: Expr, box: Box) -> bool:
     gap = add([(ONE, second), (-ONE, first)])
     if gap.kind == "sum" and all(arg.kind == "variable" for arg in gap.args):  # exactly, for a kink on a face
         ends = ((box.lower[arg.powers[0]], box.upper[arg.powers[0]]) for arg in gap.args)
-        tops = (
-            max(w * fmpq(*end.as_integer_ratio()) for end in pair) for w, pair in zip(gap.weights, ends, strict=True)
-        )
+        tops = (max(w * exact(end) for end in pair) for w, pair in zip(gap.weights, ends, strict=True))
         return bool(sum(tops, gap.value) <= 0)
     return greatest(gap, box) <= 0
 

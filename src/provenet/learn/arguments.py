@@ -1,28 +1,13 @@
 """A caller's numbers, vectors and points, checked."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from provenet.core.errors import ProvenetError
-from provenet.core.options import finite_number
 from provenet.network import Network
 from provenet.network.points import as_batch, in_input_order
 from provenet.numerics.arguments import real_array
 from provenet.numerics.array_types import Floats
-
-
-def positive(value: Any, what: str) -> float:
-    if (number := finite_number(value, what)) <= 0:
-        raise ProvenetError(f"{what} must be positive, not {value!r}")
-    return number
-
-
-def not_negative(value: Any, what: str) -> float:
-    if (number := finite_number(value, what)) < 0:
-        raise ProvenetError(f"{what} must be at least 0, not {value!r}")
-    return number
 
 
 def as_vector(values: ArrayLike, what: str = "the start") -> Floats:

@@ -16,8 +16,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 from provenet.core.errors import ProvenetError
-from provenet.core.options import finite_number
-from provenet.learn.arguments import not_negative, positive
+from provenet.core.options import finite_number, not_negative, positive
 from provenet.numerics.devices.device import Array
 
 __all__ = ["AdaGrad", "Adam", "GradientDescent", "HeavyBall", "Nesterov", "RMSProp", "Rule", "State", "decaying"]

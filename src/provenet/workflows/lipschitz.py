@@ -13,7 +13,7 @@ from provenet.core.box import Ranges
 from provenet.core.certificate import Certificate
 from provenet.core.deadline import Deadline, TimeUp
 from provenet.core.errors import LimitError, ProvenetError
-from provenet.core.options import finite_number, norm_name, read_method, read_norm, read_seconds, read_threads
+from provenet.core.options import norm_name, positive, read_method, read_norm, read_seconds, read_threads
 from provenet.core.progress import Progress
 from provenet.formats.model_files import Model, as_network
 from provenet.graph.builder import graph_of
@@ -60,8 +60,7 @@ def lipschitz(
     network, norm, method = as_network(model), read_norm(norm), read_method(method, _METHODS)
     seconds = read_seconds((math.inf if method == "regions" else 10) if timeout is None else timeout)
     deadline, threads = Deadline(seconds, progress), read_threads(threads)
-    if not finite_number(gap, "the gap") > 0:
-        raise ProvenetError(f"the gap must be positive, not {gap!r}")
+    positive(gap, "the gap")
     everywhere = on is None and network.proof is None and method in ("auto", "norms", "weights")
     outer, inner = network_boxes((-3, 3) if everywhere else on, network)
     graph, box = graph_of(network), boxes(outer.lower, outer.upper)

@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
-from flint import arb, fmpq
+from flint import arb
 
 from provenet.core.box import Box, Ranges, numbered_names
 from provenet.core.errors import ProvenetError
@@ -16,6 +16,7 @@ from provenet.formula.ranges import read_input_ranges
 from provenet.network.network import Network
 from provenet.numerics.arguments import real_array
 from provenet.numerics.array_types import Floats
+from provenet.numerics.rounding import exact
 
 INDEPENDENT = "the samples are independent draws from the distribution that the risk is taken over"
 
@@ -27,7 +28,7 @@ def failure_probability(confidence: Any) -> arb:
         raise ProvenetError(f"confidence must lie strictly between 0 and 1, as 0.95 does, not {confidence!r}")
     # The float 0.95 is below the decimal that it prints as, and the claim is to hold for both.
     delta = 1 - max(Fraction(level), Fraction(repr(level)))
-    return arb(fmpq(delta.numerator, delta.denominator))
+    return arb(exact(delta))
 
 
 def with_confidence(confidence: float) -> str:

@@ -12,7 +12,7 @@ from provenet.analyze.generalisation.losses import Loss
 from provenet.core.box import Box
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError
-from provenet.core.options import finite_number, whole_number
+from provenet.core.options import positive, whole_number
 from provenet.numerics.environment import proof_arithmetic
 from provenet.numerics.rounding import up
 
@@ -117,8 +117,7 @@ class GeneralisationBound:
 
     def _samples(self, gap: float, confidence: float) -> arb:
         t = (2 / failure_probability(confidence)).log()
-        if finite_number(gap, "gap") <= 0:
-            raise ProvenetError(f"gap must be positive, not {gap!r}")
+        positive(gap, "gap")
         if gap >= self.trivial_gap:
             return arb(1)
         # The margin pays for the rounding in `gap`, so that the count is seen to be enough.

@@ -5,7 +5,7 @@ from flint import arb
 from provenet.analyze.generalisation.arguments import checked_range
 from provenet.core.certificate import Certificate
 from provenet.core.errors import ProvenetError
-from provenet.core.options import finite_number, whole_number
+from provenet.core.options import finite_number, positive, whole_number
 from provenet.numerics.environment import proof_arithmetic
 from provenet.numerics.rounding import up
 
@@ -29,9 +29,7 @@ def tail_bound(
     >>> round(tail.upper, 4), tail.method
     (0.0366, "Hoeffding's inequality (Theorem A.23)")
     """
-    eps, n = arb(finite_number(deviation, "deviation")), whole_number(samples, "samples", least=1)
-    if not eps > 0:
-        raise ProvenetError(f"deviation must be positive, not {deviation!r}")
+    eps, n = arb(positive(deviation, "deviation")), whole_number(samples, "samples", least=1)
     options = []
     if mean_deviation is not None:
         tail = _moment(mean_deviation, "mean_deviation") / eps

@@ -11,7 +11,7 @@ from provenet.analyze.bounds.propagation import bound_rows, propagate
 from provenet.analyze.search.witness import enclose_outputs
 from provenet.core.deadline import Deadline
 from provenet.core.errors import ProvenetError
-from provenet.core.options import finite_number
+from provenet.core.options import positive
 from provenet.graph.builder import graph_of
 from provenet.graph.graph import Graph
 from provenet.network import Network
@@ -178,8 +178,7 @@ def adversarial_example(
     for network in (classifier, truth or classifier):
         if not isinstance(network, Network) or (network.inputs, network.outputs) != (len(x), 1):
             raise ProvenetError(f"a classifier here is a Network with one output and, like the point, {len(x)} inputs")
-    if not finite_number(epsilon, "epsilon") > 0:
-        raise ProvenetError(f"epsilon must be positive, not {epsilon!r}")
+    positive(epsilon, "epsilon")
     graph = graph_of(classifier)
     outputs, sums = graph.evaluate(x[None])
     label, gradient = _sign(graph, x), graph.gradient(sums, np.ones((1, 1)))[0]

@@ -18,7 +18,7 @@ from provenet.core.property import Case, Clause
 from provenet.graph.graph import Graph
 from provenet.graph.operations import Operation
 from provenet.numerics.array_types import Floats
-from provenet.numerics.rounding import exact
+from provenet.numerics.rounding import as_fraction, exact
 
 Row = list[fmpq]
 _ZERO, _ONE = fmpq(0), fmpq(1)
@@ -60,11 +60,11 @@ class ExactSolver:
 
     def solve(self, part: Part, clauses: Sequence[Clause], deadline: Deadline) -> tuple[Fraction, ...] | None:
         """A point of the part that meets one of the clauses, or None if there is none."""
-        lower = [max(rational(self._case.lower[j]), exact(float(part.lower[j]))) for j in self._varying]
-        upper = [min(rational(self._case.upper[j]), exact(float(part.upper[j]))) for j in self._varying]
+        lower = [max(exact(self._case.lower[j]), exact(float(part.lower[j]))) for j in self._varying]
+        upper = [min(exact(self._case.upper[j]), exact(float(part.upper[j]))) for j in self._varying]
         if any(low > high for low, high in zip(lower, upper, strict=True)):
             return None
-        inputs = [[*[_ZERO] * len(lower), rational(x)] for x in self._case.lower]
+        inputs = [[*[_ZERO] * len(lower), exact(x)] for x in self._case.lower]
         for column, j in enumerate(self._varying):
             inputs[j][column], inputs[j][-1] = _ONE, _ZERO
 
@@ -76,7 +76,7 @@ class ExactSolver:
                 for clause in clauses:
                     wanted = cell.walls + list(_inequalities(clause, inputs, cell.sums, deadline))
                     if (point := find_point(wanted, lower, upper, deadline)) is not None:
-                        return tuple(Fraction(int(x.p), int(x.q)) for x in (value_at(row, point) for row in inputs))
+                        return tuple(as_fraction(value_at(row, point)) for row in inputs)
             elif len(cell.values) == len(cell.sums):
                 node, values = self._graph.nodes[cell.layer], cell.values
                 if isinstance(node, Operation):
@@ -131,13 +131,9 @@ class ExactSolver:
 
 def _inequalities(clause: Clause, inputs: list[Row], outputs: list[Row], deadline: Deadline) -> Iterator[Inequality]:
     for constraint in clause:
-        row = [*[_ZERO] * (len(inputs[0]) - 1), rational(constraint.constant)]
+        row = [*[_ZERO] * (len(inputs[0]) - 1), exact(constraint.constant)]
         for terms, values in ((constraint.inputs, inputs), (constraint.outputs, outputs)):
             for index, weight in terms:
                 deadline.check()
-                row = [a + rational(weight) * b for a, b in zip(row, values[index], strict=True)]
+                row = [a + exact(weight) * b for a, b in zip(row, values[index], strict=True)]
         yield Inequality(row, constraint.strict)
-
-
-def rational(value: Fraction) -> fmpq:
-    return fmpq(value.numerator, value.denominator)

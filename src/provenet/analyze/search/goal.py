@@ -6,7 +6,6 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
-from flint import fmpq
 from numpy.typing import NDArray
 
 from provenet.analyze.bounds.domains import Domains
@@ -17,7 +16,7 @@ from provenet.core.errors import LimitError
 from provenet.core.property import Clause, Constraint, Terms
 from provenet.numerics.array_types import Floats
 from provenet.numerics.devices.device import Device, device_of, namespace
-from provenet.numerics.rounding import down, up
+from provenet.numerics.rounding import down, exact, up
 
 _MOST_NUMBERS = 50_000_000
 _ALWAYS = Constraint((), (), Fraction(-1))
@@ -94,5 +93,5 @@ def _gathered(terms: Terms) -> Terms:
 
 def rounded(values: Sequence[Fraction]) -> tuple[Floats, Floats]:
     """The floats next below and next above."""
-    rationals = [fmpq(value.numerator, value.denominator) for value in values]
+    rationals = [exact(value) for value in values]
     return np.array([down(value) for value in rationals]), np.array([up(value) for value in rationals])

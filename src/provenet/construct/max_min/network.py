@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-import numbers
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -15,7 +14,8 @@ from provenet.construct.max_min.polytopes import values_at
 from provenet.construct.max_min.sets import Lattice, Members, Piece
 from provenet.core.box import Box, Ranges
 from provenet.core.certificate import Certificate
-from provenet.core.errors import CheckError, ProvenetError
+from provenet.core.errors import CheckError
+from provenet.core.options import not_negative
 from provenet.core.progress import Progress, silent
 from provenet.network import Layer, Network
 from provenet.network.calculus.extrema import extrema, extrema_rounding
@@ -47,8 +47,8 @@ def from_pieces(
     >>> net([-0.5, 0.25]).ravel(), net.certificate.approximation
     (array([0.5, 0.5]), 0.0)
     """
-    if tol is not None and not (isinstance(tol, numbers.Real) and 0 <= tol < math.inf):
-        raise ProvenetError(f"tol must be a finite number of at least 0, not {tol!r}")
+    if tol is not None:
+        not_negative(tol, "tol")
     progress = progress or silent
     pieces = listed_pieces(pieces)
     box = read_box(on, first_dimension(pieces))

@@ -9,7 +9,7 @@ from flint import arb
 from provenet.core.box import Box, Ranges
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError
-from provenet.core.options import finite_number, whole_number
+from provenet.core.options import positive, whole_number
 from provenet.formula.ranges import read_input_ranges
 from provenet.network import Activation, MaxPool, Network
 from provenet.network.activations import RELU, as_activation
@@ -67,9 +67,7 @@ def parameter_lipschitz(
                 [each.activation for each in layers[:-1]],
                 [bool(each.identity.any()) for each in layers[:-1]],
             )
-    b = float(largest) if bound is None else finite_number(bound, "bound")
-    if not b > 0:
-        raise ProvenetError(f"the bound on the parameters must be positive, not {b!r}")
+    b = positive(float(largest) if bound is None else bound, "the bound on the parameters")
     if rough := [sigma for sigma in sigmas if sigma.lipschitz == math.inf]:
         raise ProvenetError(f"the activation must be Lipschitz continuous, and {rough[0]} is not")
 

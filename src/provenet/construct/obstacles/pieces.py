@@ -13,12 +13,12 @@ import numpy as np
 from flint import fmpz
 from numpy.typing import NDArray
 
-from provenet.construct.targets.target import Target, TargetSource, read_target, read_tolerance
+from provenet.construct.targets.target import Target, TargetSource, read_target
 from provenet.construct.targets.variation import values_near
 from provenet.core.box import Ranges
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError
-from provenet.core.options import whole_number
+from provenet.core.options import read_tolerance, whole_number
 from provenet.numerics.array_types import Floats
 from provenet.numerics.environment import proof_arithmetic
 from provenet.numerics.rounding import SAFETY, TINY, gamma

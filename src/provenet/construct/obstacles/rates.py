@@ -8,8 +8,8 @@ from flint import arb, fmpq
 
 from provenet.core import limits
 from provenet.core.certificate import Certificate
-from provenet.core.errors import LimitError, ProvenetError
-from provenet.core.options import finite_number, whole_number
+from provenet.core.errors import LimitError
+from provenet.core.options import positive, whole_number
 from provenet.numerics.environment import proof_arithmetic, working_precision
 from provenet.numerics.rounding import down
 
@@ -69,8 +69,7 @@ def kolmogorov_width(functions: int, *, dimension: int, constant: float = 1.0) -
     0.056
     """
     n, d = whole_number(functions, "functions", least=1), whole_number(dimension, "dimension", least=1)
-    if not finite_number(constant, "constant") > 0:
-        raise ProvenetError(f"constant must be positive, not {constant!r}")
+    positive(constant, "constant")
     if d > limits.VARIABLES or n > 10**100:
         raise LimitError(f"the limits are dimension {limits.VARIABLES:,} and 1e100 functions")
     best = 0.0, 0, 0

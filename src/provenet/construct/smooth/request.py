@@ -1,7 +1,6 @@
 """From a tolerance, or a theorem's own parameter, to the resolution of a construction; or to a refusal."""
 
 import math
-import numbers
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -9,9 +8,10 @@ import numpy as np
 
 from provenet.construct.smooth.recipe import Proved, Recipe
 from provenet.construct.smooth.statement import HEADROOM, certified, stated_parts
-from provenet.construct.targets.target import Target, TargetSource, read_target, read_tolerance
+from provenet.construct.targets.target import Target, TargetSource, read_target
 from provenet.core.box import Box, Ranges
 from provenet.core.errors import LimitError, ProvenetError, ToleranceError
+from provenet.core.options import read_tolerance, whole_number
 from provenet.core.printing import format_exact, format_up
 from provenet.network.network import Network
 from provenet.numerics.chebyshev import steps_of
@@ -36,19 +36,12 @@ def read_few_variables(target: TargetSource, on: Ranges) -> Target:
     return f
 
 
-def read_whole(value: Any, name: str, least: int, most: float = math.inf) -> int:
-    if isinstance(value, bool) or not (isinstance(value, numbers.Integral) and least <= int(value) <= most):
-        span = f"of at least {least}" if math.isinf(most) else f"from {least} to {most}"
-        raise ProvenetError(f"{name} must be a whole number {span}, not {value!r}")
-    return int(value)
-
-
-def read_counts(given: Any, name: str, box: Box, least: int = 1) -> tuple[int, ...]:
+def read_counts(given: Any, name: str, box: Box) -> tuple[int, ...]:
     """One whole number for all variables, or one for each."""
     counts = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given] * len(box)
     if len(counts) != len(box):
         raise ProvenetError(f"give {name} once, or once for each of the {len(box)} variables")
-    return tuple(read_whole(count, name, least) for count in counts)
+    return tuple(whole_number(count, name, least=1) for count in counts)
 
 
 def require_one(tol: float | None, resolution: object, name: str) -> None:

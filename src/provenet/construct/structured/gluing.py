@@ -23,19 +23,12 @@ from provenet.blocks.value import Value, constant, weighted_sum
 from provenet.construct.claims.recorded import with_certificate
 from provenet.construct.claims.wording import spelled_out
 from provenet.construct.structured.atlas import INNER, Chart, Prover, choose_charts, densities
-from provenet.construct.targets.target import (
-    FormulaTarget,
-    Index,
-    Target,
-    TargetSource,
-    read_target,
-    read_tolerance,
-)
+from provenet.construct.targets.target import FormulaTarget, Index, Target, TargetSource, read_target
 from provenet.construct.targets.variation import value_range
 from provenet.core.box import Box, Ranges
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError, ToleranceError
-from provenet.core.options import whole_number
+from provenet.core.options import read_tolerance, whole_number
 from provenet.core.printing import format_up
 from provenet.core.traversal import reduce_pairwise
 from provenet.formula.from_sympy import is_sympy

@@ -17,11 +17,12 @@ from provenet.construct.claims.recorded import with_certificate
 from provenet.construct.claims.wording import spelled_out
 from provenet.construct.smooth.relu.taylor import taylor_network
 from provenet.construct.structured.wiring import wire
-from provenet.construct.targets.target import Smooth, Target, TargetSource, read_target, read_tolerance
+from provenet.construct.targets.target import Smooth, Target, TargetSource, read_target
 from provenet.construct.targets.variation import continuity, value_range
 from provenet.core.box import Box, Ranges
 from provenet.core.certificate import Certificate
 from provenet.core.errors import ProvenetError, ToleranceError
+from provenet.core.options import read_tolerance
 from provenet.core.printing import format_up
 from provenet.core.progress import silent
 from provenet.formula.inputs import formula_text, refuse_constants_named, variables_in

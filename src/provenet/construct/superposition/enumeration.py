@@ -16,11 +16,12 @@ from numpy.typing import ArrayLike
 from scipy.fft import dct
 
 from provenet.construct.targets.distance import Approximant, sup_distance
-from provenet.construct.targets.target import Target, TargetSource, read_target, read_tolerance
+from provenet.construct.targets.target import Target, TargetSource, read_target
 from provenet.core import limits
 from provenet.core.box import Ranges
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError, ToleranceError
+from provenet.core.options import read_tolerance
 from provenet.core.printing import format_up
 from provenet.network.points import as_batch
 from provenet.numerics.array_types import Floats

@@ -20,12 +20,12 @@ import numpy as np
 from flint import fmpz
 from numpy.typing import ArrayLike
 
-from provenet.construct.targets.target import Target, TargetSource, read_target, read_tolerance
+from provenet.construct.targets.target import Target, TargetSource, read_target
 from provenet.construct.targets.variation import continuity, value_range
 from provenet.core.box import Ranges
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError
-from provenet.core.options import finite_number, whole_number
+from provenet.core.options import finite_number, read_tolerance, whole_number
 from provenet.core.printing import format_exact, format_up
 from provenet.formula.enclosure import enclose
 from provenet.network.points import as_batch

@@ -4,13 +4,12 @@ A construction calls `read_target`, and asks the result for values and for bound
 """
 
 import math
-import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 from itertools import combinations_with_replacement
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,6 +17,7 @@ from numpy.typing import ArrayLike
 from provenet.core.box import Box, Ranges
 from provenet.core.certificate import Basis
 from provenet.core.errors import DomainError, LimitError, ProvenetError
+from provenet.core.options import fits_a_float, not_negative, positive, whole_number
 from provenet.core.printing import format_exact
 from provenet.formula.batched import BatchedFormula
 from provenet.formula.derivative import NotDifferentiable, derivative
@@ -40,14 +40,6 @@ Index = tuple[int, ...]  # a multi-index: how often to differentiate along each 
 _POINTS_AT_ONCE = 1 << 14
 # Derivatives can swell exponentially. One with this many nodes, and this many times the formula's, is the last.
 _MOST_NODES, _MOST_GROWTH = 1000, 10
-
-
-def fits_a_float(value: Any) -> bool:
-    """Whether it is a real number that becomes a finite float."""
-    try:
-        return isinstance(value, numbers.Real) and math.isfinite(value)
-    except OverflowError:
-        return False
 
 
 @dataclass(frozen=True)
@@ -73,14 +65,12 @@ class Smooth:
     def __post_init__(self) -> None:
         if not callable(self.function):
             raise ProvenetError(f"Smooth takes a Python function, not {type(self.function).__name__}")
-        if not (fits_a_float(self.constant) and float(self.constant) >= 0):
-            raise ProvenetError(f"constant must be a finite number of at least 0, not {self.constant!r}")
-        if not (isinstance(self.order, numbers.Integral) and int(self.order) >= 0):
-            raise ProvenetError(f"order must be a whole number of at least 0, not {self.order!r}")
+        not_negative(self.constant, "constant")
+        whole_number(self.order, "order", least=0)
         if not (fits_a_float(self.exponent) and 0 < float(self.exponent) <= 1):
             raise ProvenetError(f"exponent must be above 0 and at most 1, not {self.exponent!r}")
-        if self.radius is not None and not (fits_a_float(self.radius) and float(self.radius) > 0):
-            raise ProvenetError(f"radius must be a positive finite number, not {self.radius!r}")
+        if self.radius is not None:
+            positive(self.radius, "radius")
         if self.radius is not None and (self.order, self.exponent) != (0, 1):
             raise ProvenetError("radius speaks of all derivatives, so give it without order and exponent")
 
@@ -172,12 +162,6 @@ def read_target(target: TargetSource, on: Ranges) -> Target:
         f = FormulaTarget(formula_text(target, box.names), box, inner)
         require_real_at_ends(f.conditions, as_typed(inner))
         return f
-
-
-def read_tolerance(tol: Any) -> float:
-    if not (fits_a_float(tol) and float(tol) > 0):
-        raise ProvenetError(f"the tolerance must be a positive finite number, not {tol!r}")
-    return float(tol)
 
 
 def require_sides(box: Box) -> None:

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from provenet.core.errors import ProvenetError
+from provenet.core.options import positive
 from provenet.core.progress import Progress
-from provenet.learn.arguments import finite_rows, positive
+from provenet.learn.arguments import finite_rows
 from provenet.learn.kernels.tiles import spare_values
 from provenet.numerics.arguments import real_array
 from provenet.numerics.array_types import Floats

@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from provenet.core.errors import LimitError, ProvenetError
-from provenet.core.options import finite_number, whole_number
+from provenet.core.options import finite_number, positive, whole_number
 from provenet.core.progress import Progress, silent
-from provenet.learn.arguments import positive
 from provenet.learn.kernels.linearisation import vector_of
 from provenet.learn.kernels.tiles import MEMORY
 from provenet.learn.training.backpropagation import Risk

@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 from numpy.typing import ArrayLike
 
-from provenet.learn.arguments import positive
+from provenet.core.options import positive
 from provenet.learn.landscapes.lanczos import Operator, coefficients
 from provenet.numerics.arguments import real_array
 from provenet.numerics.array_types import Floats

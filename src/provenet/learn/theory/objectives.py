@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from provenet.core.errors import LimitError, ProvenetError
-from provenet.core.options import finite_number, whole_number
+from provenet.core.options import finite_number, not_negative, positive, whole_number
 from provenet.core.table import TABLE_CELLS
-from provenet.learn.arguments import not_negative, positive
 from provenet.learn.training.affine_maps import DenseMap, chunks
 from provenet.learn.training.backpropagation import Risk, forward
 from provenet.learn.training.parameters import Parameters

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from provenet.core.errors import ProvenetError
-from provenet.core.options import finite_number
+from provenet.core.options import finite_number, positive
 from provenet.core.printing import format_exact, format_radius, format_up
-from provenet.learn.arguments import as_vector, positive
+from provenet.learn.arguments import as_vector
 from provenet.learn.optimisers import Nesterov, State, Step
 from provenet.learn.theory.guarantees import Claim
 from provenet.learn.theory.objectives import Objective

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from provenet.core.errors import ProvenetError
-from provenet.learn.arguments import as_vector, positive
+from provenet.core.options import positive
+from provenet.learn.arguments import as_vector
 from provenet.learn.optimisers import GradientDescent, HeavyBall, Nesterov, Rule, Step, decaying
 from provenet.learn.theory.guarantees import Claim, Guarantee
 from provenet.learn.theory.objectives import Objective

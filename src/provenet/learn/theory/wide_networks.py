@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from provenet.core.errors import LimitError, ProvenetError
+from provenet.core.options import not_negative, positive
 from provenet.core.printing import format_exact, format_outward
 from provenet.core.table import TABLE_CELLS
-from provenet.learn.arguments import not_negative, positive
 from provenet.learn.optimisers import GradientDescent, Step
 from provenet.learn.theory.guarantees import Claim, Guarantee
 from provenet.learn.theory.objectives import Objective

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from provenet.core.errors import LimitError, ProvenetError
-from provenet.core.options import whole_number
+from provenet.core.options import not_negative, positive, whole_number
 from provenet.core.table import TABLE_CELLS
-from provenet.learn.arguments import as_vector, not_negative, positive
+from provenet.learn.arguments import as_vector
 from provenet.learn.optimisers import Rule, State
 from provenet.learn.training.initialisation import generator
 from provenet.numerics.array_types import Floats

@@ -1,7 +1,5 @@
 """A formula goes in, and a ReLU network with a proved error comes out."""
 
-import math
-import numbers
 from typing import Any, get_args
 
 from provenet.compiler.driver import Request, compile_formula
@@ -12,6 +10,7 @@ from provenet.compiler.trace import Side
 from provenet.compiler.witness import attained_error, attained_in_floats, find_witness
 from provenet.construct.claims.formula import CompiledClaim
 from provenet.core.errors import ProvenetError
+from provenet.core.options import read_tolerance, whole_number
 from provenet.core.progress import Progress
 from provenet.core.proof import Precision
 from provenet.formula.domain import require_defined, require_real_at_ends
@@ -60,12 +59,11 @@ def _compiled(formula: FormulaSource, options: Options, progress: Progress) -> B
 
 
 def _check_options(tol: Any, max_depth: Any, side: Any, precision: Any) -> float:
-    if not (isinstance(tol, numbers.Real) and 0 < float(tol) < math.inf):
-        raise ProvenetError(f"the tolerance must be a positive finite number, not {tol!r}")
-    if max_depth is not None and not (isinstance(max_depth, numbers.Integral) and int(max_depth) >= 1):
-        raise ProvenetError(f"the maximum depth must be a whole number of at least 1, not {max_depth!r}")
+    tolerance = read_tolerance(tol)
+    if max_depth is not None:
+        whole_number(max_depth, "the maximum depth", least=1)
     if side not in (None, *get_args(Side)):
         raise ProvenetError(f"the side must be above or below, not {side!r}")
     if precision not in get_args(Precision):
         raise ProvenetError(f"the precision must be one of {', '.join(get_args(Precision))}, not {precision!r}")
-    return float(tol)
+    return tolerance

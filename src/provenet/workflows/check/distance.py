@@ -13,7 +13,7 @@ from provenet.core.box import Box, Ranges
 from provenet.core.certificate import Certificate
 from provenet.core.deadline import Deadline
 from provenet.core.errors import LimitError, ProvenetError
-from provenet.core.options import finite_number, read_seconds, read_threads
+from provenet.core.options import positive, read_seconds, read_threads, read_tolerance
 from provenet.core.printing import format_outward
 from provenet.core.progress import Progress
 from provenet.core.warn import warn
@@ -80,9 +80,9 @@ def check(
             raise ProvenetError("a device goes with a formula; a built network's own proof is checked on the processor")
         return recheck(model, table, decimal=decimal, header=header, progress=progress)
     deadline, threads = Deadline(read_seconds(timeout), progress), read_threads(threads)
-    for name, value in (("the gap", gap), ("the tolerance", 1 if tol is None else tol)):
-        if not finite_number(value, name) > 0:
-            raise ProvenetError(f"{name} must be positive, not {value!r}")
+    positive(gap, "the gap")
+    if tol is not None:
+        read_tolerance(tol)
     network = as_network(model)
     outer, inner = network_boxes(on, network)
     with working_precision():

@@ -16,7 +16,7 @@ from provenet.core.box import Box, Ranges
 from provenet.core.certificate import Basis, Certificate
 from provenet.core.deadline import Deadline
 from provenet.core.errors import ProvenetError
-from provenet.core.options import finite_number, norm_name, read_method, read_norm, read_seconds, read_threads
+from provenet.core.options import norm_name, positive, read_method, read_norm, read_seconds, read_threads
 from provenet.core.printing import format_exact
 from provenet.core.progress import Progress
 from provenet.core.warn import warn
@@ -216,8 +216,8 @@ def read_study(
     threads, device = threads if threads is None else read_threads(threads), Device(device_of_workers(device, workers))
     seconds = read_seconds((60 if method == "branch" else math.inf) if timeout is None else timeout)
     deadline = Deadline(seconds - clock.elapsed, progress)
-    if max_radius is not None and not finite_number(max_radius, "max_radius") > 0:
-        raise ProvenetError(f"max_radius must be positive, not {max_radius!r}")
+    if max_radius is not None:
+        positive(max_radius, "max_radius")
     within = limits_for(on, network)
     if on is not None:
         network = analysed_on(network, within.lower, within.upper)

@@ -10,11 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from provenet.core.errors import LimitError, ProvenetError
-from provenet.core.options import whole_number
+from provenet.core.options import not_negative, positive, whole_number
 from provenet.formats.model_files import Model
 from provenet.formats.tables.columns import Columns
 from provenet.formats.tables.read import TableSource
-from provenet.learn.arguments import not_negative, positive
 from provenet.learn.optimisers import Rule
 from provenet.learn.training import planning
 from provenet.network import Activation

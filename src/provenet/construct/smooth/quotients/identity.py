@@ -20,12 +20,13 @@ from provenet.construct.smooth.curved import (
 )
 from provenet.construct.smooth.quotients.steps import coarsest_within, read_activation, read_step, stored_activation
 from provenet.construct.smooth.recipe import Proved, Recipe
-from provenet.construct.smooth.request import read_whole, require_one, require_size
+from provenet.construct.smooth.request import require_one, require_size
 from provenet.construct.smooth.statement import certified
 from provenet.construct.targets.target import FormulaTarget, Target, read_target
 from provenet.core import limits
 from provenet.core.box import Ranges
 from provenet.core.errors import ProvenetError
+from provenet.core.options import whole_number
 from provenet.core.progress import Progress, silent
 from provenet.network.activations import Activation
 from provenet.network.network import Network
@@ -111,7 +112,7 @@ def approximate_identity(
     if sigma.name == "heaviside":
         raise ProvenetError("the step function is constant wherever it is differentiable, so it cannot carry a number")
     f = FormulaTarget(box.names[0], box, zero.inner)
-    layers = read_whole(depth, "depth", 1, limits.NETWORK_DEPTH - 1)
+    layers = whole_number(depth, "depth", 1, limits.NETWORK_DEPTH - 1)
 
     def attempt(scale: float) -> tuple[Recipe, Proved]:
         recipe = Recipe("identity", {"activation": [sigma.name, sigma.parameter], "depth": layers, "scale": scale})
@@ -129,7 +130,7 @@ def approximate_identity(
 
 def prove(f: Target, recipe: Recipe, progress: Progress) -> Proved:
     sigma, d = stored_activation(recipe), len(f.box)
-    layers = read_whole(recipe.settings["depth"], "depth", 1, limits.NETWORK_DEPTH - 1)
+    layers = whole_number(recipe.settings["depth"], "depth", 1, limits.NETWORK_DEPTH - 1)
     if f.name != f.box.names[0] or sigma.name == "heaviside":
         raise ValueError("this is not the identity")
     require_size(2 * d * (layers + 1))

@@ -12,12 +12,13 @@ from flint import arb
 from provenet.construct.smooth.curved import allowance_caveat, is_analytic, taylor_coefficients
 from provenet.construct.smooth.quotients.steps import coarsest_within, read_activation, read_step, stored_activation
 from provenet.construct.smooth.recipe import Proved, Recipe
-from provenet.construct.smooth.request import read_whole, require_one
+from provenet.construct.smooth.request import require_one
 from provenet.construct.smooth.shallow.ridges import Ridges
 from provenet.construct.smooth.statement import certified
 from provenet.construct.targets.target import FormulaTarget, Target, read_target
 from provenet.core.box import Box, Ranges
 from provenet.core.errors import LimitError, ProvenetError
+from provenet.core.options import whole_number
 from provenet.core.progress import Progress, silent
 from provenet.network.activations import Activation
 from provenet.network.network import Network
@@ -48,7 +49,7 @@ def approximate_monomial(
     """
     require_one(tol, step, "step")
     zero, sigma = read_target("0", on), read_activation(activation)
-    box, k = zero.box, read_whole(degree, "degree", 1, _MOST_DEGREE)
+    box, k = zero.box, whole_number(degree, "degree", 1, _MOST_DEGREE)
     if len(box) != 1:
         raise ProvenetError(f"a monomial here has one variable, not {len(box)}; shallow_network takes any formula")
     if not is_analytic(sigma):
@@ -79,7 +80,7 @@ def _quotient(box: Box, sigma: Activation, k: int, bias: float, h: float) -> tup
 
 
 def prove(f: Target, recipe: Recipe, progress: Progress) -> Proved:
-    sigma, k = stored_activation(recipe), read_whole(recipe.settings["degree"], "degree", 1, _MOST_DEGREE)
+    sigma, k = stored_activation(recipe), whole_number(recipe.settings["degree"], "degree", 1, _MOST_DEGREE)
     if f.name != f"{f.box.names[0]}^{k}" or not is_analytic(sigma):
         raise ValueError("this is not the monomial")
     h = read_step(recipe.settings["step"])

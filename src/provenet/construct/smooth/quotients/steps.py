@@ -7,8 +7,8 @@ from typing import TypeVar
 from provenet.construct.smooth.curved import exponent
 from provenet.construct.smooth.recipe import Recipe
 from provenet.construct.smooth.statement import stated_total
-from provenet.construct.targets.target import fits_a_float, read_tolerance
 from provenet.core.errors import LimitError, ProvenetError, ToleranceError
+from provenet.core.options import fits_a_float, read_tolerance
 from provenet.core.printing import format_up
 from provenet.network.activations import RELU, Activation, as_activation
 

@@ -22,7 +22,6 @@ from provenet.construct.smooth.relu.ellipse import ellipse_bound
 from provenet.construct.smooth.request import (
     read_counts,
     read_few_variables,
-    read_whole,
     require_one,
     require_size,
     unknown_smoothness,
@@ -33,6 +32,7 @@ from provenet.construct.targets.target import Target, TargetSource
 from provenet.core import limits
 from provenet.core.box import Ranges
 from provenet.core.errors import LimitError
+from provenet.core.options import whole_number
 from provenet.core.progress import Progress, silent
 from provenet.network.network import Network
 from provenet.numerics.array_types import Floats
@@ -74,7 +74,7 @@ def analytic_network(
     """
     require_one(tol, degree, "degree")
     f, progress = read_few_variables(target, on), progress or silent
-    most = None if degree is None else read_whole(degree, "degree", 0, _MOST_POINTS)
+    most = None if degree is None else whole_number(degree, "degree", 0, _MOST_POINTS)
     progress("Looking for the ellipses in which the target is analytic")
     ellipses = [_ellipses(f, axis) for axis in range(len(f.box))]
     if not all(ellipses) or f.modulus() is None:

@@ -16,18 +16,12 @@ from scipy import sparse
 from provenet.construct.smooth.recipe import Proved, Recipe
 from provenet.construct.smooth.relu.grid import interpolation_error
 from provenet.construct.smooth.relu.hats import Arrays, Hats
-from provenet.construct.smooth.request import (
-    read_few_variables,
-    read_whole,
-    require_one,
-    require_size,
-    unknown_smoothness,
-    within,
-)
+from provenet.construct.smooth.request import read_few_variables, require_one, require_size, unknown_smoothness, within
 from provenet.construct.smooth.statement import certified
 from provenet.construct.targets.target import Target, TargetSource
 from provenet.core.box import Ranges
 from provenet.core.errors import ProvenetError
+from provenet.core.options import whole_number
 from provenet.core.progress import Progress, silent
 from provenet.formula.modulus import Modulus
 from provenet.network.network import Network
@@ -78,7 +72,7 @@ def cached_network(
 
     if tol is not None:
         return within(f, tol, for_budget)
-    coarse = read_whole(cells, "cells", 1)
+    coarse = whole_number(cells, "cells", 1)
     return certified(f, *attempt(coarse, _steps(coarse * _steps(coarse))))
 
 

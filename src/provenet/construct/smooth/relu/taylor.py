@@ -24,17 +24,17 @@ from provenet.construct.smooth.request import (
     choose_cells,
     read_counts,
     read_few_variables,
-    read_whole,
     require_one,
     require_size,
     unknown_smoothness,
     within,
 )
 from provenet.construct.smooth.statement import certified, stated_parts
-from provenet.construct.targets.target import Index, StatedTarget, Target, TargetSource, read_tolerance
+from provenet.construct.targets.target import Index, StatedTarget, Target, TargetSource
 from provenet.core import limits
 from provenet.core.box import Ranges
 from provenet.core.errors import LimitError
+from provenet.core.options import read_tolerance, whole_number
 from provenet.core.progress import Progress, silent
 from provenet.network.layer import Layer
 from provenet.network.network import Network
@@ -78,7 +78,7 @@ def taylor_network(
     if order is None:
         orders = _known_orders(f, range((_USUAL_ORDER if tol is None else _MOST_CHOSEN_ORDER) + 1), progress)
     else:
-        orders = _known_orders(f, [read_whole(order, "order", 0, _MOST_ORDER)], progress)
+        orders = _known_orders(f, [whole_number(order, "order", 0, _MOST_ORDER)], progress)
     if not orders:
         raise unknown_smoothness(f, f"a Hölder constant of each derivative of order {order or 0}")
 
@@ -135,8 +135,8 @@ def _size(cells: Sequence[int], order: int, budget: float) -> float:
 
 
 def prove(f: Target, recipe: Recipe, progress: Progress) -> Proved:
-    cells, k = read_counts(recipe.settings["cells"], "cells", f.box), read_whole(recipe.settings["order"], "order", 0)
-    require_size(_size(cells, read_whole(k, "order", 0, _MOST_ORDER), 1.0))
+    cells, k = read_counts(recipe.settings["cells"], "cells", f.box), whole_number(recipe.settings["order"], "order", 0)
+    require_size(_size(cells, whole_number(k, "order", 0, _MOST_ORDER), 1.0))
     progress("Proving the error")
     hats, powers = Hats.on(f.box, cells), monomials(len(cells), k)
     true, coefficient_error = global_coefficients(f, hats, k)

@@ -15,7 +15,7 @@ from provenet.construct.smooth.curved import allowance_caveat
 from provenet.construct.smooth.quotients.identity import Carrier
 from provenet.construct.smooth.quotients.steps import read_activation, stored_activation
 from provenet.construct.smooth.recipe import Proved, Recipe
-from provenet.construct.smooth.request import read_counts, read_few_variables, read_whole, require_size, within
+from provenet.construct.smooth.request import read_counts, read_few_variables, require_size, within
 from provenet.construct.smooth.shallow import tabulated
 from provenet.construct.smooth.shallow.fit import MOST_NEURONS, fits
 from provenet.construct.smooth.shallow.hinges import Hidden
@@ -24,6 +24,7 @@ from provenet.construct.targets.target import Target, TargetSource
 from provenet.core import limits
 from provenet.core.box import Ranges
 from provenet.core.errors import LimitError, ToleranceError
+from provenet.core.options import whole_number
 from provenet.core.printing import format_up
 from provenet.core.progress import Progress, silent
 from provenet.network.activations import Activation
@@ -57,7 +58,7 @@ def shallow_network(
     (1, True, True)
     """
     f, progress, sigma = read_few_variables(target, on), progress or silent, read_activation(activation)
-    layers = read_whole(depth, "depth", 1, limits.NETWORK_DEPTH - 1)
+    layers = whole_number(depth, "depth", 1, limits.NETWORK_DEPTH - 1)
     progress("Bounding the smoothness of the target")
 
     def attempt(budget: float) -> tuple[Recipe, Proved]:
@@ -118,14 +119,14 @@ def _plans(f: Target, sigma: Activation, budget: float, progress: Progress) -> I
 
 def prove(f: Target, recipe: Recipe, progress: Progress) -> Proved:
     sigma, settings, arrays = stored_activation(recipe), recipe.settings, recipe.arrays
-    layers = read_whole(settings["depth"], "depth", 1, limits.NETWORK_DEPTH - 1)
+    layers = whole_number(settings["depth"], "depth", 1, limits.NETWORK_DEPTH - 1)
     caveats: tuple[str, ...] = ()
     if _is_kinked(sigma) and len(f.box) == 1:
         hidden, approximation, size = tabulated.prove_line(f, sigma, recipe)
         noise = 0.0
     else:
         samples = Samples(
-            f.box, read_counts(settings["samples"], "samples", f.box), read_whole(settings["points"], "n", 2, 8)
+            f.box, read_counts(settings["samples"], "samples", f.box), whole_number(settings["points"], "n", 2, 8)
         )
         if _is_kinked(sigma):
             ridges, (hidden, error) = (

@@ -8,14 +8,14 @@ import numpy as np
 from flint import fmpq
 
 from provenet.construct.smooth.recipe import Proved, Recipe
-from provenet.construct.smooth.request import read_few_variables, read_whole, require_size
+from provenet.construct.smooth.request import read_few_variables, require_size
 from provenet.construct.smooth.splines.truncated_powers import predicted_size, spline_sum
 from provenet.construct.smooth.statement import certified
 from provenet.construct.targets.target import FormulaTarget, Target
 from provenet.core import limits
 from provenet.core.box import Box, Ranges
 from provenet.core.errors import ProvenetError
-from provenet.core.options import finite_number
+from provenet.core.options import finite_number, whole_number
 from provenet.core.progress import Progress, silent
 from provenet.network.network import Network
 from provenet.numerics.environment import proof_arithmetic
@@ -43,8 +43,8 @@ def b_spline(
     shifts = [finite_number(each, "shift") for each in np.asarray(shift, dtype=object).ravel()]
     if len(shifts) not in (1, len(box)):
         raise ProvenetError(f"give shift once, or once for each of the {len(box)} variables")
-    n, q = read_whole(order, "order", 2, MOST_ORDER), read_whole(power, "power", 2, MOST_POWER)
-    settings = {"order": n, "power": q, "level": read_whole(level, "level", -60, 60)}
+    n, q = whole_number(order, "order", 2, MOST_ORDER), whole_number(power, "power", 2, MOST_POWER)
+    settings = {"order": n, "power": q, "level": whole_number(level, "level", -60, 60)}
     recipe = Recipe("b_spline", settings | {"shifts": shifts * (len(box) // len(shifts))})
     f = FormulaTarget(_formula(box, recipe), box, zero.inner)
     return certified(f, recipe, prove(f, recipe, silent))
@@ -67,9 +67,9 @@ def _formula(box: Box, recipe: Recipe) -> str:
 
 
 def prove(f: Target, recipe: Recipe, progress: Progress) -> Proved:
-    n = read_whole(recipe.settings["order"], "order", 2, MOST_ORDER)
-    q = read_whole(recipe.settings["power"], "power", 2, MOST_POWER)
-    scale = fmpq(2) ** read_whole(recipe.settings["level"], "level", -60, 60)
+    n = whole_number(recipe.settings["order"], "order", 2, MOST_ORDER)
+    q = whole_number(recipe.settings["power"], "power", 2, MOST_POWER)
+    scale = fmpq(2) ** whole_number(recipe.settings["level"], "level", -60, 60)
     if f.name != _formula(f.box, recipe):
         raise ValueError("the formula is not that of the B-spline")
     require_size(predicted_size([2 * n + 1] * len(f.box), n - 1, q), limits.BUILT_SIZE)

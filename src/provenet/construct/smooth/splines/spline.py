@@ -18,7 +18,6 @@ from provenet.construct.smooth.request import (
     choose_cells,
     read_counts,
     read_few_variables,
-    read_whole,
     require_one,
     require_size,
     unknown_smoothness,
@@ -27,9 +26,10 @@ from provenet.construct.smooth.request import (
 from provenet.construct.smooth.splines.cardinal import MOST_ORDER, MOST_POWER, cardinal_weights
 from provenet.construct.smooth.splines.truncated_powers import predicted_size, spline_sum
 from provenet.construct.smooth.statement import certified
-from provenet.construct.targets.target import Target, TargetSource, read_tolerance
+from provenet.construct.targets.target import Target, TargetSource
 from provenet.core import limits
 from provenet.core.box import Ranges
+from provenet.core.options import read_tolerance, whole_number
 from provenet.core.progress import Progress, silent
 from provenet.network.network import Network
 from provenet.numerics.array_types import Floats
@@ -65,10 +65,10 @@ def spline_network(
     (3, 'relu_power(2)', True)
     """
     require_one(tol, cells, "cells")
-    f, progress, q = read_few_variables(target, on), progress or silent, read_whole(power, "power", 2, MOST_POWER)
+    f, progress, q = read_few_variables(target, on), progress or silent, whole_number(power, "power", 2, MOST_POWER)
     progress("Bounding the smoothness of the target")
     highest = 4 if tol is None or read_tolerance(tol) >= _TIGHT else 6
-    n = max(q + 1, _usual_order(f, highest)) if order is None else read_whole(order, "order", 2, MOST_ORDER)
+    n = max(q + 1, _usual_order(f, highest)) if order is None else whole_number(order, "order", 2, MOST_ORDER)
     if math.isinf(f.interpolation_error(steps_of(f.box, [1] * len(f.box)), n)):
         raise unknown_smoothness(f, f"a Hölder constant of the derivatives of an order below {n}")
 
@@ -114,8 +114,8 @@ def _basis(cells: int, n: int) -> sparse.csr_array:
 
 
 def prove(f: Target, recipe: Recipe, progress: Progress) -> Proved:
-    n = read_whole(recipe.settings["order"], "order", 2, MOST_ORDER)
-    q = read_whole(recipe.settings["power"], "power", 2, MOST_POWER)
+    n = whole_number(recipe.settings["order"], "order", 2, MOST_ORDER)
+    q = whole_number(recipe.settings["power"], "power", 2, MOST_POWER)
     c = recipe.arrays["coefficients"]
     cells = read_counts([count - n + 1 for count in c.shape], "cells", f.box)
     require_size(predicted_size(c.shape, n - 1, q), limits.BUILT_SIZE)
