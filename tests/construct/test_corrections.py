@@ -9,18 +9,20 @@ import numpy as np
 import pytest
 from scipy.optimize import isotonic_regression
 
-from provenet.construct import reconstruct_lipschitz
-from provenet.construct.obstacles import (
+from provenet.construct import (
+    barron_constant,
+    barron_network,
+    compositional_network,
     kolmogorov_width,
+    mhaskar_network,
     parameter_lipschitz,
     pieces_needed,
+    reconstruct_lipschitz,
     size_rates,
     step_network,
+    superexpressive_neuron,
     width_needed,
 )
-from provenet.construct.ridge import barron_constant, barron_network, mhaskar_network
-from provenet.construct.structured import compositional_network
-from provenet.construct.superposition import superexpressive_neuron
 from provenet.network import Network, activation, evaluate_exactly, product, product_error, square
 
 UNIT, LINE = {"x": (0, 1)}, {"x": (-1, 1)}

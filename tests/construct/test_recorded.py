@@ -1,9 +1,7 @@
 import pytest
 
 import provenet as pn
-from provenet.construct.obstacles import step_network
-from provenet.construct.ridge import barron_network, mhaskar_network
-from provenet.construct.structured import compositional_network, manifold_network
+from provenet.construct import barron_network, compositional_network, manifold_network, mhaskar_network, step_network
 
 LINE = {"x": (0, 1)}
 

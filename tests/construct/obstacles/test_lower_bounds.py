@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import provenet as pn
-from provenet.construct.obstacles import kolmogorov_width, pieces_needed, size_rates, width_needed
+from provenet.construct import kolmogorov_width, pieces_needed, size_rates, width_needed
 from provenet.construct.targets.target import Smooth
 
 UNIT = {"x": (0, 1)}

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 import provenet as pn
-from provenet.construct.obstacles import sawtooth_distance, separation
+from provenet.construct import sawtooth_distance
+from provenet.construct.obstacles import separation
 from provenet.network import Network, evaluate_exactly, sawtooth
 
 

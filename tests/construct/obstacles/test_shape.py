@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import provenet as pn
-from provenet.construct.obstacles import nonconvexity_witness, parameter_lipschitz, step_network
+from provenet.construct import nonconvexity_witness, parameter_lipschitz, step_network
 from provenet.network import Network, evaluate_exactly
 
 

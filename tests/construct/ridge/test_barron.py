@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import provenet as pn
-from provenet.construct.ridge import barron_constant, barron_network
+from provenet.construct import barron_constant, barron_network
 from provenet.construct.targets.target import Smooth, read_target
 from provenet.construct.targets.variation import values_near
 

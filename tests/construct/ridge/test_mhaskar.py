@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import provenet as pn
-from provenet.construct.ridge import mhaskar_network
+from provenet.construct import mhaskar_network
 from provenet.construct.targets.target import Smooth
 
 LINE = {"x": (-1, 1)}

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import provenet as pn
-from provenet.construct.structured import compositional_network
+from provenet.construct import compositional_network
 from provenet.construct.structured.wiring import wire
 from provenet.construct.targets.target import Smooth
 from provenet.network import Network, evaluate_exactly

@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 
 import provenet as pn
-from provenet.construct.structured import atlas, manifold_network
+from provenet.construct import manifold_network
+from provenet.construct.structured import atlas
 from provenet.construct.targets.target import Smooth, read_target
 
 TURN, CIRCLE = {"t": (0, "2*pi")}, {"x": "cos(t)", "y": "sin(t)"}

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import provenet as pn
-from provenet.construct.superposition import kolmogorov_superposition
+from provenet.construct import kolmogorov_superposition
 from provenet.construct.targets.target import Smooth
 
 SQUARE = {"x": (0, 1), "y": (0, 1)}

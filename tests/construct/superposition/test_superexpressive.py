@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import provenet as pn
-from provenet.construct.superposition import SuperexpressiveNeuron, superexpressive_neuron
-from provenet.construct.superposition.enumeration import _series
+from provenet.construct import superexpressive_neuron
+from provenet.construct.superposition.enumeration import SuperexpressiveNeuron, _series
 from provenet.construct.targets.target import Smooth
 
 CASES = [

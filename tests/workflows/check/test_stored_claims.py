@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import provenet as pn
-from provenet.construct.obstacles import step_network
+from provenet.construct import step_network
 from provenet.formats.model_files import as_network
 
 ROWS = pd.DataFrame({"a": [0, 1, 0, 1, 0.4], "b": [0, 0, 1, 1, 0.7], "u": [1, 2, 4, 3, 0], "v": [5, 1, 2, 2, 7]})

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from provenet.analyze.generalisation import held_out
+from provenet.analyze.generalisation.holdout import held_out
 from provenet.analyze.generalisation.survey import Finding, survey
 from provenet.core.certificate import Certificate
 from provenet.core.errors import ProvenetError

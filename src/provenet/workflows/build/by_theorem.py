@@ -17,7 +17,7 @@ def build_by_theorem(target: FormulaSource, options: Options, progress: Progress
     allowed = ("on", "tol", "activation") if method == "shallow" else ("on", "tol")
     common = ("method", "precision") if options.precision == "float64" else ("method",)
     options.refuse_others(allowed, f"the method {method}", common)
-    construct = getattr(import_module("provenet.construct.smooth"), f"{method}_network")
+    construct = getattr(import_module("provenet.construct"), f"{method}_network")
     if options.activation is not None:
         construct = partial(construct, activation=options.activation)
     network = construct(
