@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from flint import fmpq
 
-from provenet.analyze.search.exact import rational
 from provenet.analyze.search.simplex import Inequality, find_point
 from provenet.core.deadline import Deadline, TimeUp
 from provenet.core.property import Case, Clause, Constraint, Property
+from provenet.numerics.rounding import exact
 
 _ZERO = fmpq(0)
 # Linear programs get this share of the time, so that they cannot keep a witness from being found.
@@ -124,13 +124,13 @@ class _Forms:
         weights: dict[int, fmpq] = defaultdict(fmpq)
         for offset, terms in ((0, constraint.inputs), (self._inputs, constraint.outputs)):
             for index, weight in terms:
-                weights[offset + index] += rational(weight)
+                weights[offset + index] += exact(weight)
         ordered = sorted((variable, weight) for variable, weight in weights.items() if weight)
         first = ordered[0][1] if ordered else fmpq(1)
         form = tuple((variable, weight / first) for variable, weight in ordered)
         if (number := self._numbers.setdefault(form, len(self._forms))) == len(self._forms):
             self._forms.append(form)
-        end = _End(2 * number + (first < 0), rational(constraint.constant) / abs(first), constraint.strict, constraint)
+        end = _End(2 * number + (first < 0), exact(constraint.constant) / abs(first), constraint.strict, constraint)
         self._ends[id(constraint)] = end
         return end
 
@@ -157,7 +157,7 @@ def _connected(rows: list[_Row]) -> Iterable[list[_Row]]:
 
 def _has_point(rows: list[_Row], case: Case, deadline: Deadline) -> bool:
     variables = sorted({variable for row in rows for variable in row.weights})
-    lower, upper = ([rational(end[j]) if j < len(end) else None for j in variables] for end in (case.lower, case.upper))
+    lower, upper = ([exact(end[j]) if j < len(end) else None for j in variables] for end in (case.lower, case.upper))
     inequalities = []
     for row in rows:
         deadline.check()
