@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from provenet.cli.flags import with_flags
 from provenet.core.certificate import Certificate, certificate_to_json
+from provenet.core.text import one_line
 
 if TYPE_CHECKING:
     from provenet.construct.claims.claim import Claim
@@ -20,5 +21,4 @@ def claim_json(claim: "Claim", error: Certificate) -> dict[str, Any]:
 
 def print_lines(lines: list[tuple[str, str]]) -> None:
     for label, text in lines:
-        # A name from a file must not start a line of its own, or steer the terminal.
-        print("".join(letter if letter.isprintable() else " " for letter in f"{label:<8} {with_flags(text)}"))
+        print(one_line(f"{label:<8} {with_flags(text)}"))

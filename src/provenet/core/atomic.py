@@ -32,6 +32,13 @@ def require_writable(path: Path) -> None:
         raise FileFormatError(f"cannot write {path}: the folder {folder} is read-only")
 
 
+def require_ordinary(path: Path) -> None:
+    """Writable, and no device or pipe."""
+    require_writable(path)
+    if path.exists() and not path.is_file():
+        raise FileFormatError(f"cannot write {path}: it is not an ordinary file")
+
+
 def require_apart(outputs: Iterable[object], inputs: Iterable[object]) -> None:
     """Refuse an output that is one of the inputs or another output, under any name. What is no path is passed over."""
     read = {_identity(path): path for path in _paths(inputs) if os.path.isfile(path)}

@@ -33,6 +33,11 @@ class Deadline:
         if self.remaining <= 0:
             raise TimeUp
 
+    def watch(self, activity: str) -> None:
+        """The `progress` for work that takes no deadline, which is then stopped at its next report."""
+        self.check()
+        self.progress(activity)
+
     def within(self, seconds: float = math.inf) -> "Deadline":
         """A deadline for a part of the work."""
         return Deadline(seconds, self.progress, self)

@@ -1,4 +1,4 @@
-"""How the experiments write numbers."""
+"""How the experiments sum up and write numbers."""
 
 from collections.abc import Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR
@@ -33,6 +33,11 @@ def tally(outcomes: ArrayLike) -> str:
     '2 of 3'
     """
     return f"{np.count_nonzero(outcomes):,} of {np.size(outcomes):,}"
+
+
+def fitted_exponent(n: Sequence[float], values: Sequence[float]) -> float:
+    """The r for which C n^r is nearest to the values, on logarithmic axes."""
+    return float(np.polyfit(np.log(n), np.log(values), 1)[0])
 
 
 def upward(bound: float, digits: int = 2) -> str:

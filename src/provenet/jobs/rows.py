@@ -5,7 +5,7 @@ import io
 from collections.abc import Sequence
 from pathlib import Path
 
-from provenet.core.atomic import require_apart, require_writable
+from provenet.core.atomic import require_apart, require_ordinary
 from provenet.core.errors import FileFormatError
 
 Cells = Sequence[str | float | None]
@@ -16,9 +16,7 @@ _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 def require_results_table_path(path: Path, inputs: Sequence[Path]) -> None:
     if path.suffix.lower() not in _SEPARATORS:
         raise FileFormatError(f"cannot write {path}: the name must end in .csv or .tsv")
-    require_writable(path)
-    if path.exists() and not path.is_file():
-        raise FileFormatError(f"cannot write {path}: it is not an ordinary file")
+    require_ordinary(path)
     require_apart([path, journal_of(path)], inputs)
 
 

@@ -1,11 +1,12 @@
 """Writing a figure to a .png, .svg or .pdf file."""
 
 import warnings
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from provenet.core.atomic import replacing, require_writable
-from provenet.core.errors import FileFormatError
+from provenet.core.errors import FileFormatError, ProvenetError
 from provenet.core.warn import warn
 
 if TYPE_CHECKING:
@@ -18,6 +19,17 @@ def require_plot_path(path: Path) -> None:
     if path.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise FileFormatError(f"cannot write {path}: the name of a plot must end in .png, .svg or .pdf")
     require_writable(path)
+
+
+def figure_for(path: str | PathLike[str] | None, size: tuple[float, float]) -> "Figure":
+    """A blank figure, once it is known that it can be saved to `path`, if there is one."""
+    from matplotlib.figure import Figure
+
+    if path is not None:
+        if not isinstance(path, str | PathLike):
+            raise ProvenetError(f"path must name a file, not {type(path).__name__}")
+        require_plot_path(Path(path))
+    return Figure(figsize=size, layout="constrained")
 
 
 def save_figure(figure: "Figure", path: Path, dpi: int = 120) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from provenet.core.errors import ProvenetError
 from provenet.learn.landscapes.slices import Slice
 from provenet.learn.landscapes.spectra import SpectralDensity
-from provenet.report.figure_files import require_plot_path, save_figure
+from provenet.report.figure_files import figure_for, save_figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -41,7 +41,7 @@ def plot_slice(found: Slice, path: str | PathLike[str] | None = None) -> "Figure
     """
     if not isinstance(found, Slice):
         raise ProvenetError(f"plot_slice takes a Slice, such as random_slice gives, not {type(found).__name__}")
-    figure, finite = _blank(path, (11.5, 5.2)), found.losses[np.isfinite(found.losses)]
+    figure, finite = figure_for(path, (11.5, 5.2)), found.losses[np.isfinite(found.losses)]
     if not finite.size:
         raise ProvenetError("the loss overflows at every point of the slice, so there is nothing to draw")
     from matplotlib.ticker import FuncFormatter, MaxNLocator
@@ -107,7 +107,7 @@ def plot_spectrum(density: SpectralDensity, path: str | PathLike[str] | None = N
     """
     if not isinstance(density, SpectralDensity):
         raise ProvenetError(f"plot_spectrum takes what Hessian.density gives, not {type(density).__name__}")
-    figure, nodes = _blank(path, (11.5, 4.4)), density.nodes
+    figure, nodes = figure_for(path, (11.5, 4.4)), density.nodes
     left, right = figure.subplots(1, 2)
     extent = float(np.ptp(nodes)) or abs(float(nodes[0])) or 1.0
     t = np.linspace(nodes[0] - extent / 25, nodes[-1] + extent / 25, 1500)
@@ -135,16 +135,6 @@ def plot_spectrum(density: SpectralDensity, path: str | PathLike[str] | None = N
     basis = "all computed" if density.method == "dense" else "sampled by Lanczos quadrature"
     figure.suptitle(f"The {density.size:,} eigenvalues of the Hessian ({basis})")
     return _saved(figure, path)
-
-
-def _blank(path: Any, size: tuple[float, float]) -> "Figure":
-    from matplotlib.figure import Figure
-
-    if path is not None:
-        if not isinstance(path, str | PathLike):
-            raise ProvenetError(f"path must name a file, not {type(path).__name__}")
-        require_plot_path(Path(path))
-    return Figure(figsize=size, layout="constrained")
 
 
 def _saved(figure: "Figure", path: str | PathLike[str] | None) -> "Figure":

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from provenet.learn.theory.guarantees import Curve
-from provenet.report.figure_files import require_plot_path, save_figure
+from provenet.report.figure_files import figure_for, save_figure
 from provenet.workflows.train.trained import Trained
 
 if TYPE_CHECKING:
@@ -22,11 +22,8 @@ _HEADLINES = {"accuracy": "accuracy {:.2%}", "rmse": "RMSE {:.3g}"}
 
 def plot_loss(trained: Trained, path: str | os.PathLike[str]) -> None:
     """Draw the training and held-out loss of each epoch to a .png, .svg or .pdf file."""
-    from matplotlib.figure import Figure
-
-    require_plot_path(Path(path))
     history, net = trained.history, trained.network
-    figure = Figure(figsize=(7.5, 4.8), layout="constrained")
+    figure = figure_for(path, (7.5, 4.8))
     axes = figure.subplots()
     style: dict[str, Any] = {"linewidth": 1.2, "marker": "." if history.epochs <= 40 else None}
     axes.plot(history.training, label="training", **style)
@@ -53,10 +50,7 @@ def plot_loss(trained: Trained, path: str | os.PathLike[str]) -> None:
 
 def plot_bounds(curves: Mapping[str, Curve], path: str | os.PathLike[str], *, title: str = "") -> None:
     """Draw what `Guarantee.run` returns, with a panel for each quantity, to a .png, .svg or .pdf file."""
-    from matplotlib.figure import Figure
-
-    require_plot_path(Path(path))
-    figure = Figure(figsize=(1.5 + 5 * len(curves), 4.4), layout="constrained")
+    figure = figure_for(path, (1.5 + 5 * len(curves), 4.4))
     for axes, (quantity, curve) in zip(figure.subplots(1, len(curves), squeeze=False)[0], curves.items(), strict=True):
         axes.plot(curve.observed, linewidth=1.2, label="run")
         axes.plot(curve.bound, label="bound", **_BOUND)

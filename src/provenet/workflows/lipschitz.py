@@ -24,7 +24,6 @@ from provenet.workflows.regions import regions
 
 _METHODS = ("auto", "regions", "jacobian", "norms", "weights")
 _FEW_INPUTS = 6
-_MOST_BRANCHING_INPUTS = 12
 # Regions times weights that "auto" lists before it turns to an enclosure: a few seconds' work.
 _REGION_WORK = 4e9
 _MOST_JACOBIAN_ENTRIES = 20_000_000
@@ -71,11 +70,11 @@ def lipschitz(
         if not graph.piecewise_linear:
             raise ProvenetError('the method "regions" needs a piecewise-linear network; "jacobian" takes any')
         try:
-            return regions(network, on, progress=_watching(deadline)).lipschitz(norm)
+            return regions(network, on, progress=deadline.watch).lipschitz(norm)
         except TimeUp:
             raise LimitError(f'the regions were not listed within {seconds:g} s; "auto" gives an enclosure') from None
     if method == "auto" and not everywhere and graph.piecewise_linear and 0 < varying <= _FEW_INPUTS:
-        watch = _watching(deadline.within(0.75 * seconds))
+        watch = deadline.within(0.75 * seconds).watch
         with suppress(LimitError, TimeUp):
             budget = int(np.clip(_REGION_WORK / (network.size + 1000 * 2**varying) / max(1, varying - 1), 100, 10**6))
             return regions(network, on, max_regions=budget, progress=watch).lipschitz(norm)
@@ -90,7 +89,7 @@ def lipschitz(
             uppers = {"Lemma 13.2": bounds.by_weight_bound(network, norm)}
         else:
             uppers = _upper_bounds(graph, None if everywhere else box, norm, method, deadline)
-        if "interval Jacobians" in uppers and 0 < varying <= _MOST_BRANCHING_INPUTS:
+        if "interval Jacobians" in uppers and 0 < varying <= bounds.MOST_BRANCHING_INPUTS:
             uppers["interval Jacobians on small boxes"] = bounds.by_branching(
                 graph, box, norm, steepest, gap, deadline, threads
             )
@@ -106,14 +105,6 @@ def lipschitz(
         method=f"{best} from above, gradient search from below",
         witness=tuple(witness.tolist()),
     )
-
-
-def _watching(deadline: Deadline) -> Progress:
-    def progress(activity: str) -> None:
-        deadline.check()
-        deadline.progress(activity)
-
-    return progress
 
 
 def _upper_bounds(graph: Graph, box: Domains | None, norm: float, method: str, deadline: Deadline) -> dict[str, float]:

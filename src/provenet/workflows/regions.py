@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
 from provenet.analyze.regions import Regions
 from provenet.analyze.regions.domain import Domain, box_domain, polygon_domain, segment_domain, slice_domain
@@ -18,9 +17,9 @@ from provenet.core.progress import Progress, silent
 from provenet.core.warn import warn
 from provenet.formats.model_files import Model, as_network
 from provenet.formula.ranges import read_side
-from provenet.network import Layer, Network
+from provenet.network import Network
+from provenet.network.calculus.composition import before_last_activation
 from provenet.network.points import as_batch, in_input_order
-from provenet.network.pooling import MaxPool
 from provenet.numerics.array_types import Floats
 from provenet.numerics.environment import proof_arithmetic, working_precision
 from provenet.workflows.boxes import analysed_on, input_names, network_box
@@ -133,12 +132,6 @@ def _points(points: ArrayLike, kind: str, inputs: int) -> Floats:
 
 def _without_squash(network: Network) -> tuple[Network, str | None]:
     """The network up to a function such as the sigmoid that is applied to the outputs alone, and that one's name."""
-    if not network.depth:
+    if (before := before_last_activation(network, _SQUASHES)) is None:
         return network, None
-    *body, squash, last = network.layers
-    if isinstance(squash, MaxPool) or squash.activation.name not in _SQUASHES or squash.identity.any():
-        return network, None
-    if last.inputs != last.outputs or last.bias.any() or (last.weight.to_csr() != sparse.identity(last.inputs)).nnz:
-        return network, None
-    layers = (*body, Layer(squash.weight, squash.bias, "identity"))
-    return replace(network, layers=layers, proof=None, shared=()), squash.activation.name
+    return replace(before, shared=()), network.layers[-2].activation.name

@@ -28,7 +28,7 @@ from provenet.network.network import Network
 from provenet.numerics.environment import proof_arithmetic
 
 _CONFIRMING_SECONDS = 10.0
-_MOST_LISTING_INPUTS, _MOST_BRANCHING_INPUTS = 6, 12
+_MOST_LISTING_INPUTS = 6
 _MOST_REGIONS, _MOST_JACOBIAN_ENTRIES = 1_000_000, 20_000_000
 
 
@@ -102,9 +102,9 @@ def _confirmed(network: Network, box: Box, stated: float) -> float:
     varying = int(np.less(box.lower, box.upper).sum())
     if own > enough and graph.piecewise_linear and 0 < varying <= _MOST_LISTING_INPUTS:
         with suppress(LimitError, TimeUp):
-            regions = Regions(network, box_domain(box), _MOST_REGIONS, lambda _: deadline.check())
+            regions = Regions(network, box_domain(box), _MOST_REGIONS, deadline.watch)
             return max(regions.lipschitz("inf").upper, stated)
-    if own > enough and 0 < varying <= _MOST_BRANCHING_INPUTS:
+    if own > enough and 0 < varying <= slopes.MOST_BRANCHING_INPUTS:
         gap = max(enough / steepest.estimate / 1.01 - 1, 1e-3) if steepest.estimate > 0 else 1e-3
         own = min(own, slopes.by_branching(graph, domain, math.inf, steepest, gap, deadline, 1))
     return max(own, stated)

@@ -21,14 +21,11 @@ from provenet.graph.operations import SmoothOperation
 from provenet.network import Network
 from provenet.network.calculus.lowering import without_pooling
 from provenet.numerics.array_types import Floats
-from provenet.numerics.branch_and_bound import (
-    BranchAndBound,
-    Parts,
-    batch_size,
-    divisible,
-    halve,
-)
+from provenet.numerics.branch_and_bound import BranchAndBound, Parts, batch_size, divisible, halve
 from provenet.numerics.rounding import down, up
+
+# With more inputs that vary, `by_branching` is not worth starting.
+MOST_BRANCHING_INPUTS = 12
 
 
 def by_weight_bound(network: Network, norm: float) -> float:

@@ -3,9 +3,9 @@
 import hashlib
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from provenet.construct.claims.claim import Claim
@@ -28,7 +28,7 @@ _ROUNDED_PIECES = 2.0**-40
 
 @proof_arithmetic()
 def from_pieces(
-    pieces: Iterable[Sequence[Any]],
+    pieces: Iterable[Sequence[ArrayLike]],
     on: Ranges,
     *,
     tol: float | None = None,

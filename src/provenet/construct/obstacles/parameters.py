@@ -6,14 +6,14 @@ from collections.abc import Iterable
 import numpy as np
 from flint import arb
 
-from provenet.core.box import Box, Ranges
+from provenet.core.box import Box, Ranges, numbered_names
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError
 from provenet.core.options import positive, whole_number
 from provenet.formula.ranges import read_input_ranges
 from provenet.network import Activation, MaxPool, Network
 from provenet.network.activations import RELU, as_activation
-from provenet.numerics.environment import proof_arithmetic, working_precision
+from provenet.numerics.environment import proof_arithmetic
 from provenet.numerics.rounding import down, up
 
 # A network, or its sizes from inputs to outputs.
@@ -71,20 +71,19 @@ def parameter_lipschitz(
     if rough := [sigma for sigma in sigmas if sigma.lipschitz == math.inf]:
         raise ProvenetError(f"the activation must be Lipschitz continuous, and {rough[0]} is not")
 
-    with working_precision():
-        box = unit_cube(sizes[0])
-        if on is not None:
-            box = read_input_ranges(on, box.names, named=False)[0]
-        # Over one layer's neurons: the sum of their sizes, and the sum of their moves for each unit of change.
-        size, move = sum(arb(max(-low, high)) for low, high in zip(box.lower, box.upper, strict=True)), arb(0)
-        for width, sigma, skip in zip(sizes[1:-1], sigmas, skips, strict=True):
-            slope = max(sigma.lipschitz, 1.0 if skip else 0.0)
-            at_zero = float(sigma.value(0.0)) * (1 + 2.0**-40)
-            size, move = width * (at_zero + arb(slope) * b * (size + 1)), width * (b * move + size + 1) * slope
-        constant = b * move + size + 1
-        # With every parameter at the bound, and the signs of the first weights those of x, each step is an equality.
-        attained = all(sigma.negative_slope is not None and sigma.lipschitz == 1 for sigma in sigmas)
-        lower, upper = down(constant) if attained else 1.0, up(constant)
+    box = unit_cube(sizes[0])
+    if on is not None:
+        box = read_input_ranges(on, box.names, named=False)[0]
+    # Over one layer's neurons: the sum of their sizes, and the sum of their moves for each unit of change.
+    size, move = sum(arb(max(-low, high)) for low, high in zip(box.lower, box.upper, strict=True)), arb(0)
+    for width, sigma, skip in zip(sizes[1:-1], sigmas, skips, strict=True):
+        slope = max(sigma.lipschitz, 1.0 if skip else 0.0)
+        at_zero = float(sigma.value(0.0)) * (1 + 2.0**-40)
+        size, move = width * (at_zero + arb(slope) * b * (size + 1)), width * (b * move + size + 1) * slope
+    constant = b * move + size + 1
+    # With every parameter at the bound, and the signs of the first weights those of x, each step is an equality.
+    attained = all(sigma.negative_slope is not None and sigma.lipschitz == 1 for sigma in sigmas)
+    lower, upper = down(constant) if attained else 1.0, up(constant)
     names = [sigma.name + ("" if sigma.parameter is None else f"({sigma.parameter!r})") for sigma in sigmas]
     names = [name + " or identity" * skip for name, skip in zip(names, skips, strict=True)]
     hidden = f" and activations {', '.join(names[:1] if len(set(names)) == 1 else names)}" if names else ""
@@ -103,4 +102,4 @@ def parameter_lipschitz(
 def unit_cube(d: int) -> Box:
     if d > MOST_INPUTS:
         raise LimitError(f"the architecture has more than the limit of {MOST_INPUTS:,} inputs")
-    return Box((-1.0,) * d, (1.0,) * d, ("x",) if d == 1 else tuple(f"x{i + 1}" for i in range(d)))
+    return Box((-1.0,) * d, (1.0,) * d, numbered_names("x", d))

@@ -10,7 +10,7 @@ from provenet.core import limits
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError
 from provenet.core.options import positive, whole_number
-from provenet.numerics.environment import proof_arithmetic, working_precision
+from provenet.numerics.environment import proof_arithmetic
 from provenet.numerics.rounding import down
 
 
@@ -73,15 +73,14 @@ def kolmogorov_width(functions: int, *, dimension: int, constant: float = 1.0) -
     if d > limits.VARIABLES or n > 10**100:
         raise LimitError(f"the limits are dimension {limits.VARIABLES:,} and 1e100 functions")
     best = 0.0, 0, 0
-    with working_precision():
-        # The frequencies k with at most `active` nonzero entries, each at most `reach` in size.
-        for active in range(1, min(d, n.bit_length() + 1) + 1):
-            least = max(1.0, (n / math.comb(d, active)) ** (1 / active) / 2)
-            for reach in {math.ceil(least * growth) for growth in (1, 1.1, 1.25, 1.5, 2)}:
-                m = sum(math.comb(d, i) * (2 * reach) ** i for i in range(1, active + 1))
-                if m > n:
-                    bound = float(constant) * arb(fmpq(m - n, 2 * m * active)).sqrt() / (2 * arb.pi() * reach)
-                    best = max(best, (down(bound), m, reach))
+    # The frequencies k with at most `active` nonzero entries, each at most `reach` in size.
+    for active in range(1, min(d, n.bit_length() + 1) + 1):
+        least = max(1.0, (n / math.comb(d, active)) ** (1 / active) / 2)
+        for reach in {math.ceil(least * growth) for growth in (1, 1.1, 1.25, 1.5, 2)}:
+            m = sum(math.comb(d, i) * (2 * reach) ** i for i in range(1, active + 1))
+            if m > n:
+                bound = float(constant) * arb(fmpq(m - n, 2 * m * active)).sqrt() / (2 * arb.pi() * reach)
+                best = max(best, (down(bound), m, reach))
     return Certificate(
         quantity=f"Kolmogorov {n}-width in L2([0, 1]^{d}) of the functions with Barron constant <= {float(constant)!r}",
         lower=best[0],

@@ -12,7 +12,7 @@ from provenet.core.options import finite_number, whole_number
 from provenet.network import Activation, Network
 from provenet.network.activations import as_activation
 from provenet.numerics.array_types import Floats
-from provenet.numerics.environment import proof_arithmetic, working_precision
+from provenet.numerics.environment import proof_arithmetic
 from provenet.numerics.rounding import SAFETY, TINY, down, up
 
 _NEAR, _CELLS = 16, 2**15
@@ -42,20 +42,19 @@ def step_network(n: int, /, activation: str | Activation = "relu", *, norm: floa
     left, right = levels or (slope or 0.0, 1.0)
 
     space = f"L^{p!r}".removesuffix(".0")
-    with working_precision():
-        # In z = n x, a leaky ReLU's network is a ramp on [-1, 0], and equals the step elsewhere.
-        ramp = abs(1 - arb(slope or 0.0)) ** p / (arb(p) + 1)
-        least, most = _integral(sigma, n, p, left, right) if slope is None else (ramp, ramp)
-        lower, upper = ((arb(total) / n) ** (1 / arb(p)) if total else arb(0) for total in (down(least), up(most)))
-        certificate = Certificate(
-            quantity=f"{space} norm of network - f in exact arithmetic, where f = {left!r} for x < 0, else {right!r}",
-            lower=max(down(lower), 0.0),
-            upper=up(upper),
-            basis="proved",
-            domain=unit_cube(1),
-            assumptions=(curves.allowance_caveat([sigma.name]),) if slope is None else (),
-            method="upper and lower sums" if slope is None else "in closed form",
-        )
+    # In z = n x, a leaky ReLU's network is a ramp on [-1, 0], and equals the step elsewhere.
+    ramp = abs(1 - arb(slope or 0.0)) ** p / (arb(p) + 1)
+    least, most = _integral(sigma, n, p, left, right) if slope is None else (ramp, ramp)
+    lower, upper = ((arb(total) / n) ** (1 / arb(p)) if total else arb(0) for total in (down(least), up(most)))
+    certificate = Certificate(
+        quantity=f"{space} norm of network - f in exact arithmetic, where f = {left!r} for x < 0, else {right!r}",
+        lower=max(down(lower), 0.0),
+        upper=up(upper),
+        basis="proved",
+        domain=unit_cube(1),
+        assumptions=(curves.allowance_caveat([sigma.name]),) if slope is None else (),
+        method="upper and lower sums" if slope is None else "in closed form",
+    )
     summary = [("construction", f"term {n:,} of a sequence that tends to a step (Proposition 13.12)")]
     return with_certificate(Network.from_arrays(arrays, sigma), certificate, summary, ("x",))
 

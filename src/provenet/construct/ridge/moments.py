@@ -10,7 +10,7 @@ from provenet.core.box import Ranges
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError
 from provenet.core.options import whole_number
-from provenet.numerics.environment import proof_arithmetic, working_precision
+from provenet.numerics.environment import proof_arithmetic
 from provenet.numerics.rounding import down, up
 
 
@@ -33,7 +33,6 @@ def barron_constant(target: TargetSource, /, on: Ranges, *, order: int = 1) -> C
     return analyse(read_target(target, on), int(order))[1]
 
 
-@working_precision()
 @np.errstate(all="ignore")
 def analyse(f: Target, order: int) -> tuple[Spectrum, Certificate]:
     try:

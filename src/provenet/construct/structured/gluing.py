@@ -114,9 +114,8 @@ def manifold_network(
 def _read_embedding(embedding: Mapping[str, FormulaSource], on: Ranges) -> list[FormulaTarget]:
     if not isinstance(embedding, Mapping) or not embedding:
         raise ProvenetError('give each input as a formula, as in embedding={"x": "cos(t)", "y": "sin(t)"}')
-    with working_precision():
-        inputs: Box = read_ranges(dict.fromkeys(embedding, (0, 1)), "float64")[0]
-        box, inner = read_ranges(on, formula=list(embedding.values()))
+    inputs: Box = read_ranges(dict.fromkeys(embedding, (0, 1)), "float64")[0]
+    box, inner = read_ranges(on, formula=list(embedding.values()))
     if shared := set(inputs.names) & set(box.names):
         raise ProvenetError(f"{min(shared)} names both an input and a parameter; rename one")
     if len(inputs) < len(box):

@@ -31,7 +31,7 @@ from provenet.formula.parser import Formula, FormulaSource, parse
 from provenet.formula.ranges import read_ranges
 from provenet.formula.tokens import NAME, tokenize
 from provenet.network import Network
-from provenet.numerics.environment import proof_arithmetic, working_precision
+from provenet.numerics.environment import proof_arithmetic
 from provenet.numerics.rounding import SAFETY, TINY
 
 # A formula, or a function with the names of its arguments.
@@ -69,8 +69,7 @@ def compositional_network(graph: Mapping[str, Definition], /, on: Ranges, tol: f
     (True, array([0.841]))
     """
     tolerance = read_tolerance(tol)
-    with working_precision():
-        box, _ = read_ranges(on, formula=_inputs_of(graph))
+    box, _ = read_ranges(on, formula=_inputs_of(graph))
     vertices = _read_graph(graph, box, tolerance)
     budgets = _budgets(vertices, len(box))
 
@@ -153,8 +152,7 @@ def _read_entry(entry: Definition, known: list[str], vertices: list[str]) -> tup
     text = formula_text(entry, known)
     if isinstance(entry, str):
         refuse_constants_named(text, [name for name in vertices if name == "e"], known)
-    with working_precision():
-        parse(text, known)
+    parse(text, known)
     words = {text[token.start : token.end] for token in tokenize(text)}
     return text, [name for name in known if name in words] or known[:1]
 
@@ -185,9 +183,8 @@ def _approximate(vertex: _Vertex, delta: float) -> tuple[Network, float]:
         network = taylor_network(vertex.given, f.box, delta)
         assert network.certificate is not None
         return network, network.certificate.upper
-    with working_precision():
-        request = Request(Formula(f.name, (f.name,), (f.expression,), ()), f.box, "float64", None, None)
-        compiled = compile_formula(request, delta, Enclosures(silent))
+    request = Request(Formula(f.name, (f.name,), (f.expression,), ()), f.box, "float64", None, None)
+    compiled = compile_formula(request, delta, Enclosures(silent))
     return compiled.network, compiled.bounds[0].total
 
 

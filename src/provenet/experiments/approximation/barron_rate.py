@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 import provenet as pn
-from provenet.experiments.approximation.rates import cube, fitted_exponent
+from provenet.experiments.approximation.rates import cube
 from provenet.experiments.drawing import THEORY, logarithmic, panels
 from provenet.experiments.experiment import Claim, Findings, Setting
-from provenet.experiments.presentation import listed, span
+from provenet.experiments.presentation import fitted_exponent, listed, span
 
 # Halfway to the exponent 1/2: the error of one draw is as uncertain as it is large.
 _LEAST_EXPONENT = 0.75

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 import provenet as pn
 from provenet.experiments.drawing import THEORY, logarithmic, panels
 from provenet.experiments.experiment import Claim, Findings, Setting
-from provenet.experiments.presentation import listed
+from provenet.experiments.presentation import fitted_exponent, listed
 
 # The theorems are asymptotic, so an exponent fitted to a few networks may fall short by this share.
 SLACK = 0.1
@@ -44,11 +44,6 @@ class Series:
 
     def exponent(self, of: Callable[[Step], float]) -> float:
         return fitted_exponent([step.n for step in self.steps], [of(step) for step in self.steps])
-
-
-def fitted_exponent(n: Sequence[float], values: Sequence[float]) -> float:
-    """The r for which C n^r is nearest to the values, on logarithmic axes."""
-    return float(np.polyfit(np.log(n), np.log(values), 1)[0])
 
 
 def cube(dimension: int) -> dict[str, tuple[int, int]]:

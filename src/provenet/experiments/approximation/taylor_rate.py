@@ -8,18 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 import provenet as pn
-from provenet.experiments.approximation.rates import (
-    SLACK,
-    Series,
-    Step,
-    cube,
-    cube_points,
-    findings,
-    fitted_exponent,
-    linear_size,
-)
+from provenet.experiments.approximation.rates import SLACK, Series, Step, cube, cube_points, findings, linear_size
 from provenet.experiments.experiment import Claim, Findings, Setting
-from provenet.experiments.presentation import listed
+from provenet.experiments.presentation import fitted_exponent, listed
 
 # d, k, and the cells on each side, which are odd.
 _CASES = (

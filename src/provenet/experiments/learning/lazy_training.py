@@ -12,8 +12,8 @@ import numpy as np
 import provenet as pn
 from provenet.experiments.drawing import THEORY, panels
 from provenet.experiments.experiment import Claim, Findings, Setting
-from provenet.experiments.learning.widths import SLOPE_TOLERANCE, draw_decay, fitted_slope
-from provenet.experiments.presentation import span, tally
+from provenet.experiments.learning.widths import SLOPE_TOLERANCE, draw_decay
+from provenet.experiments.presentation import fitted_exponent, span, tally
 
 _X, _Y = 3**0.5 * np.eye(3), np.array([1.0, -1.0, 0.5])
 _STEPS = 16
@@ -41,8 +41,8 @@ def run(setting: Setting) -> Findings:
     series, claims = {}, []
     for key, (label, claim, source) in _MEASURES.items():
         series[label] = [np.median([row[key] for row in rows if row["width"] == width]) for width in widths]
-        slope = fitted_slope(widths, series[label])
-        worst = fitted_slope(widths, [max(row[key] for row in rows if row["width"] == width) for width in widths])
+        slope = fitted_exponent(widths, series[label])
+        worst = fitted_exponent(widths, [max(row[key] for row in rows if row["width"] == width) for width in widths])
         claims.append(
             Claim(
                 f"{claim}: the slopes are below {SLOPE_TOLERANCE - 0.5:g}",

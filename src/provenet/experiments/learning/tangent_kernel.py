@@ -11,7 +11,8 @@ import numpy as np
 import provenet as pn
 from provenet.experiments.drawing import THEORY, panels
 from provenet.experiments.experiment import Claim, Findings, Setting
-from provenet.experiments.learning.widths import SLOPE_TOLERANCE, draw_decay, fitted_slope
+from provenet.experiments.learning.widths import SLOPE_TOLERANCE, draw_decay
+from provenet.experiments.presentation import fitted_exponent
 
 _SCHEMES: dict[Literal["ntk", "lecun"], tuple[str, str]] = {
     "lecun": ("LeCun", "Theorem 11.16"),
@@ -36,7 +37,7 @@ def run(setting: Setting) -> Findings:
                 shapes.plot(np.degrees(_ANGLES), kernels[0, 0], label=f"width {width}")
         if scheme == "ntk":
             shapes.plot(np.degrees(_ANGLES), limit[0], label="limit", **THEORY)
-        series[f"{name} ({theorem})"], slope = errors, fitted_slope(widths, errors)
+        series[f"{name} ({theorem})"], slope = errors, fitted_exponent(widths, errors)
         claims.append(
             Claim(
                 f"Under {name} initialisation the kernel tends to the limit of {theorem}, "

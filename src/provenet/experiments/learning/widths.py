@@ -11,10 +11,6 @@ from provenet.experiments.drawing import THEORY
 SLOPE_TOLERANCE = 0.15
 
 
-def fitted_slope(widths: Sequence[int], values: Any) -> float:
-    return float(np.polyfit(np.log(widths), np.log(values), 1)[0])
-
-
 def draw_decay(ax: Any, widths: Sequence[int], series: dict[str, Any], quantity: str) -> None:
     for label, values in series.items():
         ax.plot(widths, values, "o-", markersize=4, label=label)

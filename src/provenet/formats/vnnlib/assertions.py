@@ -7,11 +7,11 @@ from itertools import combinations, pairwise
 from typing import NamedTuple
 
 from provenet.core.errors import LimitError
+from provenet.core.limits import CONSTANT_BITS
 from provenet.core.property import Constraint
 from provenet.formats.vnnlib.syntax import Fault, Group, numeral, shown
 from provenet.formats.vnnlib.variables import Variable, Variables
 
-CONSTANT_BITS = 20_000
 DISTINCT_TERMS = 100
 
 _ORDERS = ("<=", "<", ">=", ">")

@@ -6,7 +6,7 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
-from provenet.core.atomic import replacing, require_writable
+from provenet.core.atomic import replacing, require_ordinary
 from provenet.core.errors import FileFormatError
 from provenet.core.verdict import Verdict
 from provenet.formats.reading import reading
@@ -58,7 +58,7 @@ def withdraw_result(path: Path) -> None:
 
     A file that holds something else is refused: it may be a model, or the weights that one keeps beside it.
     """
-    _require_ordinary(path)
+    require_ordinary(path)
     start = b""
     if path.exists():
         with reading(path), path.open("rb") as stream:
@@ -69,12 +69,6 @@ def withdraw_result(path: Path) -> None:
         raise FileFormatError(f"cannot write {path}: a verdict would replace another kind of file; choose another name")
     if start:
         write_result(path, Verdict(result="unknown"))
-
-
-def _require_ordinary(path: Path) -> None:
-    require_writable(path)
-    if path.exists() and not path.is_file():
-        raise FileFormatError(f"cannot write {path}: it is not an ordinary file")
 
 
 def write_result(path: Path, verdict: Verdict) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from provenet.core.box import Box
+from provenet.core.box import Box, numbered_names
 from provenet.core.errors import ProvenetError
 from provenet.core.printing import format_exact, format_up
 from provenet.network.evaluate.by_layers import evaluate_by_layers
@@ -69,7 +69,7 @@ def _meet(ends: list[Floats], net: Network) -> Box | None:
 
 
 def _box(lower: Floats, upper: Floats, names: tuple[str, ...] | None) -> Box:
-    names = names or (("x",) if len(lower) == 1 else tuple(f"x{k + 1}" for k in range(len(lower))))
+    names = names or numbered_names("x", len(lower))
     return Box(tuple(lower.tolist()), tuple(upper.tolist()), names)
 
 

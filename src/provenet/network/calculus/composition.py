@@ -1,5 +1,6 @@
 """The identity and the two compositions (Petersen and Zech, Proposition 2.3 and Lemmas 5.1 and 5.2)."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -102,3 +103,17 @@ def _bridged(second: Layer, first: Layer) -> list[Layer]:
         Layer(stored_like(sparse.vstack([w1, -w1]), [first.weight]), np.concatenate([first.bias, -first.bias]), RELU),
         replace(second, weight=stored_like(sparse.hstack([w2, -w2]), [second.weight])),
     ]
+
+
+def before_last_activation(network: Network, names: Collection[str]) -> Network | None:
+    """The network up to one of the named activations, if that is applied to the outputs and nothing follows it."""
+    if not network.depth:
+        return None
+    *body, squash, last = network.layers
+    if isinstance(squash, MaxPool) or squash.activation.name not in names or squash.identity.any():
+        return None
+    if last.inputs != last.outputs or last.bias.any() or (last.weight.to_csr() != sparse.identity(last.inputs)).nnz:
+        return None
+    groups = (tuple(place for place in group if place[0] < network.depth) for group in network.shared)
+    layers = (*body, Layer(squash.weight, squash.bias, "identity"))
+    return replace(network, layers=layers, proof=None, shared=tuple(group for group in groups if len(group) > 1))

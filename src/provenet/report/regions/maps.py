@@ -77,8 +77,8 @@ def _width(polygons: int) -> float:
 def _draw_function(panel: Axes, found: Regions, frame: Floats) -> None:
     """A fan of triangles for each region, shaded by the values at their corners."""
     cells = found.partition.cells
-    owners = np.repeat(np.arange(len(cells)), cells.counts[:, 0])
-    maps, firsts, rows = cells.maps[owners, 0], cells.starts[owners, 0], np.arange(len(owners))
+    cell_of = np.repeat(np.arange(len(cells)), cells.counts[:, 0])
+    maps, firsts, rows = cells.maps[cell_of, 0], cells.starts[cell_of, 0], np.arange(len(cell_of))
     values = maps[:, 0] + (maps[:, 1:3] * cells.vertices).sum(axis=1)
     fan = np.stack([firsts, rows - 1, rows], axis=1)[rows >= firsts + 2]
     x, y = frame @ cells.vertices.T

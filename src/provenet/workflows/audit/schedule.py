@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from provenet.analyze.generalisation.survey import Finding
-from provenet.analyze.lipschitz.enclosures import by_norms
+from provenet.analyze.lipschitz.enclosures import MOST_BRANCHING_INPUTS, by_norms
 from provenet.core.certificate import Certificate
 from provenet.core.deadline import Deadline, TimeUp
 from provenet.core.errors import ProvenetError, ProvenetWarning
@@ -18,16 +18,14 @@ from provenet.jobs.run import Executor
 from provenet.numerics.array_types import Floats
 from provenet.workflows.audit import geometry, perturbation, risk, spectra
 from provenet.workflows.audit.ranges import Ranges, find_ranges
+from provenet.workflows.audit.spectra import WORK_PER_SECOND
 from provenet.workflows.audit.subject import Subject
 from provenet.workflows.lipschitz import lipschitz
 from provenet.workflows.robustness.study import Robustness
 
 _NORMS = ("2", "inf")
-_MOST_BRANCHING_INPUTS = 12
 _QUICK_SECONDS = 0.25
 _DRAWING_SECONDS = 6.0
-# In the units of `Subject.work`, and on the slow side.
-_WORK_PER_SECOND = 3e9
 # The folders of an absolute path, which may hold spaces.
 _FOLDERS = re.compile(r"(?<![\w.:/\\])(?:[A-Za-z]:)?[/\\]+(?:[^\s/\\'\"][^/\\'\"\n]*[/\\]+)+")
 
@@ -69,7 +67,7 @@ def examine(
         with _attempt(results, "range"):
             results.ranges = find_ranges(subject, deadline.within(3 * share))
         # With few inputs the regions may give the constant exactly, so a long search waits for their outcome.
-        few = len(subject.varying) <= _MOST_BRANCHING_INPUTS
+        few = len(subject.varying) <= MOST_BRANCHING_INPUTS
         _enclose_slopes(results, deadline, _QUICK_SECONDS if few else share)
         if subject.examples is not None:
             _on_data(results, deadline, executor, device)
@@ -135,7 +133,7 @@ def _enclose_slopes(results: Results, deadline: Deadline, seconds: float) -> Non
         with _attempt(results, "Lipschitz constant"):
             timeout = max(min(seconds, deadline.remaining / 4), 0.05)
             # The search's first round and one Jacobian cannot be cut short.
-            least = (200 + 2 * subject.network.outputs) * subject.work / _WORK_PER_SECOND
+            least = (200 + 2 * subject.network.outputs) * subject.work / WORK_PER_SECOND
             if least > max(deadline.remaining / 4, _QUICK_SECONDS):
                 found = _by_norms(subject, float(norm), deadline.within(timeout))
             else:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from provenet.core.deadline import Deadline, TimeUp
-from provenet.core.progress import Progress
 from provenet.learn.kernels.empirical import empirical_ntk
 from provenet.learn.landscapes.hessian import Hessian
 from provenet.learn.landscapes.spectra import SpectralDensity
@@ -16,7 +15,7 @@ from provenet.workflows.robustness.classes import before_sigmoid
 _PROBES, _STEPS = 3, 32
 _FEWEST_POINTS, _MOST_POINTS = 8, 200
 # In the units of `Subject.work`, and on the slow side.
-_WORK_PER_SECOND = 3e9
+WORK_PER_SECOND = 3e9
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,28 +34,20 @@ def hessian_spectrum(subject: Subject, budget: float, deadline: Deadline) -> Cur
         # Cross-entropy takes a logit. Any other score is compared with the classes 0 and 1.
         logit = before_sigmoid(network)
         network, y, loss = (network, y[:, None] * 1.0, "square") if logit is None else (logit, y, loss)
-    hessian = Hessian(network, x, y, loss, progress=_watching(deadline))
+    hessian = Hessian(network, x, y, loss, progress=deadline.watch)
     return Curvature(hessian.density(probes=_PROBES, steps=_STEPS, seed=subject.seed), loss, len(x))
 
 
 def kernel_spectrum(subject: Subject, budget: float, deadline: Deadline) -> Floats:
     """The eigenvalues, falling, of the first output's kernel matrix over the number of points."""
     x = _points(subject, 40, budget, deadline)
-    kernel = empirical_ntk(subject.network, x, output=0, memory=2**30, progress=_watching(deadline))
+    kernel = empirical_ntk(subject.network, x, output=0, memory=2**30, progress=deadline.watch)
     return np.maximum(np.linalg.eigvalsh(kernel / len(x))[::-1], 0)
 
 
 def _points(subject: Subject, evaluations: int, budget: float, deadline: Deadline) -> Floats:
-    seconds_each = evaluations * subject.work / _WORK_PER_SECOND
+    seconds_each = evaluations * subject.work / WORK_PER_SECOND
     count = int(np.clip(budget / 10 / seconds_each, _FEWEST_POINTS, _MOST_POINTS))
     if count * seconds_each > 2 * deadline.remaining:
         raise TimeUp
     return subject.points(count)
-
-
-def _watching(deadline: Deadline) -> Progress:
-    def watch(activity: str) -> None:
-        deadline.check()
-        deadline.progress(activity)
-
-    return watch

@@ -10,11 +10,12 @@ from typing import Any, Literal
 import numpy as np
 
 from provenet.analyze.bounds.relaxation import assumptions_of
-from provenet.core.box import Box
+from provenet.core.box import Box, Ranges
 from provenet.core.errors import ProvenetError, ProvenetWarning
 from provenet.core.options import whole_number
 from provenet.core.progress import Progress
 from provenet.formats.model_files import Model, as_stored
+from provenet.formula.ranges import listed_ranges
 from provenet.graph.builder import graph_of
 from provenet.graph.graph import Graph
 from provenet.network import Conv, MaxPool, Network
@@ -44,7 +45,7 @@ class Subject:
 
     name: str
     network: Network
-    on: Any
+    on: Ranges
     box: Box
     inner: Box
     source: Source
@@ -110,7 +111,7 @@ class Subject:
 
 def read_subject(
     model: Model,
-    on: Any,
+    on: Ranges | None,
     data: Any,
     reading: TestReading,
     radius: Any,
@@ -146,7 +147,7 @@ def read_subject(
     if not stored.hash_matches and stored.notices:
         notes.append("the file was altered after it was saved, so any certificate in it is set aside")
 
-    if examples is not None and not network.input_names and not _is_named(on):
+    if examples is not None and not network.input_names and not any(label for label, _ in listed_ranges(on)):
         network = replace(network, input_names=examples.input_names)
     overlap, left_out = Overlap(np.zeros(0, bool)), 0
     if examples is not None:
@@ -219,7 +220,7 @@ def _without_folders(text: str, files: tuple[str, ...]) -> str:
 
 
 def _ranges(
-    on: Any, network: Network, examples: Examples | None, pixels: Units | None, is_image: bool
+    on: Ranges | None, network: Network, examples: Examples | None, pixels: Units | None, is_image: bool
 ) -> tuple[Any, Source]:
     if on is not None:
         return on, "given"
@@ -232,8 +233,3 @@ def _ranges(
     if is_image:
         return (float(examples.x.min()), float(examples.x.max())), "data"
     return np.stack([examples.x.min(axis=0), examples.x.max(axis=0)], axis=1).astype(float).tolist(), "data"
-
-
-def _is_named(on: Any) -> bool:
-    items = on if isinstance(on, list | tuple) else [on]
-    return any(isinstance(item, Box | dict) or (isinstance(item, str) and "=" in item) for item in items)

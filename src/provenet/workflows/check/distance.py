@@ -85,19 +85,18 @@ def check(
         read_tolerance(tol)
     network = as_network(model)
     outer, inner = network_boxes(on, network)
-    with working_precision():
-        parsed = parse(formula_text(formula, outer.names), outer.names)
-        if len(parsed.outputs) != network.outputs:
-            raise ProvenetError(
-                f"the network has {network.outputs:,} outputs and the formula {len(parsed.outputs):,}; "
-                "give one formula for each, separated by ;"
-            )
-        caveats = require_defined(parsed.conditions, outer, one_step_inside(outer, "float64"), deadline.progress)
-        graph = graph_of(network, device)
-        try:
-            search = Distance(graph, parsed.outputs, outer, inner, gap, tol)
-        except Unbounded:
-            raise LimitError("a constant of the formula is too large to enclose") from None
+    parsed = parse(formula_text(formula, outer.names), outer.names)
+    if len(parsed.outputs) != network.outputs:
+        raise ProvenetError(
+            f"the network has {network.outputs:,} outputs and the formula {len(parsed.outputs):,}; "
+            "give one formula for each, separated by ;"
+        )
+    caveats = require_defined(parsed.conditions, outer, one_step_inside(outer, "float64"), deadline.progress)
+    graph = graph_of(network, device)
+    try:
+        search = Distance(graph, parsed.outputs, outer, inner, gap, tol)
+    except Unbounded:
+        raise LimitError("a constant of the formula is too large to enclose") from None
     search.upper = _bound_by_construction(network, parsed, outer)
     with np.errstate(all="ignore"):
         search.run(deadline, threads)

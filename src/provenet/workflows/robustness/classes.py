@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from provenet.core.errors import ProvenetError
 from provenet.core.options import finite_number
 from provenet.core.text import counted, listed
-from provenet.network import Layer, MaxPool, Network
+from provenet.network import Network
+from provenet.network.calculus.composition import before_last_activation
 from provenet.network.evaluate.by_layers import evaluate_by_layers
 from provenet.numerics.arguments import real_array
 from provenet.numerics.array_types import Floats
@@ -25,16 +26,7 @@ _NAME_THEM = 'name the class of each output in order, as in `classes="cat,dog"`'
 
 def before_sigmoid(network: Network) -> Network | None:
     """The logit, if the network's one output is the sigmoid of it and nothing else."""
-    if not network.depth or not network.outputs == network.layers[-1].inputs == 1:
-        return None
-    *body, squash, last = network.layers
-    if isinstance(squash, MaxPool) or squash.activation.name != "sigmoid" or squash.identity.any():
-        return None
-    if last.weight.to_dense()[0, 0] != 1 or last.bias[0]:
-        return None
-    groups = (tuple(place for place in group if place[0] < network.depth) for group in network.shared)
-    layers = (*body, Layer(squash.weight, squash.bias, "identity"))
-    return replace(network, layers=layers, proof=None, shared=tuple(group for group in groups if len(group) > 1))
+    return before_last_activation(network, {"sigmoid"}) if network.outputs == 1 else None
 
 
 def own_threshold(network: Network) -> float | None:
