@@ -11,6 +11,7 @@ from provenet.graph.graph import INPUT, Graph
 from provenet.graph.node import Node
 from provenet.graph.operations import operation
 from provenet.network import Layer, MaxPool, Network
+from provenet.network.origin import Step
 from provenet.numerics.devices.device import CPU, Device
 from provenet.operators.multivariate import max_pool
 from provenet.operators.multivariate.base import PiecewiseLinear, Smooth
@@ -37,9 +38,9 @@ class Builder:
         """A layer or a pooling of the sources, side by side."""
         if not isinstance(layer, MaxPool):
             return self._add(Node(layer), sources)
-        inputs = layer.inputs
+        self._require_inputs(layer.inputs, sources)
         for pairs in max_pool.rounds(layer.windows):
-            sources, inputs = (self._add(operation(Maximum(), _picking(pairs, inputs)), sources),), pairs.shape[1]
+            sources = (self.apply_at(Maximum(), pairs, *sources),)
         return sources[0]
 
     def apply(self, operator: PiecewiseLinear | Smooth, *operands: int) -> int:
@@ -47,8 +48,11 @@ class Builder:
         arity = operator.arity if isinstance(operator, Smooth) else len(operator.terms[0].weights)
         if len(operands) != arity:
             raise ProvenetError(f"{type(operator).__name__} takes {arity} operands, not {len(operands)}")
-        inputs = arity * self._common_length(operands)
-        return self._add(operation(operator, _picking(np.arange(inputs), inputs)), operands)
+        return self.apply_at(operator, np.arange(arity * self._common_length(operands)), *operands)
+
+    def apply_at(self, operator: PiecewiseLinear | Smooth, places: NDArray[np.int64], *sources: int) -> int:
+        """The operator, with a row of `places` for each operand among the sources side by side."""
+        return self._add(operation(operator, _picking(places, sum(self._lengths[each] for each in sources))), sources)
 
     def sum(self, terms: Sequence[int], weights: Sequence[float] | None = None) -> int:
         unit = sparse.eye_array(self._common_length(terms))
@@ -73,9 +77,12 @@ class Builder:
         caveats = tuple(dict.fromkeys([*self._caveats, *caveats]))
         return Graph.of(self._lengths[INPUT], self._nodes, self._sources, caveats, device)
 
+    def _require_inputs(self, inputs: int, sources: tuple[int, ...]) -> None:
+        if (given := sum(self._lengths[source] for source in sources)) != inputs:
+            raise ProvenetError(f"a node with {inputs:,} inputs cannot read {given:,} values")
+
     def _add(self, node: Node, sources: tuple[int, ...]) -> int:
-        if (given := sum(self._lengths[source] for source in sources)) != node.inputs:
-            raise ProvenetError(f"a node with {node.inputs:,} inputs cannot read {given:,} values")
+        self._require_inputs(node.inputs, sources)
         self._lengths[len(self._nodes)] = node.outputs
         self._nodes.append(node)
         self._sources.append(sources)
@@ -88,11 +95,20 @@ class Builder:
 
 
 def graph_of(network: Network, device: Device = CPU) -> Graph:
-    """The same function, exactly. A layer is one node, and a pooling one for each round of its tournament."""
-    build, value = Builder(network.inputs), INPUT
-    for layer in network.layers:
-        value = build.layer(layer, value)
-    return build.finish(value, caveats=network.caveats, device=device)
+    """The same function, exactly: the graph that the network came from, or else its layers in turn.
+
+    A layer is one node, and a pooling one for each round of its tournament.
+    """
+    build, values = Builder(network.inputs), {-1: INPUT}
+    steps = network.origin.steps if network.origin else [Step(each, (i - 1,)) for i, each in enumerate(network.layers)]
+    for index, (rule, sources, places) in enumerate(steps):
+        read = (values[source] for source in sources)
+        if isinstance(rule, Layer):
+            values[index] = build.layer(rule, *read)
+        else:
+            assert places is not None
+            values[index] = build.apply_at(rule, places, *read)
+    return build.finish(values[len(steps) - 1], caveats=network.caveats, device=device)
 
 
 def _picking(places: NDArray[np.int64], inputs: int) -> sparse.csr_array:

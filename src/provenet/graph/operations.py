@@ -58,7 +58,7 @@ class PiecewiseLinearOperation(Operation):
         length = operands.shape[0] // len(weights[0])
         # Its entries are small whole numbers, so this product does not round.
         weight = Sparse(sparse.kron(np.array(weights), sparse.eye_array(length), format="csr") @ operands)
-        bias = np.repeat(np.array(constants, float), length)
+        bias = np.concatenate([np.full(length, constant, float) for constant in constants])
         # A sum that is always zero would seem unstable by its allowance for rounding.
         vanishes = (np.diff(weight.to_csr().indptr) == 0) & (bias == 0)
         super().__init__(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
 from html import escape
 from importlib.util import find_spec
@@ -23,6 +23,7 @@ from provenet.network.activations import IDENTITY, Activation, as_activation
 from provenet.network.evaluate.by_layers import evaluate_by_layers
 from provenet.network.evaluate.tiled import TiledEvaluator, runs_in_kernel
 from provenet.network.layer import Layer
+from provenet.network.origin import Origin
 from provenet.network.points import checked_shape, in_input_order
 from provenet.network.pooling import MaxPool
 from provenet.network.training_record import TrainingRecord
@@ -46,6 +47,8 @@ class Network:
     network departs from its source, and what the built parts of a composed one are good for. `parts_box` keeps those
     parts within their own boxes. `training` is what a network from `train` remembers of its data. Two networks are
     equal if all of this is, and their layers, names and proofs; how a weight is stored makes no difference.
+    `origin` is the graph of an imported model with clips, maxima or minima, which bounds use in place of the layers.
+    It is not compared or saved, and a network with other layers drops it.
 
     >>> absolute = Network.from_arrays([([[1], [-1]], [0, 0]), ([[1, 1]], [0])])
     >>> absolute
@@ -64,6 +67,7 @@ class Network:
     caveats: tuple[str, ...]
     parts_box: Box | None
     training: TrainingRecord | None
+    origin: Origin | None = field(compare=False)
 
     def __init__(
         self,
@@ -77,6 +81,7 @@ class Network:
         caveats: Iterable[str] = (),
         parts_box: Box | None = None,
         training: TrainingRecord | None = None,
+        origin: Origin | None = None,
     ) -> None:
         layers = _chained(layers)
         if proof is not None and not isinstance(proof, Proof):
@@ -90,6 +95,7 @@ class Network:
         object.__setattr__(self, "caveats", _caveats(caveats))
         object.__setattr__(self, "parts_box", parts_box)
         object.__setattr__(self, "training", training)
+        object.__setattr__(self, "origin", origin if origin and origin.belongs_to(layers) else None)
 
     @classmethod
     def from_arrays(
@@ -251,7 +257,7 @@ class Network:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Only the fields travel, not what is cached.
-        return partial(type(self), **{field.name: getattr(self, field.name) for field in fields(self)}), ()
+        return partial(type(self), **{each.name: getattr(self, each.name) for each in fields(self)}), ()
 
 
 def _operators() -> ModuleType:

@@ -13,7 +13,7 @@ class Term(NamedTuple):
 
     sign: int
     weights: tuple[int, ...]
-    constant: float = 0.0
+    constant: float | Floats = 0.0
     kinked: bool = True
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -54,13 +54,14 @@ class Ranges:
 
 
 def find_ranges(subject: Subject, deadline: Deadline) -> Ranges:
-    box, method = boxes(subject.box.lower, subject.box.upper), "intervals"
     deadline.progress("Bounding the outputs")
-    sums = [(layer.lower[0], layer.upper[0]) for layer in propagate(subject.graph, box, steps=None, deadline=NEVER)]
-    with suppress(TimeUp):
-        for name, cells, steps in _attempts(subject, box, deadline.remaining):
-            deadline.progress(f"Bounding the outputs by {name}")
-            sums, method = _tightened(subject, cells, sums, steps, deadline), name
+    sums, method = _bound_sums(subject, deadline)
+    layered, layer_sums = subject, sums
+    if subject.network.origin:
+        # Neurons are counted by the network's layers, which are not the nodes of the graph that it came from.
+        layered = replace(subject, network=replace(subject.network, origin=None))
+        layer_sums = _bound_sums(layered, deadline)[0]
+        sums[-1] = np.fmax(sums[-1][0], layer_sums[-1][0]), np.fmin(sums[-1][1], layer_sums[-1][1])
     outputs = tuple(
         Certificate(
             quantity=f"output {k}, in exact arithmetic",
@@ -74,7 +75,17 @@ def find_ranges(subject: Subject, deadline: Deadline) -> Ranges:
         for k, (low, high) in enumerate(zip(*sums[-1], strict=True))
     )
     points = subject.points(int(np.clip(_SAMPLE_WORK / subject.work, 32, 2000)))
-    return Ranges(outputs, _reached(subject, points), _switching(subject, sums, points), len(points))
+    return Ranges(outputs, _reached(subject, points), _switching(layered, layer_sums, points), len(points))
+
+
+def _bound_sums(subject: Subject, deadline: Deadline) -> tuple[_Sums, str]:
+    box, method = boxes(subject.box.lower, subject.box.upper), "intervals"
+    sums = [(layer.lower[0], layer.upper[0]) for layer in propagate(subject.graph, box, steps=None, deadline=NEVER)]
+    with suppress(TimeUp):
+        for name, cells, steps in _attempts(subject, box, deadline.remaining):
+            deadline.progress(f"Bounding the outputs by {name}")
+            sums, method = _tightened(subject, cells, sums, steps, deadline), name
+    return sums, method
 
 
 def _attempts(subject: Subject, box: Domains, seconds: float) -> Iterator[tuple[str, Domains, int]]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,17 +13,31 @@ from provenet.formats.onnx.foreign.exactness import Matrix
 from provenet.network import Activation
 from provenet.network.activations import IDENTITY
 from provenet.numerics.array_types import Floats
+from provenet.operators.multivariate.base import PiecewiseLinear
+
+
+class SpelledOperation(NamedTuple):
+    """`value`, which has no bias, is exactly the operator of the operands, row by row."""
+
+    operator: PiecewiseLinear
+    operands: Sequence["Form"]
+    value: "Form"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Neurons:
-    """An activation of `sums`, or their maxima over `windows`. The inputs have no sums."""
+    """An activation of `sums`, or their maxima or another `operator` over `windows`. The inputs have no sums.
+
+    The last group in the spelling of a clip, maximum or minimum has that one operation in `spells`.
+    """
 
     size: int
     sums: "Form | None" = None
     activation: Activation = IDENTITY
     windows: NDArray[np.int64] | None = None
     depth: int = 0
+    operator: PiecewiseLinear | None = None
+    spells: list[SpelledOperation] = field(default_factory=list)
 
     @cached_property
     def values(self) -> "Form":

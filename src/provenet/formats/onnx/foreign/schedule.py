@@ -20,7 +20,7 @@ _Reads: TypeAlias = Mapping[Neurons, NDArray[np.bool_]]
 
 def schedule(inputs: Neurons, outputs: Form) -> list[Layer]:
     last = Neurons(len(outputs), outputs, depth=outputs.depth + 1)
-    members, reads = _needed(last)
+    members, reads = needed(last)
     readers: dict[Neurons, set[Neurons]] = {inputs: set()}
     for group, sources in reads.items():
         for source in sources:
@@ -38,14 +38,14 @@ def schedule(inputs: Neurons, outputs: Form) -> list[Layer]:
             if readers[source]:
                 carried[source] = np.flatnonzero(np.any([reads[group][source] for group in readers[source]], axis=0))
         computed = {group: members[group] for group in chosen}
-        layers.append((_affine if chosen[0].windows is None else _pooling)(layout, computed, carried))
+        layers.append((affine_layer if chosen[0].windows is None else pooling_layer)(layout, computed, carried))
         layout = computed | carried
         size += layers[-1].size
         require_within_limits(size, len(layers) - 1)
     return layers
 
 
-def _needed(last: Neurons) -> tuple[_Layout, dict[Neurons, _Reads]]:
+def needed(last: Neurons) -> tuple[_Layout, dict[Neurons, _Reads]]:
     """For each group that the outputs are wired to, the members that matter and the neurons that these read."""
     groups, seen = [last], {last}
     for group in groups:
@@ -80,7 +80,7 @@ def _compatible(ready: list[Neurons]) -> list[Neurons]:
     return [group for group in affine if group.activation in (sigma, IDENTITY)] or ready
 
 
-def _affine(layout: _Layout, computed: _Layout, carried: _Layout) -> Layer:
+def affine_layer(layout: _Layout, computed: _Layout, carried: _Layout) -> Layer:
     parts = [(group.sums, rows, group.activation) for group, rows in computed.items() if group.sums is not None]
     parts += [(group.values, rows, IDENTITY) for group, rows in carried.items()]
     blocks = [
@@ -102,7 +102,7 @@ def _part(term: Any, rows: NDArray[np.int64], columns: NDArray[np.int64]) -> Any
     return term if term.shape == (len(rows), len(columns)) else term[rows][:, columns]
 
 
-def _pooling(layout: _Layout, computed: _Layout, carried: _Layout) -> MaxPool:
+def pooling_layer(layout: _Layout, computed: _Layout, carried: _Layout) -> MaxPool:
     places, inputs = {}, 0
     for source, columns in layout.items():
         places[source] = np.zeros(source.size)

@@ -17,12 +17,14 @@ from provenet.formats.onnx.foreign.graph import Graph, described, name_of, opera
 from provenet.formats.onnx.foreign.inputs import Input
 from provenet.formats.onnx.foreign.neurons import Neurons
 from provenet.formats.onnx.foreign.node import FOLDED, Caveat, Node, Unsupported
+from provenet.formats.onnx.foreign.operations import steps_with_operators
 from provenet.formats.onnx.foreign.rules import arithmetic, nonlinear, products, rearranging, sliding
 from provenet.formats.onnx.foreign.rules.spelled import Spellings
 from provenet.formats.onnx.foreign.schedule import schedule
 from provenet.formats.onnx.foreign.signals import Signal, Value, as_signal, combined
 from provenet.formats.onnx.foreign.tails import Output
 from provenet.network import Network
+from provenet.network.origin import Origin
 
 RULES = rearranging.RULES | arithmetic.RULES | products.RULES | sliding.RULES | nonlinear.RULES
 # These give floats whatever they are given, so they are not for whole numbers.
@@ -48,9 +50,16 @@ def trace(graph: Graph, inputs: Sequence[Input], outputs: Sequence[Output], batc
             walk.visit(node)
         results = [part for output in outputs for part in walk.result(output)]
         joined = combined(results, lambda *parts: np.concatenate([part.ravel() for part in parts]))
-        layers = schedule(neurons, as_signal(joined).flat())
+        form = as_signal(joined).flat()
+        layers = tuple(schedule(neurons, form))
+        steps = steps_with_operators(neurons, form)
     caveats = [caveat for output in outputs for caveat in walk.caveats.get(output.name, ())]
-    return Network(layers, input_shape=inputs[0].point if len(inputs) == 1 else None, caveats=_sentences(caveats))
+    return Network(
+        layers,
+        input_shape=inputs[0].point if len(inputs) == 1 else None,
+        caveats=_sentences(caveats),
+        origin=Origin(layers, steps) if steps else None,
+    )
 
 
 class _Walk:

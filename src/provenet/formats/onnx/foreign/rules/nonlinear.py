@@ -1,15 +1,20 @@
 """Rules for activations, and for the piecewise-linear operators that ReLU and identity neurons spell exactly."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from provenet.core.traversal import reduce_pairwise
+from provenet.formats.onnx.foreign.neurons import Form, SpelledOperation
 from provenet.formats.onnx.foreign.node import Node, Rule, Unsupported
 from provenet.formats.onnx.foreign.rules.arithmetic import minus, plus, times
 from provenet.formats.onnx.foreign.signals import Signal, Value, broadcast_shape, entrywise, finite, rearranged
 from provenet.network import Activation, activation
 from provenet.network.activations import RELU
+from provenet.operators.multivariate.clip import Clip
+from provenet.operators.multivariate.maximum import Maximum
+from provenet.operators.multivariate.minimum import Minimum
 from provenet.operators.spelling import OnnxNode
 from provenet.operators.table import ACTIVATIONS
 
@@ -32,6 +37,28 @@ def _excess(a: Value, b: Value) -> Signal:
     return activated(minus(a, b), RELU)
 
 
+def _unrounded(x: Value) -> Value:
+    """The same values, into which nothing more is folded with rounding: a clip must end exactly at its limit."""
+    return Signal(replace(x.form, rounded=False), x.index) if isinstance(x, Signal) and x.form.rounded else x
+
+
+def _noted(value: Signal, operator: Maximum | Minimum | Clip, *operands: Value) -> Signal:
+    """The value, after noting with its last group of neurons that it is this operator of the operands."""
+    *_, group = value.form.terms
+
+    def note(form: Form, *forms: Form) -> Form:
+        group.spells.append(SpelledOperation(in_rows, forms, form))
+        return form
+
+    in_rows = operator
+    if isinstance(operator, Clip):
+        limits = np.empty((2, len(value.form)))
+        limits[0, value.index], limits[1, value.index] = operator.least, operator.most
+        in_rows = Clip(*limits)
+    entrywise(note, value, *operands)
+    return value
+
+
 def _is_absent(bound: Value, side: int) -> bool:
     """Whether a lower (-1) or upper (1) bound holds nothing back."""
     return not isinstance(bound, Signal) and bool(
@@ -52,11 +79,14 @@ def _extreme(a: Value, b: Value, sign: int) -> Value:
         return a
     if not isinstance(b, Signal) and not b.any():
         return times(activated(times(a, sign), RELU), sign)
-    factors = np.array(float(sign))
+    a, b, factors = _unrounded(a), _unrounded(b), np.array(float(sign))
     if not isinstance(b, Signal) and (absent := b == -sign * np.inf).any():
         b, factors = np.where(absent, 0.0, b), np.where(absent, 0.0, factors)
     kink = _excess(b, a) if sign > 0 else _excess(a, b)
-    return plus(_held(a), times(kink, factors))
+    value = plus(_held(a), times(kink, factors))
+    if isinstance(b, Signal):
+        return _noted(value, Maximum() if sign > 0 else Minimum(), a, b)
+    return _noted(value, Clip(least=b) if sign > 0 else Clip(most=b), a) if factors.all() else value
 
 
 def _extreme_of_all(node: Node, sign: int) -> Value:
@@ -65,11 +95,18 @@ def _extreme_of_all(node: Node, sign: int) -> Value:
 
 def _clipped(x: Value, low: Value, high: Value) -> Value:
     """min(max(x, low), high), in one layer where the bounds are constants in order."""
-    constant = not isinstance(low, Signal) and not isinstance(high, Signal) and np.all((low <= high) & (high < np.inf))
-    if not constant or _is_absent(low, -1) or _is_absent(high, 1):
+    if isinstance(low, Signal) or isinstance(high, Signal):
         return _extreme(_extreme(x, low, 1), high, -1)
+    if not np.all((low <= high) & (high < np.inf)) or _is_absent(low, -1) or _is_absent(high, 1):
+        return _extreme(_extreme(x, low, 1), high, -1)
+    x = _unrounded(x)
+    if isinstance(x, Signal):
+        x = Signal(x.form, np.broadcast_to(x.index, broadcast_shape([x, low, high])))
     above = _excess(x, high)
-    return minus(_extreme(x, low, 1), above)
+    value = minus(_extreme(x, low, 1), above)
+    if isinstance(x, Signal) and np.isfinite(low).all():
+        return _noted(value, Clip(low, high), x)
+    return value
 
 
 def _clip(node: Node) -> Value:
