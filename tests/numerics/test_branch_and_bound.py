@@ -98,3 +98,12 @@ def test_a_very_deep_search_adds_one_part_for_each_level_past_three_times_the_ca
     for _ in range(200):
         frontier.push(select(parts := frontier.pop(50), np.arange(len(parts["depth"])).repeat(2)))
     assert 300 <= frontier.count <= 300 + 200
+
+
+def test_no_part_is_lost_when_the_frontier_cannot_grow(monkeypatch):
+    search, step = parabola(1e-3)
+    with monkeypatch.context() as patch, pytest.raises(MemoryError):
+        patch.setattr(search.frontier, "push", lambda parts: bytearray(2**60))
+        search.run(step)
+    search.run(step)
+    assert -0.251 <= search.bound <= -0.25

@@ -168,6 +168,9 @@ class BranchAndBound:
         With `threads` BLAS is held to one thread each, which takes a millisecond to arrange.
         """
         self._failures = []
+        for thread in list(self._under_way):  # left by a failure of the frontier itself
+            self.frontier.push(self._under_way[thread])
+            del self._under_way[thread]
         workers = min(threads or 1, _DEVICE_THREADS) if self._device.accelerated else threads or 1
 
         def advance(parts: Parts) -> Parts:

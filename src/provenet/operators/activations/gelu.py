@@ -39,6 +39,9 @@ class Gelu(Gated):
     foreign_precision, foreign_cancels, torch_module = 1e-6, True, "GELU"
 
     def gate(self, x: Number) -> Number:
+        if isinstance(x, arb | arb_series | acb):
+            # Far to the left, 1 + erf would lose every digit, and the sign.
+            return 0.5 * (-x * _root_half(x)).erfc()
         if not is_array(x):
             return 0.5 * (1 + Erf()(x * _root_half(x)))
         if (xp := namespace(x)) is not np:

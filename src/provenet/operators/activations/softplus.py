@@ -51,7 +51,11 @@ class Softplus(ActivationFunction):
 
     def series(self, x: arb_series) -> arb_series:
         # The exponential of a wide ball is usable only where it is small.
-        return x + (1 + (-x).exp()).log() if x[0].mid() > 0 else (1 + x.exp()).log()
+        if x[0].mid() > 0:
+            return x + (1 + (-x).exp()).log()
+        series = (1 + x.exp()).log()
+        series[0] = self.ball(x[0])  # Far to the left, the sum with 1 has lost its digits.
+        return series
 
     def continued(self, z: acb) -> acb:
         # Farther from the real axis, the logarithm may be on another branch.
