@@ -155,7 +155,7 @@ def test_without_time_the_essentials_remain():
 
 
 def test_a_search_that_cannot_fit_the_budget_is_not_started(monkeypatch):
-    monkeypatch.setattr(schedule, "_WORK_PER_SECOND", 1)
+    monkeypatch.setattr(schedule, "WORK_PER_SECOND", 1)
     monkeypatch.setattr(schedule, "lipschitz", None)
     found = pn.audit(pn.Network.from_arrays([([[3, 4]], None), ([[2]], None)], "tanh"), on=(-1, 1))
     assert 10 <= found.lipschitz.upper < 10.01 and "no time to look" in " ".join(str(found).split())
