@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -17,3 +18,9 @@ def data():
 def no_progress_lines(monkeypatch):
     """What a command prints must not depend on how busy the machine is."""
     monkeypatch.setattr("provenet.cli.terminal._SECONDS_BETWEEN_LINES", float("inf"))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def ctrl_c_is_heard():
+    """A shell starts background jobs with SIGINT ignored, and the commands under test would leave it so."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -122,6 +122,7 @@ def quotient(arena: Integers, above: int, below: int) -> float:
 def rationals(stored: Integers) -> list[fmpq]:
     """The numbers that lie one after the other in an array.
 
+    >>> import numpy as np
     >>> rationals(np.array([1, 0, 5, 0, 0, 2, -1, -(2**27), 1]))
     [5, 0, 1/2]
     """
