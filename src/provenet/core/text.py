@@ -1,5 +1,6 @@
 """Counts, lists and names as they stand in messages."""
 
+import unicodedata
 from collections.abc import Sequence
 
 
@@ -27,6 +28,15 @@ def listed(names: Sequence[str]) -> str:
 def one_line(text: str) -> str:
     """A text from a file must not start a line of its own, or steer the terminal."""
     return "".join(character if character.isprintable() else " " for character in text)
+
+
+def spreadsheet_text(text: str) -> str:
+    r"""A spreadsheet would run a cell such as =net.onnx or -x^2 as a formula; an apostrophe keeps it text.
+
+    >>> [spreadsheet_text(cell)[0] for cell in ("=1", " @a", "\uff1d1", "a=1")]
+    ["'", "'", "'", 'a']
+    """
+    return f"'{text}" if unicodedata.normalize("NFKC", text).lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def shortened(text: str, length: int = 60) -> str:

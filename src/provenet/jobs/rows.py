@@ -7,6 +7,7 @@ from pathlib import Path
 
 from provenet.core.atomic import require_apart, require_ordinary
 from provenet.core.errors import FileFormatError
+from provenet.core.text import spreadsheet_text
 
 Cells = Sequence[str | float | None]
 
@@ -26,7 +27,7 @@ def journal_of(table: Path) -> Path:
 
 def result_row(path: Path, cells: Cells) -> bytes:
     """A line of a table, with the separator that the path's ending names."""
-    texts = [_as_text(cell) if isinstance(cell, str) else cell for cell in cells]
+    texts = [spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in cells]
     # Quotes keep a text whole in a spreadsheet that splits at another separator than ours.
     risky = any(isinstance(cell, str) and set(cell) & set(",;\t\r") for cell in texts)
     line = io.StringIO()
@@ -37,8 +38,3 @@ def result_row(path: Path, cells: Cells) -> bytes:
         quoting=csv.QUOTE_NONNUMERIC if risky else csv.QUOTE_MINIMAL,
     ).writerow(texts)
     return line.getvalue().encode(errors="backslashreplace")
-
-
-def _as_text(cell: str) -> str:
-    """A spreadsheet would run a cell such as =net.onnx as a formula; an apostrophe keeps it text."""
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

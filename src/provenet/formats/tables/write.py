@@ -1,6 +1,5 @@
 """Writing numbers so that they read back bit for bit."""
 
-import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TextIO
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 from provenet.core.atomic import replacing, require_writable
 from provenet.core.errors import FileFormatError
 from provenet.core.progress import Progress, silent
+from provenet.core.text import spreadsheet_text
 from provenet.formats.tables.numerals import is_numeral
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
@@ -70,7 +70,6 @@ def write_rows(
 
 
 def _cell(text: str) -> str:
-    """An apostrophe keeps a spreadsheet from running -x^2 as a formula, and quotes from splitting it at a semicolon."""
-    if unicodedata.normalize("NFKC", text).lstrip().startswith(("=", "+", "-", "@")) and not is_numeral(text):
-        text = f"'{text}"
+    """Quotes keep a spreadsheet from splitting a text at a semicolon."""
+    text = text if is_numeral(text) else spreadsheet_text(text)
     return '"' + text.replace('"', '""') + '"' if set(text) & set(',;\t\r\n"') else text
