@@ -39,13 +39,13 @@ def test_a_search_that_is_stopped_and_resumed_takes_the_same_course():
     assert (resumed.examined, resumed.bound) == (whole.examined, whole.bound)
 
 
-def test_parts_under_way_are_open_again_when_time_is_up():
+def test_parts_under_way_are_open_again_when_time_is_up(monkeypatch):
     (search, step), lines = parabola(-1), []
 
     def progress(line):
         lines.append(line)
         if len(lines) == 5:
-            deadline.expire()
+            monkeypatch.setattr(Deadline, "remaining", 0)
 
     deadline = Deadline(progress=progress)
     with pytest.raises(TimeUp):

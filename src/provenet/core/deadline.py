@@ -42,9 +42,5 @@ class Deadline:
         """A deadline for a part of the work."""
         return Deadline(seconds, self.progress, self)
 
-    def expire(self) -> None:
-        """Make every thread that works under this deadline stop."""
-        self._end = -math.inf
-
 
 NEVER = Deadline()
