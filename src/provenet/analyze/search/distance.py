@@ -21,6 +21,7 @@ from provenet.analyze.search.packed_sums import pack_sums, unpack_sums, whole_bo
 from provenet.analyze.search.witness import enclose_outputs
 from provenet.core.box import Box
 from provenet.core.deadline import Deadline, TimeUp
+from provenet.core.printing import format_outward
 from provenet.formula.batched import BatchedFormula
 from provenet.formula.expression import Expr
 from provenet.graph.graph import Graph
@@ -77,7 +78,9 @@ class Distance:
                 deadline=deadline,
                 # The whole box is bounded once in any case, so that there is an upper bound to show.
                 done=lambda: self.decided and (self.boxes > 0 or self.upper < np.inf),
-                status=lambda: f"The error lies between {self.lower:.3g} and {self._upper_so_far():.3g}",
+                status=lambda: (
+                    "The error lies between " + " and ".join(format_outward(self.lower, self._upper_so_far(), 3))
+                ),
             )
         self.upper = self._upper_so_far()
 

@@ -14,7 +14,7 @@ from provenet.construct.tables.lipschitz.classifier import ClassifierClaim
 from provenet.construct.tables.lipschitz.distances import distances
 from provenet.construct.tables.lipschitz.reconstruction import LipschitzClaim
 from provenet.construct.tables.pieces.fit import PolylineClaim
-from provenet.core.printing import format_down, format_up
+from provenet.core.printing import format_down, format_exact, format_up
 from provenet.core.table import Data
 from provenet.core.text import shortened
 from provenet.network.evaluate.by_layers import evaluate_by_layers
@@ -81,7 +81,7 @@ def _draw_fit(claim: PolylineClaim, left: Any, right: Any, scene: _Scene, target
 @_draw.register
 def _draw_reconstruction(claim: LipschitzClaim, left: Any, right: Any, scene: _Scene, target: int) -> str:
     lower, upper = _envelopes(scene, target, claim.constants[target])
-    right.set_title(f"worst-case error, for the constant {claim.constants[target]:.4g}")
+    right.set_title(f"worst-case error, for the constant {format_exact(claim.constants[target])}")
     if len(scene.axes) == 2:
         _draw_map(right, scene, (upper - lower) / 2, cmap="Oranges", vmin=0)
     else:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from provenet.construct.tables.lipschitz.distances import distances
 from provenet.core.deadline import Deadline
 from provenet.core.errors import CheckError
+from provenet.core.printing import format_outward
 from provenet.core.progress import Progress
 from provenet.numerics.array_types import Floats
 from provenet.numerics.branch_and_bound import BranchAndBound, Parts
@@ -77,7 +78,7 @@ def search(x: Floats, y: Floats, constant: float, share: float, progress: Progre
         state.split,
         deadline=Deadline(progress=progress),
         done=lambda: -cells.bound <= _CLOSE_ENOUGH * state.best + state.noise or state.work >= _WORK * share,
-        status=lambda: f"Enclosing the worst-case error in [{state.best:.3g}, {-cells.bound:.3g}]",
+        status=lambda: f"Enclosing the worst-case error in [{', '.join(format_outward(state.best, -cells.bound, 3))}]",
     )
     state.climb(root.low, root.high)
 
