@@ -1,5 +1,6 @@
 """`provenet build`: a formula, a table or a mesh becomes a network."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, cast
 
@@ -24,13 +25,22 @@ def build(
     ],
     output: Annotated[Path | None, Option("--output", "-o", help="A .onnx or .safetensors file.")] = None,
     tol: Annotated[
-        float | None,
-        Option(help="The largest absolute error allowed. For a formula, 1e-6 by default; for a table, at its rows."),
+        list[str] | None,
+        Option(metavar="[NAME=]T", help="The absolute error allowed. For a formula, 1e-6 by default."),
+    ] = None,
+    rtol: Annotated[
+        list[str] | None, Option(metavar="[NAME=]R", help="The error allowed as a share of the value: 1e-3 or 0.1%.")
     ] = None,
     method: Annotated[_Text, Option(metavar="NAME", help=_METHODS)] = None,
     on: Annotated[
         list[str] | None,
         Option(metavar="NAME=LO:HI", help="Formula: a variable's range, such as x=0:pi. One for each input, in order."),
+    ] = None,
+    where: Annotated[
+        list[str] | None, Option(metavar="CONDITION", help='Formula: only where this holds, as in "a + b >= c".')
+    ] = None,
+    solve: Annotated[
+        list[str] | None, Option(metavar="NAME=LO:HI", help="Equation: the unknown, and the range of its root.")
     ] = None,
     max_depth: Annotated[int | None, Option(help="Formula: at most this many hidden layers.")] = None,
     side: Annotated[_Text, Option(metavar="above|below", help="Formula: stay on one side of it.")] = None,
@@ -52,6 +62,8 @@ def build(
     envelopes: Annotated[bool, Option("--envelopes", help="Lipschitz: add lower and upper bounds as outputs.")] = False,
     labels: Annotated[bool, Option("--labels", help="Lipschitz: the target's numbers are class labels.")] = False,
     activation: Annotated[_Text, Option(metavar="NAME", help="Shallow: relu, sigmoid, tanh, softplus, ...")] = None,
+    timeout: Annotated[float | None, Option(metavar="S", help="Fit: give up after so many seconds.")] = None,
+    seed: Annotated[int | None, Option(help="Fit: another seed gives another network.")] = None,
     dense: Annotated[bool, Option("--dense", help="Write every ONNX layer as a Gemm, however wide.")] = False,
     plot: Annotated[Path | None, Option(help="Draw the network and its error: .png, .svg or .pdf.")] = None,
     as_json: JsonFlag = False,
@@ -76,10 +88,11 @@ def build(
     require_apart([output, plot], [] if is_formula else [source])
     with showing_progress() as progress:
         built = workflow.build(
-            source, on or None, tol, target=target, method=method, max_depth=max_depth, inputs=inputs, decimal=decimal,
+            source, on or None, _one_or_named(tol), target=target, method=method, max_depth=max_depth,
+            inputs=inputs, decimal=decimal,
             side=cast(Any, side and side.lower()), precision=cast(Any, precision and precision.lower()), header=header,
             labels=labels, shape=shape, lipschitz=lipschitz, envelopes=envelopes, activation=activation,
-            progress=progress,
+            rtol=rtol or None, where=where or None, solve=solve or None, timeout=timeout, seed=seed, progress=progress,
         )  # fmt: skip
         claim = claim_of(built.network)
         lines, summary = claim.summary + claim.lines(built.error), claim_json(claim, built.error)
@@ -108,3 +121,11 @@ def build(
         print_json(summary)
     else:
         print_lines(lines if output else [*lines, ("wrote", "nothing; add -o f.onnx to keep the network")])
+
+
+def _one_or_named(texts: list[str] | None) -> float | list[str] | None:
+    """The constructions take one number alone."""
+    if texts and len(texts) == 1:
+        with suppress(ValueError):
+            return float(texts[0])
+    return texts or None

@@ -18,6 +18,7 @@ from provenet.core.printing import format_up
 from provenet.core.progress import Progress, silent
 from provenet.core.proof import Precision, Proof
 from provenet.core.table import Data
+from provenet.core.tolerance import OutputError
 from provenet.network import Layer, Network
 from provenet.numerics.array_types import Floats
 
@@ -109,6 +110,11 @@ class Claim(ABC):
     def summary(self) -> Lines:
         """Where the network came from. Anyone can edit these words, so they are shown only when it is built."""
         return [(label, text) for label, text in self._trace.get("summary", [])]
+
+    def output_errors(self, error: Certificate) -> tuple[OutputError, ...]:
+        """What `error`, a certificate of this claim, says of each output."""
+        names = self.network.output_names or [f"y{index}" for index in range(self.network.outputs)]
+        return tuple(OutputError(name, error.upper, error.upper, 0.0) for name in names)
 
     def findings(self) -> Findings:
         return Findings([], {})

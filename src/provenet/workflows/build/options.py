@@ -7,6 +7,8 @@ from typing import Literal
 from provenet.core.box import Ranges
 from provenet.core.errors import ProvenetError
 from provenet.core.proof import Precision
+from provenet.core.shapes import ShapeSource
+from provenet.core.tolerance import ToleranceSource
 from provenet.formats.tables.columns import Columns
 from provenet.formula.parser import FormulaSource
 
@@ -18,7 +20,10 @@ class Options:
     """As the caller gave them, with `method` in lower case. One that was left out keeps its default."""
 
     on: Ranges | None = None
-    tol: float | None = None
+    tol: ToleranceSource | None = None
+    rtol: ToleranceSource | None = None
+    where: str | Iterable[str] | None = None
+    solve: Ranges | None = None
     target: "Columns | FormulaSource | None" = None
     method: str | None = None
     max_depth: int | None = None
@@ -28,10 +33,12 @@ class Options:
     decimal: str | None = None
     header: bool | None = None
     labels: bool = False
-    shape: str | Iterable[str] | None = None
+    shape: ShapeSource | None = None
     lipschitz: float | None = None
     envelopes: bool = False
     activation: str | None = None
+    timeout: float | None = None
+    seed: int | None = None
 
     def given(self) -> list[str]:
         return [field.name for field in fields(self) if getattr(self, field.name) is not field.default]

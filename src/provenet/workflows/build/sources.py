@@ -9,6 +9,8 @@ from provenet.core.box import Ranges
 from provenet.core.errors import ProvenetError
 from provenet.core.progress import Progress, silent
 from provenet.core.proof import Precision
+from provenet.core.shapes import ShapeSource
+from provenet.core.tolerance import ToleranceSource
 from provenet.formats.tables.columns import Columns
 from provenet.formats.tables.read import TABLE_SUFFIXES, TableSource, is_frame
 from provenet.formula.parser import FormulaSource
@@ -32,8 +34,11 @@ def build(
     source: "FormulaSource | TableSource | Smooth | meshio.Mesh",
     /,
     on: Ranges | None = None,
-    tol: float | None = None,
+    tol: ToleranceSource | None = None,
     *,
+    rtol: ToleranceSource | None = None,
+    where: str | Iterable[str] | None = None,
+    solve: Ranges | None = None,
     target: "Columns | FormulaSource | None" = None,
     method: str | None = None,
     max_depth: int | None = None,
@@ -43,10 +48,12 @@ def build(
     decimal: str | None = None,
     header: bool | None = None,
     labels: bool = False,
-    shape: str | Iterable[str] | None = None,
+    shape: ShapeSource | None = None,
     lipschitz: float | None = None,
     envelopes: bool = False,
     activation: str | None = None,
+    timeout: float | None = None,
+    seed: int | None = None,
     progress: Progress | None = None,
 ) -> Built:
     """A network for a formula, a table or a mesh, with a certificate that includes rounding.
@@ -81,7 +88,8 @@ def build(
     options = Options(
         on=on, tol=tol, target=target, method=method, max_depth=max_depth, side=side, precision=precision,
         inputs=inputs, decimal=decimal, header=header, labels=bool(labels), shape=shape, lipschitz=lipschitz,
-        envelopes=bool(envelopes), activation=activation,
+        envelopes=bool(envelopes), activation=activation, rtol=rtol, where=where, solve=solve, timeout=timeout,
+        seed=seed,
     )  # fmt: skip
     progress = progress or silent
 
