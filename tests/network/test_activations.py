@@ -23,6 +23,9 @@ REFERENCES = {
     activation("elu"): lambda x: x if x > 0 else mp.expm1(x),
     activation("elu", 0.5): lambda x: x if x > 0 else mp.expm1(x) / 2,
     activation("tanh"): mp.tanh,
+    activation("isru"): lambda x: x / mp.sqrt(1 + x * x),
+    activation("sqrt"): lambda x: mp.sqrt(max(x, 0)),
+    activation("square"): lambda x: x * x,
     activation("arctan"): mp.atan,
     activation("relu_power", 1): lambda x: max(x, 0),
     activation("relu_power", 3): lambda x: max(x, 0) ** 3,
@@ -62,7 +65,7 @@ def test_huge_arguments_give_the_limit_and_only_nan_gives_nan(sigma):
 @each_activation
 def test_lipschitz_constant_is_the_largest_slope(sigma):
     steepest = np.abs(sigma.derivative(np.linspace(-40, 40, 160_001))).max()
-    if sigma in (activation("relu_power", 3), activation("heaviside")):
+    if sigma in (activation("relu_power", 3), *map(activation, ("heaviside", "sqrt", "square"))):
         assert sigma.lipschitz == math.inf
     else:
         assert steepest <= sigma.lipschitz <= steepest + 1e-6

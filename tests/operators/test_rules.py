@@ -28,6 +28,8 @@ REFERENCES = {
     "gelu": lambda x, _: x * mp.erfc(-x / mp.sqrt(2)) / 2,
     "elu": lambda x, a: x if x.real > 0 else a * mp.expm1(x),
     "identity": lambda x, _: x,
+    "isru": lambda x, _: x / mp.sqrt(1 + x * x),
+    "square": lambda x, _: x * x,
     "relu": lambda x, _: x * (x.real > 0),
     "leaky_relu": lambda x, a: x if x.real > 0 else a * x,
     "relu_power": lambda x, q: x ** int(q) * (x.real > 0),

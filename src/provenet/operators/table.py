@@ -19,6 +19,8 @@ _TABLE = (
     "activations.relu_power:ReluPower",
     "activations.heaviside:Heaviside",
     "activations.elu:Elu",
+    "activations.isru:Isru",
+    "activations.square:Square",
     "elementary.abs:Abs",
     "elementary.acos:Acos",
     "elementary.asin:Asin",
