@@ -170,7 +170,7 @@ def symbolic_derivative(op):
 
 def shape(op):
     """The derivative is monotone between the breaks, and the value on each side of the minimum."""
-    grid = np.linspace(-9, 9, 60).tolist()
+    grid = [x for x in np.linspace(-9, 9, 60).tolist() if x > DOMAINS.get(op.name, (-40, 40))[0]]
     for a, b in pairwise(sorted((-10, *op.breaks, 10))):
         bends = [taylor(op, x)[2] for x in grid if a < x < b]
         assert all(bend > -NOISE for bend in bends) or all(bend < NOISE for bend in bends)

@@ -30,6 +30,8 @@ from provenet.network.weights.convolution import Conv
 
 UNIT = {"on": (0, 1), "task": "regression", "label_range": (0, 1)}
 
+NOT_LIPSCHITZ = ("heaviside", "sqrt", "square")
+
 
 def filled(widths, value=1.0, activation="relu"):
     arrays = [(np.full((b, a), value), np.full(b, value)) for a, b in itertools.pairwise(widths)]
@@ -98,7 +100,7 @@ def test_the_constants_match_a_calculation_by_hand():
     assert finite_class_bound(filled([1, 1, 1], 0.1)).gap(m).upper == pytest.approx(by_bits)
 
 
-@pytest.mark.parametrize("activation", [name for name in ACTIVATION_NAMES if name != "heaviside"])
+@pytest.mark.parametrize("activation", [name for name in ACTIVATION_NAMES if name not in NOT_LIPSCHITZ])
 def test_outputs_follow_the_parameters_no_faster_than_claimed(activation):
     rng = np.random.default_rng(0)
     x = np.vstack([np.full(5, 3.0), rng.uniform(-3, 3, (20, 5))])
@@ -244,7 +246,7 @@ def test_the_survey_speaks_of_every_network(activation, task):
     net = convolutional(np.linspace(-2, 2, 15), activation)
     findings = survey(net, samples=10**7, box=cube(5), task=task, label_range=(-1, 1), lipschitz=steepness(9))
     has_vc = task == "classification" and activation in ("identity", "relu", "leaky_relu", "heaviside")
-    continuous = activation != "heaviside"
+    continuous = activation not in NOT_LIPSCHITZ
     assert [each.certificate is not None for each in findings] == [True, continuous, has_vc, True, continuous]
     assert [each.vacuous for each in findings] == [False, not continuous, not has_vc, True, not continuous]
     assert all(each.sentence.startswith("Does not apply") == (each.certificate is None) for each in findings)

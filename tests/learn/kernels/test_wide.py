@@ -138,7 +138,8 @@ def test_example_11_17_needs_variance_one_over_d_and_not_one_as_printed():
     assert ntk(X)[0, 1] == pytest.approx(1.6488, abs=1e-4)
 
 
-@pytest.mark.parametrize("name", [*ACTIVATION_NAMES, "erf"])
+# The square of the root's slope has no Gaussian mean.
+@pytest.mark.parametrize("name", [*(name for name in ACTIVATION_NAMES if name != "sqrt"), "erf"])
 @pytest.mark.parametrize("bias", [0, 0.5])
 def test_zero_tiny_and_repeated_rows_give_a_semidefinite_matrix(name, bias):
     x = np.vstack([X, X[0], np.zeros((2, 3)), 1e-200 * X[1], -X[0]])

@@ -11,7 +11,7 @@ def losses_along(path, x, y):
     return np.array([((path(t)(x) - y) ** 2).sum(axis=1).mean() for t in np.linspace(0, 1, 19)])
 
 
-@pytest.mark.parametrize("sigma", ACTIVATION_NAMES[1:])
+@pytest.mark.parametrize("sigma", [name for name in ACTIVATION_NAMES if name not in ("identity", "square")])
 @pytest.mark.parametrize("start", ["random", "rank one", "zero"])
 @pytest.mark.parametrize(("inputs", "points", "width"), [(3, 8, 8), (1, 30, 30), (2, 40, 90)])
 def test_the_loss_never_rises_and_ends_at_zero(sigma, start, inputs, points, width):

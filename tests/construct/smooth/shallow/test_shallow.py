@@ -24,7 +24,7 @@ from provenet.network import activation
 from provenet.network.activations import ACTIVATION_NAMES
 
 ACTIVATIONS = [
-    *(activation(name) for name in ACTIVATION_NAMES if name != "identity"),
+    *(activation(name) for name in ACTIVATION_NAMES if name not in ("identity", "sqrt", "square")),
     activation("leaky_relu", -1),
     activation("leaky_relu", 3),
     activation("relu_power", 4),
