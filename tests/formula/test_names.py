@@ -1,29 +1,13 @@
 """A name that the user gave never comes to mean something else."""
 
-import re
-
 import pytest
-from formula.reference import mp, reference
+from formula.reference import mp
 
 import provenet as pn
 from provenet.construct import compositional_network
-from provenet.formula.missing_functions import WRITTEN_OUT
 from provenet.formula.parser import parse
 
 sympy = pytest.importorskip("sympy")
-
-_TRUE = {
-    "exp2": lambda x: mp.exp(x * mp.ln2),
-    "exp10": lambda x: mp.exp(x * mp.ln10),
-    "pow": mp.power,
-    "square": lambda x: x * x,
-    "rsqrt": lambda x: x**-0.5,
-    "cbrt": lambda x: mp.sign(x) * mp.cbrt(abs(x)),
-    "sind": lambda x: mp.sin(mp.radians(x)),
-    "cosd": lambda x: mp.cos(mp.radians(x)),
-    "tand": lambda x: mp.tan(mp.radians(x)),
-    "logit": lambda x: 2 * mp.atanh(2 * x - 1),
-}
 
 
 def refusal(text):
@@ -32,17 +16,7 @@ def refusal(text):
     return str(caught.value).splitlines()[0]
 
 
-@pytest.mark.parametrize("name", [names.split()[0] for names in WRITTEN_OUT])
-def test_the_advice_for_a_missing_function_is_that_function(name):
-    args, text = re.search(rf"not available.*write {name}\((.*?)\) as (.*)", refusal(f"{name}(x)")).groups()
-    names = args.split(", ")
-    parse(text, names)
-    for x in {"acosh": [1.5], "cbrt": [-8.0, 0.3], "asinh": [-2.0, 0.3]}.get(name, [0.3, 0.9]):
-        point = [mp.mpf(x), mp.mpf(1.7)][: len(names)]
-        assert abs(reference(text, names)(*point) - (_TRUE.get(name) or getattr(mp, name))(*point)) < 1e-100
-
-
-@pytest.mark.parametrize("name", ["asinh", "log1p", "sinc", "sign", "atan2", "erfi", "expi", "sqr", "log100", "prelu"])
+@pytest.mark.parametrize("name", ["erfi", "expi", "sqr", "log100", "prelu"])
 def test_no_other_function_is_offered(name):
     assert "did you mean" not in refusal(f"{name}(x)")
     assert "not available" in refusal(f"{name}(x)")

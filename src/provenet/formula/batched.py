@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from functools import reduce
-from itertools import accumulate
+from itertools import accumulate, repeat
 from operator import add, mul
 
 import numpy as np
+from numpy.typing import NDArray
 
 from provenet.formula.enclosure import enclose
 from provenet.formula.expression import Expr, nodes
@@ -27,7 +28,8 @@ class BatchedFormula:
             if not node.variables:
                 self._constants[node] = Spans(*map(np.float64, enclose(node, {}).floats()))
         self.trusts_library = any(
-            node.variables and (node.kind not in ("variable", "sum", "product", "max", "abs") or _has_powers(node))
+            node.variables
+            and (node.kind not in ("variable", "sum", "product", "max", "abs", "where") or _has_powers(node))
             for node in self._order
         )
         self.cost = sum(1 + len(node.args) for node in self._order)
@@ -38,16 +40,25 @@ class BatchedFormula:
         return Spans(*(np.broadcast_to(end, len(lower)) for end in (root.low, root.high)))
 
     def gradients(self, lower: Floats, upper: Floats) -> Spans:
-        """Arrays of the boxes' shape, by reverse accumulation. They hold every difference quotient, also at kinks."""
+        """Arrays of the boxes' shape, by reverse accumulation. They hold every difference quotient, also at kinks.
+
+        They are NaN along an axis where the expression may jump.
+        """
         values, adjoints = self._all_values(lower, upper), {self._order[-1]: _ONE}
+        # The boxes on which a node is read, if not all. Elsewhere its slopes may be NaN, and must not count.
+        read: dict[Expr, bool | NDArray[np.bool_]] = {self._order[-1]: True}
         result = Spans(np.zeros_like(lower), np.zeros_like(lower))
         for node in reversed(self._order):
             if node.kind == "variable":
                 result.low[:, node.powers[0]], result.high[:, node.powers[0]] = adjoints[node].low, adjoints[node].high
             elif node.variables:
                 slopes = self._slopes(node, [values[arg] for arg in node.args], values[node])
-                for arg, slope in zip(node.args, slopes, strict=False):
-                    term = adjoints[node] * slope
+                needed = _needed(values[node.args[0]]) if node.kind == "where" else repeat(True)
+                for arg, slope, boxes in zip(node.args, slopes, needed, strict=False):
+                    term, boxes = adjoints[node] * slope, read[node] & boxes
+                    if boxes is not True:
+                        term = Spans(np.where(boxes, term.low, 0.0), np.where(boxes, term.high, 0.0))
+                    read[arg] = read.get(arg, False) | boxes
                     adjoints[arg] = adjoints[arg] + term if arg in adjoints else term
         return result
 
@@ -70,6 +81,12 @@ class BatchedFormula:
                 return args[0].real_power(args[1])
             case "max":
                 return Spans(reduce(np.maximum, (a.low for a in args)), reduce(np.maximum, (a.high for a in args)))
+            case "where":
+                (open_, first, _), (_, a, b) = _needed(args[0]), args
+                low, high = np.where(first, a.low, b.low), np.where(first, a.high, b.high)
+                return Spans(
+                    np.where(open_, np.minimum(low, b.low), low), np.where(open_, np.maximum(high, b.high), high)
+                )
         return FUNCTIONS[node.kind].spans(args[0])
 
     def _slopes(self, node: Expr, args: Sequence[Spans], value: Spans) -> list[Spans]:
@@ -90,7 +107,16 @@ class BatchedFormula:
                 rivals = [~(arg.high < value.low) for arg in args]
                 alone = reduce(add, (1.0 * rival for rival in rivals)) == 1
                 return [Spans(1.0 * (rival & alone), 1.0 * rival) for rival in rivals]
+            case "where":
+                share = Spans(np.where(_needed(args[0])[0], 0.0, 1.0), 1.0)
+                return [Spans(np.nan, np.nan), share, share]
         return [FUNCTIONS[node.kind].slope(args[0], value)]
+
+
+def _needed(test: Spans) -> tuple[NDArray[np.bool_], ...]:
+    """The boxes on which a "where" node depends on its test, on its first branch and on its second."""
+    first, second = ~np.less(test.high, 0), ~np.greater_equal(test.low, 0)
+    return first & second, first, second
 
 
 def _has_powers(node: Expr) -> bool:

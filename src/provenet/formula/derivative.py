@@ -8,10 +8,10 @@ from flint import fmpq
 
 from provenet.core.box import Box
 from provenet.core.traversal import post_order
+from provenet.formula.cases import is_nonnegative, may_jump, without_decided_cases
 from provenet.formula.expression import ONE, Expr, add, maximum, multiply, number, power
 from provenet.formula.extent import greatest
 from provenet.formula.symbolic import Symbol
-from provenet.numerics.rounding import exact
 from provenet.operators.table import FUNCTIONS
 
 _ZERO, _UNIT = number(0), number(1)
@@ -32,6 +32,9 @@ def derivative(expression: Expr, axis: int, box: Box) -> Expr:
     >>> derivative(f, 0, Box((-1.0,), (1.0,), ("x",))) == slope
     True
     """
+    expression = without_decided_cases(expression, box)
+    if may_jump(expression):
+        raise NotDifferentiable
     chains: dict[Expr, _Chain] = {}
 
     def inner(node: Expr) -> list[Expr]:
@@ -65,19 +68,10 @@ def _chain(node: Expr, axis: int, box: Box) -> _Chain:
         case "abs" | "max":
             rivals = node.args if node.kind == "max" else (node.args[0], -node.args[0])
             for leader in rivals:
-                if all(_at_least(leader, rival, box) for rival in rivals if rival != leader):
+                if all(is_nonnegative(add([(ONE, leader), (-ONE, rival)]), box) for rival in rivals if rival != leader):
                     return [(_UNIT, leader)]
             raise NotDifferentiable
     return [(outer_slope(node, box), node.args[0])]
-
-
-def _at_least(first: Expr, second: Expr, box: Box) -> bool:
-    gap = add([(ONE, second), (-ONE, first)])
-    if gap.kind == "sum" and all(arg.kind == "variable" for arg in gap.args):  # exactly, for a kink on a face
-        ends = ((box.lower[arg.powers[0]], box.upper[arg.powers[0]]) for arg in gap.args)
-        tops = (max(w * exact(end) for end in pair) for w, pair in zip(gap.weights, ends, strict=True))
-        return bool(sum(tops, gap.value) <= 0)
-    return greatest(gap, box) <= 0
 
 
 def _integer_power(base: Expr, exponent: int) -> tuple[Expr, Expr]:

@@ -13,6 +13,7 @@ from provenet.core.progress import Progress, silent
 from provenet.formula.descent import FULL_EFFORT, Descent, Ranges
 from provenet.formula.enclosure import enclose
 from provenet.formula.expression import Expr
+from provenet.formula.predicate import Predicate
 from provenet.formula.sampling import sample
 from provenet.numerics.array_types import Floats
 from provenet.numerics.interval import Interval, Unbounded
@@ -32,6 +33,8 @@ class Condition:
     needs: Literal["nonzero", "positive", "nonnegative", "never negative"]
     source: str
     failure: str
+    # Inside where(...), the need arises only at the points where this holds.
+    guard: Predicate | None = None
 
 
 def require_defined(
@@ -78,9 +81,9 @@ def require_real_at(conditions: Sequence[Condition], points: Floats, names: Sequ
 
 
 def _distinct(conditions: Sequence[Condition]) -> list[Condition]:
-    distinct: dict[tuple[Expr, str], Condition] = {}
+    distinct: dict[tuple[Expr, str, Predicate | None], Condition] = {}
     for condition in conditions:
-        distinct.setdefault((condition.expression, condition.needs), condition)
+        distinct.setdefault((condition.expression, condition.needs, condition.guard), condition)
     return list(distinct.values())
 
 

@@ -1,6 +1,6 @@
 """Interval enclosures of an expression and of its gradient on a box."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
 from itertools import accumulate
 from operator import mul
@@ -8,7 +8,7 @@ from operator import mul
 from flint import arb
 
 from provenet.formula.expression import Expr, nodes
-from provenet.numerics.interval import Interval
+from provenet.numerics.interval import Interval, Unbounded
 from provenet.operators.table import FUNCTIONS
 
 Sides = Mapping[int, Interval]
@@ -33,14 +33,46 @@ def enclose_node(node: Expr, args: Sequence[Interval], sides: Sides) -> Interval
             return args[0].real_power(args[1])
         case "max":
             return Interval(max(arg.low for arg in args), max(arg.high for arg in args))
+        case "where":
+            if (branch := chosen_branch(args[0])) is not None:
+                return args[branch]
+            return Interval(min(args[1].low, args[2].low), max(args[1].high, args[2].high))
     return FUNCTIONS[node.kind].interval(*args)
 
 
+def chosen_branch(test: Interval) -> int | None:
+    """Which argument a "where" node equals on all of a box on which its test has these values."""
+    return 1 if test.low >= 0 else 2 if test.high < 0 else None
+
+
+def needed_args(node: Expr, values: Mapping[Expr, Interval]) -> tuple[Expr, ...]:
+    """The node's arguments, with the chosen branch in place of one that is not read.
+
+    Raises `Unbounded` if one that is needed has no enclosure in `values`.
+    """
+    args = node.args
+    if node.kind == "where" and args[0] in values and (branch := chosen_branch(values[args[0]])):
+        args = (args[0], args[branch], args[branch])
+    if not all(arg in values for arg in args):
+        raise Unbounded
+    return args
+
+
 def enclose_all(order: Sequence[Expr], sides: Sides) -> dict[Expr, Interval]:
+    """Raises `Unbounded` if the last node has no enclosure. Nodes that only unread branches need may be left out."""
     values: dict[Expr, Interval] = {}
-    for node in order:
-        values[node] = enclose_node(node, [values[arg] for arg in node.args], sides)
+    for index, node in enumerate(order):
+        try:
+            args = needed_args(node, values) if len(values) < index else node.args
+            values[node] = enclose_node(node, [values[arg] for arg in args], sides)
+        except Unbounded:
+            if node is order[-1] or not has_cases(order):
+                raise
     return values
+
+
+def has_cases(order: Sequence[Expr]) -> bool:
+    return any(node.kind == "where" for node in order)
 
 
 def enclose(expression: Expr, sides: Sides) -> Interval:
@@ -49,15 +81,25 @@ def enclose(expression: Expr, sides: Sides) -> Interval:
 
 
 def enclose_gradient(order: Sequence[Expr], values: Mapping[Expr, Interval]) -> dict[int, Interval]:
-    """Enclosures of the partial derivatives of the last node (Clarke's, at kinks), by reverse accumulation."""
+    """Enclosures of the partial derivatives of the last node (Clarke's, at kinks), by reverse accumulation.
+
+    Raises `Unbounded` where it may jump.
+    """
     adjoints = {order[-1]: Interval.of(1)}
     for node in reversed(order):
-        if node.variables and node.args:
-            slopes = _slopes(node, [values[arg] for arg in node.args], values[node])
-            for arg, slope in zip(node.args, slopes, strict=False):
+        if node.variables and node.args and node in adjoints:
+            for arg, slope in _links(node, values):
                 term = adjoints[node] * slope
                 adjoints[arg] = adjoints[arg] + term if arg in adjoints else term
-    return {node.powers[0]: adjoints[node] for node in order if node.kind == "variable"}
+    return {node.powers[0]: adjoints.get(node, Interval.of(0)) for node in order if node.kind == "variable"}
+
+
+def _links(node: Expr, values: Mapping[Expr, Interval]) -> Iterable[tuple[Expr, Interval]]:
+    if node.kind != "where":
+        return zip(node.args, _slopes(node, [values[arg] for arg in node.args], values[node]), strict=False)
+    if (branch := chosen_branch(values[node.args[0]])) is None:
+        raise Unbounded
+    return [(node.args[branch], Interval.of(1))]
 
 
 def _slopes(node: Expr, args: list[Interval], value: Interval) -> list[Interval]:

@@ -32,6 +32,7 @@ class Expr:
     product    product of `args[i] ** powers[i]`
     power      `args[0] ** args[1]`, for a constant exponent that is no integer
     max        the largest of `args`
+    where      `args[1]` where `args[0] >= 0`, and `args[2]` elsewhere. It may jump, and the other branch need not be real
     any other  the function of that name at `args[0]`
     """
 
@@ -170,6 +171,13 @@ def minimum(args: Iterable[Expr]) -> Expr:
     return -maximum(-arg for arg in args)
 
 
+def where(test: Expr, then: Expr, otherwise: Expr) -> Expr:
+    """`then` where test >= 0, and `otherwise` where test < 0."""
+    if test.kind == "number" or then == otherwise:
+        return otherwise if test.value < 0 else then
+    return _node("where", (add([(1 / abs(split_scale(test)[0]), test)]), then, otherwise))
+
+
 def call(function: str, arg: Expr) -> Expr:
     if function == "abs" and arg.kind == "number":
         return number(abs(arg.value))
@@ -195,6 +203,8 @@ def rebuild(kind: str, args: Sequence[Expr], weights: Sequence[fmpq], powers: Se
             return power(*args)
         case "max":
             return maximum(args)
+        case "where":
+            return where(*args)
     return call(kind, *args)
 
 

@@ -90,6 +90,8 @@ def _passes_on(node: Expr, index: int, box: Box) -> tuple[float, float]:
             return up(abs(node.weights[index])), 1.0
         case "max":
             return 1.0, 1.0
+        case "where":
+            return math.inf, 1.0
         case "product":
             others = (pair for place, pair in enumerate(zip(node.args, node.powers, strict=True)) if place != index)
             size = abs(node.powers[index]) * _power_bound(arg, node.powers[index] - 1, box)

@@ -1,224 +1,159 @@
-"""A recursive-descent parser for formulas as people type them. Nothing is ever passed to eval."""
+"""Formulas, equations and predicates as people type them, with their named terms and outputs."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, TypeAlias
-
-from flint import fmpq, fmpz
 
 from provenet.core import limits
 from provenet.core.errors import FormulaError, LimitError
 from provenet.core.text import shortened
-from provenet.formula import vocabulary
+from provenet.formula import syntax_errors
 from provenet.formula.domain import Condition
-from provenet.formula.expression import ONE, Expr, add, multiply, number, power, variable
-from provenet.formula.missing_functions import advice_on
-from provenet.formula.tokens import Token, error_at, tokenize
+from provenet.formula.expression import ONE, Expr, add, variable
+from provenet.formula.grammar import Reader, Term
+from provenet.formula.parts import Part, cut_into_parts, named_parts
+from provenet.formula.predicate import Predicate, all_of
+from provenet.formula.tokens import CLOSING, Token, error_at
 
 if TYPE_CHECKING:
     from sympy import Basic, MatrixBase
 
-# A formula as callers give it: text, a number, a SymPy expression or matrix, or a list with one entry for each output.
-FormulaSource: TypeAlias = "str | float | Basic | MatrixBase | Sequence[str | float | Basic]"
-
-_CLOSING = {"(": ")", "[": "]", "{": "}"}
-
-_HINTS = {
-    "|": "write abs(x) for an absolute value",
-    "=": "give only the right-hand side",
-    "\\": "write plain text, not LaTeX: sqrt(x), (a)/(b)",
-    ".": "a number has one decimal point, and a function no prefix such as np.",
-    **dict.fromkeys("<>?", "comparisons are discontinuous; build cases from min, max, abs, relu or clip"),
-}
+# A formula as callers give it: text, a number, a SymPy expression or matrix, a list with one entry for each part, or
+# a dictionary from names to their formulas.
+FormulaSource: TypeAlias = (
+    "str | float | Basic | MatrixBase | Sequence[str | float | Basic] | Mapping[str, str | float | Basic]"
+)
 
 
 @dataclass(frozen=True)
 class Formula:
-    """A parsed formula. `conditions` are noted before simplification, so that x/x keeps its pole."""
+    """A parsed formula. `conditions` are noted before simplification, so that x/x keeps its pole.
+
+    `names` are those of the outputs, or None if none has one. Named terms are written into the outputs.
+    """
 
     text: str
     sources: tuple[str, ...]
     outputs: tuple[Expr, ...]
     conditions: tuple[Condition, ...]
+    names: tuple[str, ...] | None = None
 
 
 def parse(text: str, names: Sequence[str]) -> Formula:
-    """Read one or more outputs, separated by semicolons or commas, in the variables `names`.
+    """Read one or more outputs in the variables `names`.
+
+    A named part that another one reads is a term, and no output. A part that is only its name makes it one as well.
 
     >>> parse("0.1*x + 0.2*x", ["x"]).outputs == parse("3*x/10", ["x"]).outputs
     True
+    >>> parse("r = hypot(x, y); u = x/r; y/r; r", ["x", "y"]).names
+    ('u', 'y1', 'r')
     """
-    return _Parser(text, names).formula()
+    parts = cut_into_parts(text)
+    for part in parts:
+        if part.name is None and (sign := _equals_sign(part.tokens)):
+            raise syntax_errors.equation_without_unknown(text, part.tokens, sign)
+    scope, read = _scope(text, parts, names), {name for part in parts for name in part.reads()}
+    results = [part for part in parts if part.name is None or part.name.text not in read]
+    terms = [_term(text, part, scope) if part.name is None else scope[part.name.text] for part in results]
+    return replace(_formula(text, results, terms), names=_output_names(results, scope, names))
 
 
-class _Parser:
-    def __init__(self, text: str, names: Sequence[str]) -> None:
-        self.text = text
-        self.tokens = tokenize(text)
-        self.indices = {name: index for index, name in enumerate(names)}
-        self.position = 0
-        self.nesting = 0
-        self.conditions: list[Condition] = []
+def parse_equation(text: str, names: Sequence[str]) -> Formula:
+    """Read equations LEFT = RIGHT, as the outputs LEFT - RIGHT. `names` are the inputs and the unknowns.
 
-    @property
-    def next(self) -> Token:
-        return self.tokens[self.position]
-
-    def take(self) -> Token:
-        self.position += 1
-        return self.tokens[self.position - 1]
-
-    def accept(self, *kinds: str) -> Token | None:
-        return self.take() if self.next.kind in kinds else None
-
-    def source(self, first: Token) -> str:
-        return self.text[first.start : self.tokens[self.position - 1].end]
-
-    def excerpt(self, first: Token) -> str:
-        return shortened(self.text[first.start : min(self.tokens[self.position - 1].end, first.start + 100)])
-
-    def formula(self) -> Formula:
-        if self.next.kind == "end":
-            raise FormulaError("the formula is empty")
-        listed = self.accept("[", "(") if self._is_bracketed_list() else None
-        closing = _CLOSING[listed.kind] if listed else "end"
-        sources, outputs = [], []
-        while True:
-            first = self.next
-            outputs.append(self.sum())
-            sources.append(self.source(first))
-            self._refuse_decimal_comma()
-            if not self.accept(";", ",") or self.next.kind == closing:
-                break
-        if self.next.kind != closing:
-            raise self.unexpected()
-        if len(outputs) > limits.VARIABLES:
-            raise LimitError(f"the formula has {len(outputs):,} outputs, past the limit of {limits.VARIABLES:,}")
-        return Formula(self.text, tuple(sources), tuple(outputs), tuple(self.conditions))
-
-    def _is_bracketed_list(self) -> bool:
-        level = 0
-        for token in self.tokens[:-2]:
-            level += (token.kind in _CLOSING) - (token.kind in _CLOSING.values())
-            if level <= 0:
-                return False
-        return (self.next.kind, self.tokens[-2].kind) in (("[", "]"), ("(", ")"))
-
-    def _refuse_decimal_comma(self) -> None:
-        if self.next.kind != ",":
-            return
-        before, comma, after = self.tokens[self.position - 1 : self.position + 2]
-        if before.kind == after.kind == "number" and after.start - before.end == 1:
-            hint = "write decimals as 0.5, and separate outputs with ;"
-            raise error_at(self.text, comma.start, "ambiguous comma", hint)
-
-    def sum(self) -> Expr:
-        terms = [(ONE, self.product())]
-        while sign := self.accept("+", "-"):
-            terms.append((ONE if sign.kind == "+" else -ONE, self.product()))
-        return add(terms) if len(terms) > 1 else terms[0][1]
-
-    def product(self) -> Expr:
-        first = self.next
-        factors = [(self.signed_power(), 1)]
-        while operator := self.accept("*", "/"):
-            factors.append((self.signed_power(), 1 if operator.kind == "*" else -1))
-            if operator.kind == "/":
-                if factors[-1][0] == number(0):
-                    raise error_at(self.text, operator.start, "division by zero")
-                self.conditions.append(vocabulary.division_condition(factors[-1][0], self.excerpt(first)))
-        return multiply(factors) if len(factors) > 1 else factors[0][0]
-
-    def signed_power(self) -> Expr:
-        """-x^2 is -(x^2), and x^y^z is x^(y^z)."""
-        self.nesting += 1
-        if self.nesting > limits.FORMULA_NESTING + 1:
-            raise LimitError(f"the formula nests deeper than the limit of {limits.FORMULA_NESTING} levels")
-        negative = False
-        while sign := self.accept("+", "-"):
-            negative ^= sign.kind == "-"
-        first = self.next
-        result = self.atom()
-        if operator := self.accept("^", "superscript"):
-            exponent = self.signed_power() if operator.kind == "^" else number(self.literal(operator))
-            self.conditions.extend(vocabulary.power_conditions(result, exponent, self.excerpt(first)))
-            try:
-                result = power(result, exponent)
-            except ZeroDivisionError:
-                raise error_at(self.text, operator.start, "division by zero") from None
-        self.nesting -= 1
-        return -result if negative else result
-
-    def atom(self) -> Expr:
-        if token := self.accept("number"):
-            return number(self.literal(token))
-        if token := self.accept(*_CLOSING):
-            inner = self.sum()
-            self.close(token)
-            return inner
-        if token := self.accept("name"):
-            return self.named(token)
-        if self.next.kind == "end":
-            raise error_at(self.text, self.next.start, "the formula ends too early", "a number or name is missing")
-        raise self.unexpected()
-
-    def literal(self, token: Token) -> fmpq:
-        mantissa, _, exponent = token.text.lower().partition("e")
-        whole, _, decimals = mantissa.partition(".")
-        if len(exponent) > 7 or 4 * (len(mantissa) + abs(int(exponent or 0))) > limits.CONSTANT_BITS:
-            raise LimitError(f"the number {shortened(token.text)} is past the limit of {limits.CONSTANT_BITS:,} bits")
-        return fmpz(whole + decimals) * fmpq(10) ** (int(exponent or 0) - len(decimals))
-
-    def close(self, opening: Token) -> None:
-        if self.next.kind == "end":
-            raise error_at(self.text, opening.start, f"unclosed '{opening.kind}'")
-        if not self.accept(_CLOSING[opening.kind]):
-            raise self.unexpected()
-
-    def named(self, token: Token) -> Expr:
-        name = token.text
-        function = vocabulary.ALIASES.get(name.lower(), name.lower())
-        if function in vocabulary.ARITY and (opening := self.accept(*_CLOSING)):
-            return self.call(token, function, opening)
-        if name in self.indices:
-            return variable(self.indices[name])
-        if vocabulary.is_constant(name):
-            return vocabulary.CONSTANTS[name.lower()]
-        if function in vocabulary.ARITY:
-            hint = f"write {name}(x)^2 for a power" if self.next.kind in ("^", "superscript") else f"write {name}(x)"
-            raise error_at(self.text, token.start, f"{name} lacks its parentheses", hint)
-        raise self.unknown(token)
-
-    def call(self, token: Token, function: str, opening: Token) -> Expr:
-        args = [self.sum()]
-        while self.accept(","):
-            args.append(self.sum())
-        self.close(opening)
-        arity = vocabulary.ARITY[function]
-        if len(args) != (arity or max(2, len(args))):
-            wanted = {1: "one argument", 3: "three arguments (value, low, high)", None: "two or more arguments"}[arity]
-            raise error_at(self.text, token.start, f"{token.text} takes {wanted}, but has {len(args)}")
-        self.conditions.extend(vocabulary.function_conditions(function, args[0], self.excerpt(token)))
-        return vocabulary.apply_function(function, args)
-
-    def unknown(self, token: Token) -> FormulaError:
-        name = shortened(token.text)
-        if self.next.kind in (".", "=") or any(other.kind == "=" for other in self.tokens):
-            return error_at(
-                self.text, token.start, f"unknown name '{name}'", _HINTS["." if self.next.kind == "." else "="]
+    >>> parse_equation("s = sin(E); E - e*s = M", ["M", "e", "E"]).outputs == parse("E - e*sin(E) - M", "MeE").outputs
+    True
+    """
+    parts = cut_into_parts(text, names)
+    scope, equations, terms = _scope(text, parts, names), _unnamed(text, parts), []
+    for part in equations:
+        reader = Reader(text, part.tokens, scope)
+        left = reader.sum()
+        if not reader.accept("=", "=="):
+            reader.finish()
+            raise error_at(
+                text, reader.next.start, "an equation is needed", "write it as LEFT = RIGHT, or end with = 0"
             )
-        if self.next.kind == "(":
-            return error_at(self.text, token.start, f"unknown function '{name}'", advice_on(name))
-        hint = f"if it is a variable, give it a range, such as {name}=0:1"
-        if len(name) > 1 and all(letter in self.indices for letter in name):
-            hint = f"write {'*'.join(name)} for a product"
-        elif close := [other for other in self.indices if other.lower() == name.lower()]:
-            hint = f"did you mean {close[0]}? Letter case counts"
-        return error_at(self.text, token.start, f"unknown name '{name}'", hint)
+        terms.append(Term(add([(ONE, left), (-ONE, reader.sum())]), tuple(reader.conditions)))
+        reader.finish()
+    return _formula(text, equations, terms)
 
-    def unexpected(self) -> FormulaError:
-        token = self.next
-        if self.position and token.kind in ("name", "number", *_CLOSING):
-            written = f"{shortened(self.tokens[self.position - 1].text)}*{shortened(token.text)}"
-            return error_at(self.text, token.start, "missing operator", f"write {written} for a product")
-        return error_at(self.text, token.start, f"unexpected {shortened(token.text)!r}", _HINTS.get(token.kind, ""))
+
+def parse_predicate(text: str, names: Sequence[str], formula: str | None = None) -> Predicate:
+    """Read a condition on the variables `names`. Several parts must all hold. It may read the names of `formula`.
+
+    >>> parse_predicate("0 <= x <= 1", ["x"]) == parse_predicate("not (x < 0 or x > 1)", ["x"])
+    True
+    """
+    if not text.strip():
+        raise FormulaError("the condition is empty")
+    parts = cut_into_parts(text, names)
+    outer = None if formula is None else _scope(formula, cut_into_parts(formula, names), names)
+    scope, found = _scope(text, parts, names, outer), []
+    for part in _unnamed(text, parts):
+        reader = Reader(text, part.tokens, scope)
+        predicate = reader.under(found, reader.disjunction)
+        reader.finish()
+        found.append(replace(predicate, conditions=tuple(reader.conditions)))
+    return replace(all_of(found), text=text.strip())
+
+
+def _scope(
+    text: str, parts: Sequence[Part], names: Sequence[str], outer: Mapping[str, Term] | None = None
+) -> dict[str, Term]:
+    scope = dict(outer) if outer else {name: Term(variable(index)) for index, name in enumerate(names)}
+    for name, part in named_parts(text, parts, scope).items():
+        expression, conditions = _term(text, part, scope)
+        scope[name] = Term(expression, tuple(dict.fromkeys(conditions)))
+    return scope
+
+
+def _term(text: str, part: Part, scope: Mapping[str, Term]) -> Term:
+    reader = Reader(text, part.tokens, scope)
+    expression = reader.sum()
+    reader.finish()
+    return Term(expression, tuple(reader.conditions))
+
+
+def _formula(text: str, parts: Sequence[Part], terms: Sequence[Term]) -> Formula:
+    if len(terms) > limits.VARIABLES:
+        raise LimitError(f"the formula has {len(terms):,} outputs, past the limit of {limits.VARIABLES:,}")
+    conditions = tuple(condition for term in terms for condition in term.conditions)
+    return Formula(text, tuple(part.source for part in parts), tuple(term.expression for term in terms), conditions)
+
+
+def _equals_sign(tokens: Iterable[Token]) -> Token | None:
+    level = 0
+    for token in tokens:
+        level += (token.kind in CLOSING) - (token.kind in CLOSING.values())
+        if token.kind == "=" and level == 0:
+            return token
+    return None
+
+
+def _unnamed(text: str, parts: Sequence[Part]) -> list[Part]:
+    """The parts that state something. The others are there to be read, so one that is not is a slip."""
+    read = {name for part in parts for name in part.reads()}
+    for part in parts:
+        if part.name is not None and part.name.text not in read:
+            name = shortened(part.name.text)
+            raise error_at(
+                text, part.name.start, f"nothing reads the term {name}", "if it is a variable, give it a range"
+            )
+    return [part for part in parts if part.name is None]
+
+
+def _output_names(parts: Sequence[Part], scope: Mapping[str, Term], inputs: Sequence[str]) -> tuple[str, ...] | None:
+    terms = scope.keys() - set(inputs)
+    given = [part.name.text if part.name else part.source if part.source in terms else None for part in parts]
+    if not any(given):
+        return None
+    names = tuple(name or f"y{index}" for index, name in enumerate(given))
+    seen = set(inputs)
+    for name in names:
+        if name in seen:
+            problem = "names an input and an output" if name in inputs else "names two outputs"
+            raise FormulaError(f"{shortened(name)} {problem}; give each output a name of its own, as in area = x*y")
+        seen.add(name)
+    return names

@@ -8,7 +8,7 @@ import math
 import numbers
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -64,10 +64,13 @@ def listed_ranges(on: Ranges | None) -> Sides:
 
 
 @working_precision()
-def read_ranges(on: Ranges | None, precision: Precision = "float64", formula: object = "x") -> tuple[Box, Box]:
+def read_ranges(
+    on: Ranges | None, precision: Precision = "float64", formula: object = "x", unknowns: Collection[str] = ()
+) -> tuple[Box, Box]:
     """The boxes for a formula, whose inputs are in the order of the ranges.
 
     A range needs no name if only one of the formula's variables can be meant. If it has none, the inputs are x, y, z.
+    The `unknowns` of an equation have their ranges elsewhere.
 
     >>> print(read_ranges(["0:1", "y=-2:2"], formula="y*t")[0])
     t in [0, 1], y in [-2, 2]
@@ -77,7 +80,8 @@ def read_ranges(on: Ranges | None, precision: Precision = "float64", formula: ob
     if len(sides) > limits.VARIABLES:
         raise LimitError(f"there are {len(sides):,} variables, past the limit of {limits.VARIABLES:,}")
     labels = [name for name, _ in sides]
-    names = _variable_names(labels, variables_in(formula) if None in labels else ())
+    variables = [name for name in variables_in(formula) if name not in unknowns] if None in labels else []
+    names = _variable_names(labels, variables)
     for name in names:
         if not re.fullmatch(NAME, name) or name in ("pi", "\u03c0"):
             raise ProvenetError(f"{shortened(name)!r} cannot name a variable; use a name such as x, x1 or speed")

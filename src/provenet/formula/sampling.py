@@ -44,4 +44,6 @@ def _sample_node(node: Expr, args: list[Floats], points: Floats) -> Floats:
             return np.maximum(args[0], 0) ** args[1]
         case "max":
             return reduce(np.maximum, args)
+        case "where":
+            return np.where(args[0] >= 0, args[1], np.where(args[0] < 0, args[2], np.nan))
     return FUNCTIONS[node.kind].value(args[0])

@@ -17,7 +17,7 @@ from provenet.core.errors import LimitError
 from provenet.core.progress import Progress
 from provenet.formula.cell_count import needs_more_than
 from provenet.formula.descent import split_point
-from provenet.formula.enclosure import enclose_node
+from provenet.formula.enclosure import chosen_branch, enclose_node, has_cases, needed_args
 from provenet.formula.expression import Expr, nodes
 from provenet.formula.piecewise import Piecewise, round_coefficients
 from provenet.numerics.interval import Interval, Unbounded
@@ -86,14 +86,21 @@ def _expand(order: Sequence[Expr], left: float, right: float) -> list[arb]:
     ranges: dict[Expr, Interval] = {}
     expansions: dict[Expr, Expansion] = {}
     for node in order:
-        arg_ranges, args = [ranges[arg] for arg in node.args], [expansions[arg] for arg in node.args]
-        ranges[node] = enclosure = enclose_node(node, arg_ranges, {0: cell})
+        try:
+            needed = needed_args(node, ranges)
+            arg_ranges, args = [ranges[arg] for arg in needed], [expansions[arg] for arg in needed]
+            ranges[node] = enclosure = enclose_node(node, arg_ranges, {0: cell})
+        except Unbounded:
+            if node is order[-1] or not has_cases(order):
+                raise
+            continue
         if node.kind == "variable":
             expansions[node] = _series(left + radius, radius), _series(cell.ball(), radius)
             continue
         expansion = None
         if node.variables and enclosure.low < enclosure.high:
-            expansion = _branch(node, arg_ranges, args) if node.kind in ("abs", "max") else _smooth(node, args)
+            has_branches = node.kind in ("abs", "max", "where")
+            expansion = _branch(node, arg_ranges, args) if has_branches else _smooth(node, args)
         if expansion is not None:
             balls = _with_remainder(*expansion)
             uncertain = sum((ball.rad() for ball in balls[:TERMS]), balls[TERMS].abs_upper())
@@ -129,7 +136,9 @@ def _sharpened(narrow: arb_series, wide: arb_series, span: Interval) -> Expansio
 
 
 def _branch(node: Expr, ranges: list[Interval], expansions: list[Expansion]) -> Expansion | None:
-    """The argument, or its negative, that a maximum or an absolute value equals on the whole cell."""
+    """The argument, or its negative, that the node equals on the whole cell."""
+    if node.kind == "where":
+        return None if (branch := chosen_branch(ranges[0])) is None else expansions[branch]
     if node.kind == "abs":
         ranges, expansions = [ranges[0], -ranges[0]], [expansions[0], (-expansions[0][0], -expansions[0][1])]
     leader = max(range(len(ranges)), key=lambda index: ranges[index].low + ranges[index].high)

@@ -15,13 +15,19 @@ _TOKEN = re.compile(
     rf"""(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+\u2212]?[0-9]+)?)
     |(?P<superscript>\u207b?[{_SUPERSCRIPTS}]+)
     |(?P<name>{NAME})
-    |(?P<symbol>\*\*|\.[*/^]|\S)""",
+    |(?P<symbol>\*\*|\.[*/^]|[<>=!~]=|&&|\|\||\S)""",
     re.VERBOSE,
 )
 
 # Spellings from word processors and MATLAB.
 _SYMBOLS = {"**": "^", ".^": "^", ".*": "*", "./": "/", "\u2212": "-", "\u2013": "-", "\u00f7": "/"}
 _SYMBOLS |= dict.fromkeys("\u00d7\u00b7\u22c5", "*")
+_SYMBOLS |= {"\u2264": "<=", "\u2265": ">=", "\u2260": "!=", "~=": "!="}
+_SYMBOLS |= {"&&": "and", "&": "and", "||": "or", "|": "or", "!": "not", "~": "not"}
+
+CLOSING = {"(": ")", "[": "]", "{": "}"}
+COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
+KEYWORDS = ("and", "or", "not")
 
 _CONTEXT = 35
 

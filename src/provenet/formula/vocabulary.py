@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from provenet.formula.definitions import DEFINITIONS, SPELLINGS
 from provenet.formula.domain import Condition
 from provenet.formula.enclosure import enclose
 from provenet.formula.expression import PI, Expr, call, maximum, minimum, multiply, number
@@ -12,11 +13,23 @@ from provenet.operators.table import FUNCTIONS
 CONSTANTS = {"pi": PI, "\u03c0": PI, "e": call("exp", number(1))}
 
 ALIASES = {alias: name for name, function in FUNCTIONS.items() for alias in function.aliases}
-ALIASES |= {"minimum": "min", "maximum": "max"}
+ALIASES |= {alias: name for name, aliases in SPELLINGS.items() for alias in aliases.split()}
 
-# The number of arguments; None stands for two or more.
-ARITY: dict[str, int | None] = dict.fromkeys([*FUNCTIONS, "log2", "log10", "relu"], 1)
-ARITY |= {"min": None, "max": None, "clip": 3}
+# The numbers of arguments that each function takes; none stands for two or more.
+ARITY: dict[str, tuple[int, ...]] = dict.fromkeys([*FUNCTIONS, "log2", "log10", "relu"], (1,))
+ARITY |= {"min": (), "max": (), "clip": (3,), "where": ()}
+for _name, _count in DEFINITIONS:
+    ARITY[_name] = (*ARITY.get(_name, ()), _count)
+
+# Names that are taken for functions wherever they stand. The others, such as gamma or y0, often name a quantity.
+RESERVED = frozenset(
+    "abs acos arccos arcsin arctan asin atan clip cos cosh elu erf exp gelu ln log log10 log2 max maximum min minimum "
+    "mish relu sigmoid silu sin sinh softplus sqrt tan tanh where".split()
+)
+
+
+class BadArguments(ValueError):
+    """Its text follows the name of the function."""
 
 
 def is_constant(name: str) -> bool:
@@ -24,25 +37,36 @@ def is_constant(name: str) -> bool:
     return name in CONSTANTS or name.lower() == "pi"
 
 
-def apply_function(name: str, args: Sequence[Expr]) -> Expr:
+def function_named(name: str) -> str | None:
+    function = ALIASES.get(name.lower(), name.lower())
+    return function if function in ARITY else None
+
+
+def definition_of(name: str, count: int) -> tuple[Sequence[str], str] | None:
+    """The parameters and the formula of a function that stands for one."""
+    return DEFINITIONS.get((name, count))
+
+
+def apply_function(name: str, args: Sequence[Expr], source: str) -> tuple[Expr, list[Condition]]:
+    """The value of a call, and what makes it real."""
+    if len(args) not in (ARITY[name] or (max(2, len(args)),)):
+        counts = " or ".join(("one", "two", "three")[count - 1] for count in sorted(ARITY[name])) or "two or more"
+        wanted = f"{counts} argument{'s' * (counts != 'one')}{' (value, low, high)' * (name == 'clip')}"
+        raise BadArguments(f"takes {wanted}, but has {len(args)}")
     match name:
         case "max":
-            return maximum(args)
+            return maximum(args), []
         case "min":
-            return minimum(args)
+            return minimum(args), []
         case "relu":
-            return maximum([args[0], number(0)])
+            return maximum([args[0], number(0)]), []
         case "clip":
-            return minimum([maximum(args[:2]), args[2]])
+            return minimum([maximum(args[:2]), args[2]]), []
         case "log2" | "log10":
-            return multiply([(call("log", args[0]), 1), (call("log", number(int(name[3:]))), -1)])
-    return call(name, args[0])
-
-
-def function_conditions(name: str, arg: Expr, source: str) -> Iterator[Condition]:
-    if function := FUNCTIONS.get("log" if name in ("log2", "log10") else name):
-        for quantity, needs, failure in function.requirements(Symbol(arg)):
-            yield Condition(quantity.expression, needs, source, failure)
+            logarithm, conditions = apply_function("log", args, source)
+            return multiply([(logarithm, 1), (call("log", number(int(name[3:]))), -1)]), conditions
+    needed = FUNCTIONS[name].requirements(Symbol(args[-1]))
+    return call(name, args[-1]), [Condition(x.expression, needs, source, failure) for x, needs, failure in needed]
 
 
 def division_condition(divisor: Expr, source: str) -> Condition:

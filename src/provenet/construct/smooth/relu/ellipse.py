@@ -92,4 +92,6 @@ def _continued(node: Expr, args: list[acb], inputs: dict[int, acb]) -> acb:
             return (FUNCTIONS["log"].continued(args[0]) * args[1]).exp()
         case "max":
             return reduce(lambda a, b: (a + b + FUNCTIONS["abs"].continued(a - b)) / 2, args)
+        case "where":
+            return args[1] if args[0].real > 0 else args[2] if args[0].real < 0 else acb(arb.nan())
     return FUNCTIONS[node.kind].continued(args[0])
