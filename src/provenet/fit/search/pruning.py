@@ -1,0 +1,89 @@
+"""Taking weights and neurons out of a candidate that meets the tolerance, for as long as it goes on doing so.
+
+The weights that go are those of least saliency (Hassibi and Stork's Optimal Brain Surgeon). They are pressed to zero
+while training goes on, as one step along the quadratic model would leave the curved valley of good fits.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from provenet.fit.search.candidate import Candidate
+
+_TRUST = 1e-3
+_FAILS = 4
+_PORDER = 4
+
+
+def prune(candidate: Candidate, aim: float, budget: float, kept: list[Candidate]) -> None:
+    """Append ever smaller candidates that meet the aim to `kept`, within so much work."""
+    count, failures = max(candidate.body.size // 10, 1), 0
+    spared: set[int] = set()
+    while budget > 0 and failures < _FAILS:
+        trial = candidate.fork()
+        victims = _least_salient(trial, count, spared)
+        if not victims:
+            return
+        smaller = _remove(trial, np.array(victims), aim)
+        budget -= trial.work
+        if smaller:
+            candidate, spared, failures = trial, set(), 0
+            kept.append(trial)
+            count = min(count + (trial.error < 0.9 * aim), max(trial.body.size // 8, 1))
+        elif count > 1:
+            count //= 2
+        else:
+            spared.update(victims)
+            failures += 1
+
+
+def _least_salient(candidate: Candidate, count: int, spared: set[int]) -> list[int]:
+    body, descent = candidate.body, candidate.descent(2)
+    matrix, weights = descent.curvature()[0], body.weights.copy()
+    # Without this, the model would trust moves of any length along flat directions.
+    matrix += np.eye(body.size) * (_TRUST / 1e-5 * descent.objective.decay.min() + 1e-14 * matrix.trace())
+    inverse = np.linalg.inv(matrix)
+    starts, sources, _ = body.wiring
+    neurons = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+    # The biases of the first and last layers come back when the scalings are folded in.
+    outer = (neurons < len(body.matrices[0])) | (neurons >= len(starts) - 1 - len(body.matrices[-1]))
+    free = ~(outer & (sources == 0))
+    free[list(spared)] = False
+    # The only weight that reads a neuron takes that neuron's own weights with it.
+    first = len(candidate.pool.features) + 1
+    victims: list[int] = []
+    alive = np.ones(body.size, bool)
+    saved = 0
+    while saved < count and free.any():
+        readers = np.bincount(sources[alive], minlength=first + len(starts))
+        terms = np.bincount(neurons[alive], minlength=len(starts))
+        gains = 1 + np.where((sources >= first) & (readers[sources] == 1), terms[np.maximum(sources - first, 0)], 0)
+        saliency = np.where(free, weights**2 / np.maximum(inverse.diagonal(), 1e-300) / gains, np.inf)
+        victim = int(saliency.argmin())
+        column = inverse[:, victim] / max(inverse[victim, victim], 1e-300)
+        weights -= weights[victim] * column
+        inverse -= np.outer(column, inverse[victim])
+        free[victim] = alive[victim] = False
+        victims.append(victim)
+        saved += gains[victim]
+        if gains[victim] > 1:
+            free[neurons == sources[victim] - first] = False
+    return victims
+
+
+def _remove(candidate: Candidate, victims: NDArray[np.int64], aim: float) -> bool:
+    """Whether the candidate meets the aim again without these weights."""
+    body, pressure = candidate.body, np.zeros(candidate.body.size)
+    for strength in (0.3, 10.0, 1e3):
+        pressure[victims] = strength / (body.weights[victims] ** 2 + 1e-8)
+        candidate.descend(candidate.descent(2, pressure), 8)
+        if candidate.body.size != body.size:
+            return False
+    weights = candidate.body.weights.copy()
+    weights[victims] = 0
+    candidate.body = candidate.body.with_weights(weights).tidied()
+    if not all(candidate.body.widths):
+        return False
+    candidate.assess()
+    if not candidate.meets(aim):
+        candidate.train(2 if candidate.error > 2 * aim else _PORDER, 2, 15, aim)
+    return candidate.polish(aim)

@@ -1,0 +1,131 @@
+"""The fixed layers around the trained body, and the network that they make together.
+
+Repeated square roots stand in for the logarithm of an input, and repeated squaring for the exponential of an output.
+Both are brought to [-1, 1] by affine maps that are folded into the body's first and last layers.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from provenet.core.box import Box
+from provenet.fit.search.body import Body
+from provenet.network.layer import Layer
+from provenet.network.network import Network
+from provenet.numerics.array_types import Floats
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A value v in [lower, upper] is seen as (sign * (v - origin)) ^ (1 / 2^roots), brought to [-1, 1]."""
+
+    lower: float
+    upper: float
+    roots: int = 0
+    origin: float = 0.0
+    sign: float = 1.0
+
+    def rooted(self, values: Floats) -> Floats:
+        values = self.sign * (values - self.origin)
+        return np.maximum(values, 0) ** 0.5**self.roots if self.roots else values
+
+    @cached_property
+    def centre(self) -> float:
+        return float((self.rooted(np.array([self.lower, self.upper])) / 2).sum())
+
+    @cached_property
+    def radius(self) -> float:
+        low, high = self.rooted(np.array([self.lower, self.upper])) / 2
+        return float(high - low) or abs(self.centre) or 1.0
+
+    def scaled(self, values: Floats) -> Floats:
+        return (self.rooted(values) - self.centre) / self.radius
+
+    def unscaled(self, scaled: Floats) -> Floats:
+        return self.origin + self.sign * (self.centre + self.radius * scaled) ** 2**self.roots
+
+    @property
+    def offset(self) -> float:
+        """How many radii the centre is from 0, which is what cancellation multiplies a rounding error by."""
+        return abs(self.centre / self.radius)
+
+
+def logarithmic(lower: float, upper: float, span: float, most: int, origin: float = 0.0) -> Axis:
+    """The axis with enough roots to bring its ends within a ratio of `span`. It lies to one side of `origin`."""
+    near, far = sorted((abs(lower - origin), abs(upper - origin)))
+    decades = math.log(far) - math.log(max(near, far * 1e-300, 5e-324))
+    roots = math.ceil(math.log2(max(decades / math.log(span), 1)))
+    if not (roots := min(roots, most)):
+        return Axis(lower, upper)
+    return Axis(lower, upper, roots, origin, 1.0 if upper > origin else -1.0)
+
+
+@dataclass(frozen=True)
+class Scaling:
+    inputs: tuple[Axis, ...]
+    outputs: tuple[Axis, ...]
+
+    @property
+    def leading(self) -> int:
+        """The number of layers before the body. One that only subtracts serves inputs that lie far from 0."""
+        return max(max(axis.roots, int(axis.origin != 0)) for axis in self.inputs)
+
+    @property
+    def trailing(self) -> int:
+        return max(axis.roots for axis in self.outputs)
+
+    @property
+    def size(self) -> int:
+        shifts = sum(axis.origin != 0 for axis in (*self.inputs, *self.outputs))
+        return self.leading * len(self.inputs) + self.trailing * len(self.outputs) + shifts
+
+    def features(self, points: Floats) -> Floats:
+        """The body's inputs, with a column for each point."""
+        return np.array([axis.scaled(column) for axis, column in zip(self.inputs, points.T, strict=True)])
+
+    def band(self, middles: Floats, radii: Floats) -> tuple[Floats, Floats]:
+        """The body's targets, and the reciprocals of how far it may be from them, with a column for each point."""
+        targets, reaches = [], []
+        for axis, middle, radius in zip(self.outputs, middles.T, radii.T, strict=True):
+            targets.append(axis.scaled(middle))
+            # The root is concave, so the side away from the origin is the narrower one.
+            reach = axis.rooted(middle + axis.sign * radius) - axis.rooted(middle) if axis.roots else radius
+            reaches.append(np.maximum(reach / abs(axis.radius), 1e-17))
+        return np.array(targets), 1 / np.array(reaches)
+
+    def network(self, body: Body, box: Box, single: bool) -> Network:
+        """With `single`, its weights are float32 numbers."""
+        stored = (lambda values: values.astype(np.float32).astype(float)) if single else (lambda values: values)
+        matrices = [matrix.copy() for matrix in body.matrices]
+        first, last = matrices[0], matrices[-1]
+        centres, radii = np.array([(axis.centre, axis.radius) for axis in self.outputs]).T
+        last *= radii[:, None]
+        last[:, 0] += centres
+        centres, radii = np.array([(axis.centre, axis.radius) for axis in self.inputs]).T
+        # The biases go by the rounded weights, whose errors would otherwise be multiplied by the centres.
+        first[:, 1:] = stored(first[:, 1:] / radii)
+        first[:, 0] -= first[:, 1:] @ centres
+
+        layers = []
+        for step in range(self.leading):
+            signs, origins = np.array(
+                [(axis.sign, axis.origin) if step == 0 else (1, 0) for axis in self.inputs], float
+            ).T
+            skips = np.array([axis.roots <= step for axis in self.inputs])
+            layers.append(_layer(np.diag(signs), stored(0 - signs * origins), "sqrt", skips))
+        for matrix, name, passing in zip(matrices, body.activations, body.passing, strict=False):
+            layers.append(_layer(stored(matrix[:, 1:]), stored(matrix[:, 0]), name, np.arange(len(matrix)) < passing))
+        weight, bias = stored(last[:, 1:]), stored(last[:, 0])
+        for step in range(self.trailing):
+            layers.append(_layer(weight, bias, "square", np.array([axis.roots <= step for axis in self.outputs])))
+            weight, bias = np.eye(len(bias)), np.zeros(len(bias))
+        if self.trailing:
+            signs, origins = np.array([(axis.sign, axis.origin) for axis in self.outputs]).T
+            weight, bias = np.diag(signs), stored(origins)
+        return Network([*layers, Layer(weight, bias, "identity")], input_names=box.names)
+
+
+def _layer(weight: Floats, bias: Floats, activation: str, skips: np.ndarray) -> Layer:
+    return Layer(weight, bias, "identity" if skips.all() else activation, identity=skips)

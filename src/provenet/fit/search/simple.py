@@ -1,0 +1,28 @@
+"""The networks that need no training."""
+
+import numpy as np
+
+from provenet.fit.search.pool import band
+from provenet.fit.search.task import Task
+from provenet.network.layer import Layer
+from provenet.network.network import Network
+
+
+def constant_network(task: Task) -> tuple[Network, float]:
+    """The best constant, and the least factor on the allowed error at which a constant meets the samples."""
+    values, allowed = task.samples.values, task.samples.allowed
+    below, above = (0 if task.side == "above" else allowed), (0 if task.side == "below" else allowed)
+
+    def room(factor: float) -> tuple[np.ndarray, np.ndarray]:
+        return (values - factor * below).max(axis=0), (values + factor * above).min(axis=0)
+
+    low, high = -64.0, 1000.0
+    while high - low > 1e-3:
+        middle = (low + high) / 2
+        low, high = (low, middle) if np.less_equal(*room(2.0**middle)).all() else (middle, high)
+    floor, ceiling = room(max(2.0**high, 1))
+    middles = floor / 2 + ceiling / 2
+    if task.precision == "float32":
+        middles = middles.astype(np.float32).astype(float)
+    layer = Layer(np.zeros((len(middles), len(task.box))), middles, "identity")
+    return Network([layer], input_names=task.box.names), 2.0**high

@@ -1,0 +1,72 @@
+"""Where a search starts: the scalings that are worth trying, and the kinds of body."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from provenet.fit.search.body import Body, random_body
+from provenet.fit.search.pool import band
+from provenet.fit.search.scaling import Axis, Scaling, logarithmic
+from provenet.fit.search.task import Task
+
+# The ratio within which roots bring the ends of an input, and of an output.
+_INPUT_SPAN, _OUTPUT_SPAN = 2.0, 1.5
+_MOST_ROOTS = 10
+
+
+def plain_scaling(task: Task) -> Scaling:
+    middles, _ = band(task.samples, task.side)
+    inputs = tuple(_centred(Axis(*ends), task) for ends in zip(task.box.lower, task.box.upper, strict=True))
+    return Scaling(inputs, tuple(Axis(float(column.min()), float(column.max())) for column in middles.T))
+
+
+def _centred(axis: Axis, task: Task) -> Axis:
+    """An input far from 0 has its centre taken off first, where folding that into a layer would cancel the digits."""
+    spread = np.ptp(task.samples.values, axis=0) / task.samples.allowed.min(axis=0)
+    roundoff = 2.0**-24 if task.precision == "float32" else 2.0**-53
+    if axis.lower == axis.upper or axis.offset < 4 or 100 * roundoff * axis.offset * spread.max() < 1:
+        return axis
+    return replace(axis, origin=float(np.float32(axis.centre)) if task.precision == "float32" else axis.centre)
+
+
+def rooted_scaling(task: Task) -> Scaling:
+    """Roots on every input, and squares on every output, that can have them."""
+    plain = plain_scaling(task)
+    if task.activation != "isru":
+        return plain
+    middles, radii = band(task.samples, task.side)
+    roundoff = 2.0**-24 if task.precision == "float32" else 2.0**-53
+    outputs = []
+    for axis, middle, radius in zip(plain.outputs, middles.T, radii.T, strict=True):
+        # Each squaring doubles the relative rounding error.
+        finest = float((radius / np.maximum(abs(middle), radius)).min())
+        most = int(np.clip(np.log2(finest / roundoff / 100), 0, _MOST_ROOTS))
+        one_sign = axis.lower >= 0 or axis.upper <= 0
+        outputs.append(
+            logarithmic(axis.lower, axis.upper, _OUTPUT_SPAN, most) if one_sign and axis.lower < axis.upper else axis
+        )
+    return Scaling(tuple(_rooted(axis) for axis in plain.inputs), tuple(outputs))
+
+
+def _rooted(axis: Axis) -> Axis:
+    if axis.lower == axis.upper or axis.origin:
+        return axis
+    if axis.lower > 0 or axis.upper < 0:
+        return logarithmic(axis.lower, axis.upper, _INPUT_SPAN, _MOST_ROOTS)
+    if axis.lower < 0 < axis.upper:
+        return axis
+    # Much may happen near an end at 0, but a root's slope must stay finite there.
+    return logarithmic(axis.lower, axis.upper, _INPUT_SPAN, 3, float(np.float32(-(axis.lower + axis.upper) / 256)))
+
+
+def first_bodies(task: Task, rng: np.random.Generator) -> list[Body]:
+    """The smallest of each kind."""
+    inputs, outputs, name = len(task.box), task.samples.values.shape[1], task.activation
+    kinds = [((name,) * 2, 0), ((name,), 0), ((name,) * 3, 0), ((name,) * 2, 1)]
+    if name == "isru":
+        kinds += [((name, "square"), 0), ((name, "square", "square"), 0)]
+    return [
+        random_body(inputs, [1 + passing] * len(names), outputs, names, passing, rng)
+        for names, passing in kinds
+        if task.max_depth is None or len(names) <= task.max_depth
+    ]

@@ -1,0 +1,77 @@
+"""What a search is given, and what it gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, Literal, NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+
+from provenet.core.box import Box
+from provenet.core.proof import Precision
+from provenet.core.shapes import Shape
+from provenet.network.network import Network
+from provenet.numerics.array_types import Floats
+
+Evidence = TypeVar("Evidence")
+
+ACTIVATIONS = ("isru", "tanh", "relu")
+
+
+class Samples(NamedTuple):
+    """A row for each point. `values` and `allowed`, the error that is allowed there, have a column for each output."""
+
+    points: Floats
+    values: Floats
+    allowed: Floats
+
+    def joined(self, other: "Samples") -> "Samples":
+        return Samples(*(np.concatenate(pair) for pair in zip(self, other, strict=True)))
+
+
+@dataclass(frozen=True)
+class Task:
+    """`box` holds all points at which the network will be used, and names its inputs.
+
+    A candidate is shown to the judge once it uses at most the share `aim` of the allowed error at every sample,
+    an estimate of its rounding included. The rest is left to the proof. With `side`, the allowed error lies on that
+    side alone. `shapes` are asked for around the samples.
+    """
+
+    samples: Samples
+    box: Box
+    shapes: tuple[Shape, ...] = ()
+    side: Literal["above", "below"] | None = None
+    precision: Precision = "float64"
+    activation: str = "isru"
+    seed: int = 0
+    aim: float = 0.92
+    max_depth: int | None = None
+
+
+@dataclass(frozen=True)
+class Rejected:
+    """A judge's no. `worse` are samples to fit as well, and `misshapen` points at which a shape fails.
+
+    With neither, the search lowers its aim.
+    """
+
+    worse: Samples | None = None
+    misshapen: Floats | None = None
+
+
+# It returns the evidence for a candidate, or rejects it. It is called on the caller's thread, and may raise `TimeUp`.
+Judge: TypeAlias = Callable[[Network], Evidence | Rejected]
+
+
+@dataclass(frozen=True)
+class Found(Generic[Evidence]):
+    network: Network
+    evidence: Evidence
+
+
+class Unreached(Exception):
+    """No candidate passed. A search with `factor` times the allowed error should succeed; it may be infinite."""
+
+    def __init__(self, reason: str, factor: float) -> None:
+        super().__init__(reason)
+        self.reason, self.factor = reason, factor
