@@ -4,6 +4,7 @@ from importlib import import_module
 
 from provenet.operators.activation import ActivationFunction
 from provenet.operators.base import Elementwise
+from provenet.operators.limits import limit_operator
 
 _TABLE = (
     "activations.identity:Identity",
@@ -40,4 +41,13 @@ OPERATORS: tuple[Elementwise, ...] = tuple(
     getattr(import_module(f".{module}", __package__), name)() for module, name in (row.split(":") for row in _TABLE)
 )
 ACTIVATIONS = {each.name: each for each in OPERATORS if isinstance(each, ActivationFunction)}
-FUNCTIONS = {each.formula_name: each for each in OPERATORS if each.formula_name}
+
+
+class _Functions(dict[str, Elementwise]):
+    """Those that formulas can name. Looking up also finds the endless family that stands for limits."""
+
+    def __missing__(self, name: str) -> Elementwise:
+        return limit_operator(name)
+
+
+FUNCTIONS = _Functions({each.formula_name: each for each in OPERATORS if each.formula_name})
