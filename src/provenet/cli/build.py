@@ -75,7 +75,7 @@ def build(
 
     # A formula that starts with a minus has had a space put before it.
     source = source[1:] if source.startswith(" -") else source
-    kind = workflow.source_kind(source, has_ranges=bool(on), has_target=bool(target))
+    kind = workflow.source_kind(source, has_ranges=bool(on or solve), has_target=bool(target))
     is_formula = kind == "formula"
     if output is not None:
         require_model_path(output)

@@ -107,6 +107,11 @@ class Claim(ABC):
         return np.zeros(len(points), bool)
 
     @property
+    def domain_name(self) -> str:
+        """What those points lie outside of."""
+        return "the mesh, where nothing is interpolated"
+
+    @property
     def summary(self) -> Lines:
         """Where the network came from. Anyone can edit these words, so they are shown only when it is built."""
         return [(label, text) for label, text in self._trace.get("summary", [])]

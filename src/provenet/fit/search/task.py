@@ -14,8 +14,6 @@ from provenet.numerics.array_types import Floats
 
 Evidence = TypeVar("Evidence")
 
-ACTIVATIONS = ("isru", "tanh", "relu")
-
 
 class Samples(NamedTuple):
     """A row for each point. `values` and `allowed`, the error that is allowed there, have a column for each output."""

@@ -1,6 +1,9 @@
 """A formula goes in, and the method that builds it is chosen."""
 
-from provenet.core.errors import ProvenetError
+from dataclasses import replace
+
+from provenet.compiler.errors import CannotCompile
+from provenet.core.errors import LimitError, ProvenetError, ToleranceError
 from provenet.core.progress import Progress
 from provenet.formula.parser import FormulaSource
 from provenet.workflows.build import by_theorem
@@ -8,12 +11,49 @@ from provenet.workflows.build.built import Built
 from provenet.workflows.build.by_compiler import build_by_compiler
 from provenet.workflows.build.options import Options
 
+_COMPILER_TAKES = ("on", "tol", "rtol", "max_depth", "side", "shape", "precision")
+_FIT_TAKES = (*_COMPILER_TAKES, "where", "solve", "activation", "timeout", "seed")
+_METHODS = ("auto", "compile", "fit", *by_theorem.METHODS)
+
 
 def build_from_formula(formula: FormulaSource, options: Options, progress: Progress) -> Built:
-    if options.method in by_theorem.METHODS:
-        return by_theorem.build_by_theorem(formula, options, progress)
-    options.refuse_others(("on", "tol", "method", "max_depth", "side", "precision"), "a formula")
-    if options.method not in (None, "auto"):
-        known = ", ".join(["auto", *by_theorem.METHODS])
-        raise ProvenetError(f"the method for a formula must be one of {known}, not {options.method!r}")
-    return build_by_compiler(formula, options, progress)
+    """By default it is compiled, and fitted where the compiler cannot do what is asked."""
+    method = options.method or "auto"
+    if method not in _METHODS:
+        raise ProvenetError(f"the method for a formula must be one of {', '.join(_METHODS)}, not {method!r}")
+    if method in by_theorem.METHODS:
+        return replace(by_theorem.build_by_theorem(formula, options, progress), method=method)
+    if method == "compile":
+        options.refuse_others(_COMPILER_TAKES, "the compiler", common=("method",))
+        return _compiled(formula, options, progress)
+    options.refuse_others(("method", *_FIT_TAKES), "a formula")
+    options.fit_seed(), options.fit_deadline(progress)
+    only_fit = options.where is not None or options.solve is not None or options.fit_activation("relu") != "relu"
+    if method == "fit" or only_fit:
+        return _fitted(formula, options, progress)
+    try:
+        return _compiled(formula, options, progress)
+    except (CannotCompile, LimitError, ToleranceError) as error:
+        refusal = error
+    try:
+        return _fitted(formula, options, progress)
+    except (LimitError, ToleranceError) as error:
+        raise _better(refusal, error) from None
+
+
+def _compiled(formula: FormulaSource, options: Options, progress: Progress) -> Built:
+    return replace(build_by_compiler(formula, options, progress), method="compile")
+
+
+def _fitted(formula: FormulaSource, options: Options, progress: Progress) -> Built:
+    from provenet.workflows.build.by_fitting import build_by_fitting
+
+    return replace(build_by_fitting(formula, options, progress), method="fit")
+
+
+def _better(of_compiler: ProvenetError, of_fit: ProvenetError) -> ProvenetError:
+    """The refusal with the smaller attainable tolerance; else the compiler's, unless it only says that it cannot."""
+    compiled, fitted = (getattr(each, "attainable", None) for each in (of_compiler, of_fit))
+    if fitted is not None and (compiled is None or fitted < compiled):
+        return of_fit
+    return of_fit if isinstance(of_compiler, CannotCompile) else of_compiler

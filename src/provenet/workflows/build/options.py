@@ -2,10 +2,13 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, fields
-from typing import Literal
+from typing import Literal, get_args
 
 from provenet.core.box import Ranges
+from provenet.core.deadline import Deadline
 from provenet.core.errors import ProvenetError
+from provenet.core.options import read_seconds, whole_number
+from provenet.core.progress import Progress
 from provenet.core.proof import Precision
 from provenet.core.shapes import ShapeSource
 from provenet.core.tolerance import ToleranceSource
@@ -13,6 +16,8 @@ from provenet.formats.tables.columns import Columns
 from provenet.formula.parser import FormulaSource
 
 FORMULA_TOLERANCE = 1e-6
+FIT_SECONDS = 60.0
+FIT_ACTIVATIONS = ("isru", "tanh", "relu")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +54,33 @@ class Options:
             takes = f"; it takes {_named(allowed)}" if allowed else ""
             verb = "does" if len(strays) == 1 else "do"
             raise ProvenetError(f"{_named(strays)} {verb} not apply to {subject}{takes}")
+
+    def checked_precision(self) -> Precision:
+        if self.precision not in (None, *get_args(Precision)):
+            known = ", ".join(get_args(Precision))
+            raise ProvenetError(f"the precision must be one of {known}, not {self.precision!r}")
+        return self.precision or "float64"
+
+    def checked_side(self) -> Literal["above", "below"] | None:
+        if self.side not in (None, "above", "below"):
+            raise ProvenetError(f"the side must be above or below, not {self.side!r}")
+        return self.side
+
+    def checked_depth(self) -> int | None:
+        return None if self.max_depth is None else whole_number(self.max_depth, "the maximum depth", least=1)
+
+    def fit_activation(self, default: str = "isru") -> str:
+        name = default if self.activation is None else str(self.activation).strip().lower()
+        if name not in FIT_ACTIVATIONS:
+            known = ", ".join(FIT_ACTIVATIONS)
+            raise ProvenetError(f"the activation of a fit must be one of {known}, not {self.activation!r}")
+        return name
+
+    def fit_seed(self) -> int:
+        return 0 if self.seed is None else whole_number(self.seed, "the seed", least=0)
+
+    def fit_deadline(self, progress: Progress, default: float = FIT_SECONDS) -> Deadline:
+        return Deadline(default if self.timeout is None else read_seconds(self.timeout), progress)
 
 
 def _named(arguments: Collection[str]) -> str:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, Literal
 
 from provenet.core.box import Ranges
@@ -13,6 +13,7 @@ from provenet.core.shapes import ShapeSource
 from provenet.core.tolerance import ToleranceSource
 from provenet.formats.tables.columns import Columns
 from provenet.formats.tables.read import TABLE_SUFFIXES, TableSource, is_frame
+from provenet.formula.from_sympy import is_sympy
 from provenet.formula.parser import FormulaSource
 from provenet.numerics.environment import proof_arithmetic
 from provenet.workflows.build.built import Built
@@ -31,7 +32,7 @@ _FILE_NAME = re.compile(r"[^*^]*\.[A-Za-z]{2}\w*\s*")
 
 @proof_arithmetic()
 def build(
-    source: "FormulaSource | TableSource | Smooth | meshio.Mesh",
+    source: "FormulaSource | TableSource | Smooth | meshio.Mesh | Callable[..., Any]",
     /,
     on: Ranges | None = None,
     tol: ToleranceSource | None = None,
@@ -94,7 +95,7 @@ def build(
     progress = progress or silent
 
     # Each source's code is loaded only when it is needed.
-    match source_kind(source, has_ranges=on is not None, has_target=target is not None):
+    match source_kind(source, has_ranges=on is not None or solve is not None, has_target=target is not None):
         case "formula":
             from provenet.workflows.build.from_formula import build_from_formula
 
@@ -103,20 +104,33 @@ def build(
             from provenet.workflows.build.from_table import build_from_table
 
             return build_from_table(source, options, progress)
+        case "function":
+            from provenet.workflows.build.from_function import build_from_function
+
+            return build_from_function(source, options, progress)
+        case _ if method == "fit" or not set(options.given()) <= {"target", "method"}:
+            from provenet.workflows.build.from_mesh import fit_mesh
+
+            return fit_mesh(source, options, progress)
         case _:
             from provenet.workflows.build.from_mesh import build_from_mesh
 
             options.refuse_others(("target",), "a mesh", common=("method",) if method == "mesh" else ())
             network = build_from_mesh(source, target, progress=progress)
             assert network.certificate is not None
-            return Built(network, network.certificate)
+            return Built(network, network.certificate, method="mesh")
 
 
-def source_kind(source: Any, *, has_ranges: bool, has_target: bool) -> Literal["formula", "table", "mesh"]:
-    """A text is a path if it ends in a suffix or, without ranges, if it has a target or names a file."""
+def source_kind(source: Any, *, has_ranges: bool, has_target: bool) -> Literal["formula", "function", "table", "mesh"]:
+    """Without ranges, a text is a path if it ends in a suffix, has a target or names a file."""
+    if callable(source) and not is_sympy(source):
+        return "function"
     is_path = isinstance(source, os.PathLike)
     if isinstance(source, str):
-        is_path = bool(_FILE_NAME.fullmatch(source)) or (not has_ranges and (has_target or os.path.isfile(source)))
+        if has_ranges:
+            is_path = bool(_FILE_NAME.fullmatch(source)) and (os.path.isfile(source) or _names_a_data_file(source))
+        else:
+            is_path = bool(_FILE_NAME.fullmatch(source)) or has_target or os.path.isfile(source)
         if not is_path:
             return "formula"
     if is_frame(source) or (is_path and os.path.splitext(source)[1].lower() in TABLE_SUFFIXES):
@@ -124,6 +138,13 @@ def source_kind(source: Any, *, has_ranges: bool, has_target: bool) -> Literal["
     from provenet.workflows.build.from_mesh import is_mesh
 
     return "mesh" if is_mesh(source) else "table" if is_path or (has_target and not has_ranges) else "formula"
+
+
+def _names_a_data_file(text: str) -> bool:
+    """Whether a text that names no file was still meant as one, and not as a formula such as "x = 2.pi"."""
+    from provenet.workflows.build.from_mesh import is_mesh
+
+    return not re.search("[=()]", text) and (os.path.splitext(text)[1].lower() in TABLE_SUFFIXES or is_mesh(text))
 
 
 def is_table(reference: Any, *, has_ranges: bool) -> bool:

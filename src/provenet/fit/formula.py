@@ -1,0 +1,109 @@
+"""Fit a formula or an equation: samples go to the search, and the prover answers with a proof or with worse points."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from provenet.core import limits
+from provenet.core.deadline import Deadline, TimeUp
+from provenet.core.errors import DomainError, LimitError, ToleranceError
+from provenet.core.printing import format_exact
+from provenet.core.tolerance import Tolerance
+from provenet.fit.claim import FitClaim
+from provenet.fit.proof.problem import Attempt, Problem
+from provenet.fit.proof.prove import prove, require_well_posed
+from provenet.fit.refusal import refusal
+from provenet.fit.sampling import domain_points, points_around, values_at
+from provenet.fit.search.task import Rejected, Samples, Task, Unreached
+from provenet.fit.statement import Statement
+from provenet.network.network import Network
+from provenet.numerics.array_types import Floats
+
+# The share of the tolerance that a fit may use on its samples. A proof in more inputs needs more room.
+_AIMS = {1: 0.92, 2: 0.9, 3: 0.88, 4: 0.85}
+_AIM_OTHERWISE = 0.75
+_SAMPLES = {1: 3000, 2: 10_000}
+_SAMPLES_OTHERWISE = 40_000
+_WORSE_POINTS = 40
+_FLOAT32_MAX = float(np.finfo(np.float32).max)
+
+
+@dataclass(frozen=True)
+class Settings:
+    activation: str = "isru"
+    seed: int = 0
+    max_depth: int | None = None
+
+
+def fit_formula(statement: Statement, tolerance: Tolerance, settings: Settings, deadline: Deadline) -> Network:
+    """The smallest network found that is proved to meet the tolerance, with that proof. Needs `working_precision`."""
+    problem, names = statement.problem(), statement.output_names()
+    _require_within_limits(problem, names)
+    try:
+        caveats = require_well_posed(problem, deadline)
+    except TimeUp:
+        raise ToleranceError(
+            "time ran out while proving that the function has a value everywhere; raise `timeout=`"
+        ) from None
+    rng, inputs = np.random.default_rng(settings.seed), len(problem.box)
+    deadline.progress("Sampling")
+    samples = _samples(problem, tolerance, domain_points(problem, _SAMPLES.get(inputs, _SAMPLES_OTHERWISE), rng))
+    _require_reachable(problem, tolerance, samples, names)
+    doubts: list[str] = []
+
+    def judge(network: Network) -> Attempt | Rejected:
+        deadline.progress(f"Proving a network of {network.size} weights")
+        attempt = prove(problem, network, tolerance, deadline)
+        if attempt.proved:
+            return attempt
+        doubts[:] = [attempt.reason] * (attempt.status == "undecided")
+        deadline.check()
+        if not len(attempt.worst):
+            return Rejected()
+        worse = _samples(problem, tolerance, points_around(problem, attempt.worst[:_WORSE_POINTS], rng))
+        return Rejected(worse if len(worse.points) else None)
+
+    # Numba is loaded only once the request is known to be sound.
+    from provenet.fit.search.smallest import smallest_network
+
+    aim = _AIMS.get(inputs, _AIM_OTHERWISE)
+    task = Task(
+        samples, problem.box, problem.shapes, problem.side, statement.precision, settings.activation, settings.seed, aim,
+        settings.max_depth,
+    )  # fmt: skip
+    try:
+        found = smallest_network(task, judge, deadline)
+    except Unreached as unreached:
+        advice = "".join(f". The last proof was left open: {doubt}" for doubt in doubts)
+        raise refusal(unreached, tolerance, names, advice) from None
+    return FitClaim.save(replace(found.network, output_names=names), statement, found.evidence, caveats)
+
+
+def _samples(problem: Problem, tolerance: Tolerance, points: Floats) -> Samples:
+    values = values_at(problem, points)
+    usable = np.isfinite(values).all(axis=1)
+    return Samples(points[usable], values[usable], tolerance.allowed(values[usable]))
+
+
+def _require_within_limits(problem: Problem, outputs: tuple[str, ...]) -> None:
+    for count, most, what in (
+        (len(problem.box), limits.FIT_INPUTS, "inputs"),
+        (len(outputs), limits.FIT_OUTPUTS, "outputs"),
+    ):
+        if count > most:
+            raise LimitError(f"there are {count:,} {what}, past the limit of {most} for a fit")
+
+
+def _require_reachable(problem: Problem, tolerance: Tolerance, samples: Samples, names: tuple[str, ...]) -> None:
+    """Refuse what no network can do."""
+    if not len(samples.points):
+        raise DomainError("the function has no finite value in floats at any point that was tried")
+    if problem.precision != "float64" and abs(samples.values).max() > _FLOAT32_MAX:
+        raise LimitError("the function's values are past 3e+38, the largest float32; use float64")
+    for name, values, absolute in zip(names, samples.values.T, tolerance.absolute, strict=True):
+        if not absolute and values.min() <= 0 <= values.max():
+            point = samples.points[abs(values).argmin()]
+            place = ", ".join(
+                f"{each} = {format_exact(float(f'{x:.3g}'))}" for each, x in zip(problem.box.names, point, strict=True)
+            )
+            raise ToleranceError(f"{name} is 0 near {place}, where `rtol=` alone allows no error at all; add `tol=`")
