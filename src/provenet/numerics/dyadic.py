@@ -27,6 +27,11 @@ def as_integers(values: Floats) -> tuple[NDArray[Any], int]:
     return (whole >> zeros).astype(object) << np.where(nonzero, exponents - least, 0).astype(object), least
 
 
+def as_floats(whole: NDArray[Any], exponent: int) -> Floats:
+    """The floats nearest to 2^exponent times each integer."""
+    return (whole << exponent if exponent >= 0 else whole / (1 << -exponent)).astype(np.float64)
+
+
 def quotient(numerator: int, denominator: int, exponent: int) -> float:
     """The float nearest to 2^exponent numerator / denominator."""
     return (numerator << exponent) / denominator if exponent >= 0 else numerator / (denominator << -exponent)

@@ -8,7 +8,8 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 
 import provenet as pn
 from provenet.construct import fit_pieces
-from provenet.construct.tables.pieces.gates import Shape
+from provenet.construct.claims.kinds import claim_of
+from provenet.construct.tables.pieces.gates import Gates, Shape
 from provenet.construct.tables.pieces.hinge_sum import HingeSum
 from provenet.network import evaluate_exactly
 
@@ -48,6 +49,32 @@ def fewest_by_integer_program(x, y, tol, trend, bend):
     return round(result.fun) + 1 if result.success else None
 
 
+def fewest_through_gates(x, y, tol, trend, bend):
+    """The search without walls, which leaves the function free between the rows."""
+    gates = Gates(x, y, np.array([tol]), 0, Shape(trend, bend), walled=False)
+    return len(gates.path(gates.tolerance))
+
+
+def with_rows_between(x, y):
+    """So many rows along the least and the greatest interpolant that a function has no room to stray between them."""
+    t, fine = np.unique(x), np.arange(0, 15 * 256 + 1) / 256
+    ends = np.array([(y[x == s].min(), y[x == s].max()) for s in t]).T
+    return np.tile(fine, 2), np.concatenate([np.interp(fine, t, end) for end in ends])
+
+
+def distance_between(network, x, y):
+    """From the interpolant, exactly, at every row and knot and for every way to evaluate."""
+    t, hinges = np.unique(x), network.layers[0]
+    means = [Fraction(y[x == s].mean()) for s in t]
+    points = [knot for knot in (*t, *-hinges.bias / hinges.weight.to_dense()[:, 0]) if t[0] <= knot <= t[-1]]
+    wanted = []
+    for point in points:
+        k = max(np.searchsorted(t, point), 1)
+        share = (Fraction(point) - Fraction(t[k - 1])) / (Fraction(t[k]) - Fraction(t[k - 1]))
+        wanted.append(means[k - 1] + share * (means[k] - means[k - 1]))
+    return max(misses(network, points, wanted))
+
+
 def random_rows(rng, trend, bend):
     x = rng.permutation(np.append([0, 1, 15], rng.integers(0, 16, rng.integers(2, 13)))).astype(float)
     steps = rng.normal(size=16) * rng.choice([0.3, 1, 3], 16)
@@ -83,7 +110,10 @@ def test_the_count_is_that_of_an_integer_program_and_the_shape_is_exact(shape):
             continue
         network = fit_pieces(x, y, tol, shape=shape)
         slopes = exact_slopes(network, -100, 100)
-        assert count_pieces(network, -100, 100) == fewest == network.proof.trace["fewest"]
+        assert fewest_through_gates(x, y, tol, trend, bend) == fewest
+        walled = fewest_through_gates(*with_rows_between(x, y), tol, trend, bend)
+        assert count_pieces(network, -100, 100) == walled == network.proof.trace["fewest"]
+        assert distance_between(network, x, y) <= claim_of(network).between.upper <= tol
         assert all(trend * slope >= 0 for slope in slopes)
         assert all(bend * (b - a) >= 0 for a, b in pairwise(slopes))
         assert max(misses(network, x, y)) <= network.certificate.upper <= tol
@@ -91,10 +121,17 @@ def test_the_count_is_that_of_an_integer_program_and_the_shape_is_exact(shape):
     assert max(count or 0 for count in counts) >= 3
 
 
-def test_a_knot_may_lie_far_outside_the_band_around_the_rows():
-    network = fit_pieces([0, 1, 9, 10], [0, 1, 1, 0], 0.01)
-    assert count_pieces(network, 0, 10) == 2
-    assert network([5.0])[0, 0] == pytest.approx(5)
+def test_no_knot_strays_from_the_interpolant_to_save_a_piece():
+    x, y = np.array([0.0, 1, 9, 10]), np.array([0.0, 1, 1, 0])
+    network = fit_pieces(x, y, 0.01)
+    assert (fewest_through_gates(x, y, 0.01, 0, 0), count_pieces(network, 0, 10)) == (2, 3)
+    assert network([5.0])[0, 0] == pytest.approx(1, abs=0.01)
+
+
+def test_the_figure_between_the_rows_is_tight():
+    x = np.array([0, 0.05, 0.1, 0.3, 0.35, 0.7, 0.9, 1])
+    network = fit_pieces(x, y := np.sqrt(x), 0.02)
+    assert distance_between(network, x, y) > 0.999999 * claim_of(network).between.upper
 
 
 def test_of_the_fits_with_the_fewest_pieces_it_takes_the_closest():
@@ -138,7 +175,7 @@ def test_the_rounding_term_alone_covers_float_evaluation(depth):
         points = rng.uniform(x[0], x[-1], 30)
         ways = [evaluations(pn.Network(line.layers()), point) for point in points]
         worst = max(abs(value[0] - exact[0]) for exact, *values in ways for value in values)
-        assert worst <= line.errors(points, 0 * points)[2] <= 1000 * worst
+        assert worst <= line.rounding_at(points, "float64") <= 1000 * worst
 
 
 def test_a_tolerance_that_is_met_exactly_counts_when_nothing_rounds():

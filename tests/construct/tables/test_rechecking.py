@@ -8,8 +8,10 @@ import pytest
 import provenet as pn
 from provenet.construct.claims.claim import pack, unpack
 from provenet.construct.tables import arrays
-from provenet.construct.tables.pieces import fit
+from provenet.construct.tables.band import Band
+from provenet.construct.tables.pieces.claim import certify
 from provenet.construct.tables.pieces.hinge_sum import HingeSum
+from provenet.core.tolerance import Tolerance
 from provenet.formats.stored import weights_hash
 from provenet.network import Layer
 
@@ -110,7 +112,14 @@ def test_every_overstatement_fails(network):
         ("polyline", {"trend": -1}),
         ("polyline", {"pieces": 1}),
         ("polyline", {"fewest": 9}),
-        ("polyline", {"tol": 0.001}),
+        ("polyline", {"band": {"absolute": [0.001], "relative": [0], "side": None}}),
+        ("polyline", {"band": {"absolute": [0.05], "relative": [0], "side": "above"}}),
+        ("polyline", {"outputs": [[0.001, 0.001, 0]]}),
+        (
+            "polyline",
+            {"between": {"upper": [0.001], "interpolant": "which is linear from row to row", "basis": "proved"}},
+        ),
+        ("polyline", {"version": 2, "tol": 0.05}),
         ("polyline", {"table_sha256": "0" * 64}),
         ("polyline", {"knots": 7}),
         ("lipschitz", {"constants": [0.1]}),
@@ -142,7 +151,7 @@ def test_rows_that_are_moved_away_from_the_weights_fail():
         pn.check(retraced(network, inputs=pack(unpack(network.proof.trace["inputs"]) * 2)))
 
 
-@pytest.mark.parametrize("changes", [{"version": 3}, {"kind": "hologram"}])
+@pytest.mark.parametrize("changes", [{"version": 9}, {"kind": "hologram"}])
 def test_a_proof_from_a_later_release_asks_for_an_upgrade(changes):
     with pytest.raises(pn.FileFormatError, match="upgrade"):
         pn.check(retraced(built("polyline"), **changes))
@@ -157,4 +166,4 @@ def test_a_polyline_that_overflows_is_not_called_exact():
     knot, slope = 2.0**380, 2.0**660
     line = HingeSum(np.array([-2 * knot, -knot, 0.0]), np.array([0, slope, -slope, 0.0]), 0.0, 1)
     with np.errstate(all="ignore"), pytest.raises(pn.LimitError, match="overflow"):
-        fit._certify(line, arrays._rows([0.0, 2.0**330], [0.0, 0.0]))
+        certify(line, arrays._rows([0.0, 2.0**330], [0.0, 0.0]), Band(Tolerance((1.0,), (0.0,))), "float64")

@@ -12,10 +12,11 @@ from provenet.network import Network
 KINDS = {
     None: "provenet.construct.claims.formula:CompiledClaim",
     "classifier": "provenet.construct.tables.lipschitz.classifier:ClassifierClaim",
+    "fit": "provenet.fit.claim:FitClaim",
     "lipschitz": "provenet.construct.tables.lipschitz.reconstruction:LipschitzClaim",
     "mesh": "provenet.construct.mesh.claim:MeshClaim",
     "pieces": "provenet.construct.max_min.network:MaxMinClaim",
-    "polyline": "provenet.construct.tables.pieces.fit:PolylineClaim",
+    "polyline": "provenet.construct.tables.pieces.claim:PolylineClaim",
     "recorded": "provenet.construct.claims.recorded:RecordedClaim",
     "shallow": "provenet.construct.tables.shallow:ShallowClaim",
     "theorem": "provenet.construct.claims.theorem:TheoremClaim",

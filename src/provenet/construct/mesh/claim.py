@@ -54,6 +54,10 @@ class MeshClaim(TableClaim):
                 return True
         return False
 
+    @property
+    def between(self) -> Certificate:
+        return self.proof.certificate
+
     def outside_domain(self, points: Floats) -> NDArray[np.bool_]:
         return outside_cells(self.mesh, points)
 

@@ -7,12 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from provenet.construct.tables import shallow
+from provenet.construct.tables.band import Band
 from provenet.construct.tables.lipschitz import classifier, reconstruction
 from provenet.construct.tables.pieces.fit import fit
 from provenet.core.box import numbered_names
 from provenet.core.errors import ProvenetError
+from provenet.core.options import positive
 from provenet.core.progress import silent
 from provenet.core.table import Data
+from provenet.core.tolerance import read_tolerances
 from provenet.network import Network
 from provenet.numerics.arguments import real_array
 from provenet.numerics.array_types import Floats
@@ -23,14 +26,18 @@ from provenet.numerics.environment import proof_arithmetic
 def fit_pieces(x: ArrayLike, y: ArrayLike, tol: float, *, shape: str | Iterable[str] | None = None) -> Network:
     """The continuous piecewise-linear function with the fewest pieces that is within `tol` of every (x, y).
 
-    The knots are free, and x may be unsorted and repeat. `shape` is "increasing", "decreasing" or "monotone",
-    "convex" or "concave", or one of each. If nothing fits, `ToleranceError.attainable` is a tolerance that works.
+    It stays as close to the straight lines between neighbouring points. The knots are free, and x may be unsorted
+    and repeat. `shape` is "increasing", "decreasing" or "monotone", "convex" or "concave", or one of each.
+    If nothing fits, `ToleranceError.attainable` is a tolerance that works.
 
     >>> net = fit_pieces([0, 1, 2, 3, 4, 5], [3, 1, 0, 1, 3, 5], tol=0.1, shape="convex")
     >>> net.width, net.certificate.upper <= 0.1
     (3, True)
     """
-    return fit(_rows(x, y), tol, shape, silent)
+    data = _rows(x, y)
+    return fit(
+        data, Band(read_tolerances(positive(tol, "the tolerance"), None, data.target_names)), shape, "float64", silent
+    )
 
 
 @proof_arithmetic()

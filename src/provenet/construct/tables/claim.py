@@ -8,12 +8,13 @@ from typing import Any, ClassVar, Self, TypedDict
 
 import numpy as np
 
-from provenet.construct.claims.claim import Claim, pack, unpack
+from provenet.construct.claims.claim import Claim, Findings, pack, unpack
 from provenet.construct.claims.wording import Lines
 from provenet.construct.tables.rows import blurred_box, bounding_box, require_moderate
 from provenet.core.box import Box
-from provenet.core.certificate import Certificate
+from provenet.core.certificate import Certificate, certificate_to_json
 from provenet.core.errors import CheckError, FileFormatError
+from provenet.core.proof import Precision
 from provenet.core.table import Data
 from provenet.core.text import counted, listed
 from provenet.network import Layer, Network
@@ -48,6 +49,7 @@ class TableClaim(Claim):
         summary: Lines,
         entries: dict[str, Any],
         outputs: Sequence[str] | None = None,
+        precision: Precision = "float64",
     ) -> Network:
         network = Network(layers, input_names=data.input_names, output_names=outputs or data.target_names)
         if cls.rows_in_weights:
@@ -55,7 +57,8 @@ class TableClaim(Claim):
         else:
             rows, table = {"table_sha256": digest(data, repeats=cls.counts_repeats)}, data
         entries = {"target_names": list(data.target_names), **entries, **rows}
-        return cls(cls._saved(network, certificate, summary, entries, table)).with_names_recorded()
+        claim = cls(cls._saved(network, certificate, summary, entries, table))
+        return cls(replace(network, proof=replace(claim.proof, precision=precision))).with_names_recorded()
 
     def with_reading(self, reading: Reading) -> Self:
         return type(self)(replace(self.network, proof=self._amended(reading=reading)))
@@ -90,6 +93,15 @@ class TableClaim(Claim):
     @property
     def radius(self) -> Certificate | None:
         return None
+
+    @property
+    def between(self) -> Certificate | None:
+        """The distance from the linear interpolant of the rows, where the method bounds it."""
+        return None
+
+    def findings(self) -> Findings:
+        lines, json = super().findings()
+        return Findings(lines, json | {"between": self.between and certificate_to_json(self.between)})
 
     def is_its_table(self, data: Data) -> bool:
         """Whether these are the rows that the proof is about."""

@@ -42,14 +42,22 @@ def distinct(data: Data) -> Data:
         column = int((y[k] != y[k + 1]).argmax())
         a, b = (repr(data.classes[int(v)] if data.classes else float(v)) for v in y[k : k + 2, column])
         more = f" (and {counted(len(clashes) - 1, 'more such pair')})" if len(clashes) > 1 else ""
-        fits = x.shape[1] == y.shape[1] == 1 and data.classes is None
         raise ProvenetError(
             f"{data.source}: rows {rows[k]} and {rows[k + 1]} have the same inputs, but {data.target_names[column]!r} "
             f"is {a} and {b}{more}. No function passes through both; keep one"
-            + (", or allow an error with `tol=`" if fits else "")
+            + (", or allow an error with `tol=`" if data.classes is None else "")
         )
     first = np.append(True, ~repeats)
     return replace(data, inputs=x[first], targets=y[first], rows=rows[first].tolist())
+
+
+def merged(data: Data) -> tuple[Floats, Floats]:
+    """The distinct inputs in order, and the mean of each one's targets. Neither depends on the order of the rows."""
+    order = np.lexsort([*data.targets.T[::-1], *data.inputs.T[::-1]])
+    x, y = data.inputs[order] + 0.0, data.targets[order] + 0.0
+    starts = np.flatnonzero(np.append(True, (x[1:] != x[:-1]).any(axis=1)))
+    counts = np.diff(starts, append=len(x))
+    return x[starts], y[starts] + np.add.reduceat(y - np.repeat(y[starts], counts, axis=0), starts) / counts[:, None]
 
 
 def bounding_box(x: Floats, names: Sequence[str]) -> Box:

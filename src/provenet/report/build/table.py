@@ -13,7 +13,7 @@ from provenet.construct.tables.claim import TableClaim
 from provenet.construct.tables.lipschitz.classifier import ClassifierClaim
 from provenet.construct.tables.lipschitz.distances import distances
 from provenet.construct.tables.lipschitz.reconstruction import LipschitzClaim
-from provenet.construct.tables.pieces.fit import PolylineClaim
+from provenet.construct.tables.pieces.claim import PolylineClaim
 from provenet.core.printing import format_down, format_exact, format_up
 from provenet.core.table import Data
 from provenet.core.text import shortened
@@ -74,7 +74,7 @@ def _draw_fit(claim: PolylineClaim, left: Any, right: Any, scene: _Scene, target
         knots, label = np.isin(scene.grids[0], claim.line.knots), f"knots of {claim.pieces} pieces"
         left.plot(scene.grids[0][knots], scene.values[knots, target], "o", color="tab:red", markersize=4, label=label)
         _finish(left, scene, left.get_ylabel())
-    _draw_misses(right, scene, target, claim.tolerance, "tolerance")
+    _draw_misses(right, scene, target, claim.band.tolerance.absolute[0], "tolerance")
     return f"Proved error at the rows \u2264 {format_up(claim.proof.certificate.upper)}"
 
 

@@ -4,12 +4,14 @@ from typing import cast
 
 from provenet.construct.claims.kinds import claim_of
 from provenet.construct.tables import shallow
+from provenet.construct.tables.band import Band
 from provenet.construct.tables.claim import Reading, TableClaim
 from provenet.construct.tables.lipschitz import classifier, reconstruction
 from provenet.construct.tables.pieces.fit import fit
 from provenet.core.errors import ProvenetError
 from provenet.core.progress import Progress
 from provenet.core.table import Data
+from provenet.core.tolerance import read_tolerances
 from provenet.formats.tables.columns import Columns, column_list
 from provenet.formats.tables.read import TableSource, read_data
 from provenet.network import Network
@@ -61,7 +63,9 @@ def _network(data: Data, method: str, options: Options, progress: Progress) -> N
         options.refuse_others((), "class labels", common=(*_READING, "labels"))
         return classifier.classify(data, progress)
     if method == "pieces":
-        return fit(data, options.tol, options.shape, progress)
+        return fit(
+            data, Band(read_tolerances(options.tol, None, data.target_names)), options.shape, "float64", progress
+        )
     if method == "lipschitz":
         return reconstruction.reconstruct(data, options.lipschitz, options.envelopes, progress)
     if method == "shallow":

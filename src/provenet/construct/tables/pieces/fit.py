@@ -1,165 +1,113 @@
-"""The continuous piecewise-linear function with the fewest pieces that stays within a tolerance of every row."""
+"""The continuous piecewise-linear function with the fewest pieces within a tolerance of a table's interpolant."""
 
 import math
-import re
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from provenet.construct.claims.claim import Findings, pack, unpack
-from provenet.construct.tables.claim import VERSION, TableClaim, box_of, describe
+from provenet.construct.tables.band import Band, read_table_shapes
+from provenet.construct.tables.claim import describe
+from provenet.construct.tables.pieces.claim import Certified, PolylineClaim, certify, gates_of
 from provenet.construct.tables.pieces.gates import Gates, Obstacle, Shape
 from provenet.construct.tables.pieces.hinge_sum import HingeSum
 from provenet.construct.tables.pieces.links import Line
 from provenet.construct.tables.rows import require_moderate
-from provenet.core.certificate import Certificate
-from provenet.core.errors import CheckError, LimitError, ProvenetError, ToleranceError
-from provenet.core.options import finite_number
-from provenet.core.printing import format_exact, format_outward, format_up
+from provenet.core.errors import LimitError, ProvenetError, ToleranceError
+from provenet.core.printing import format_outward
 from provenet.core.progress import Progress
+from provenet.core.proof import Precision
+from provenet.core.shapes import ShapeSource
 from provenet.core.table import Data
 from provenet.core.text import counted, listed
 from provenet.network import Network
-from provenet.numerics.rounding import down, exact, nearest, up
+from provenet.numerics.rounding import exact, nearest
 
 ROWS = 2_000_000
 
 # The search for a closer fit with as many pieces visits at most this many rows.
 _POLISH_WORK = 250_000
 _POLISH_STEPS = 40
-_TRENDS = {"increasing": (1,), "decreasing": (-1,), "monotone": (1, -1)}
-_BENDS = {"convex": 1, "concave": -1}
 
 
 @dataclass(frozen=True)
-class _Fit:
-    polyline: HingeSum
-    certificate: Certificate
+class _Request:
+    data: Data
+    band: Band
+    shape: Shape
+    precision: Precision
+
+    def gates(self) -> Gates:
+        return gates_of(self.data, self.band, self.shape)
 
 
-def fit(data: Data, tol: Any, shape: str | Iterable[str] | None, progress: Progress) -> Network:
+def fit(data: Data, band: Band, shape: ShapeSource | None, precision: Precision, progress: Progress) -> Network:
     if data.inputs.shape[1] != 1 or data.targets.shape[1] != 1:
         raise ProvenetError(
-            f"`tol=` fits the fewest pieces for one input and one target, not for {listed(data.target_names)}"
-            f" from {listed(data.input_names)}; choose with `inputs=`, or leave out `tol=` to pass through every row"
+            f"the fewest pieces are for one input and one target, not for {listed(data.target_names)}"
+            f' from {listed(data.input_names)}; choose with `inputs=`, or use `method="fit"`'
         )
-    if not (tol := finite_number(tol, "the tolerance")) > 0:
-        raise ProvenetError(f"the tolerance must be positive, not {tol:g}; leave it out to pass through every row")
     if len(data.rows) > ROWS:
         raise LimitError(f"{data.source} has {len(data.rows):,} rows, and a fit takes at most {ROWS:,}")
     require_moderate(data)
+    band.require_room(data)
     progress("Sorting the rows")
-    choices = [(form, _gates(data, tol, form)) for form in _read_shape(shape)]
-    form, gates, obstacle = min(((*choice, choice[1].obstacle()) for choice in choices), key=lambda c: c[2].error)
-    if obstacle.error > exact(tol):
-        raise _refusal(data, tol, form, obstacle, progress)
+    requests = [_Request(data, band, form, precision) for form in _shapes(shape, data)]
+    choices = [(request, gates := request.gates(), gates.obstacle()) for request in requests]
+    request, gates, obstacle = min(choices, key=lambda choice: choice[2].error)
+    if obstacle.error > gates.tolerance * gates.unit:
+        raise _refusal(request, obstacle, progress)
 
     progress("Counting the pieces")
-    best, fewest = _within(data, tol, form, gates, obstacle, progress)
-    if best is None:
-        raise _refusal(data, tol, form, obstacle, progress)
-    line = best.polyline
-    entries = {"knots": pack(line.knots), "slopes": pack(line.slopes), "start": line.start, "depth": line.depth}
-    entries |= {"tol": tol, "trend": form.trend, "bend": form.bend, "pieces": line.pieces, "fewest": fewest}
-    summary = describe(data, f"the fewest linear pieces within {tol!r} of every row")
-    return PolylineClaim._saved_with_rows(line.layers(), data, best.certificate, summary, entries)
+    fewest = len(gates.path(gates.tolerance))
+    if (best := _within(request, gates, obstacle, fewest, progress)) is None:
+        raise _refusal(request, obstacle, progress)
+    within = f"within {band.words(data.target_names)} {band.side or 'of'}"
+    summary = describe(data, f"the fewest linear pieces {within} every row and the lines between them")
+    return PolylineClaim.save(best, data, band, request.shape, precision, fewest, summary)
 
 
-class PolylineClaim(TableClaim):
-    kind = "polyline"
-    counts_repeats = True
-
-    @property
-    def line(self) -> HingeSum:
-        trace = self._trace
-        return HingeSum(unpack(trace["knots"]), unpack(trace["slopes"]), float(trace["start"]), trace["depth"])
-
-    @property
-    def pieces(self) -> int:
-        return int(self._trace["pieces"])
-
-    @property
-    def tolerance(self) -> float:
-        return float(self._trace["tol"])
-
-    def _derive(self, progress: Progress) -> Certificate:
-        trace, line = self._trace, self.line
-        if not line.is_valid() or not {trace["trend"], trace["bend"]} <= {-1, 0, 1}:
-            raise CheckError("the stored polyline is malformed")
-        self._require_network(line.layers(), self.target_names)
-        shape, tol = Shape(trace["trend"], trace["bend"]), self.tolerance
-        if not line.has(shape) or line.pieces != trace["pieces"]:
-            raise CheckError("the network does not have the stated shape or number of pieces")
-        data = self.rows()
-        certificate = _certify(line, data, trace["version"])
-        if not certificate.upper <= tol:
-            raise CheckError(f"the network may miss a row by {certificate.upper!r}, more than the stated tolerance")
-        progress("Counting the pieces")
-        gates = _gates(data, tol, shape)
-        if len(gates.path(gates.tolerance)) != trace["fewest"]:
-            raise CheckError(f"the fewest pieces within the tolerance are not the stated {trace['fewest']}")
-        return certificate
-
-    def findings(self) -> Findings:
-        trace = self._trace
-        count, fewest, words = trace["pieces"], trace["fewest"], Shape(trace["trend"], trace["bend"]).words
-        tol = self.tolerance
-        claim = f"no continuous {' '.join([*words, 'function'])} within {tol!r} has fewer"
-        if count > fewest:
-            claim = f"{fewest:,} would do in exact arithmetic, but leave no room for rounding within {tol!r}"
-        lines = [("pieces", f"{count:,}; {claim}")] + [("shape", f"{' and '.join(words)}, proved")] * bool(words)
-        return Findings(lines, {"pieces": {"count": count, "minimum": fewest}, "shape": words})
-
-
-def _read_shape(shape: str | Iterable[str] | None) -> list[Shape]:
+def _shapes(given: ShapeSource | None, data: Data) -> list[Shape]:
     """The shapes among which the rows may choose."""
-    if shape is None:
-        return [Shape()]
-    text = ",".join(map(str, shape)) if isinstance(shape, list | tuple) else str(shape)
-    words = set(re.split(r"[\s,+]+", text.strip().lower()))
-    trends, bends = words & set(_TRENDS), words & set(_BENDS)
-    if len(trends) > 1 or len(bends) > 1 or words != trends | bends:
-        raise ProvenetError(
-            "the shape is increasing, decreasing or monotone, convex or concave, or one of each as in "
-            f"increasing,concave; not {text!r}"
-        )
-    bend = _BENDS[bends.pop()] if bends else 0
-    return [Shape(trend, bend) for trend in (_TRENDS[trends.pop()] if trends else (0,))]
+    named, free = read_table_shapes(given, data)
+    signs = {shape.order: shape.sign for shape in named}
+    return [Shape(trend, signs.get(2, 0)) for trend in ((1, -1) if free else (signs.get(1, 0),))]
 
 
-def _gates(data: Data, tol: float, shape: Shape) -> Gates:
-    return Gates(data.inputs[:, 0], data.targets[:, 0], tol, shape)
-
-
-def _within(
-    data: Data, tol: float, shape: Shape, gates: Gates, obstacle: Obstacle, progress: Progress
-) -> tuple[_Fit | None, int]:
-    """A fit that is proved to be within `tol`, and the fewest pieces in exact arithmetic.
+def _within(request: _Request, gates: Gates, obstacle: Obstacle, fewest: int, progress: Progress) -> Certified | None:
+    """A fit that is proved to be within the band.
 
     The gates are narrowed until there is room for the rounding. A millionth nearly always does, and costs no piece.
     """
     floor = int((obstacle.error / gates.unit).ceil())
     tolerance = max(floor, gates.tolerance - (gates.tolerance >> 20))
-    if not gates.confirms(path := gates.path(tolerance)):
+    if len(path := gates.path(tolerance)) > fewest:
         tolerance, path = gates.tolerance, gates.path(gates.tolerance)
-    fewest = len(path)
     for attempt in range(12):
         progress(f"Proving the error of {counted(len(path), 'piece')}")
         closer, closer_path = _polished(gates, floor, tolerance, path)
-        best = _rounded(data, shape, gates, closer, closer_path)
+        best = _rounded(request, gates, closer, closer_path)
         # The closest fit may have steeper pieces, and so round worse.
-        if closer < tolerance and (best is None or best.certificate.upper > tol):
-            best = _rounded(data, shape, gates, tolerance, path)
-        if best is not None and best.certificate.upper <= tol:
-            return best, fewest
+        if closer < tolerance and (best is None or best.excess > 0):
+            best = _rounded(request, gates, tolerance, path)
+        if best is not None and best.excess <= 0:
+            return _nearer(request, best)
         if best is None or tolerance == floor:
             break
-        overhead = int((exact(best.certificate.upper) / gates.unit).ceil()) - tolerance
-        tolerance = max(floor, gates.tolerance - overhead * (2 + attempt))
+        overhead = int((exact(best.excess) / gates.unit).ceil()) + gates.tolerance - tolerance
+        growth = 2 + attempt if 100 * overhead < gates.tolerance else 1.1 + attempt / 4
+        tolerance = max(floor, gates.tolerance - int(overhead * exact(growth)))
         path = gates.path(tolerance)
-    return None, fewest
+    return None
+
+
+def _nearer(request: _Request, fit: Certified) -> Certified:
+    """A fit on one side lies in the middle of its band, and can be moved towards the rows by most of its room."""
+    if request.band.side is None:
+        return fit
+    start = fit.line.start + 0.99 * fit.excess * (1 if request.band.side == "above" else -1)
+    line = replace(fit.line, start=float(np.float32(start)) if request.precision == "float32" else start)
+    moved = certify(line, request.data, request.band, request.precision)
+    return moved if moved.excess <= 0 else fit
 
 
 def _polished(gates: Gates, floor: int, tolerance: int, path: list[Line]) -> tuple[int, list[Line]]:
@@ -177,58 +125,71 @@ def _polished(gates: Gates, floor: int, tolerance: int, path: list[Line]) -> tup
     return tolerance, path
 
 
-def _rounded(data: Data, shape: Shape, gates: Gates, tolerance: int, path: list[Line]) -> _Fit | None:
+def _rounded(request: _Request, gates: Gates, tolerance: int, path: list[Line]) -> Certified | None:
     """One hidden layer, unless that takes a noticeable part of the tolerance and two take far less."""
-    aim, fits = nearest(tolerance * gates.unit), []
+    room, fits = nearest((gates.tolerance - tolerance) * gates.unit), []
+    noticeable = (1e-8 if request.precision == "float64" else 1e-2) * nearest(gates.tolerance * gates.unit)
     try:
         with np.errstate(over="raise", invalid="raise"):
             corners = gates.corners(path)
             for depth in (1, 2):
-                if (line := HingeSum.through(*corners, shape, depth)).is_valid() and line.has(shape):
-                    fits.append(_Fit(line, _certify(line, data)))
-                    if fits[-1].certificate.upper - aim <= 1e-8 * nearest(gates.tolerance * gates.unit):
+                line = HingeSum.through(*corners, request.shape, depth, request.precision)
+                if line.is_valid() and line.has(request.shape):
+                    fits.append(certify(line, request.data, request.band, request.precision))
+                    if fits[-1].excess + room <= noticeable:
                         return fits[-1]
     except ArithmeticError:
         return None
-    return min(fits, key=lambda fit: (fit.certificate.upper - aim) * 16**fit.polyline.depth, default=None)
+    return min(fits, key=lambda fit: (fit.excess + room) * 16**fit.line.depth, default=None)
 
 
-def _certify(line: HingeSum, data: Data, version: int = VERSION) -> Certificate:
-    miss, row, rounding = line.errors(data.inputs[:, 0], data.targets[:, 0])
-    if not np.isfinite(rounding):
-        raise LimitError("the slopes between these rows overflow float64; rescale the columns")
-    return Certificate(
-        quantity=f"max |network - {data.target_names[0]}| over the {counted(len(data.rows), 'row')} of the table",
-        lower=max(0.0, down(miss - exact(rounding))),
-        upper=up(miss + exact(rounding)),
-        basis="proved",
-        domain=box_of(data, version),
-        method="exact arithmetic at every row, and a bound on the rounding of float64 evaluation",
-        witness=(float(data.inputs[row, 0]),),
-        approximation=up(miss),
-        rounding=rounding,
-    )
-
-
-def _refusal(data: Data, tol: float, shape: Shape, obstacle: Obstacle, progress: Progress) -> ToleranceError:
-    least, (x, y) = nearest(obstacle.error), (data.inputs[:, 0], data.targets[:, 0])
-    attainable = max(least, tol, math.ulp(np.abs(y).max()))
+def _refusal(request: _Request, obstacle: Obstacle, progress: Progress) -> ToleranceError:
+    data, band, shape = request.data, request.band, request.shape
+    x, y, names = data.inputs[:, 0], data.targets[:, 0], data.target_names
+    needed, obstacle = _least_factor(request, obstacle)
+    factor = max(needed, 1, math.ulp(np.abs(y).max()) / band.allowed(data.targets).max())
     for attempt in range(12):
         progress("Looking for a tolerance that works")
-        attainable = float(format_up(attainable * (1 + 1e-4 * (10 ** (attempt * 2) - 1) if attempt else 1), 4))
-        gates = _gates(data, attainable, shape)
-        fits = obstacle.error <= exact(attainable)
-        if fits and _within(data, attainable, shape, gates, obstacle, progress)[0]:
+        factor *= 1 + (1e-4 * (100**attempt - 1) if attempt < 3 else 2.0 ** (attempt - 3))
+        gates = (wider := replace(request, band=band.widened(factor))).gates()
+        if (left := gates.obstacle()).error <= gates.tolerance * gates.unit and _within(
+            wider, gates, left, len(gates.path(gates.tolerance)), progress
+        ):
             break
     else:
-        return ToleranceError(f"{data.source}: no fit within {tol!r} can be proved in float64; rescale the columns")
-    cause = "float64 rounding leaves no room"
-    if least > tol / 2:
+        arithmetic = request.precision.removesuffix("-io")
+        return ToleranceError(f"{data.source}: no fit within {band.words(names)} can be proved in {arithmetic}")
+    cause = f"{request.precision.removesuffix('-io')} rounding leaves no room"
+    if needed > 1 / 2:
         rows = [f"row {data.rows[k]} ({x[k]:.9g}, {y[k]:.9g})" for k in obstacle.rows]
-        kind = " ".join([*shape.words, "function"])
-        closest = format_outward(least, least)[0]
-        cause = f"no {kind} comes closer than {closest} to {', '.join(rows[:-1])} and {rows[-1]} at once"
-        cause += ", and rounding needs some room" * (obstacle.error <= exact(tol))
-    return ToleranceError(
-        f"{data.source} has no fit within {format_exact(tol)}: {cause}; `tol={attainable:g}` works", attainable
-    )
+        kind, least = " ".join([*shape.words, "function"]), nearest(obstacle.error)
+        plain = band.tolerance.uniform is not None and band.side is None
+        close = f"closer than {format_outward(least, least)[0]}" if plain else "so close"
+        cause = f"no {kind} comes {close} to {', '.join(rows[:-1])} and {rows[-1]} at once"
+        cause += ", and rounding needs some room" * (needed <= 1)
+    return wider.band.offered(f"{data.source} has no fit within {band.words(names)}: {cause}", names, "works")
+
+
+def _least_factor(request: _Request, obstacle: Obstacle) -> tuple[float, Obstacle]:
+    """How many times the tolerance lets a function of the shape pass, and the rows that make it so."""
+    data, band, factor = request.data, request.band, 0.0
+    if (tol := band.tolerance.uniform) is not None:
+        return nearest(obstacle.error) * (2 if band.side else 1) / tol, obstacle
+
+    def blocking(rows: Data, factor: float) -> Obstacle | None:
+        gates = gates_of(rows, band.scaled(factor), request.shape)
+        return found if (found := gates.obstacle()).error > gates.tolerance * gates.unit else None
+
+    # The rows in the way change with the tolerance. Each set of them is passed by bisection.
+    most = 0.999 / band.tolerance.relative[0]
+    while factor < most and (found := blocking(data, factor or 1 / 2)):
+        obstacle, chosen = found, list(found.rows)
+        few, low, factor = (
+            replace(data, inputs=data.inputs[chosen], targets=data.targets[chosen]),
+            factor or 1 / 2,
+            most,
+        )
+        while factor > low * (1 + 1e-5):
+            middle = math.sqrt(low) * math.sqrt(factor)
+            low, factor = (middle, factor) if blocking(few, middle) else (low, middle)
+    return factor, obstacle

@@ -1,6 +1,5 @@
 """Rows of one input as gates for a path of a given shape: what stands in its way, and its corners."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, pairwise
@@ -8,12 +7,12 @@ from itertools import islice, pairwise
 import numpy as np
 from flint import fmpq
 
-from provenet.construct.tables.pieces.links import Line, convex_links, fewest_links, hull
+from provenet.construct.tables.pieces.links import Line, Walls, convex_links, fewest_links, hull
 from provenet.numerics.array_types import Floats
 from provenet.numerics.dyadic import as_integers, power_of_two, quotient
 
-# The tolerance has at least this many bits on the grid of integers, so that it can be lowered in fine steps.
-_TOLERANCE_BITS = 56
+# The tolerance and the gaps have this many bits on the grid of integers, so that both can be cut finely.
+_FINE_BITS = 56
 
 
 @dataclass(frozen=True)
@@ -40,11 +39,13 @@ class Obstacle:
 class Gates:
     """The rows in exact integers, mirrored so that the shape asked for is increasing, convex, or both.
 
-    A tolerance is a whole number of `unit`s; `tolerance` is the one given.
+    `allowed` is the error for all rows or for each, and with a `side` of 1 or -1 it has that sign. A tolerance is the
+    half-width of the narrowest gate, in `unit`s; `tolerance` is the one given, and a smaller one narrows all gates
+    alike. If they are `walled`, a path stays between the lines that join their ends.
     """
 
-    def __init__(self, x: Floats, y: Floats, tol: float, shape: Shape) -> None:
-        self._shape = shape
+    def __init__(self, x: Floats, y: Floats, allowed: Floats, side: int, shape: Shape, walled: bool) -> None:
+        self._shape, self._walled = shape, walled
         self._y_sign = shape.bend or shape.trend or 1
         self._x_sign = shape.trend * self._y_sign or 1
         x, y = self._x_sign * x, self._y_sign * y
@@ -53,17 +54,26 @@ class Gates:
         self._least_rows, self._most_rows = order[starts], order[np.append(starts[1:], len(x)) - 1]
 
         self._x, self._x_exponent = as_integers(x[order[starts]])
-        whole_y, exponent = as_integers(np.append(y, tol))
-        if finer := max(0, _TOLERANCE_BITS - whole_y[-1].bit_length()):
-            whole_y <<= finer
-        self._least, self._most = whole_y[self._least_rows], whole_y[self._most_rows]
+        if walled and len(starts) > 1:
+            finer = max(0, _FINE_BITS - np.diff(self._x).min().bit_length())
+            self._x, self._x_exponent = self._x << finer, self._x_exponent - finer
+        whole, exponent = as_integers(np.append(y, allowed))
+        if finer := max(abs(side), _FINE_BITS - whole[len(y) :].min().bit_length()):
+            whole <<= finer
+        centres, radii = whole[: len(y)], whole[len(y) :] >> abs(side)
+        if side:
+            centres = centres + side * self._y_sign * radii
+        self.tolerance: int = radii.min()
+        self._least, self._most = centres[self._least_rows], centres[self._most_rows]
+        if len(radii) > 1:
+            self._least = self._least + (radii[self._least_rows] - self.tolerance)
+            self._most = self._most - (radii[self._most_rows] - self.tolerance)
         self._floors, self._ceilings = self._most, self._least
         if shape.trend and not shape.bend:
             # A rising path that has cleared a bottom stays above it.
             self._floors = np.maximum.accumulate(self._most)
             self._ceilings = np.minimum.accumulate(self._least[::-1])[::-1]
         self._y_exponent = exponent - finer
-        self.tolerance: int = whole_y[-1]
         self.unit = power_of_two(self._y_exponent)
 
     def __len__(self) -> int:
@@ -88,19 +98,13 @@ class Gates:
 
     def path(self, tolerance: int, most: int | None = None) -> list[Line]:
         """The fewest lines within a tolerance that no obstacle exceeds. The search stops at `most` lines."""
-        return list(islice(self._links(tolerance, slice(None)), most))
-
-    def confirms(self, path: list[Line]) -> bool:
-        """Whether the few gates that shaped a path take as many lines even at the full tolerance."""
-        chosen = sorted({0, *(gate for line in path for gate in line.gates)})
-        return sum(1 for _ in self._links(self.tolerance, chosen)) == len(path)
-
-    def _links(self, tolerance: int, chosen: slice | list[int]) -> Iterator[Line]:
-        x = self._x[chosen].tolist()
-        low, high = (self._floors[chosen] - tolerance).tolist(), (self._ceilings[chosen] + tolerance).tolist()
-        if not self._shape.bend:
-            return fewest_links(x, low, high, bool(self._shape.trend))
-        return convex_links(x, low, high, self._hull if len(x) == len(self) else hull(x, high, range(len(x)), 1))
+        x, low, high = self._x.tolist(), (self._floors - tolerance).tolist(), (self._ceilings + tolerance).tolist()
+        walls = Walls(x, low, high) if self._walled else None
+        if self._shape.bend:
+            return list(islice(convex_links(x, low, high, self._hull, walls), most))
+        if walls and self._shape.trend:
+            walls = Walls(x, (self._most - tolerance).tolist(), (self._least + tolerance).tolist())
+        return list(islice(fewest_links(x, low, high, bool(self._shape.trend), walls), most))
 
     @cached_property
     def _hull(self) -> list[int]:
@@ -111,7 +115,7 @@ class Gates:
         """The path's ends and knots, rounded to floats, from left to right in the rows' own coordinates."""
         ex, ey = self._x_exponent, self._y_exponent
         points = []
-        for (offset, run, rise, _), (next_offset, next_run, next_rise, _) in pairwise(path):
+        for (offset, run, rise), (next_offset, next_run, next_rise) in pairwise(path):
             turn = rise * next_run - next_rise * run
             knot, value = next_offset * run - offset * next_run, next_offset * rise - offset * next_rise
             points.append((quotient(knot, turn, ex), quotient(value, turn, ey)))
