@@ -1,6 +1,5 @@
 """The network type (Petersen and Zech, Definitions 2.1 and 2.4)."""
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
@@ -24,7 +23,7 @@ from provenet.network.evaluate.by_layers import evaluate_by_layers
 from provenet.network.evaluate.tiled import TiledEvaluator, runs_in_kernel
 from provenet.network.layer import Layer
 from provenet.network.origin import Origin
-from provenet.network.points import checked_shape, in_input_order
+from provenet.network.points import checked_caveats, checked_input_shape, checked_names, in_input_order
 from provenet.network.pooling import MaxPool
 from provenet.network.training_record import TrainingRecord
 from provenet.network.weights.sharing import Sharing, repeated_parameters, sharing_classes
@@ -47,8 +46,8 @@ class Network:
     network departs from its source, and what the built parts of a composed one are good for. `parts_box` keeps those
     parts within their own boxes. `training` is what a network from `train` remembers of its data. Two networks are
     equal if all of this is, and their layers, names and proofs; how a weight is stored makes no difference.
-    `origin` is the graph of an imported model with clips, maxima or minima, which bounds use in place of the layers.
-    It is not compared or saved, and a network with other layers drops it.
+    `origin` is the graph that a loaded model really runs, with its rounding, which bounds use in place of the layers.
+    It is saved but not compared. A network with other layers drops it, and so does `exact`.
 
     >>> absolute = Network.from_arrays([([[1], [-1]], [0, 0]), ([[1, 1]], [0])])
     >>> absolute
@@ -87,12 +86,12 @@ class Network:
         if proof is not None and not isinstance(proof, Proof):
             raise ProvenetError(f"proof must be a Proof or None, not {type(proof).__name__}")
         object.__setattr__(self, "layers", layers)
-        object.__setattr__(self, "input_names", _names(input_names, layers[0].inputs, "input"))
-        object.__setattr__(self, "output_names", _names(output_names, layers[-1].outputs, "output"))
+        object.__setattr__(self, "input_names", checked_names(input_names, layers[0].inputs, "input"))
+        object.__setattr__(self, "output_names", checked_names(output_names, layers[-1].outputs, "output"))
         object.__setattr__(self, "proof", proof and proof.about((layers, self.input_names, self.output_names)))
         object.__setattr__(self, "shared", sharing_classes(shared, layers))
-        object.__setattr__(self, "input_shape", _input_shape(input_shape, layers[0].inputs))
-        object.__setattr__(self, "caveats", _caveats(caveats))
+        object.__setattr__(self, "input_shape", checked_input_shape(input_shape, layers[0].inputs))
+        object.__setattr__(self, "caveats", checked_caveats(caveats))
         object.__setattr__(self, "parts_box", parts_box)
         object.__setattr__(self, "training", training)
         object.__setattr__(self, "origin", origin if origin and origin.belongs_to(layers) else None)
@@ -193,6 +192,10 @@ class Network:
             return evaluate_by_layers(self, points, found)
         return self._tiled(points, threads)
 
+    def exact(self) -> "Network":
+        """The same layers as a mathematical object, without the graph and the precision that they were loaded with."""
+        return replace(self, origin=None)
+
     def to_torch(self) -> "torch.nn.Sequential":
         """The network as a `torch.nn.Sequential` in float64, with copies of its parameters."""
         if find_spec("torch") is None:
@@ -284,28 +287,3 @@ def _chained(given: Iterable[Layer]) -> tuple[Layer, ...]:
     if layers[-1].activation != IDENTITY:
         raise ProvenetError(f"the last layer must have the identity activation, not {layers[-1].activation}")
     return layers
-
-
-def _names(given: Iterable[str] | None, count: int, side: str) -> tuple[str, ...] | None:
-    if given is None:
-        return None
-    names = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else ()
-    if len(names) != count or not all(isinstance(name, str) for name in names):
-        raise ProvenetError(f"{side}_names must be a list with one string for each {side}, {count} in all")
-    return names
-
-
-def _input_shape(given: Iterable[int] | None, inputs: int) -> tuple[int, ...] | None:
-    if given is None:
-        return None
-    shape = checked_shape(given)
-    if math.prod(shape) != inputs:
-        raise ProvenetError(f"input_shape {shape} does not hold the network's {inputs} inputs")
-    return shape if len(shape) > 1 else None
-
-
-def _caveats(given: Iterable[str]) -> tuple[str, ...]:
-    caveats = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else None
-    if caveats is None or not all(isinstance(caveat, str) for caveat in caveats):
-        raise ProvenetError("caveats must be a list of strings")
-    return tuple(dict.fromkeys(caveats))

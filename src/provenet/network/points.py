@@ -1,4 +1,4 @@
-"""The shapes and orders in which a network takes its points."""
+"""The shapes, names and orders in which a model takes its points."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -44,3 +44,28 @@ def checked_shape(given: Any) -> tuple[int, ...]:
     """An `input_shape`, in which one number stands for a vector."""
     lengths = given if isinstance(given, Iterable) else [given]
     return tuple(whole_number(length, "each entry of input_shape", least=1) for length in lengths)
+
+
+def checked_names(given: Iterable[str] | None, count: int, side: str) -> tuple[str, ...] | None:
+    if given is None:
+        return None
+    names = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else ()
+    if len(names) != count or not all(isinstance(name, str) for name in names):
+        raise ProvenetError(f"{side}_names must be a list with one string for each {side}, {count} in all")
+    return names
+
+
+def checked_input_shape(given: Iterable[int] | None, inputs: int) -> tuple[int, ...] | None:
+    if given is None:
+        return None
+    shape = checked_shape(given)
+    if math.prod(shape) != inputs:
+        raise ProvenetError(f"input_shape {shape} does not hold the network's {inputs} inputs")
+    return shape if len(shape) > 1 else None
+
+
+def checked_caveats(given: Iterable[str]) -> tuple[str, ...]:
+    caveats = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else None
+    if caveats is None or not all(isinstance(caveat, str) for caveat in caveats):
+        raise ProvenetError("caveats must be a list of strings")
+    return tuple(dict.fromkeys(caveats))
