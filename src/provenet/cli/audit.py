@@ -8,6 +8,7 @@ from typer import Option
 from provenet.cli.flags import with_flags
 from provenet.cli.jobs import DeviceOption, JobsOption, SchedulerOption, executor_for
 from provenet.cli.options import (
+    ArithmeticOption,
     ClassesOption,
     DecimalOption,
     HeaderOption,
@@ -46,6 +47,7 @@ def audit(
     training_size: Annotated[
         int | None, Option(metavar="N", help="The number of training samples, if the model does not know it.")
     ] = None,
+    arithmetic: ArithmeticOption = "model",
     inputs: InputsOption = None,
     labels: Annotated[bool | None, Option("--labels/--no-labels", help="The target's numbers are classes.")] = None,
     decimal: DecimalOption = None,
@@ -65,6 +67,7 @@ def audit(
     robustness and generalisation. Without --on, the box is that of the file's certificate, or else of the data.
     --jobs, --scheduler and --device apply to the robustness of a classifier.
     """
+    from provenet.core.options import read_arithmetic
     from provenet.report.audit import require_report_path, summary, write_page
     from provenet.workflows.audit import entry
     from provenet.workflows.train.data import files_read
@@ -89,6 +92,7 @@ def audit(
             pixels=pixels,
             radius=radius or None,
             training_size=training_size,
+            arithmetic=read_arithmetic(arithmetic),
             budget=budget,
             seed=seed,
             executor=executor,

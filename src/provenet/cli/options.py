@@ -7,6 +7,11 @@ from typer import Argument, Option
 
 ModelArgument = Annotated[Path, Argument(help="The network: a .onnx, .safetensors or .npz file.")]
 
+ArithmeticOption = Annotated[
+    str,
+    Option(metavar="KIND", help="model: results also hold in the model's own precision. exact: without rounding."),
+]
+
 # How a table is read.
 InputsOption = Annotated[list[str] | None, Option(metavar="A,B", help="The input columns, if not all the others.")]
 DecimalOption = Annotated[
@@ -29,3 +34,23 @@ ThresholdOption = Annotated[
 PixelsOption = Annotated[
     str | None, Option(metavar="LO:HI", help="The inputs that the bytes 0 and 255 of an image stand for, such as 0:1.")
 ]
+
+# Which of a model's outputs count.
+OutputsOption = Annotated[
+    list[str] | None,
+    Option(
+        "--outputs",
+        metavar="A,B",
+        help="The tensors to keep, by name or by position from 0; or 'logits', the values before a final Softmax.",
+    ),
+]
+
+
+def read_outputs(given: list[str] | None) -> list[str | int] | None:
+    """`--outputs` as `outputs=` takes it. Exporters also give tensors numbers for names; quotes mark such a name.
+
+    >>> read_outputs(["scores, 1", "'12'"])
+    ['scores', 1, '12']
+    """
+    words = [word.strip() for text in given or () for word in text.split(",")]
+    return [int(word) if word.isdecimal() else word.strip("'\"") for word in words] or None

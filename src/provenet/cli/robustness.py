@@ -15,7 +15,15 @@ from provenet.cli.jobs import (
     executor_for,
     print_interruption,
 )
-from provenet.cli.options import ClassesOption, DecimalOption, HeaderOption, InputsOption, PixelsOption, ThresholdOption
+from provenet.cli.options import (
+    ArithmeticOption,
+    ClassesOption,
+    DecimalOption,
+    HeaderOption,
+    InputsOption,
+    PixelsOption,
+    ThresholdOption,
+)
 from provenet.cli.process import INTERRUPTED
 from provenet.cli.summary import print_lines
 from provenet.cli.terminal import JsonFlag, print_json, reported_path, showing_progress
@@ -49,6 +57,7 @@ def robustness(
     output: Annotated[
         Path | None, Option("--output", "-o", help="Write each row's radii to a .csv or .tsv table as they come.")
     ] = None,
+    arithmetic: ArithmeticOption = "model",
     fresh: FreshFlag = False,
     jobs: JobsOption = None,
     scheduler: SchedulerOption = None,
@@ -67,6 +76,7 @@ def robustness(
     It prints the share of rows that are proved to stay right within each radius, and the share that an attack could
     not turn; the true robust accuracy lies between. With -o, the same command resumes an interrupted run.
     """
+    from provenet.core.options import read_arithmetic
     from provenet.workflows.audit.data import TestReading
     from provenet.workflows.robustness.data_set import robustness_of_data
 
@@ -87,6 +97,7 @@ def robustness(
                 progress,
                 norm=norm,
                 method=method,
+                arithmetic=read_arithmetic(arithmetic),
                 timeout=timeout,
                 device=device,
             )
@@ -113,6 +124,7 @@ def _print(result: "DataSetRadii", output: Path | None) -> None:
         ("rows", f"{rows}, of which {right:,} are classified correctly ({right / max(1, reached):.1%})"),
         ("changes", f"in the {norm_name(found.norm)}, {'within the box' if found.domain else 'to any input'}"),
         ("method", f"{found.method}, in {result.seconds:,.1f} s"),
+        ("covers", found.covers),
     ]
     if found.threshold is not None:
         lines.insert(1, ("class", class_rule(result.classes, found.threshold)))
@@ -144,6 +156,7 @@ def _as_json(result: "DataSetRadii") -> dict[str, Any]:
         "norm": f"{found.norm:g}",
         "method": found.method,
         "basis": found.basis,
+        "covers": found.covers,
         "assumptions": found.assumptions,
         "within_box": found.domain is not None,
         "classes": result.classes,

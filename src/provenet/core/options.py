@@ -3,12 +3,14 @@
 import math
 import numbers
 import reprlib
-from typing import Any
+from typing import Any, Literal
 
 from provenet.core.errors import ProvenetError
 from provenet.core.threads import available_cores
 
 _NORMS = {"1": 1.0, "2": 2.0, "inf": math.inf, "max": math.inf}
+Arithmetic = Literal["model", "exact"]
+
 _OTHER_NAMES = {"ibp": "intervals", "interval": "intervals", "optimized": "optimised", "alpha-crown": "optimised"}
 
 
@@ -68,6 +70,14 @@ def read_seconds(timeout: Any) -> float:
 
 def read_threads(threads: Any) -> int:
     return available_cores() if threads is None else whole_number(threads, "threads", least=1)
+
+
+def read_arithmetic(arithmetic: Any) -> Arithmetic:
+    """What a result covers: exact arithmetic and the "model"'s own precision, or "exact" arithmetic alone."""
+    name = "model" if arithmetic is None else str(arithmetic).strip().lower()
+    if name not in ("model", "exact"):
+        raise ProvenetError(f"the arithmetic must be model (its own precision) or exact, not {arithmetic!r}")
+    return "model" if name == "model" else "exact"
 
 
 def read_method(method: Any, choices: tuple[str, ...]) -> str:

@@ -11,10 +11,13 @@ Result = Literal["sat", "unsat", "unknown", "timeout"]
 class Verdict:
     """The result "unsat" is a proof that the unwanted case never occurs; "sat" comes with an input at which it does.
 
-    Both speak of the network's weights in exact arithmetic, under `assumptions`. `exact_witness` is that input,
-    replayed and inside the property's box; `witness` holds the floats nearest to it, which are equal to it wherever
-    the property admits a float. `outputs` are the network's there. `method` says what decided the question, or why
-    nothing did, and `branches` counts the parts of the search.
+    Both hold in the arithmetic that `covers` names, under `assumptions`. `exact_witness` is that input, replayed and
+    inside the property's box; `witness` holds the floats nearest to it, which are equal to it wherever the property
+    admits a float. `outputs` are the network's there. `method` says what decided the question, or why nothing did,
+    and `branches` counts the parts of the search.
+
+    An "unknown" has a `margin` if some input misses the case by that little in exact arithmetic, while the model's
+    rounding may move it by `allowance`. A negative margin meets the case, but too narrowly to hold in a runtime.
 
     An "unsat" is `vacuous` if the property's assertions contradict each other, so that it says nothing about the
     network. `notes` tell if only some of its alternatives do, or if it leaves the box that the network was built for.
@@ -29,6 +32,9 @@ class Verdict:
     branches: int = 0
     vacuous: bool = False
     notes: tuple[str, ...] = ()
+    covers: str = ""
+    margin: float | None = None
+    allowance: float | None = None
 
     @property
     def remarks(self) -> tuple[str, ...]:

@@ -7,11 +7,16 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from provenet.core.errors import ProvenetError
+from provenet.core.options import Arithmetic
 from provenet.graph.graph import INPUT, Graph
 from provenet.graph.node import Node
 from provenet.graph.operations import operation
+from provenet.graph.softmax import lower_softmax
 from provenet.network import Layer, MaxPool, Network
+from provenet.network.graph_model import GraphModel
 from provenet.network.origin import Step
+from provenet.network.rounding import Rounding
+from provenet.network.softmax import Softmax
 from provenet.numerics.devices.device import CPU, Device
 from provenet.operators.multivariate import max_pool
 from provenet.operators.multivariate.base import PiecewiseLinear, Smooth
@@ -67,6 +72,18 @@ class Builder:
             places[index] = (self._add(node, tuple(place for each in own for place in places[each])),)
         return len(self._nodes) - 1
 
+    def rounds(self, value: int, rounding: Rounding | None) -> int:
+        """Let the node of this value stand for a runtime's version of it, within `rounding`."""
+        if rounding is None:
+            return value
+        if value == INPUT or self._nodes[value].rounding is not None:
+            raise ProvenetError("only a node without a rounding can be given one")
+        self._nodes[value] = self._nodes[value].rounded_as(rounding)
+        return value
+
+    def length(self, value: int) -> int:
+        return self._lengths[value]
+
     def finish(self, *outputs: int, caveats: tuple[str, ...] = (), device: Device = CPU) -> Graph:
         """The graph whose outputs are these values, side by side. `caveats` are what it rests on."""
         last = self._nodes[-1] if self._nodes else None
@@ -94,20 +111,25 @@ class Builder:
         return lengths.pop()
 
 
-def graph_of(network: Network, device: Device = CPU) -> Graph:
+def graph_of(network: Network | GraphModel, device: Device = CPU, arithmetic: Arithmetic = "exact") -> Graph:
     """The same function, exactly: the graph that the network came from, or else its layers in turn.
 
-    A layer is one node, and a pooling one for each round of its tournament.
+    A layer is one node, and a pooling one for each round of its tournament. With the `arithmetic` "model", the
+    nodes of a model that runs in floats carry its rounding, and bounds on the graph hold for the runtime too.
     """
     build, values = Builder(network.inputs), {-1: INPUT}
     steps = network.origin.steps if network.origin else [Step(each, (i - 1,)) for i, each in enumerate(network.layers)]
-    for index, (rule, sources, places) in enumerate(steps):
-        read = (values[source] for source in sources)
+    for index, step in enumerate(steps):
+        rule, places, read = step.rule, step.places, [values[source] for source in step.sources]
+        rounding = step.rounding if arithmetic == "model" else None
         if isinstance(rule, Layer):
-            values[index] = build.layer(rule, *read)
+            values[index] = build.rounds(build.layer(rule, *read), rounding)
+            continue
+        assert places is not None
+        if isinstance(rule, Softmax):
+            values[index] = lower_softmax(build, rule, places, read, rounding and rounding.precision)
         else:
-            assert places is not None
-            values[index] = build.apply_at(rule, places, *read)
+            values[index] = build.rounds(build.apply_at(rule, places, *read), rounding)
     return build.finish(values[len(steps) - 1], caveats=network.caveats, device=device)
 
 

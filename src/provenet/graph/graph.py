@@ -8,6 +8,7 @@ from itertools import chain
 from typing import Any, TypeVar
 
 from provenet.graph.node import Node
+from provenet.network.rounding import Precision
 from provenet.numerics.array_types import Floats
 from provenet.numerics.devices.device import CPU, Device, device_of, namespace
 from provenet.numerics.rounding import gamma
@@ -66,6 +67,12 @@ class Graph:
         """The number of nonzero weights and biases."""
         return sum(node.layer.size for node in self.nodes)
 
+    @cached_property
+    def precisions(self) -> tuple[Precision, ...]:
+        """Those whose rounding the bounds cover, the coarsest first. A graph that is taken exactly has none."""
+        found = {node.rounding.precision for node in self.nodes if node.rounding is not None}
+        return tuple(sorted(found, key=lambda each: -each.unit))
+
     @property
     def piecewise_linear(self) -> bool:
         return all(node.kinked for node in self.nodes)
@@ -76,6 +83,10 @@ class Graph:
     def before(self, index: int) -> "Graph":
         """The graph whose outputs are what that node reads."""
         return replace(self, nodes=self.nodes[:index], sources=self.sources[:index], sinks=self.sources[index])
+
+    def exact(self) -> "Graph":
+        """The same function without a runtime's rounding."""
+        return replace(self, nodes=tuple(node.rounded_as(None) for node in self.nodes)) if self.precisions else self
 
     def beside(self, array: Floats) -> list[Node]:
         """The nodes on the device of `array`."""

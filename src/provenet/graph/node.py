@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from copy import copy
+from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, Self
@@ -10,8 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from provenet.graph.runtime_errors import RuntimeErrors
 from provenet.network import Dense, Layer, Network, evaluate_exactly
 from provenet.network.activations import derivative_at
+from provenet.network.rounding import Rounding
 from provenet.network.weights.matrices import Weight
 from provenet.numerics.array_types import Floats
 from provenet.numerics.devices.device import CPU, Device, Movable
@@ -26,6 +29,9 @@ class Node(Movable):
 
     `negative_slope` is each neuron's slope on the negative numbers, or None if it is not piecewise linear. The methods
     take arrays on the node's own device, and `on` gives the same node on another.
+
+    With a `rounding` it stands for every way in which a runtime may compute it, the exact one included. Bounds charge
+    that as `errors`; the methods here give the exact function.
     """
 
     def __init__(self, layer: Layer) -> None:
@@ -43,6 +49,20 @@ class Node(Movable):
         self.bends = ~layer.identity if self.negative_slope is None else self.negative_slope != 1
         self.device = CPU
         self._twins: dict[Device, Self] = {}
+        self.rounding: Rounding | None = None
+        self.errors: RuntimeErrors | None = None
+
+    def rounded_as(self, rounding: Rounding | None) -> Self:
+        """The same node with another rounding, or with none. Both are on the host."""
+        if rounding is self.rounding:
+            return self
+        node = copy(self)
+        node.rounding, node.errors, node._twins = rounding, rounding and self._errors(rounding), {}
+        return node
+
+    def _errors(self, rounding: Rounding) -> RuntimeErrors:
+        zeros = np.full(self.width, self.inputs) if self._matrix is None else (self._matrix == 0).sum(axis=1)
+        return RuntimeErrors.of(rounding, zeros.astype(float), self.bends)
 
     def on(self, device: Device) -> Self:
         if device == self.device:
@@ -96,6 +116,10 @@ class Node(Movable):
         """Weights on the values as weights on those terms. Nothing is rounded."""
         return self.device.xp.ascontiguousarray(rows)
 
+    def by_value(self, sizes: Floats) -> Floats:
+        """For each value, the total of a size for each of its sums."""
+        return sizes
+
     def pull_back(self, rows: Floats) -> Floats:
         """Weights on the sums as weights on the node's inputs."""
         if self._matrix is not None:
@@ -126,8 +150,13 @@ class Node(Movable):
 
     def restricted(self, inputs: NDArray[Any], outputs: NDArray[Any]) -> tuple["Node", NDArray[Any]]:
         """The node for these values when all its other inputs are zero, and the neurons that it keeps."""
-        layer, weight = self.layer, self.weight.to_csr()[outputs][:, inputs]
-        return Node(Layer(weight, layer.bias[outputs], layer.activation, identity=layer.identity[outputs])), outputs
+        layer, whole, rounding = self.layer, self.weight.to_csr()[outputs], self.rounding
+        weight = whole[:, inputs]
+        if rounding is not None:
+            rounding, skipped = rounding.restricted(inputs, outputs), np.diff(whole.indptr) - np.diff(weight.indptr)
+            rounding = replace(rounding, factor=np.maximum(rounding.factor - rounding.per_term * skipped, 0))
+        kept = Layer(weight, layer.bias[outputs], layer.activation, identity=layer.identity[outputs])
+        return Node(kept).rounded_as(rounding), outputs
 
     @cached_property
     def _transposed(self) -> Weight:

@@ -5,6 +5,7 @@ block, and so is any plane, so the walks need no more than `gather` and `spread`
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from functools import reduce
 from operator import add
@@ -15,7 +16,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from provenet.graph.node import Node
+from provenet.graph.runtime_errors import RuntimeErrors
 from provenet.network import Layer, Sparse
+from provenet.network.rounding import Rounding
 from provenet.numerics.array_types import Floats
 from provenet.numerics.devices.device import namespace
 from provenet.operators.multivariate.base import PiecewiseLinear, Smooth
@@ -41,11 +44,20 @@ class Operation(Node):
         xp = namespace(rows)
         return xp.ascontiguousarray(xp.hstack([rows if sign > 0 else -rows for sign in self.signs]))
 
+    def by_value(self, sizes: Floats) -> Floats:
+        return reduce(add, self.blocks(sizes))
+
     def zero(self, upper: Floats) -> NDArray[np.bool_]:
         return np.zeros(self.outputs, bool)
 
     def restricted(self, inputs: NDArray[Any], outputs: NDArray[Any]) -> tuple[Node, NDArray[Any]]:
-        return operation(self.operator, self.operands.to_csr()[:, inputs]), np.arange(self.width)
+        node = operation(self.operator, self.operands.to_csr()[:, inputs])
+        return node.rounded_as(self.rounding), np.arange(self.width)
+
+    def _errors(self, rounding: Rounding) -> RuntimeErrors:
+        """A runtime forms no sums for an operator, so only the rounding of the values counts."""
+        of_values = replace(rounding, factor=0.0, gain=None, offset=0.0, per_term=0.0)
+        return RuntimeErrors.of(of_values, np.zeros(self.width), np.ones(self.outputs, bool))
 
 
 class PiecewiseLinearOperation(Operation):

@@ -43,6 +43,16 @@ class Precision(NamedTuple):
         rounded = np.rint(x / spacing) * spacing
         return np.where(np.abs(rounded) > self.largest, np.copysign(np.inf, x), rounded)
 
+    def neighbours(self, x: float) -> list[float]:
+        """The nearest finite number of this type, and then one next to it on either side.
+
+        >>> FLOAT16.neighbours(2049.0)
+        [2048.0, 2050.0, 2046.0]
+        """
+        spacing = math.ldexp(self.unit, math.frexp(max(abs(x), self.tiny))[1])
+        nearest = round(x / spacing) * spacing
+        return [each for each in (nearest, nearest + spacing, nearest - spacing) if abs(each) <= self.largest]
+
 
 FLOAT16 = Precision("float16", 2.0**-11, 2.0**-14, 65504.0)
 BFLOAT16 = Precision("bfloat16", 2.0**-8, 2.0**-126, (2 - 2.0**-7) * 2.0**127)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from provenet.analyze.bounds.coverage import arithmetic_of, coverage_of
 from provenet.analyze.bounds.domains import Domains, balls, boxes
 from provenet.analyze.bounds.propagation import METHOD_STEPS, bound_outputs
 from provenet.analyze.bounds.relaxation import assumptions_of
@@ -13,11 +14,12 @@ from provenet.core.box import Box, Ranges
 from provenet.core.certificate import Basis, Certificate
 from provenet.core.deadline import Deadline
 from provenet.core.errors import ProvenetError
-from provenet.core.options import norm_name, read_method, read_norm, whole_number
+from provenet.core.options import Arithmetic, norm_name, read_arithmetic, read_method, read_norm, whole_number
 from provenet.core.progress import Progress
 from provenet.formats.model_files import Model, as_network
 from provenet.graph.builder import graph_of
 from provenet.network import Network
+from provenet.network.graph_model import GraphModel
 from provenet.numerics.arguments import frozen_parameters
 from provenet.numerics.array_types import Floats
 from provenet.numerics.branch_and_bound import batch_size
@@ -28,9 +30,10 @@ from provenet.workflows.boxes import analysed_on, input_names, limits_for, netwo
 
 @dataclass(frozen=True, eq=False)
 class Bounds:
-    """`lower <= outputs <= upper` on the whole domain, for the stored weights in exact arithmetic.
+    """`lower <= outputs <= upper` on the whole domain, in the arithmetic that `covers` names.
 
-    The arrays have the shape (outputs,), or (domains, outputs) for a batch. A bound that overflowed is infinite.
+    The arrays have the shape (outputs,), or (domains, outputs) for a batch. Where the bounds or the model's own
+    precision may overflow, they are infinite.
     """
 
     lower: Floats
@@ -38,6 +41,8 @@ class Bounds:
     method: str
     basis: Basis
     assumptions: tuple[str, ...]
+    covers: str
+    _arithmetic: str = field(repr=False)
     _domains: Domains = field(repr=False)
     _names: tuple[str, ...] = field(repr=False)
     _noun: str = field(repr=False)
@@ -57,7 +62,7 @@ class Bounds:
         if on.radius is not None:
             where = f", within {float(on.radius[0])!r} of point {domain} in the {norm_name(on.norm)}"
         return Certificate(
-            quantity=f"{self._noun} {output}, in exact arithmetic{where}",
+            quantity=f"{self._noun} {output}, {self._arithmetic}{where}",
             lower=float(np.atleast_2d(self.lower)[domain, output]),
             upper=float(np.atleast_2d(self.upper)[domain, output]),
             basis=self.basis,
@@ -78,6 +83,7 @@ def bounds(
     radius: ArrayLike | None = None,
     norm: float | str = "inf",
     combine: ArrayLike | None = None,
+    arithmetic: Arithmetic = "model",
     device: "DeviceName | None" = None,
     progress: Progress | None = None,
 ) -> Bounds:
@@ -87,6 +93,8 @@ def bounds(
     given. `method` is "intervals" (Algorithm 2), "crown" or "optimised" (CROWN with tuned slopes), each tighter and
     slower than the one before. `combine` is a matrix whose rows weigh the outputs, such as the margin [[1, -1]];
     bounding those directly is tighter than combining bounds. With `device`, such as "cuda", they are found there.
+
+    For a model that runs in floats, the bounds hold in its own precision too, unless `arithmetic` is "exact".
 
     >>> absolute = Network.from_arrays([([[1], [-1]], [0, 0]), ([[1, 1]], [0])])
     >>> [bounds(absolute, on=(-1, 1), method=method).upper.round(9) for method in ("intervals", "crown")]
@@ -99,7 +107,8 @@ def bounds(
     rows = np.eye(network.outputs) if combine is None else np.atleast_2d(frozen_parameters(combine, "combine"))
     if rows.ndim != 2 or rows.shape[1] != network.outputs or not len(rows):
         raise ProvenetError(f"combine needs rows of {network.outputs} weights, one for each output, not {rows.shape}")
-    graph, deadline, rows = graph_of(network, device), Deadline(progress=progress), np.vstack([rows, -rows])
+    graph = graph_of(network, device, read_arithmetic(arithmetic))
+    deadline, rows = Deadline(progress=progress), np.vstack([rows, -rows])
     size = batch_size(graph.neurons + network.inputs + rows.size, device)
     least = np.empty((len(domains), len(rows)))
     for start in range(0, len(domains), size):
@@ -112,11 +121,12 @@ def bounds(
         least[start : start + size] = found.reshape(len(part), -1)
     lower, negated = np.split(least[0] if single else least, 2, axis=-1)
     noun = "output" if combine is None else "combination"
-    return Bounds(lower, -negated, method, "proved", assumptions_of(graph), domains, input_names(network), noun)
+    grounds = assumptions_of(graph), coverage_of(graph), arithmetic_of(graph)
+    return Bounds(lower, -negated, method, "proved", *grounds, domains, input_names(network), noun)
 
 
 @np.errstate(over="ignore")
-def _domains(network: Network, on: Any, around: Any, radius: Any, norm: float) -> tuple[Domains, bool]:
+def _domains(network: Network | GraphModel, on: Any, around: Any, radius: Any, norm: float) -> tuple[Domains, bool]:
     """The domains, and whether there is one that was not given as a batch."""
     if (around is None) != (radius is None):
         raise ProvenetError("a ball needs both `around` and `radius`")

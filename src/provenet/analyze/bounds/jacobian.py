@@ -42,6 +42,23 @@ def enclose_gradients(
 
     That g is a product of the weights and of the neurons' difference quotients, enclosed from the outputs backward.
     """
+    return _walk(graph, layers, rows, domain_of, None)
+
+
+def rounding_reach(graph: Graph, layers: Sequence[Relaxation], rows: Floats, domain_of: NDArray[Any]) -> Floats:
+    """For each row, a bound on |row . (computed outputs - exact outputs)| at any point of its domain.
+
+    Each neuron's error is an extra input, and counts with the largest slope of the row by that input.
+    """
+    xp = namespace(rows)
+    total = xp.zeros(len(rows))
+    _walk(graph, layers, rows, domain_of, total)
+    return xp.nan_to_num(total * (1 + 2 * graph.gamma) + loops.PAD, nan=np.inf, posinf=np.inf)
+
+
+def _walk(
+    graph: Graph, layers: Sequence[Relaxation], rows: Floats, domain_of: NDArray[Any], errors: Floats | None
+) -> tuple[Floats, Floats]:
     xp = namespace(rows)
 
     def through(index: int, weights: _Intervals) -> _Intervals:
@@ -51,6 +68,10 @@ def enclose_gradients(
         low, high = reduce(xp.minimum, products), reduce(xp.maximum, products)
         # The last terms cover the rounding of this step and of the product that follows.
         radius = (high - low) / 2 + graph.gamma * xp.maximum(-low, high) + loops.PAD
+        if errors is not None:
+            errors[...] += ((xp.maximum(-low, high) + loops.PAD) * layers[index].slack[domain_of]).sum(axis=1)
+            if (of_values := layers[index].value_errors()) is not None:
+                errors[...] += ((abs(weights.centre) + weights.radius) * of_values[domain_of]).sum(axis=1)
         return _Intervals(node.pull_back((low + high) / 2), node.pull_back_magnitudes(radius) + loops.PAD)
 
     found = graph.backward(_Intervals(rows, xp.zeros_like(rows)), through)

@@ -12,7 +12,7 @@ from provenet.analyze.bounds import loops
 from provenet.analyze.bounds.backward import back_substitute, conclude
 from provenet.analyze.bounds.domains import Domains
 from provenet.analyze.bounds.receptive import sees_patches, tighten_on_patches
-from provenet.analyze.bounds.relaxation import Range, Relaxation, SummedKinks, relax
+from provenet.analyze.bounds.relaxation import Range, Relaxation, relax
 from provenet.analyze.bounds.tuning import Objective, tune
 from provenet.core.deadline import NEVER, Deadline
 from provenet.graph.graph import INPUT, Graph, side_by_side
@@ -20,6 +20,7 @@ from provenet.graph.node import Node
 from provenet.graph.operations import PiecewiseLinearOperation
 from provenet.numerics.array_types import Floats
 from provenet.numerics.devices.device import device_of, namespace
+from provenet.numerics.rounding import SAFETY
 
 METHOD_STEPS = {"intervals": None, "crown": 0, "optimised": 25}
 
@@ -60,12 +61,14 @@ def _propagate(
     """
     layers: list[Relaxation] = []
     xp, nodes, last_read = namespace(domains.lower), graph.beside(domains.lower), domains
+    # After an overflow a runtime may hold NaN, which no later clip or sigmoid bounds.
+    overflows = None
 
     def through(index: int, read: Range) -> Range:
-        nonlocal last_read
+        nonlocal last_read, overflows
         deadline.check()
         node, first = nodes[index], graph.sources[index] == (INPUT,)
-        lower, upper, slack = _intervals(node, *read, graph.gamma)
+        lower, upper, slack, overflows = _intervals(node, *read, graph.gamma, overflows)
         if known is not None:
             lower, upper = xp.maximum(lower, known[index][0]), xp.minimum(upper, known[index][1])
         # On a box, intervals are exact for a node that reads the inputs alone.
@@ -76,9 +79,10 @@ def _propagate(
         layers.append(relax(node, lower, upper, slack, graph.gamma))
         last_read = domains if first else Domains(*map(xp.ascontiguousarray, read))
         layer = layers[-1]
-        return (
-            layer.range_of_terms(read) if isinstance(layer, SummedKinks) and not own_ranges else layer.value_range(read)
-        )
+        least, most = layer.as_computed(layer.value_range(read) if own_ranges else layer.range_from_sums())
+        if node.errors is not None and node.errors.values is not None:
+            overflows = overflows | ~(xp.max(xp.maximum(-least, most), axis=1) <= node.errors.largest)
+        return least, most
 
     graph.forward(
         (domains.lower, domains.upper), through, lambda each: tuple(map(side_by_side, zip(*each, strict=True)))
@@ -147,9 +151,20 @@ def bound_outputs(
     return bounds
 
 
+def last_inputs(graph: Graph, domains: Domains, deadline: Deadline = NEVER) -> Domains:
+    """Boxes that hold what the last node reads, by intervals. They are infinite where a runtime may overflow."""
+    layers, read = _propagate(graph, domains, None, None, deadline)
+    xp = namespace(read.lower)
+    lost = ~xp.isfinite(layers[-1].slack[:, :1])
+    return Domains(xp.where(lost, -np.inf, read.lower), xp.where(lost, np.inf, read.upper))
+
+
 def enclose_at(graph: Graph, domains: Domains) -> tuple[Floats, Floats]:
-    """The outputs on boxes so small that intervals leave next to no neuron unstable."""
-    *before, last = propagate(graph, domains, steps=None)
+    """The outputs on boxes so small that intervals leave next to no neuron unstable.
+
+    A runtime's rounding is too much for intervals, which multiply it by the weights' magnitudes in every layer.
+    """
+    *before, last = propagate(graph, domains, steps=0 if graph.precisions else None)
     xp = namespace(last.lower)
     lower, upper = xp.copy(last.lower), xp.copy(last.upper)
     _tighten(graph, before, domains, xp.ones(lower.shape, bool), lower, upper, last.slack, 0, NEVER)
@@ -163,18 +178,27 @@ def _chunks(rows: Floats, graph: Graph) -> list[slice]:
     return [slice(start, start + step) for start in range(0, len(rows), step)]
 
 
-def _intervals(node: Node, least: Floats, most: Floats, gamma: float) -> tuple[Floats, Floats, Floats]:
+def _intervals(node: Node, least: Floats, most: Floats, gamma: float, overflows: Any) -> tuple[Any, ...]:
+    """The sums' bounds and slack, and the domains on which a runtime may have overflowed by now, or None."""
     xp = namespace(least)
     magnitude = xp.maximum(xp.abs(least), xp.abs(most))
     centre, reach = node.sums(least / 2 + most / 2), node.magnitudes.apply(most / 2 - least / 2)
     scale = node.magnitudes.apply(magnitude) + xp.abs(node.bias)
     # Halving a subnormal number may lose its last bit, which a large weight would magnify.
     slack = xp.ascontiguousarray(gamma * scale + (loops.PAD + node.underflow))
+    if node.errors is not None:
+        errors = node.errors.of_sums(magnitude, scale)
+        # The factor covers the rounding of these errors, and that of their share in every later sum.
+        slack += errors * (SAFETY + 8 * gamma)
+        here = node.errors.may_overflow(magnitude, scale + slack)
+        overflows = here if overflows is None else overflows | here
+    if overflows is not None:
+        slack = xp.where(overflows[:, None], np.inf, slack)
     lower, upper = xp.ascontiguousarray(centre - (reach + slack)), xp.ascontiguousarray(centre + (reach + slack))
     if not xp.maximum(magnitude.max(), scale.max()) <= loops.HUGE:
         lost = ~((xp.max(magnitude, axis=1) <= loops.HUGE) & (xp.max(scale, axis=1) <= loops.HUGE))
         lower[lost], upper[lost], slack[lost] = -np.inf, np.inf, np.inf
-    return lower, upper, slack
+    return lower, upper, slack, overflows
 
 
 def _tighten(

@@ -13,6 +13,7 @@ from provenet.graph.node import Node
 from provenet.graph.operations import PiecewiseLinearOperation, SmoothOperation
 from provenet.numerics.array_types import Floats
 from provenet.numerics.devices.device import Movable, namespace
+from provenet.numerics.rounding import SAFETY, UNIT_ROUNDOFF
 from provenet.numerics.spans import ALLOWANCE
 
 Range = tuple[Floats, Floats]
@@ -23,9 +24,12 @@ class Relaxation(Movable):
     """One node on a batch of domains. `domain_of` says to which of them each row of weights belongs.
 
     `lower` and `upper` bound the sums z. `slack` is gamma (|W| |x| + |b|): for a weight a on z, |a| slack covers
-    the rounding of a W and a b. `lines` has the shape (domains, 2, choices + 1, 2, neurons): below or above, which
-    line, slope or intercept. Any mixture of the choices is valid too. The last line is the usual one, and `places`
-    says where among the choices it lies, from 0 to 1; it is None for kinks.
+    the rounding of a W and a b. If the node has a runtime's `errors`, z is any sum that the runtime may compute,
+    `slack` also holds its distance from W x + b, and the lines enclose the computed terms.
+
+    `lines` has the shape (domains, 2, choices + 1, 2, neurons): below or above, which line, slope or intercept. Any
+    mixture of the choices is valid too. The last line is the usual one, and `places` says where among the choices it
+    lies, from 0 to 1; it is None for kinks.
     """
 
     node: Node
@@ -40,9 +44,31 @@ class Relaxation(Movable):
         """The lines and their usual places."""
         raise NotImplementedError
 
-    def value_range(self, read: Range) -> Range:
-        """Bounds on the node's values, given those on what it reads."""
+    def range_from_sums(self) -> Range:
+        """Bounds on the exact values at the sums."""
         raise NotImplementedError
+
+    def value_range(self, read: Range) -> Range:
+        """The same, given also bounds on what the node reads."""
+        return self.range_from_sums()
+
+    def value_errors(self) -> Floats | None:
+        """How far a runtime's values can be from those, if it rounds them."""
+        if (errors := self.node.errors) is None or errors.values is None:
+            return None
+        return errors.of_values(_reach(*self.range_from_sums()), self._arguments()) * SAFETY
+
+    def as_computed(self, values: Range) -> Range:
+        """Bounds on a runtime's values, given those on the exact ones."""
+        if (errors := self.node.errors) is None or errors.values is None:
+            return values
+        xp, arguments = namespace(self.lower), self._arguments()
+        below, above = (errors.of_values(abs(end), arguments) * SAFETY for end in values)
+        least, most = xp.nextafter(values[0] - below, -np.inf), xp.nextafter(values[1] + above, np.inf)
+        return xp.where(below == 0, values[0], least), xp.where(above == 0, values[1], most)
+
+    def _arguments(self) -> Floats:
+        return self.node.by_value(_reach(self.lower, self.upper))
 
     def slope_range(self, domain_of: Any) -> Range:
         """The range of each term's difference quotients."""
@@ -67,9 +93,10 @@ class Relaxation(Movable):
         loops_for(rows).ascend(rows, domain_of, self.lines, self.lower, self.upper, split, z, parameters, *adam)
 
     def noise(self, weights: Floats, domain_of: NDArray[Any]) -> Floats:
-        """About how much of each row's bound is this node's allowance for rounding."""
-        allowance = 0 if self.places is None else 2 * ALLOWANCE
-        return (abs(weights) * (self.slack[domain_of] + allowance)).sum(axis=1)
+        """About how much of each row's bound is this node's allowance for rounding in float64, a runtime's aside."""
+        allowance, rounding = 0 if self.places is None else 2 * ALLOWANCE, self.node.rounding
+        share = 1.0 if rounding is None else min(1.0, 8 * UNIT_ROUNDOFF / rounding.precision.unit)
+        return (abs(weights) * (share * self.slack[domain_of] + allowance)).sum(axis=1)
 
     def usual_places(self, domain_of: NDArray[Any]) -> NDArray[Any]:
         """Shape (rows, 2, neurons), or one that broadcasts to it."""
@@ -85,7 +112,7 @@ class Kinks(Relaxation):
         loops_for(lower).kink_lines(lower, upper, node.negative_slope, gamma, lines)
         return lines, None
 
-    def value_range(self, read: Range) -> Range:
+    def range_from_sums(self) -> Range:
         xp, layer, lower, upper = namespace(self.lower), self.node.layer, self.lower, self.upper
         if not layer.activation.parameter:
             floor = xp.where(self.node.bends, 0, -np.inf)
@@ -109,7 +136,7 @@ class Curves(Relaxation):
             lines = xp.where(node.bends, lines, xp.asarray([[1.0], [0.0]]))
         return lines, xp.moveaxis(places.reshape(2, *lower.shape), 1, 0)
 
-    def value_range(self, read: Range) -> Range:
+    def range_from_sums(self) -> Range:
         xp, bends = namespace(self.lower), self.node.bends
         least, most = self.node.layer.activation.operator.value_range(self.lower, self.upper)
         return xp.where(bends, least, self.lower), xp.where(bends, most, self.upper)
@@ -123,17 +150,17 @@ class Curves(Relaxation):
 class SummedKinks(Kinks):
     node: PiecewiseLinearOperation
 
-    def range_of_terms(self, read: Range) -> Range:
+    def range_from_sums(self) -> Range:
         xp, node = namespace(self.lower), self.node
         least, most = xp.zeros((2, len(self.lower), node.outputs))
-        for sign, low, high in zip(node.signs, *map(node.blocks, super().value_range(read)), strict=True):
+        for sign, low, high in zip(node.signs, *map(node.blocks, super().range_from_sums()), strict=True):
             low, high = (low, high) if sign > 0 else (-high, -low)
             least, most = xp.nextafter(least + low, -np.inf), xp.nextafter(most + high, np.inf)
         return least, most
 
     def value_range(self, read: Range) -> Range:
         """What the operator's own rule and the ranges of its terms have in common."""
-        xp, node, (least, most) = namespace(self.lower), self.node, self.range_of_terms(read)
+        xp, node, (least, most) = namespace(self.lower), self.node, self.range_from_sums()
         low, high = node.operator.range(*(node.blocks(node.operands.apply(end)) for end in read))
         return xp.where(least > low, least, low), xp.where(most < high, most, high)
 
@@ -156,7 +183,7 @@ class Planes(Relaxation):
         lines[:, :, 2] = lines[:, :, 0] / 2 + lines[:, :, 1] / 2
         return lines, xp.full((len(lower), 2, node.width), 0.5)
 
-    def value_range(self, read: Range) -> Range:
+    def range_from_sums(self) -> Range:
         return self.node.operator.range(self.node.blocks(self.lower), self.node.blocks(self.upper))
 
     def slope_range(self, domain_of: Any) -> Range:
@@ -186,11 +213,22 @@ _OPERATIONS: dict[type[Node], type[Relaxation]] = {PiecewiseLinearOperation: Sum
 
 def relax(node: Node, lower: Floats, upper: Floats, slack: Floats, gamma: float) -> Relaxation:
     rule = _OPERATIONS.get(type(node), Kinks if node.kinked else Curves)
-    return rule(node, lower, upper, slack, *rule.enclose(node, lower, upper, gamma))
+    layer = rule(node, lower, upper, slack, *rule.enclose(node, lower, upper, gamma))
+    if (errors := layer.value_errors()) is not None:
+        # The first term of each value takes its error. The lines' own padding covers the rounding of this sum.
+        outward = (errors * (1 + 4 * gamma))[:, None]
+        layer.lines[:, 0, :, 1, : node.outputs] -= outward
+        layer.lines[:, 1, :, 1, : node.outputs] += outward
+    return layer
+
+
+def _reach(lower: Floats, upper: Floats) -> Floats:
+    return namespace(lower).maximum(abs(lower), abs(upper))
 
 
 def assumptions_of(graph: Graph) -> tuple[str, ...]:
     """What a bound on this graph rests on."""
     curved = {node.layer.activation for node in graph.nodes if not node.jumps}
     trusted = sorted({sigma.name for sigma in curved if sigma.negative_slope is None})
-    return (*graph.caveats, *([curves.allowance_caveat(trusted, graph.device)] if trusted else []))
+    of_runtime = dict.fromkeys(words for node in graph.nodes if node.rounding for words in node.rounding.trusted)
+    return (*graph.caveats, *([curves.allowance_caveat(trusted, graph.device)] if trusted else []), *of_runtime)

@@ -21,8 +21,8 @@ from provenet.numerics.environment import proof_arithmetic
 
 _STEPS = 80
 _RIVALS = 3
-# An example wins by this share of the outputs' size, so that it is one in float32 too.
-_LEAD = 2e-6
+# An example wins by twice the allowance for rounding at its point, within these shares of the outputs' size.
+_LEAST_LEAD, _MOST_LEAD = 2e-6, 0.01
 
 
 @dataclass(frozen=True)
@@ -76,22 +76,26 @@ class Classes:
 def least_at(graph: Graph, points: Floats, margins: Margins) -> Floats:
     """Lower bounds on the margins at the points."""
     domains = Domains(points, points)
-    layers = propagate(graph, domains, steps=None)
+    # Intervals would multiply a runtime's rounding by the weights' magnitudes in every layer.
+    layers = propagate(graph, domains, steps=0 if graph.precisions else None)
     return bound_rows(graph, layers, domains, *margins.flat(graph.gamma))[0].reshape(margins.offsets.shape)
 
 
 def is_adversarial(graph: Graph, points: Floats, margins: Margins) -> np.ndarray:
-    """Whether some margin is proved to be negative."""
-    return np.asarray((least_at(graph, points, -margins) > 0).any(axis=1))
+    """Whether some margin is proved to be negative in exact arithmetic."""
+    return np.asarray((least_at(graph.exact(), points, -margins) > 0).any(axis=1))
 
 
 def nearest_examples(
-    graph: Graph, points: Floats, margins: Margins, norm: float, within: Domains, deadline: Deadline
+    graph: Graph, points: Floats, margins: Margins, least: Floats, norm: float, within: Domains, deadline: Deadline
 ) -> Floats:
-    """For each point the nearest example that was found, or NaN. It chases the rivals that seem nearest first."""
+    """For each point the nearest example that was found, or NaN. It chases the rivals that seem nearest first.
+
+    `least` are the margins' lower bounds at the points, which tell how much rounding an example has to survive.
+    """
     rivals = margins.offsets.shape[1]
     outputs, sums = graph.evaluate(points)
-    slopes = []
+    slopes, leads = [], 2 * (margins.at(outputs) - least).max(axis=1)
     for rival in range(rivals):
         deadline.check()
         slopes.append(np.linalg.norm(graph.gradient(sums, margins.rows[:, rival]), DUAL_NORM[norm], axis=1))
@@ -104,7 +108,8 @@ def nearest_examples(
         chased = ranking[lacking, first : first + _RIVALS]
         point_of = lacking.repeat(chased.shape[1])
         single = Margins(margins.rows[point_of, chased.ravel(), None], margins.offsets[point_of, chased.ravel(), None])
-        found = _chase(graph, points[point_of], single, norm, within, deadline).reshape(*chased.shape, -1)
+        found = _chase(graph, points[point_of], single, leads[point_of], norm, within, deadline)
+        found = found.reshape(*chased.shape, -1)
         lengths = np.nan_to_num(np.linalg.norm(found - points[lacking, None], norm, axis=2), nan=np.inf)
         best[lacking] = found[np.arange(len(lacking)), lengths.argmin(axis=1)]
     usable = np.asarray(np.isfinite(best).all(axis=1))
@@ -112,7 +117,9 @@ def nearest_examples(
     return np.where(usable[:, None], best, np.nan)
 
 
-def _chase(graph: Graph, points: Floats, margins: Margins, norm: float, within: Domains, deadline: Deadline) -> Floats:
+def _chase(
+    graph: Graph, points: Floats, margins: Margins, leads: Floats, norm: float, within: Domains, deadline: Deadline
+) -> Floats:
     """Projected gradient steps in a ball that grows until it holds an example, and then shrinks (Pintor et al. 2021).
 
     It first grows as far as Theorem 16.8 says: to where the present affine piece would change sign.
@@ -123,7 +130,8 @@ def _chase(graph: Graph, points: Floats, margins: Margins, norm: float, within: 
 
     def look(x: Floats) -> tuple[list[Floats], Floats]:
         outputs, sums = graph.evaluate(x)
-        lead = margins.at(outputs)[:, 0] + _LEAD * np.abs(outputs).max(axis=1)
+        size = np.abs(outputs).max(axis=1)
+        lead = margins.at(outputs)[:, 0] + np.clip(leads, _LEAST_LEAD * size, _MOST_LEAD * size)
         length = np.linalg.norm(x - points, norm, axis=1)
         better = (lead < 0) & (length < shortest)
         best[better], shortest[better] = x[better], length[better]

@@ -8,12 +8,13 @@ import numpy as np
 
 from provenet.analyze.bounds import loops
 from provenet.analyze.bounds.domains import DUAL_NORM, Domains, balls
-from provenet.analyze.bounds.jacobian import gradient_magnitudes
+from provenet.analyze.bounds.jacobian import gradient_magnitudes, rounding_reach
 from provenet.analyze.bounds.propagation import bound_outputs, propagate
 from provenet.analyze.bounds.tuning import Objective
 from provenet.analyze.lipschitz.enclosures import by_norms
 from provenet.analyze.robustness.adversarial import Classes, is_adversarial
 from provenet.analyze.search.attack import attack
+from provenet.analyze.search.closeness import TooClose
 from provenet.analyze.search.goal import Goal
 from provenet.analyze.search.prove import prove
 from provenet.analyze.search.question import Found, Question
@@ -70,26 +71,36 @@ class Radii:
     def by_global_constant(self, chosen: np.ndarray, hidden: float) -> None:
         """The margin over its Lipschitz constant (Proposition 16.10), with the last layer taken for each rival."""
         last, gamma = self.graph.nodes[-1], self.graph.gamma
-        rows = self.margins[chosen].flat(gamma)[0]
+        rows, domain_of, _ = self.margins[chosen].flat(gamma)
         weights = np.abs(last.pull_back(rows)) + gamma * last.pull_back_magnitudes(np.abs(rows))
         # A product that underflowed to zero would prove every radius.
         constants = hidden * self._lengths(weights, DUAL_NORM[self.norm]).reshape(len(chosen), -1) + TINY
-        radii = np.nan_to_num((self.least[chosen] / constants).min(axis=1) * (1 - gamma) - loops.PAD)
+
+        def radii_for(margins: Floats) -> Floats:
+            return np.maximum(np.nan_to_num((margins / constants).min(axis=1) * (1 - gamma) - loops.PAD), 0)
+
+        radii = radii_for(self.least[chosen])
+        if self.graph.precisions:
+            # The constant is the exact function's. What rounding can add on this ball also covers the smaller one.
+            domains = self._balls(chosen, radii)
+            rounding = self.graph.device.run(self._rounding, domains, rows, domain_of).reshape(len(chosen), -1)
+            radii = radii_for(self.least[chosen] - rounding)
         self.lower[chosen] = np.maximum(self.lower[chosen], radii)
 
     def by_local_constant(self, chosen: np.ndarray, radii: Floats, deadline: Deadline) -> np.ndarray:
         """Theorem 16.13, with the slopes on the ball enclosed by interval gradients."""
         gamma = self.graph.gamma
 
-        def gradients(domains: Domains, rows: Floats, domain_of: np.ndarray) -> Floats:
-            return gradient_magnitudes(self.graph, propagate(self.graph, domains, deadline=deadline), rows, domain_of)
+        def gradients(domains: Domains, rows: Floats, domain_of: np.ndarray) -> tuple[Floats, Floats]:
+            layers = propagate(self.graph, domains, deadline=deadline)
+            rounding = rounding_reach(self.graph, layers, rows, domain_of) if self.graph.precisions else 0 * rows[:, 0]
+            return gradient_magnitudes(self.graph, layers, rows, domain_of), rounding
 
         rows, domain_of, _ = self.margins[chosen].flat(gamma)
-        magnitudes = self.graph.device.run(gradients, self._balls(chosen, radii), rows, domain_of)
+        magnitudes, rounding = self.graph.device.run(gradients, self._balls(chosen, radii), rows, domain_of)
         slopes = self._lengths(magnitudes, DUAL_NORM[self.norm])
-        return np.greater(
-            (self.least[chosen] - radii[:, None] * slopes.reshape(len(chosen), -1)).min(axis=1), loops.PAD
-        )
+        lost = radii[:, None] * slopes.reshape(len(chosen), -1) + rounding.reshape(len(chosen), -1)
+        return np.greater((self.least[chosen] - lost).min(axis=1), loops.PAD)
 
     def by_bounds(self, steps: int | None) -> _Test:
         def test(chosen: np.ndarray, radii: Floats, deadline: Deadline) -> np.ndarray:
@@ -143,9 +154,12 @@ class Radii:
         except Found as found:
             self.accept(chosen, found.witness[None])
             return False
-        except TimeUp:
+        except (TimeUp, TooClose):
             return False
         return not question.undecided
+
+    def _rounding(self, domains: Domains, rows: Floats, domain_of: np.ndarray) -> Floats:
+        return rounding_reach(self.graph, propagate(self.graph, domains), rows, domain_of)
 
     def _balls(self, chosen: np.ndarray, radii: Floats) -> Domains:
         return balls(self.points[chosen], radii, self.norm, self.within)

@@ -34,14 +34,23 @@ def attack(question: Question, rng: np.random.Generator, effort: float) -> None:
 
 
 def offer(question: Question, points: Floats) -> Floats:
-    """Raise `Found` if one of the points leads to a witness. Returns their excesses."""
+    """Raise `Found` if one of the points leads to a witness. Returns their excesses.
+
+    If the best is within a runtime's rounding of the goal, that raises `TooClose`.
+    """
     points = question.domain.project(points)
     excess = question.excess(points)
     if len(excess) and excess.min() <= 0:
-        best = points[[excess.argmin()]]
-        clause = question.goal.excess(best, question.graph(best)).max(axis=2).argmin(axis=1)
-        _pursue(question, best, clause, 10, 0.01, "branch and bound")
+        improve(question, points[[excess.argmin()]])
+    if len(excess) and question.graph.precisions:
+        question.closeness.check(question, points[excess.argmin()], float(excess.min()))
     return excess
+
+
+def improve(question: Question, points: Floats) -> None:
+    """Take short steps from points that seem to meet the goal, and raise `Found` if they lead to a witness."""
+    clauses = question.goal.excess(points, question.graph(points)).max(axis=2).argmin(axis=1)
+    _pursue(question, points, clauses, 10, 0.01, "branch and bound")
 
 
 def _pursue(

@@ -15,7 +15,7 @@ import numpy as np
 from provenet.analyze.bounds import loops
 from provenet.analyze.bounds.domains import Domains, boxes
 from provenet.analyze.bounds.jacobian import enclose_gradients
-from provenet.analyze.bounds.propagation import propagate
+from provenet.analyze.bounds.propagation import enclose_at, propagate
 from provenet.analyze.bounds.tuning import Objective, tune
 from provenet.analyze.search.packed_sums import pack_sums, unpack_sums, whole_box
 from provenet.analyze.search.witness import enclose_outputs
@@ -36,11 +36,17 @@ from provenet.numerics.branch_and_bound import (
 from provenet.numerics.devices.device import host
 from provenet.numerics.spans import Spans
 
+_FLOOR_POINTS = 4
+
 
 class Distance:
     """A search that ends when `upper <= (1 + gap) lower`, or when `tolerance` is no longer between the two.
 
     At all times `lower <= sup |network - formula| <= upper` on `outer`, and `lower` is attained at `witness`.
+
+    On a graph with a runtime's rounding, `upper` covers that too, while `lower` is the exact function's. `floor` is the
+    largest bound on a single point, rounding included. No splitting gets below it, so it stands in for `lower` in the
+    test for the end.
     """
 
     def __init__(
@@ -52,7 +58,8 @@ class Distance:
         self._lock = Lock()
         self._largest_seen = -1.0
         self._search = BranchAndBound(whole_box(graph, self._outer), graph.device)
-        self.lower, self.upper = 0.0, np.inf
+        self.lower, self.floor, self.upper = 0.0, 0.0, np.inf
+        self._exact = graph.exact()
         self.witness = self._inner.lower[0]
 
     @property
@@ -63,7 +70,14 @@ class Distance:
     def decided(self) -> bool:
         if self._tolerance is not None:
             return not self.lower <= self._tolerance < self.upper
-        return self.upper <= (1 + self._gap) * self.lower
+        return self.upper <= self._enough
+
+    @property
+    def _enough(self) -> float:
+        """The bound at which a box needs no more splitting."""
+        if self._tolerance is not None and self.floor <= self._tolerance:
+            return self._tolerance
+        return (1 + self._gap) * max(self.lower, self.floor)
 
     def run(self, deadline: Deadline, threads: int) -> None:
         neurons, device = self._graph.neurons, self._graph.device
@@ -100,11 +114,12 @@ class Distance:
         bound = np.minimum(-least[worst], np.minimum(-parts["priority"], self.upper))
         corners = domains.minimiser(slopes[worst], every)
         self._try(np.vstack([corners, domains.lower / 2 + domains.upper / 2]))
+        if graph.precisions:
+            self._raise_floor(np.vstack([corners[np.argsort(-bound)[:_FLOOR_POINTS]], self.witness]))
 
         chosen, pairs = put(worst), zip(tuned.weights, layers, strict=True)
         noise += host(sum(layer.noise(weights[chosen], domain_of[chosen]) for weights, layer in pairs))
-        enough = (1 + self._gap) * self.lower if self._tolerance is None else self._tolerance
-        closed = (bound <= np.maximum(enough, np.nan_to_num(8 * noise, posinf=0))) | ~divisible(parts).any(axis=1)
+        closed = (bound <= np.maximum(self._enough, np.nan_to_num(8 * noise, posinf=0))) | ~divisible(parts).any(axis=1)
         sums = host(pack_sums(layers))
         parts = self._search.close(parts | {"sums": sums, "priority": -bound, "depth": parts["depth"] + 1}, closed)
         if closed.all():
@@ -151,6 +166,14 @@ class Distance:
         objective = Objective(signs[:, None], constants.reshape(rows, 1), planes.reshape(rows, 1, -1))
         return objective, slope_radii.reshape(rows, -1), noise
 
+    def _raise_floor(self, points: Floats) -> None:
+        low, high = enclose_at(self._graph, Domains(points, points))
+        for output, formula in enumerate(self.formulas):
+            wanted = formula.values(points, points)
+            errors = np.maximum(high[:, output] - wanted.high, wanted.low - low[:, output])
+            with self._lock:
+                self.floor = float(np.fmax.reduce([self.floor, *errors]))
+
     def _try(self, points: Floats) -> None:
         """Raise the lower bound if one of the points has a larger error."""
         points = self._inner.project(points)
@@ -160,7 +183,7 @@ class Distance:
         errors = np.nan_to_num(np.abs(outputs - least), nan=0, posinf=0).max(axis=1)
         best = errors.argmax()
         if errors[best] > self._largest_seen * (1 + self._gap / 100):
-            low, high = enclose_outputs(self._graph, points[best], points[best])
+            low, high = enclose_outputs(self._exact, points[best], points[best])
             attained = np.nextafter(np.fmax.reduce([*(low - most[best]), *(least[best] - high), 0]), 0)
             with self._lock:
                 self._largest_seen = max(self._largest_seen, errors[best])

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from provenet.analyze.bounds.backward import conclude
 from provenet.analyze.bounds.domains import Domains
 from provenet.analyze.bounds.relaxation import Relaxation
 from provenet.analyze.bounds.tuning import Objective
@@ -58,6 +59,19 @@ class Goal:
         if (device := device_of(array)) not in self._copies:
             self._copies[device] = device.put(self.clauses)
         return self._copies[device]
+
+
+def least_on_ranges(
+    objective: Objective, domain_of: NDArray[Any], outputs: Relaxation, domains: Domains, gamma: float
+) -> Floats:
+    """For each clause, a bound from the outputs' intervals. After a clip or a maximum they may beat lines."""
+    xp, rows, box = namespace(domain_of), objective.values, Domains(outputs.lower, outputs.upper)
+    if objective.inputs is not None:
+        rows = xp.concat([rows, objective.inputs], axis=2)
+        box = Domains(xp.hstack([box.lower, domains.lower]), xp.hstack([box.upper, domains.upper]))
+    count, k = objective.constants.shape
+    bounds = conclude(box, rows.reshape(count * k, -1), xp.repeat(domain_of, k), objective.constants.reshape(-1), gamma)
+    return xp.max(bounds.reshape(count, k), axis=1)
 
 
 def goal_of(clauses: Sequence[Clause], inputs: int, outputs: int, deadline: Deadline = NEVER) -> Goal:

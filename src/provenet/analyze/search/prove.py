@@ -11,15 +11,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from provenet.analyze.bounds.backward import conclude
-from provenet.analyze.bounds.domains import Domains
 from provenet.analyze.bounds.propagation import propagate
 from provenet.analyze.bounds.pruning import prune
 from provenet.analyze.bounds.relaxation import Relaxation
-from provenet.analyze.bounds.tuning import Objective, tune
+from provenet.analyze.bounds.tuning import tune
 from provenet.analyze.search import input_split, neuron_split
 from provenet.analyze.search.attack import attack, offer
 from provenet.analyze.search.exact import Part
+from provenet.analyze.search.goal import least_on_ranges
 from provenet.analyze.search.question import Question
 from provenet.analyze.search.refine import looseness, refinable, refine
 from provenet.core.deadline import TimeUp
@@ -42,7 +41,7 @@ _WORTHWHILE_GAIN = 0.9
 
 
 def prove(question: Question, threads: int) -> str:
-    """The method that ruled the goal out, unless `question.undecided` is set. Raises `Found` or `TimeUp`."""
+    """The method that ruled the goal out, unless `question.undecided`. Raises `Found`, `TooClose` or `TimeUp`."""
     graph, domain, deadline = question.graph, question.domain, question.deadline
     deadline.progress("Bounding the neurons")
     root = graph.device.run(propagate, graph, domain, deadline=deadline)
@@ -136,21 +135,10 @@ def _open_clauses(question: Question, root: list[Relaxation], clauses: NDArray[A
             rates=(0.5, 0.01),
             deadline=question.deadline,
         )
-        is_open = ~(tuned.bound > 0) & ~_out_of_range(objective, root[-1], domain, gamma)
+        is_open = ~(tuned.bound > 0) & ~(least_on_ranges(objective, domain_of, root[-1], domain, gamma) > 0)
         offer(question, domain.minimiser(tuned.rows[is_open], domain_of[is_open]))
         left.append(select({"clause": chosen, **neuron_split.settings(tuned)}, is_open))
     return joined(left)
-
-
-def _out_of_range(objective: Objective, outputs: Relaxation, domain: Domains, gamma: float) -> NDArray[np.bool_]:
-    """The clauses that the outputs' intervals rule out. After a clip or a maximum they may be tighter than lines."""
-    rows, box = objective.values, Domains(outputs.lower, outputs.upper)
-    if objective.inputs is not None:
-        rows = np.concatenate([rows, objective.inputs], axis=2)
-        box = Domains(np.hstack([box.lower, domain.lower]), np.hstack([box.upper, domain.upper]))
-    total = objective.constants.ravel()
-    bounds = conclude(box, rows.reshape(len(total), -1), np.zeros(len(total), np.intp), total, gamma)
-    return np.asarray((bounds.reshape(objective.constants.shape) > 0).any(axis=1))
 
 
 def _branch(question: Question, parts: Parts, step: Callable[[Parts], Parts], threads: int) -> None:

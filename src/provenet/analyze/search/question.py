@@ -1,13 +1,14 @@
 """What the parts of a search share: can the network meet the goal anywhere in the domain?"""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from provenet.analyze.bounds.domains import Domains
+from provenet.analyze.search.closeness import Closeness
 from provenet.analyze.search.exact import Part
 from provenet.analyze.search.goal import Goal
 from provenet.core.deadline import Deadline
@@ -28,6 +29,7 @@ class Found(Exception):
 class Question:
     """`confirm` turns a point into a witness, or None. `settle` says whether it could rule the given clauses out on
     a part, in exact arithmetic, or raises `Found`. `undecided` is set if nothing could decide some part.
+    On a graph with a runtime's rounding, `closeness` ends the search with `TooClose` once no proof can be found.
     """
 
     graph: Graph
@@ -38,6 +40,7 @@ class Question:
     settle: Callable[[Graph, Part, NDArray[Any], Deadline], bool] = lambda *_: False
     branches: int = 0
     undecided: bool = False
+    closeness: Closeness = field(default_factory=Closeness)
 
     def excess(self, points: Floats) -> Floats:
         """For each point, a float that is at most zero if it seems to meet the goal."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,12 @@ from numpy.typing import NDArray
 
 from provenet.analyze.bounds.domains import Domains, boxes
 from provenet.analyze.bounds.loops import HUGE
-from provenet.analyze.bounds.propagation import propagate
-from provenet.analyze.search.goal import Goal, goal_of, rounded
+from provenet.analyze.bounds.propagation import last_inputs, propagate
+from provenet.analyze.search.goal import Goal, goal_of, least_on_ranges, rounded
 from provenet.analyze.search.input_split import bound_each
 from provenet.core.deadline import Deadline, TimeUp
 from provenet.core.errors import LimitError
-from provenet.core.property import Case
+from provenet.core.property import Case, Constraint
 from provenet.graph.graph import Graph
 from provenet.numerics.branch_and_bound import batch_size
 
@@ -54,6 +55,31 @@ def screened(graph: Graph, cases: Sequence[Case], deadline: Deadline) -> list[Ca
     return [*left, *cases[done:]]
 
 
+def without_limits(graph: Graph, cases: Sequence[Case], deadline: Deadline) -> list[Case]:
+    """The cases without the clauses that need an output strictly beyond the limit of a final clip or ReLU.
+
+    No runtime rounds past such a limit, but bounds in floats leave no room to show it, so this is in rationals.
+    """
+    last, left = graph.nodes[-1], []
+    copies = last.rounding is None and last.inputs == last.width == last.layer.size and not last.bias.any()
+    if not copies or not (last.weight.to_csr().diagonal() == 1).all():
+        return list(cases)
+    for case in cases:
+        if any(each.strict and each.outputs for clause in case.clauses for each in clause):
+            ends = last_inputs(graph, domains_of([case]), deadline)
+            clauses = (clause for clause in case.clauses if not any(_beyond(each, ends) for each in clause))
+            case = replace(case, clauses=tuple(clauses))
+        left += [case] * bool(case.clauses)
+    return left
+
+
+def _beyond(constraint: Constraint, outputs: Domains) -> bool:
+    ends = [(weight, (outputs.lower if weight > 0 else outputs.upper)[0, i]) for i, weight in constraint.outputs]
+    if constraint.inputs or not np.isfinite([end for _, end in ends]).all():
+        return False
+    return not constraint.admits(sum((weight * Fraction(end) for weight, end in ends), constraint.constant))
+
+
 def _batches(cases: Sequence[Case], most: int) -> Iterator[list[Case]]:
     batch: list[Case] = []
     clauses = longest = 0
@@ -71,4 +97,4 @@ def _open(graph: Graph, domains: Domains, goal: Goal, domain_of: NDArray[Any], d
     layers, xp = propagate(graph, domains, deadline=deadline), graph.device.xp
     objective = goal.objective(xp.arange(len(domain_of)), domain_of, layers[-1], domains, graph.gamma)
     bounds, _ = bound_each(graph, layers, domains, objective, domain_of)
-    return ~xp.any(bounds > 0, axis=1)
+    return ~(xp.any(bounds > 0, axis=1) | (least_on_ranges(objective, domain_of, layers[-1], domains, graph.gamma) > 0))

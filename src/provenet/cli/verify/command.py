@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from provenet.cli.jobs import DeviceOption, FreshFlag, JobsOption, SchedulerOption, executor_for
+from provenet.cli.options import ArithmeticOption
 from provenet.cli.terminal import JsonFlag, showing_progress
 from provenet.core.errors import ProvenetError
 
@@ -44,6 +45,7 @@ def verify(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="For a list: write a .csv or .tsv table as results come.")
     ] = None,
+    arithmetic: ArithmeticOption = "model",
     fresh: FreshFlag = False,
     jobs: JobsOption = None,
     scheduler: SchedulerOption = None,
@@ -53,6 +55,7 @@ def verify(
     """Prove or refute a VNN-LIB property of a network.
 
     "unsat" is a proof that the unwanted case never occurs, and "sat" comes with an input at which it does.
+    Both hold in exact arithmetic and in the model's own precision.
     A list has rows of network, property and, if wanted, time limit and expected answer. Exits with status 1 if
     an answer contradicts the expected one. With -o, the same command resumes an interrupted list.
     """
@@ -68,7 +71,7 @@ def verify(
             )
         if prop.suffix.lower() in _MODEL_SUFFIXES and model.suffix.lower() not in _MODEL_SUFFIXES:
             raise ProvenetError(f"the network comes first: provenet verify {prop} {model}")
-        _verify_one(model, prop, timeout or DEFAULT_TIMEOUT, result, device, as_json)
+        _verify_one(model, prop, timeout or DEFAULT_TIMEOUT, arithmetic, result, device, as_json)
     elif model.suffix.lower() in (*_MODEL_SUFFIXES, ".vnnlib"):
         raise ProvenetError("give a network and a property, as in: provenet verify model.onnx property.vnnlib")
     elif result is not None:
@@ -80,13 +83,16 @@ def verify(
         with without_old_verdicts(output, [model]):
             require_timeout(timeout)
             with executor_for(jobs, scheduler) as executor:
-                verify_list(model, timeout, output, fresh, executor, device, as_json)
+                verify_list(model, timeout, arithmetic, output, fresh, executor, device, as_json)
 
 
-def _verify_one(model: Path, prop: Path, timeout: float, result: Path | None, device: str, as_json: bool) -> None:
+def _verify_one(
+    model: Path, prop: Path, timeout: float, arithmetic: str, result: Path | None, device: str, as_json: bool
+) -> None:
     from provenet.cli.summary import print_lines
     from provenet.cli.verify.verdicts import exact_json, verdict_json, verdict_lines
     from provenet.core.atomic import require_apart
+    from provenet.core.options import read_arithmetic
     from provenet.formats.vnnlib.results import write_result
     from provenet.workflows.verify.one import verdict_on
     from provenet.workflows.verify.one import verify as verdict_with_warnings
@@ -96,7 +102,9 @@ def _verify_one(model: Path, prop: Path, timeout: float, result: Path | None, de
     decide = verdict_with_warnings if as_json else verdict_on
     with showing_progress() as progress:
         progress(f"Reading {model}")
-        verdict = decide(model, prop, timeout=timeout, device=device, progress=progress)
+        verdict = decide(
+            model, prop, timeout=timeout, arithmetic=read_arithmetic(arithmetic), device=device, progress=progress
+        )
     if result is not None:
         write_result(result, verdict)
     if as_json:

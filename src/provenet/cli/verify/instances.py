@@ -24,6 +24,7 @@ _RESULTS = ("unsat", "sat", "unknown", "timeout")
 def verify_list(
     path: Path,
     timeout: float | None,
+    arithmetic: str,
     output: Path | None,
     fresh: bool,
     executor: Executor | None,
@@ -41,7 +42,7 @@ def verify_list(
         print_row(outcome, len(outcomes) == 1)
 
     try:
-        for_each(partial(outcomes_of, instances, timeout, output, fresh, executor, device), take)
+        for_each(partial(outcomes_of, instances, timeout, output, fresh, executor, device, arithmetic=arithmetic), take)
         interrupted = False
     except KeyboardInterrupt:
         interrupted = True
@@ -96,6 +97,8 @@ def _summary(outcomes: Sequence[Outcome], output: Path | None, side_by_side: boo
         lines.append("no answer contradicts the expected one")
     if rows := [str(outcome.instance.row) for outcome in outcomes if outcome.verdict.vacuous]:
         lines.append(f"the property is vacuous in {'row' if len(rows) == 1 else 'rows'} {', '.join(rows)}")
+    covers = Counter(outcome.verdict.covers for outcome in outcomes if outcome.verdict.covers)
+    lines += [f"covers: {words}" + f" ({count:,} of the rows)" * (len(covers) > 1) for words, count in covers.items()]
     caveats = dict.fromkeys(caveat for outcome in outcomes for caveat in outcome.verdict.assumptions)
     return lines + [f"caveat: {caveat}" for caveat in caveats] + ([] if output is None else [f"wrote {output}"])
 

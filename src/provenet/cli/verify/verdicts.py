@@ -26,7 +26,9 @@ def verdict_lines(verdict: Verdict) -> list[tuple[str, str]]:
         lines += _coordinates("witness", "X", [exact_text(value) for value in verdict.exact_witness])
         lines += _coordinates("outputs", "Y", [repr(float(value)) for value in verdict.outputs or ()])
     if verdict.method:
-        lines.append(("method", verdict.method))
+        lines.append(("method", with_flags(verdict.method)))
+    if verdict.covers and not verdict.vacuous:
+        lines.append(("covers", verdict.covers))
     branches = f", {verdict.branches:,} branches" if verdict.branches > 1 else ""
     lines.append(("time", f"{verdict.seconds:.2f} s{branches}"))
     lines += [("note", note) for note in verdict.notes]
@@ -44,6 +46,9 @@ def verdict_json(verdict: Verdict) -> dict[str, Any]:
         **({"exact_witness": [exact_text(value) for value in witness or ()]} if endless else {}),
         "outputs": json_values(verdict.outputs),
         "method": with_flags(verdict.method),
+        "covers": verdict.covers,
+        "margin": verdict.margin,
+        "allowance": verdict.allowance,
         "assumptions": verdict.assumptions,
         "notes": verdict.notes,
         "seconds": verdict.seconds,

@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Callable
 from pathlib import PurePath
 
+from provenet.analyze.bounds.coverage import coverage_of
 from provenet.core.printing import format_inward, format_outward
 from provenet.core.text import counted, first_few, one_line, shortened
 from provenet.report.audit.data_sections import generalisation_section, robustness_section
@@ -70,7 +71,13 @@ def facts(subject: Subject) -> list[tuple[str, str]]:
             lines.append(("pixels", f"the bytes 0 to 255 are inputs {units_text(subject.pixels)}"))
         if subject.threshold is not None and examples.classes:
             lines.append(("class", class_rule(examples.classes, subject.threshold)))
-    return lines
+    return [*lines, ("covers", covers(subject))]
+
+
+def covers(subject: Subject) -> str:
+    if not subject.graph.precisions:
+        return coverage_of(subject.graph)
+    return f"for range and robustness, {coverage_of(subject.graph)}. All else is about the exact function"
 
 
 def notes(results: Results) -> list[str]:

@@ -25,7 +25,8 @@ def range_section(results: Results) -> Section:
     least, most = found.reached[:, 0].min(), found.reached[:, 1].max()
     meaning = f"No input in the box takes {'the' if len(found.outputs) == 1 else 'any'} output beyond this"
     if found.exact:
-        meaning += ", and both ends are reached."
+        meaning += ", and both ends are reached"
+        meaning += f" but for rounding of at most {at_most(found.rounding.max(), 2)}." if found.rounding.any() else "."
     else:
         meaning += f"; a search reached {about(least)} to {about(most)}"
         meaning += ", so the bound may be far too wide." if high - low > 5 * (most - least) + 1e-6 * abs(most) else "."

@@ -15,7 +15,7 @@ from provenet.report.audit.contents import facts, findings, notes, sections
 from provenet.workflows.audit.schedule import Results, failure
 
 _BASES = {
-    "proved": "Holds for every input that it speaks of, for the stored weights in exact arithmetic.",
+    "proved": "Holds for every input that it speaks of, in the arithmetic that the report covers.",
     "exact": "Counted, with no rounding.",
     "probabilistic": "Holds with the stated confidence over the draw of the data.",
     "measured": "Seen on a sample or in a search. No guarantee.",

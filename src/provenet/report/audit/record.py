@@ -6,7 +6,7 @@ from typing import Any
 from provenet.core.box import box_to_json
 from provenet.core.certificate import certificate_to_json
 from provenet.core.json_values import json_values
-from provenet.report.audit.contents import findings, notes, sections
+from provenet.report.audit.contents import covers, findings, notes, sections
 from provenet.workflows.audit.risk import CONFIDENCE, HELD_OUT
 from provenet.workflows.audit.schedule import Results
 
@@ -17,6 +17,7 @@ def as_json(results: Results) -> dict[str, Any]:
     record: dict[str, Any] = {
         "network": {name: getattr(subject.network, name) for name in ("depth", "width", "size", "inputs", "outputs")},
         "box": {**box_to_json(subject.box), "source": subject.source},
+        "covers": covers(subject),
         "findings": [{key: getattr(each, key) for key in ("label", "value", "basis", "meaning")} for each in leading],
         "range": ranges
         and [

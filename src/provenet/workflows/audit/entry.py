@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from provenet.core.box import Ranges
 from provenet.core.certificate import Certificate
 from provenet.core.deadline import Deadline
-from provenet.core.options import read_seconds
+from provenet.core.options import Arithmetic, read_arithmetic, read_seconds
 from provenet.core.progress import Progress
 from provenet.formats.model_files import Model
 from provenet.formats.tables.columns import Columns
@@ -104,6 +104,7 @@ def audit(
     pixels: str | tuple[float, float] | None = None,
     radius: ArrayLike | None = None,
     training_size: int | None = None,
+    arithmetic: Arithmetic = "model",
     budget: float = 60,
     seed: int = 0,
     executor: Executor | None = None,
@@ -121,13 +122,16 @@ def audit(
     lone output changes, and `training_size` is the number of samples that the a-priori bounds need.
     `executor` and `device` are passed to `robustness`, for a classifier with data.
 
+    Ranges and robustness hold in the model's own precision too, unless `arithmetic` is "exact". A model that ends in a
+    Softmax is audited by its logits.
+
     >>> absolute = Network.from_arrays([([[1], [-1]], [0, 0]), ([[1, 1]], [0])])
     >>> found = audit(absolute, on=(-1, 2))
     >>> round(found.lipschitz.lower, 6), round(found.range[0].upper, 6), found.lipschitz.basis
     (1.0, 2.0, 'proved')
     """
     budget, clock = read_seconds(budget), Deadline(progress=progress)
-    device = device_of_workers(device, workers_of(executor))
+    device, arithmetic = device_of_workers(device, workers_of(executor)), read_arithmetic(arithmetic)
     reading = TestReading(target, inputs, decimal, header, labels, classes, threshold, pixels)
-    subject = read_subject(model, on, data, reading, radius, training_size, seed, clock.progress)
+    subject = read_subject(model, on, data, reading, radius, training_size, seed, clock.progress, arithmetic)
     return Audit(examine(subject, budget, clock, executor, device))

@@ -1,7 +1,8 @@
 """What small changes to the test points do: to a classifier's choice, or to the outputs of a regression."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -35,11 +36,11 @@ def certify(subject: Subject, budget: float, deadline: Deadline, executor: Execu
     points = subject.points(count)
     # Attacks look further than the largest radius, but a proof past it would be of no use.
     return robustness(
-        # The labels are numbers of outputs, and must not be taken for names.
-        replace(subject.network, output_names=None, training=None),
+        subject.unnamed,
         points,
         subject.examples.y[: len(points)],
         threshold=subject.threshold,
+        arithmetic=subject.arithmetic,
         on=subject.limits,
         method=method,
         max_radius=float(subject.radii[-1]),
@@ -52,17 +53,19 @@ def certify(subject: Subject, budget: float, deadline: Deadline, executor: Execu
 
 def bound_movement(subject: Subject, budget: float, deadline: Deadline) -> Movement:
     count, method = _plan(subject, budget)
-    x, network = subject.points(count), subject.network
+    x = subject.points(count)
 
     def watch(activity: str) -> None:
         deadline.check()
         deadline.progress(activity)
 
-    at = bounds(network, around=x, radius=0, method="intervals")
+    enclose = partial(bounds, subject.network, around=x, arithmetic=subject.arithmetic)
+    # Intervals would multiply a runtime's rounding by the weights' magnitudes in every layer.
+    at = enclose(radius=0, method=method if subject.graph.precisions else "intervals")
 
     def reach(radius: float, method: str) -> Floats:
         progress = deadline.progress if method == "intervals" else watch
-        near = bounds(network, subject.limits, around=x, radius=radius, method=method, progress=progress)
+        near = enclose(subject.limits, radius=radius, method=method, progress=progress)
         furthest = np.maximum(near.upper - at.lower, at.upper - near.lower).max(axis=1)
         return np.nextafter(np.nan_to_num(furthest, nan=np.inf, posinf=np.inf), np.inf)
 

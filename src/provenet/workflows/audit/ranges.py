@@ -4,17 +4,22 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
+from provenet.analyze.bounds.coverage import arithmetic_of
 from provenet.analyze.bounds.domains import Domains, boxes
+from provenet.analyze.bounds.jacobian import rounding_reach
 from provenet.analyze.bounds.propagation import METHOD_STEPS, bound_rows, propagate
+from provenet.analyze.bounds.relaxation import Relaxation
 from provenet.analyze.bounds.tuning import Objective
 from provenet.analyze.search.descent import descend, falling_rates
 from provenet.core.certificate import Certificate
 from provenet.core.deadline import NEVER, Deadline, TimeUp
+from provenet.graph.graph import Graph
 from provenet.graph.node import Node
-from provenet.network import MaxPool
+from provenet.network import MaxPool, Network
 from provenet.numerics.array_types import Floats
 from provenet.numerics.branch_and_bound import batch_size
 from provenet.workflows.audit.subject import Subject
@@ -26,6 +31,11 @@ _GRID_WORK = 2e10
 _SAMPLE_WORK = 2e9
 # Past this, CROWN would only use up the time.
 _MOST_WORK_PER_SECOND = 1e11
+
+
+class _Found(NamedTuple):
+    sums: _Sums
+    rounding: Floats
 
 
 @dataclass(frozen=True)
@@ -43,28 +53,31 @@ class Switching:
 class Ranges:
     """`outputs` enclose each output, and `reached` has the least and greatest value found, as a row for each.
 
-    `layers` maps the numbers of the layers with kinks to their counts, measured on `sampled` points.
+    `layers` maps the numbers of the layers with kinks to their counts, measured on `sampled` points. `rounding` is
+    how far a runtime's outputs can be from the exact ones.
     """
 
     outputs: tuple[Certificate, ...]
     reached: Floats
     layers: dict[int, Switching]
     sampled: int
+    rounding: Floats
     exact: bool = False
 
 
 def find_ranges(subject: Subject, deadline: Deadline) -> Ranges:
     deadline.progress("Bounding the outputs")
-    sums, method = _bound_sums(subject, deadline)
-    layered, layer_sums = subject, sums
-    if subject.network.origin:
+    (sums, rounding), method = _bound_sums(subject, deadline)
+    layered, layer_sums, network = subject, sums, subject.network
+    if isinstance(network, Network) and network.origin and not _runs_its_layers(network):
         # Neurons are counted by the network's layers, which are not the nodes of the graph that it came from.
-        layered = replace(subject, network=replace(subject.network, origin=None))
-        layer_sums = _bound_sums(layered, deadline)[0]
-        sums[-1] = np.fmax(sums[-1][0], layer_sums[-1][0]), np.fmin(sums[-1][1], layer_sums[-1][1])
+        layered = replace(subject, network=network.exact())
+        layer_sums = _bound_sums(layered, deadline)[0][0]
+        least, most = widened(*layer_sums[-1], rounding)
+        sums[-1] = np.fmax(sums[-1][0], least), np.fmin(sums[-1][1], most)
     outputs = tuple(
         Certificate(
-            quantity=f"output {k}, in exact arithmetic",
+            quantity=f"output {k}, {arithmetic_of(subject.graph)}",
             lower=float(low),
             upper=float(high),
             basis="proved",
@@ -75,17 +88,40 @@ def find_ranges(subject: Subject, deadline: Deadline) -> Ranges:
         for k, (low, high) in enumerate(zip(*sums[-1], strict=True))
     )
     points = subject.points(int(np.clip(_SAMPLE_WORK / subject.work, 32, 2000)))
-    return Ranges(outputs, _reached(subject, points), _switching(layered, layer_sums, points), len(points))
+    switching = _switching(layered, layer_sums, points) if isinstance(network, Network) else {}
+    return Ranges(outputs, _reached(subject, points), switching, len(points), rounding)
 
 
-def _bound_sums(subject: Subject, deadline: Deadline) -> tuple[_Sums, str]:
+def widened(least: Floats, most: Floats, rounding: Floats) -> tuple[Floats, Floats]:
+    """Bounds on a runtime's outputs, given those on the exact ones."""
+    lower, upper = np.nextafter(least - rounding, -np.inf), np.nextafter(most + rounding, np.inf)
+    return np.where(rounding == 0, least, lower), np.where(rounding == 0, most, upper)
+
+
+def _runs_its_layers(network: Network) -> bool:
+    assert network.origin is not None
+    steps = [(step.rule, step.sources) for step in network.origin.steps]
+    return steps == [(layer, (index - 1,)) for index, layer in enumerate(network.layers)]
+
+
+def _bound_sums(subject: Subject, deadline: Deadline) -> tuple[_Found, str]:
     box, method = boxes(subject.box.lower, subject.box.upper), "intervals"
-    sums = [(layer.lower[0], layer.upper[0]) for layer in propagate(subject.graph, box, steps=None, deadline=NEVER)]
+    layers = propagate(subject.graph, box, steps=None, deadline=NEVER)
+    found = _Found([(layer.lower[0], layer.upper[0]) for layer in layers], _rounding(subject.graph, layers))
     with suppress(TimeUp):
         for name, cells, steps in _attempts(subject, box, deadline.remaining):
             deadline.progress(f"Bounding the outputs by {name}")
-            sums, method = _tightened(subject, cells, sums, steps, deadline), name
-    return sums, method
+            found, method = _tightened(subject, cells, found.sums, steps, deadline), name
+    return found, method
+
+
+def _rounding(graph: Graph, layers: list[Relaxation]) -> Floats:
+    """For each output, the most over the domains."""
+    count = len(layers[0].lower)
+    if not graph.precisions:
+        return np.zeros(graph.outputs)
+    rows, domain_of = np.tile(np.eye(graph.outputs), (count, 1)), np.arange(count).repeat(graph.outputs)
+    return rounding_reach(graph, layers, rows, domain_of).reshape(count, -1).max(axis=0)
 
 
 def _attempts(subject: Subject, box: Domains, seconds: float) -> Iterator[tuple[str, Domains, int]]:
@@ -110,12 +146,12 @@ def _grid(box: Domains, varying: np.ndarray, side: int) -> Domains:
     return Domains(lower, upper)
 
 
-def _tightened(subject: Subject, cells: Domains, sums: _Sums, steps: int, deadline: Deadline) -> _Sums:
+def _tightened(subject: Subject, cells: Domains, sums: _Sums, steps: int, deadline: Deadline) -> _Found:
     """The hull of every layer's bounds over the cells."""
     graph, outputs = subject.graph, subject.network.outputs
     rows = np.vstack([np.eye(outputs), -np.eye(outputs)])
     hull = [(np.full_like(low, np.inf), np.full_like(low, -np.inf)) for low, _ in sums]
-    size = batch_size(subject.neurons + rows.size)
+    size, rounding = batch_size(subject.neurons + rows.size), np.zeros(outputs)
     for start in range(0, len(cells), size):
         part = cells[start : start + size]
         layers = propagate(graph, part, steps=steps, known=sums, deadline=deadline)
@@ -123,13 +159,17 @@ def _tightened(subject: Subject, cells: Domains, sums: _Sums, steps: int, deadli
         least = bound_rows(
             graph, layers, part, np.tile(rows, (len(part), 1)), domain_of, np.zeros(len(domain_of)), 4 * steps, deadline
         )[0].reshape(len(part), 2, outputs)
-        found = [(layer.lower, layer.upper) for layer in layers]
+        found, rounding = (
+            [(layer.lower, layer.upper) for layer in layers],
+            np.maximum(rounding, _rounding(graph, layers)),
+        )
         found[-1] = np.maximum(found[-1][0], least[:, 0]), np.minimum(found[-1][1], -least[:, 1])
         hull = [
             (np.minimum(low, lower.min(axis=0)), np.maximum(high, upper.max(axis=0)))
             for (low, high), (lower, upper) in zip(hull, found, strict=True)
         ]
-    return [(np.fmax(new[0], old[0]), np.fmin(new[1], old[1])) for new, old in zip(hull, sums, strict=True)]
+    both = [(np.fmax(new[0], old[0]), np.fmin(new[1], old[1])) for new, old in zip(hull, sums, strict=True)]
+    return _Found(both, rounding)
 
 
 def _reached(subject: Subject, points: Floats) -> Floats:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from provenet.analyze.bounds.relaxation import assumptions_of
 from provenet.analyze.generalisation.survey import Finding
 from provenet.analyze.lipschitz.enclosures import MOST_BRANCHING_INPUTS, by_norms
 from provenet.core.certificate import Certificate
@@ -17,7 +18,7 @@ from provenet.core.options import norm_name
 from provenet.jobs.run import Executor
 from provenet.numerics.array_types import Floats
 from provenet.workflows.audit import geometry, perturbation, risk, spectra
-from provenet.workflows.audit.ranges import Ranges, find_ranges
+from provenet.workflows.audit.ranges import Ranges, find_ranges, widened
 from provenet.workflows.audit.spectra import WORK_PER_SECOND
 from provenet.workflows.audit.subject import Subject
 from provenet.workflows.lipschitz import lipschitz
@@ -155,7 +156,7 @@ def _by_norms(subject: Subject, norm: float, deadline: Deadline) -> Certificate:
         upper=by_norms(subject.graph, norm, deadline=deadline),
         basis="proved",
         domain=subject.box,
-        assumptions=subject.assumptions,
+        assumptions=assumptions_of(subject.graph.exact()),
         method="the product of operator norms",
     )
 
@@ -166,15 +167,12 @@ def _take_exact(results: Results, whole: geometry.Whole | None) -> None:
     results.region_count = len(whole.regions)
     results.lipschitz.update(zip(_NORMS, whole.lipschitz, strict=False))
     if whole.outputs and results.ranges:
+        rounding = results.ranges.rounding
+        least, most = widened(*np.array([[low.lower, high.upper] for low, high in whole.outputs]).T, rounding)
+        method = f"the vertices of {len(whole.regions):,} regions" + ", and a bound on rounding" * bool(rounding.any())
         outputs = tuple(
-            replace(
-                low,
-                quantity=old.quantity,
-                upper=high.upper,
-                witness=None,
-                method=f"the vertices of {len(whole.regions):,} regions",
-            )
-            for old, (low, high) in zip(results.ranges.outputs, whole.outputs, strict=True)
+            replace(old, lower=max(old.lower, low), upper=min(old.upper, high), method=method)
+            for old, low, high in zip(results.ranges.outputs, least.tolist(), most.tolist(), strict=True)
         )
         reached = np.array([[low.upper, high.lower] for low, high in whole.outputs])
         results.ranges = replace(results.ranges, outputs=outputs, reached=reached, exact=True)

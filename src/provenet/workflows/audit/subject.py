@@ -12,15 +12,18 @@ import numpy as np
 from provenet.analyze.bounds.relaxation import assumptions_of
 from provenet.core.box import Box, Ranges
 from provenet.core.errors import ProvenetError, ProvenetWarning
-from provenet.core.options import whole_number
+from provenet.core.options import Arithmetic, whole_number
 from provenet.core.progress import Progress
 from provenet.formats.model_files import Model, as_stored
 from provenet.formula.ranges import listed_ranges
 from provenet.graph.builder import graph_of
 from provenet.graph.graph import Graph
+from provenet.graph.logits import ending_of
 from provenet.network import Conv, MaxPool, Network
+from provenet.network.graph_model import GraphModel
 from provenet.numerics.arguments import frozen_parameters
 from provenet.numerics.array_types import Floats
+from provenet.numerics.devices.device import CPU
 from provenet.workflows.audit.data import TestReading, read_test_data
 from provenet.workflows.boxes import analysed_on, network_boxes
 from provenet.workflows.pixels import Units, image_shape
@@ -40,11 +43,13 @@ class Subject:
 
     The `examples` are shuffled, so the first few are a random sample. `outside` of them lie outside the box.
     `overlap` tells which the network may have been trained on, and `left_out` such rows are not among them.
-    `files` are those that were read.
+    `files` are those that were read. `network` is the `model`, but without a final Softmax.
     """
 
     name: str
+    model: Network | GraphModel
     network: Network
+    arithmetic: Arithmetic
     on: Ranges
     box: Box
     inner: Box
@@ -65,7 +70,14 @@ class Subject:
 
     @cached_property
     def graph(self) -> Graph:
-        return graph_of(self.network)
+        return graph_of(self.network, CPU, self.arithmetic)
+
+    @property
+    def unnamed(self) -> Network | GraphModel:
+        """The model for `robustness`, whose labels are numbers of outputs and must not be taken for names."""
+        if ending_of(self.model):
+            return replace(self.model, output_names=None)
+        return replace(self.network, output_names=None, **({"training": None} if self.network.training else {}))
 
     @property
     def assumptions(self) -> tuple[str, ...]:
@@ -118,6 +130,7 @@ def read_subject(
     training_size: int | None,
     seed: int,
     progress: Progress,
+    arithmetic: Arithmetic = "model",
     *,
     every_row: bool = False,
 ) -> Subject:
@@ -181,7 +194,9 @@ def read_subject(
     from_data = radius is None and source == "data"
     return Subject(
         name=name,
+        model=stored.network,
         network=network,
+        arithmetic=arithmetic,
         on=on,
         box=box,
         inner=inner,

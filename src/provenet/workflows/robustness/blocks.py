@@ -16,13 +16,14 @@ from provenet.analyze.bounds.propagation import METHOD_STEPS
 from provenet.analyze.robustness.adversarial import Classes, is_adversarial, least_at, nearest_examples
 from provenet.analyze.robustness.radii import Radii
 from provenet.core.deadline import Deadline, TimeUp
-from provenet.core.options import read_threads
+from provenet.core.options import Arithmetic, read_threads
 from provenet.core.progress import Progress
-from provenet.graph.builder import graph_of
+from provenet.graph.logits import graph_of_scores
 from provenet.jobs.executors import Workers
 from provenet.jobs.run import run_jobs
 from provenet.jobs.worker import Failure, Job
 from provenet.network import Network
+from provenet.network.graph_model import GraphModel
 from provenet.numerics.array_types import Floats
 from provenet.numerics.devices.device import read_device
 from provenet.workflows.robustness.classes import chosen_classes
@@ -40,7 +41,7 @@ OWN_CLASS = -1
 class Task:
     """What all points share. No radius past `most` is tried. `hidden` is that of `by_global_constant`, or inf."""
 
-    network: Network
+    network: Network | GraphModel
     norm: float
     within: Domains
     inner: Domains
@@ -51,6 +52,7 @@ class Task:
     block: int
     threads: int | None
     device: str
+    arithmetic: Arithmetic
 
     def rows(self, block: int, count: int) -> NDArray[np.intp]:
         return np.arange(block * self.block, min((block + 1) * self.block, count))
@@ -74,7 +76,8 @@ class Enclosures(NamedTuple):
 
 def enclose(task: Task, x: Floats, labels: np.ndarray, deadline: Deadline) -> Enclosures:
     device, found = read_device(task.device), Enclosures.unknown(x)
-    graph, margins = graph_of(task.network, device), Classes(labels.copy(), task.network.outputs, task.threshold)
+    graph = graph_of_scores(task.network, device, task.arithmetic)
+    margins = Classes(labels.copy(), task.network.outputs, task.threshold)
     least = np.full((len(x), max(1, task.network.outputs - 1)), -np.inf)
     ends = found.lower, found.upper, found.examples
     radii = Radii(graph, x, margins, task.norm, task.within, task.inner, *ends, task.block, least)
@@ -98,7 +101,8 @@ def enclose(task: Task, x: Floats, labels: np.ndarray, deadline: Deadline) -> En
             for part in radii.batches(np.flatnonzero(found.correct)):
                 attacking.check()
                 deadline.progress(f"Attacking point {part[0] + 1:,} of {len(x):,}")
-                radii.accept(part, nearest_examples(graph, x[part], margins[part], task.norm, task.inner, attacking))
+                near = nearest_examples(graph, x[part], margins[part], least[part], task.norm, task.inner, attacking)
+                radii.accept(part, near)
         _prove(radii, task, deadline)
     return found
 

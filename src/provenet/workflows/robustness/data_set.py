@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from provenet.core.atomic import require_apart
 from provenet.core.box import Ranges
 from provenet.core.deadline import Deadline
 from provenet.core.errors import ProvenetError
+from provenet.core.options import Arithmetic
 from provenet.core.progress import Progress
 from provenet.core.warn import warn
 from provenet.jobs.journal import fingerprint
@@ -55,6 +56,7 @@ def robustness_of_data(
     *,
     norm: str,
     method: str,
+    arithmetic: Arithmetic,
     timeout: float | None,
     device: str,
 ) -> DataSetRadii:
@@ -68,8 +70,7 @@ def robustness_of_data(
     assert subject.examples is not None and subject.examples.classes is not None
     labels = [subject.examples.classes[number] for number in subject.examples.y]
     study = read_study(
-        # The labels are numbers of outputs, and must not be taken for names.
-        replace(subject.network, output_names=None, training=None),
+        subject.unnamed,
         subject.examples.x,
         subject.examples.y,
         on=subject.limits,
@@ -80,6 +81,7 @@ def robustness_of_data(
         progress=progress,
         norm=norm,
         method=method,
+        arithmetic=arithmetic,
         timeout=timeout,
         device=device,
     )
@@ -148,7 +150,7 @@ def _read(model: Path, on: Ranges | None, data: Path, reading: TestReading, radi
 def _keys(study: Study) -> list[str]:
     task = study.task
     boxes = [ends.tobytes() for box in (task.within, task.inner) for ends in (box.lower, box.upper)]
-    options = [task.norm, task.method, task.most, task.threshold, task.device, study.seconds]
+    options = [task.norm, task.method, task.most, task.threshold, task.device, task.arithmetic, study.seconds]
     shared = fingerprint("robustness", network_fingerprint(task.network), *boxes, options)
     blocks = (task.rows(block, len(study.x)) for block in task.blocks(len(study.x)))
     return [fingerprint(shared, int(rows[0]), study.x[rows].tobytes(), study.labels[rows].tolist()) for rows in blocks]

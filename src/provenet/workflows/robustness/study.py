@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from provenet.analyze.bounds.coverage import EXACT, arithmetic_of, coverage_of
 from provenet.analyze.bounds.domains import boxes
 from provenet.analyze.bounds.propagation import METHOD_STEPS
 from provenet.analyze.bounds.relaxation import assumptions_of
@@ -16,18 +17,28 @@ from provenet.core.box import Box, Ranges
 from provenet.core.certificate import Basis, Certificate
 from provenet.core.deadline import Deadline
 from provenet.core.errors import ProvenetError
-from provenet.core.options import norm_name, positive, read_method, read_norm, read_seconds, read_threads
+from provenet.core.options import (
+    Arithmetic,
+    norm_name,
+    positive,
+    read_arithmetic,
+    read_method,
+    read_norm,
+    read_seconds,
+    read_threads,
+)
 from provenet.core.printing import format_exact
 from provenet.core.progress import Progress
 from provenet.core.warn import warn
 from provenet.formats.model_files import Model, as_network
-from provenet.graph.builder import graph_of
+from provenet.graph.logits import graph_of_scores
 from provenet.jobs.executors import Workers
 from provenet.jobs.run import Executor, device_of_workers, workers_of
 from provenet.jobs.worker import Failure
+from provenet.network import Network
 from provenet.numerics.arguments import frozen_parameters
 from provenet.numerics.array_types import Floats
-from provenet.numerics.devices.device import Device, DeviceName
+from provenet.numerics.devices.device import CPU, Device, DeviceName
 from provenet.numerics.environment import proof_arithmetic
 from provenet.workflows.boxes import analysed_on, limits_for, network_boxes, points_for
 from provenet.workflows.robustness.blocks import OWN_CLASS, Enclosures, Task, enclose, enclose_blocks
@@ -46,7 +57,8 @@ class Robustness:
     Within `lower` the class is proved to win. At `examples`, within `upper`, it is proved to lose; where no example
     was found they are NaN and infinite. Both bounds are zero for a point that is misclassified. A point that was
     not `reached` in time has the bounds 0 and infinity, and does not count as `correct`. With one output, the class is
-    1 above `threshold`.
+    1 above `threshold`. `covers` names the arithmetic in which the class wins; the examples are proved in exact
+    arithmetic.
     """
 
     lower: Floats = field(repr=False)
@@ -60,6 +72,8 @@ class Robustness:
     domain: Box | None = field(repr=False)
     reached: NDArray[np.bool_] = field(repr=False, kw_only=True)
     threshold: float | None = field(default=None, kw_only=True)
+    covers: str = field(default="", kw_only=True)
+    _arithmetic: str = field(default=f"in {EXACT}", repr=False, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.lower)
@@ -68,7 +82,7 @@ class Robustness:
         found = np.isfinite(self.upper[point])
         where = "" if self.threshold is None else f" at the threshold {format_exact(self.threshold)}"
         return Certificate(
-            quantity=f"robust radius of point {point} in the {norm_name(self.norm)}{where}, in exact arithmetic",
+            quantity=f"robust radius of point {point} in the {norm_name(self.norm)}{where}, {self._arithmetic}",
             lower=float(self.lower[point]),
             upper=float(self.upper[point]),
             basis=self.basis,
@@ -99,6 +113,7 @@ def robustness(
     method: str = "crown",
     max_radius: float | None = None,
     threshold: float | None = None,
+    arithmetic: Arithmetic = "model",
     timeout: float | None = None,
     threads: int | None = None,
     executor: Executor | None = None,
@@ -115,6 +130,9 @@ def robustness(
     The radius is proved by `method`: "global" (Proposition 16.10), "local" (Theorem 16.13), "intervals", "crown",
     "optimised" or "branch" (branch and bound). Radii past `max_radius` are not tried. After `timeout` seconds the
     enclosures so far are returned; "branch" gets 60 unless told otherwise, and the others as long as they need.
+
+    For a model that runs in floats the radii hold in its own precision too, unless `arithmetic` is "exact". After a
+    final Softmax they come from the logits, with room for the ties that its rounding makes.
 
     Blocks of points run on `executor`, which is any `concurrent.futures.Executor` or a Dask `Client`. With `device`,
     such as "cuda", the bounds are worked out there.
@@ -135,6 +153,7 @@ def robustness(
         method=method,
         max_radius=max_radius,
         threshold=threshold,
+        arithmetic=arithmetic,
         timeout=timeout,
         threads=threads,
         workers=workers,
@@ -169,6 +188,8 @@ class Study:
     labels: np.ndarray
     domain: Box | None
     assumptions: tuple[str, ...]
+    covers: str
+    arithmetic: str
     seconds: float
     deadline: Deadline
 
@@ -182,6 +203,8 @@ class Study:
             assumptions=self.assumptions,
             domain=self.domain,
             threshold=task.threshold,
+            covers=self.covers,
+            _arithmetic=self.arithmetic,
         )
 
     def refuse(self, failed: Mapping[int, Failure], noun: str, first: int) -> None:
@@ -203,6 +226,7 @@ def read_study(
     method: str,
     max_radius: float | None,
     threshold: float | None = None,
+    arithmetic: Arithmetic = "model",
     timeout: float | None,
     threads: int | None = None,
     workers: Workers | None,
@@ -221,7 +245,8 @@ def read_study(
     within = limits_for(on, network)
     if on is not None:
         network = analysed_on(network, within.lower, within.upper)
-    x, graph = points_for(by_name(points, network.input_names), network, within)[0], graph_of(network)
+    x, arithmetic = points_for(by_name(points, network.input_names), network, within)[0], read_arithmetic(arithmetic)
+    graph = graph_of_scores(network, CPU, arithmetic)
     threshold = read_threshold(network, threshold)
     classes = np.full(len(x), OWN_CLASS) if labels is None else class_numbers(network, labels, len(x))
     domain, inner = None, within
@@ -236,6 +261,9 @@ def read_study(
     block = points_at_once(there)
     if not device.accelerated:
         block = min(block, _LARGEST_BLOCKS.get(method, block))
-    most, bare = float(max_radius or whole), replace(network, proof=None, training=None)
-    task = Task(bare, norm, within, inner, method, most, hidden, threshold, block, threads, device.name)
-    return Study(task, x, classes, domain, assumptions_of(there), seconds, deadline)
+    most = float(max_radius or whole)
+    bare = replace(network, proof=None, training=None) if isinstance(network, Network) else network
+    task = Task(bare, norm, within, inner, method, most, hidden, threshold, block, threads, device.name, arithmetic)
+    return Study(
+        task, x, classes, domain, assumptions_of(there), coverage_of(graph), arithmetic_of(graph), seconds, deadline
+    )

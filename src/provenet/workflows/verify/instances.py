@@ -20,6 +20,7 @@ from provenet.formats.vnnlib.instances import Instance
 from provenet.formats.vnnlib.read import read_vnnlib
 from provenet.jobs.journal import fingerprint
 from provenet.network import Network
+from provenet.network.graph_model import GraphModel
 
 DEFAULT_TIMEOUT = 60.0
 # Networks stay in memory from their check to their last row. Past this many weights they are read a second time.
@@ -38,8 +39,14 @@ def require_timeout(timeout: float | None) -> None:
         raise ProvenetError(f"the time limit must be a positive number of seconds, not {timeout:g}")
 
 
-def network_fingerprint(network: Network) -> str:
-    return fingerprint(weights_hash(network), network.caveats)
+def network_fingerprint(network: Network | GraphModel) -> str:
+    """Equal weights round differently in another type or another graph, so those count too."""
+    origin = network.origin
+    weights = weights_hash(network) if isinstance(network, Network) else ""
+    if origin is None:
+        return fingerprint(weights, network.caveats)
+    graph = fingerprint(*origin.source) if origin.source else origin.written or fingerprint(pickle.dumps(origin.traced))
+    return fingerprint(weights, network.caveats, graph, origin.precisions)
 
 
 class Batch:
@@ -62,8 +69,8 @@ class Batch:
             for instance in instances
         }
         self._rows_left = Counter(self._paths[instance][0] for instance in instances)
-        self._kept: dict[Path, Network] = {}
-        self._latest: dict[Path, Network] = {}
+        self._kept: dict[Path, Network | GraphModel] = {}
+        self._latest: dict[Path, Network | GraphModel] = {}
         self._networks: dict[Path, _Checked] = {}
         self._properties: dict[Path, _Checked] = {}
         faults = []
@@ -83,7 +90,7 @@ class Batch:
         network, prop = self._paths[instance]
         return self._networks[network].fingerprint, self._properties[prop].fingerprint
 
-    def values(self, instance: Instance) -> tuple[Network, Property]:
+    def values(self, instance: Instance) -> tuple[Network | GraphModel, Property]:
         """The network and the property that have those fingerprints."""
         path = self._paths[instance][0]
         with warnings.catch_warnings():
@@ -119,7 +126,7 @@ class Batch:
                 found = counted(has, side)
                 raise ProvenetError(f"{instance.network} has {found}, but {instance.prop} declares {declares:,}")
 
-    def _load(self, instance: Instance) -> Network:
+    def _load(self, instance: Instance) -> Network | GraphModel:
         stored = as_stored(self._objects.get(instance.network, instance.locate(instance.network)))
         # The property speaks of the file's outputs, and a proof about the values before them would be a false one.
         if stored.set_aside:

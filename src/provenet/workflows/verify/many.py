@@ -11,7 +11,7 @@ from typing import Any
 
 from provenet.core.deadline import Deadline
 from provenet.core.errors import ProvenetError
-from provenet.core.options import read_seconds
+from provenet.core.options import Arithmetic, read_arithmetic, read_seconds
 from provenet.core.progress import Progress, silent
 from provenet.core.property import Property
 from provenet.core.verdict import Verdict
@@ -30,12 +30,24 @@ from provenet.jobs.run import Executor, device_of_workers, run_jobs, workers_of
 from provenet.jobs.table import old_table_withdrawn, result_table
 from provenet.jobs.worker import Failure, Job
 from provenet.network import Network
+from provenet.network.graph_model import GraphModel
 from provenet.numerics.devices.device import DeviceName
 from provenet.numerics.environment import proof_arithmetic
 from provenet.workflows.verify.instances import DEFAULT_TIMEOUT, Batch
 from provenet.workflows.verify.one import verdict_on
 
-_COLUMNS = ("onnx", "vnnlib", "timeout_s", "expected", "result", "seconds", "contradicts", "method", "witness")
+_COLUMNS = (
+    "onnx",
+    "vnnlib",
+    "timeout_s",
+    "expected",
+    "result",
+    "seconds",
+    "contradicts",
+    "method",
+    "witness",
+    "covers",
+)
 
 
 @dataclass(frozen=True)
@@ -62,6 +74,7 @@ def verify_all(
     /,
     *,
     timeout: float | None = None,
+    arithmetic: Arithmetic = "model",
     output: str | os.PathLike[str] | None = None,
     fresh: bool = False,
     executor: Executor | None = None,
@@ -73,6 +86,7 @@ def verify_all(
     Each gets its own time limit or 60 seconds, and at most `timeout`. They run on `executor`, which is any
     `concurrent.futures.Executor` or a Dask `Client`. The table `output` grows as they come, and an interrupted run
     with the same table resumes, unless `fresh` is set. A row that cannot be run is "unknown", with a warning.
+    `arithmetic` is that of `verify`.
 
     >>> from concurrent.futures import ThreadPoolExecutor
     >>> absolute = Network.from_arrays([([[1], [-1]], [0, 0]), ([[1, 1]], [0])])
@@ -87,7 +101,7 @@ def verify_all(
             (read_instances(instances), {}) if isinstance(instances, str | os.PathLike) else _rows(instances)
         )
         limit = None if timeout is None else read_seconds(timeout)
-        with closing(outcomes_of(rows, limit, table, fresh, executor, device, progress, objects)) as coming:
+        with closing(outcomes_of(rows, limit, table, fresh, executor, device, progress, objects, arithmetic)) as coming:
             outcomes = sorted(coming, key=lambda outcome: outcome.instance.row)
     for outcome in outcomes:
         instance, verdict = outcome.instance, outcome.verdict
@@ -114,6 +128,7 @@ def outcomes_of(
     device: DeviceName | None,
     progress: Progress | None,
     objects: Mapping[str, Any] | None = None,
+    arithmetic: str = "model",
 ) -> Generator[Outcome, None, None]:
     """One outcome for each instance, as they come. Each is in the table before it is yielded."""
     if output is not None:
@@ -122,13 +137,13 @@ def outcomes_of(
             output, [*{path for each, name in names for path in (each.source, each.locate(name))}]
         )
     progress, workers = progress or silent, workers_of(executor)
-    device = device_of_workers(device, workers)
+    device, covered = device_of_workers(device, workers), read_arithmetic(arithmetic)
     batch = Batch(instances, progress, objects)
     limits = [min(filter(None, (each.timeout, timeout)), default=DEFAULT_TIMEOUT) for each in instances]
-    keys = _keys(batch, limits, device)
+    keys = _keys(batch, limits, device, covered)
 
     def job_for(place: int) -> Job:
-        return partial(_decide, *batch.values(instances[place]), limits[place], device)
+        return partial(_decide, *batch.values(instances[place]), limits[place], device, covered)
 
     with result_table(output, _COLUMNS, fresh) as table:
         done: dict[int, Outcome] = {}
@@ -155,15 +170,22 @@ def outcomes_of(
             table.finish(complete=not any(outcome.refused for outcome in done.values()))
 
 
-def _decide(network: Network, prop: Property, timeout: float, device: str, progress: Progress) -> Verdict:
-    return verdict_on(network, prop, timeout=timeout, device=device, progress=progress)
+def _decide(
+    network: Network | GraphModel,
+    prop: Property,
+    timeout: float,
+    device: str,
+    arithmetic: Arithmetic,
+    progress: Progress,
+) -> Verdict:
+    return verdict_on(network, prop, timeout=timeout, arithmetic=arithmetic, device=device, progress=progress)
 
 
-def _keys(batch: Batch, limits: Sequence[float], device: str) -> list[str]:
+def _keys(batch: Batch, limits: Sequence[float], device: str, arithmetic: Arithmetic) -> list[str]:
     """Names and row numbers are no part of a key, so results outlast edits to the list. Equal rows are numbered."""
     keys, seen = [], Counter[tuple[Any, ...]]()
     for instance, limit in zip(batch.instances, limits, strict=True):
-        question = (*batch.fingerprints(instance), float(limit), device)
+        question = (*batch.fingerprints(instance), float(limit), device, arithmetic)
         seen[question] += 1
         keys.append(fingerprint("verify", *question, seen[question]))
     return keys
@@ -209,4 +231,5 @@ def _cells(outcome: Outcome) -> Cells:
         None if instance.expected is None else "yes" if outcome.contradicts else "no",
         "; ".join([verdict.method, *verdict.notes]),
         None if witness is None else "[" + " ".join(map(exact_text, witness)) + "]",
+        verdict.covers,
     ]

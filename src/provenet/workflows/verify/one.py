@@ -5,10 +5,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from provenet.analyze.search.decide import TIMED_OUT, decide
+from provenet.analyze.search.ordering import Ordering, compares_classes, minds_underflow, needs_probabilities
 from provenet.core.deadline import Deadline, TimeUp
 from provenet.core.errors import ProvenetError
-from provenet.core.options import read_seconds, read_threads
+from provenet.core.options import Arithmetic, read_arithmetic, read_seconds, read_threads
 from provenet.core.printing import format_inward
 from provenet.core.progress import Progress
 from provenet.core.property import Property
@@ -17,8 +20,12 @@ from provenet.core.warn import warn
 from provenet.formats.model_files import Model, as_stored
 from provenet.formats.vnnlib.read import parse_vnnlib, read_vnnlib
 from provenet.graph.builder import graph_of
+from provenet.graph.graph import Graph
+from provenet.graph.logits import ending_precision, graph_of_both, graph_of_scores
+from provenet.graph.softmax import underflow_depth
 from provenet.network import Network
-from provenet.numerics.devices.device import DeviceName, read_device
+from provenet.network.graph_model import GraphModel
+from provenet.numerics.devices.device import Device, DeviceName, read_device
 from provenet.numerics.environment import proof_arithmetic
 
 
@@ -29,6 +36,7 @@ def verify(
     /,
     *,
     timeout: float = 60,
+    arithmetic: Arithmetic = "model",
     threads: int | None = None,
     device: "DeviceName | None" = None,
     progress: Progress | None = None,
@@ -40,13 +48,19 @@ def verify(
     With `device`, such as "cuda", the bounds are worked out there. A property that no network can meet is "unsat"
     and `vacuous`. That, and each of the verdict's `notes`, is also a warning.
 
+    For a model that runs in floats, such as an ONNX file, the verdict holds in exact arithmetic and in the model's own
+    precision; a case that only rounding could bring about is "unknown". With `arithmetic="exact"`, and for a network
+    from arrays, it is about the weights in exact arithmetic alone. The verdict's `covers` says which.
+
     >>> from provenet import Network
     >>> absolute = Network.from_arrays([([[1], [-1]], [0, 0]), ([[1, 1]], [0])])
     >>> text = "(declare-const X_0 Real) (declare-const Y_0 Real) (assert (<= -1 X_0 2)) (assert (%s Y_0 2))"
     >>> verify(absolute, text % ">").result, verify(absolute, text % ">=").witness
     ('unsat', (2.0,))
     """
-    verdict = verdict_on(model, prop, timeout=timeout, threads=threads, device=device, progress=progress)
+    verdict = verdict_on(
+        model, prop, timeout=timeout, arithmetic=arithmetic, threads=threads, device=device, progress=progress
+    )
     for remark in verdict.remarks:
         warn(remark)
     return verdict
@@ -57,12 +71,13 @@ def verdict_on(
     prop: Property | str | os.PathLike[str],
     *,
     timeout: float,
+    arithmetic: Arithmetic = "model",
     threads: int | None = None,
     device: "DeviceName | None",
     progress: Progress | None,
 ) -> Verdict:
     """`verify` without the warnings, which nobody would see on a worker."""
-    device = read_device(device)
+    device, arithmetic = read_device(device), read_arithmetic(arithmetic)
     deadline, threads = Deadline(read_seconds(timeout), progress), read_threads(threads)
     stored = as_stored(model)
     network = stored.network
@@ -81,11 +96,26 @@ def verdict_on(
             f"but the network has {network.inputs:,} and {network.outputs:,}"
         )
     with device.in_use():
-        verdict = decide(graph_of(network, device), wanted, deadline, threads)
+        graph, ordering = _graph_for(network, wanted, device, arithmetic)
+        verdict = decide(graph, wanted, deadline, threads, ordering)
+    if ordering is not None and verdict.witness is not None:
+        verdict = replace(verdict, outputs=tuple(network(np.array([verdict.witness]))[0].tolist()))
     return replace(verdict, notes=verdict.notes + _beyond_domain(network, wanted))
 
 
-def _beyond_domain(network: Network, prop: Property) -> tuple[str, ...]:
+def _graph_for(
+    model: Network | GraphModel, prop: Property, device: Device, arithmetic: Arithmetic
+) -> tuple[Graph, Ordering | None]:
+    """After a Softmax, classes are compared by their logits, which is exact and far easier to bound."""
+    if not isinstance(model, GraphModel) or model.ending is None or not compares_classes(prop):
+        return graph_of(model, device, arithmetic), None
+    precision = ending_precision(model, arithmetic)
+    depth = underflow_depth(model.outputs, precision) if precision is not None and minds_underflow(prop) else 0.0
+    graph = (graph_of_both if needs_probabilities(prop) else graph_of_scores)(model, device, arithmetic, depth)
+    return graph, Ordering(model.outputs, depth)
+
+
+def _beyond_domain(network: Network | GraphModel, prop: Property) -> tuple[str, ...]:
     if (box := network.domain) is None or not prop.cases:
         return ()
     lower = map(min, zip(*(case.lower for case in prop.cases), strict=True))

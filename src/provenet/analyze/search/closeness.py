@@ -1,0 +1,64 @@
+"""The points that miss a goal by less than a runtime's rounding. One of them shows that no proof can be found."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from provenet.analyze.bounds.domains import Domains
+from provenet.analyze.bounds.propagation import propagate
+from provenet.analyze.bounds.tuning import tune
+from provenet.analyze.search.goal import least_on_ranges
+from provenet.core.deadline import Deadline
+from provenet.numerics.array_types import Floats
+
+if TYPE_CHECKING:
+    from provenet.analyze.search.question import Question
+
+_TIME_SHARE = 0.01
+# A point that is nearer than any before is always tested, unless it misses by so many of the allowances seen.
+_FAR = 4
+_STEPS = 10
+
+
+class TooClose(Exception):
+    """At `point` the goal is missed by `margin` in exact arithmetic, and rounding may make up `allowance`.
+
+    That is infinite if the runtime may overflow there.
+    """
+
+    def __init__(self, point: Floats, clause: int, margin: float, allowance: float) -> None:
+        self.point, self.clause, self.margin, self.allowance = point, clause, margin, allowance
+
+
+class Closeness:
+    """Bounds a search's best points now and then. However small its parts get, they cannot do better than a point."""
+
+    def __init__(self) -> None:
+        self._nearest, self._largest_allowance, self._spent = math.inf, 0.0, 0.0
+        self._clock = Deadline()
+
+    def check(self, question: "Question", point: Floats, excess: float) -> None:
+        """Raises `TooClose`."""
+        promising = excess < 0.9 * self._nearest and excess <= _FAR * self._largest_allowance
+        if not (promising or self._spent <= _TIME_SHARE * self._clock.elapsed):
+            return
+        start, graph, goal = self._clock.elapsed, question.graph, question.goal
+        here, first = Domains(point[None], point[None]), np.zeros(1, np.intp)
+        clause = np.nan_to_num(goal.excess(here.lower, graph(here.lower)).max(axis=2), nan=np.inf).argmin(axis=1)
+        layers = propagate(graph, here, deadline=question.deadline)
+        objective = goal.objective(clause, first, layers[-1], here, graph.gamma)
+        bound = float(least_on_ranges(objective, first, layers[-1], here, graph.gamma)[0])
+        # The inequality that is missed most leads the mixture.
+        mixture = np.eye(objective.constants.shape[1])[objective.at(here.lower, graph(here.lower)).argmax(axis=1)]
+        for steps in (0, _STEPS):
+            bound = max(
+                bound, float(tune(graph, layers, here, objective, first, steps=steps, mixture=mixture).bound[0])
+            )
+            if bound > 0:
+                break
+        else:
+            raise TooClose(point, int(clause[0]), excess, excess - bound if math.isfinite(bound) else math.inf)
+        self._nearest = min(self._nearest, excess)
+        self._largest_allowance = max(self._largest_allowance, excess - bound)
+        self._spent += self._clock.elapsed - start
