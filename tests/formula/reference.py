@@ -13,6 +13,7 @@ FUNCTIONS = {
     name: getattr(mp, name)
     for name in "exp log log10 sqrt sin cos tan asin acos atan sinh cosh tanh erf sigmoid".split()  # noqa: SIM905
 }
+FUNCTIONS |= {name: getattr(mp, name) for name in "log1p expm1 erfc asinh acosh atanh digamma lambertw".split()}  # noqa: SIM905
 FUNCTIONS |= {
     "log2": lambda x: mp.log(x, 2),
     "softplus": lambda x: mp.log1p(mp.exp(x)),
@@ -20,6 +21,11 @@ FUNCTIONS |= {
     "gelu": lambda x: x * mp.ncdf(x),
     "mish": lambda x: x * mp.tanh(mp.log1p(mp.exp(x))),
     "elu": lambda x: x if x > 0 else mp.expm1(x),
+    "cbrt": lambda x: mp.cbrt(x) if x.real >= 0 else -mp.cbrt(-x),
+    "floor": lambda x: mp.floor(x.real),
+    "tgamma": mp.gamma,
+    "lgamma": lambda x: mp.loggamma(x) if x.real > 0 else mp.log(abs(mp.gamma(x))),
+    "lambertwm1": lambda x: mp.lambertw(x, -1),
     "abs": abs,
     "min": min,
     "max": max,

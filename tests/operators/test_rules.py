@@ -37,7 +37,13 @@ REFERENCES = {
 }
 PARAMETERS = {"elu": (0.3, 2.5), "leaky_relu": (-3.0, 0.0, 1.0, 2.5), "relu_power": (1.0, 3.0)}
 DOMAINS = {"log": (1e-300, 40), "sqrt": (1e-300, 40), "asin": (-0.999, 0.999), "acos": (-0.999, 0.999)}
-CASES = [*OPERATORS, *(replace(ACTIVATIONS[name], parameter=p) for name in PARAMETERS for p in PARAMETERS[name])]
+DOMAINS |= {"log1p": (-0.999, 40), "atanh": (-0.999, 0.999), "acosh": (1.001, 40)}
+# These have poles, jumps or cuts all along the line, and are held to the same rules in test_special.py.
+SPECIAL = ("tgamma", "lgamma", "digamma", "lambertw", "lambertwm1", "floor", "cbrt")
+CASES = [
+    *(op for op in OPERATORS if op.name not in SPECIAL),
+    *(replace(ACTIVATIONS[name], parameter=p) for name in PARAMETERS for p in PARAMETERS[name]),
+]
 # mpmath's own error at 400 bits is below this, and so is no error of a float or of Arb at its working precision.
 NOISE = mp.mpf(2) ** -300
 
@@ -64,6 +70,7 @@ def cells(op):
     rng = np.random.default_rng(0)
     low = rng.normal(size=24) * 2
     ends = [*zip(low, low + 10.0 ** rng.uniform(-9, 1, 24), strict=True), (-1, 0), (0, 1), (-0.5, 0.25), (-30, 30)]
+    ends = np.add(ends, 2 * (op.name == "acosh"))
     return [(a, b) for a, b in np.clip(ends, *DOMAINS.get(op.name, (-40, 40))).tolist() if a < b]
 
 
@@ -142,6 +149,7 @@ def continuation(op):
             found, true = op.continued(acb(x, y)), reference(op)(mp.mpc(x, y))
             assert holds(found.real, true.real) and holds(found.imag, true.imag) and found.rad() < 1e-30
     cuts = {"log": acb(-1), "sqrt": acb(-1), "asin": acb(2), "acos": acb(-2), "arctan": acb(0, 2)}
+    cuts |= {"log1p": acb(-2), "asinh": acb(0, 2), "acosh": acb(0.5), "atanh": acb(2)}
     cuts |= dict.fromkeys(("softplus", "mish"), acb(1, arb.pi()))
     if op.name in cuts or op.smoothness < math.inf:
         assert not op.continued(cuts.get(op.name, acb(0))).is_finite()
@@ -153,7 +161,7 @@ def smoothness(op):
         assert op.smoothness == next((k - 1 for k in range(5) if abs(left[k] - right[k]) > 1e-20), math.inf)
     if op.holder:
         constant, exponent = op.holder
-        ends = np.linspace(op.domain[0] if op.domain else -1, 1, 9).tolist()
+        ends = np.linspace(op.domain[0] if op.domain else -1, 1 + 2.0**-20 * (op.name == "acosh"), 9).tolist()
         ratios = [abs(reference(op)(b) - reference(op)(a)) / (b - a) ** exponent for a in ends for b in ends if a < b]
         assert constant - 1e-3 < max(ratios) <= constant + 1e-15
 

@@ -1,12 +1,18 @@
 """Leaving out the cases of an expression that a box never meets."""
 
+import math
+
+from flint import fmpq
+
 from provenet.core.box import Box
 from provenet.core.traversal import post_order
-from provenet.formula.expression import Expr, nodes, rebuild
+from provenet.formula.angle import as_atan2, off_the_x_axis, off_the_y_axis
+from provenet.formula.expression import ONE, Expr, add, nodes, number, rebuild, where
 from provenet.formula.extent import greatest
 from provenet.numerics.rounding import exact
 
-_JUMPS = ("where",)
+_JUMPS = ("where", "floor")
+_MOST_STEPS = 16
 
 
 def may_jump(expression: Expr) -> bool:
@@ -27,23 +33,48 @@ def is_nonnegative(expression: Expr, box: Box, *, strictly: bool = False) -> boo
 
 
 def without_decided_cases(expression: Expr, box: Box) -> Expr:
-    """An expression that is equal on the box, with each "where" that is shown to take one branch replaced by it."""
+    """An expression that is equal on the box, with each "where" that is shown to take one branch replaced by it.
+
+    An atan2 becomes one smooth formula if the box allows that, and a floor with few steps becomes their cases.
+    """
     if not may_jump(expression):
         return expression
-    kept: dict[Expr, tuple[Expr, ...]] = {}
+    stand_ins: dict[Expr, Expr | None] = {}
 
     def read(node: Expr) -> tuple[Expr, ...]:
-        if node not in kept:
-            kept[node] = node.args
-            if node.kind == "where" and is_nonnegative(node.args[0], box):
-                kept[node] = node.args[1:2]
-            elif node.kind == "where" and is_nonnegative(-node.args[0], box, strictly=True):
-                kept[node] = node.args[2:]
-        return kept[node]
+        if node not in stand_ins:
+            stand_ins[node] = _stand_in(node, box)
+        return node.args if (other := stand_ins[node]) is None else (other,)
 
     done: dict[Expr, Expr] = {}
     for node in post_order([expression], read):
-        args = [done[arg] for arg in kept[node]]
-        is_decided = len(args) < len(node.args)
-        done[node] = args[0] if is_decided else rebuild(node.kind, args, node.weights, node.powers, node.value)
+        if (other := stand_ins[node]) is not None:
+            done[node] = done[other]
+            continue
+        try:
+            done[node] = rebuild(node.kind, [done[arg] for arg in node.args], node.weights, node.powers, node.value)
+        except ZeroDivisionError:  # in a branch that is not read there, or a pole that the conditions will name
+            done[node] = node
     return done[expression]
+
+
+def _stand_in(node: Expr, box: Box) -> Expr | None:
+    if node.kind == "floor":
+        low, high = -greatest(-node.args[0], box), greatest(node.args[0], box)
+        return _steps(node.args[0], math.floor(low), math.floor(high)) if high - low < _MOST_STEPS else None
+    if node.kind != "where":
+        return None
+    if angle := as_atan2(node):
+        for formula, divisor in zip((off_the_x_axis, off_the_y_axis), angle, strict=True):
+            if any(is_nonnegative(side, box, strictly=True) for side in (divisor, -divisor)):
+                return formula(*angle)
+    if is_nonnegative(node.args[0], box):
+        return node.args[1]
+    return node.args[2] if is_nonnegative(-node.args[0], box, strictly=True) else None
+
+
+def _steps(u: Expr, first: int, last: int) -> Expr:
+    if first == last:
+        return number(first)
+    middle = (first + last + 1) // 2
+    return where(add([(ONE, u)], fmpq(-middle)), _steps(u, middle, last), _steps(u, first, middle - 1))

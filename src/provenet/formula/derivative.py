@@ -103,10 +103,8 @@ def _unclamped(base: Expr) -> Expr:
 def outer_slope(node: Expr, box: Box) -> Expr:
     """g'(u), for a node g(u) with g an operator."""
     function, u = FUNCTIONS[node.kind], Symbol(node.args[0])
-    if function.smoothness < 1:
-        raise NotDifferentiable
-    if function.domain:
-        _require_positive(function.branch_cut(u).expression, box)
+    if (margin := function.smooth_where(u)) is not None:
+        _require_positive(margin.expression, box)
     return function.slope(u, Symbol(node)).expression
 
 

@@ -181,6 +181,8 @@ def where(test: Expr, then: Expr, otherwise: Expr) -> Expr:
 def call(function: str, arg: Expr) -> Expr:
     if function == "abs" and arg.kind == "number":
         return number(abs(arg.value))
+    if function == "floor" and arg.kind == "number":
+        return number(arg.value.floor())
     if function == "cos" and arg.kind == "acos" and arg.args[0].kind in ("sin", "cos"):
         return arg.args[0]  # ties a folded wave to its formula
     return _node(function, (arg,))

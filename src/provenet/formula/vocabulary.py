@@ -2,12 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 
+from flint import fmpq
+
+from provenet.core import limits
+from provenet.core.errors import LimitError
+from provenet.formula.angle import atan2
 from provenet.formula.definitions import DEFINITIONS, SPELLINGS
 from provenet.formula.domain import Condition
 from provenet.formula.enclosure import enclose
-from provenet.formula.expression import PI, Expr, call, maximum, minimum, multiply, number
+from provenet.formula.expression import PI, Expr, add, call, maximum, minimum, multiply, number
 from provenet.formula.symbolic import Symbol
 from provenet.numerics.interval import Interval, Unbounded
+from provenet.operators.special.families import BESSEL
+from provenet.operators.special.gamma import Polygamma
 from provenet.operators.table import FUNCTIONS
 
 CONSTANTS = {"pi": PI, "\u03c0": PI, "e": call("exp", number(1))}
@@ -17,7 +24,8 @@ ALIASES |= {alias: name for name, aliases in SPELLINGS.items() for alias in alia
 
 # The numbers of arguments that each function takes; none stands for two or more.
 ARITY: dict[str, tuple[int, ...]] = dict.fromkeys([*FUNCTIONS, "log2", "log10", "relu"], (1,))
-ARITY |= {"min": (), "max": (), "clip": (3,), "where": ()}
+ARITY |= {"min": (), "max": (), "clip": (3,), "where": (), "lambertw": (1, 2)}
+ARITY |= dict.fromkeys([*BESSEL, "polygamma", "atan2"], (2,))
 for _name, _count in DEFINITIONS:
     ARITY[_name] = (*ARITY.get(_name, ()), _count)
 
@@ -65,8 +73,47 @@ def apply_function(name: str, args: Sequence[Expr], source: str) -> tuple[Expr, 
         case "log2" | "log10":
             logarithm, conditions = apply_function("log", args, source)
             return multiply([(logarithm, 1), (call("log", number(int(name[3:]))), -1)]), conditions
-    needed = FUNCTIONS[name].requirements(Symbol(args[-1]))
-    return call(name, args[-1]), [Condition(x.expression, needs, source, failure) for x, needs, failure in needed]
+        case "atan2":
+            if (size := maximum(call("abs", arg) for arg in args)) == number(0):
+                raise BadArguments("has no value at the origin")
+            return atan2(*args), [Condition(size, "positive", source, "has no value, as both arguments are zero,")]
+        case "lambertw" if len(args) == 2:
+            if args[1] not in (number(0), number(-1)):
+                raise BadArguments("is real only on its branches 0 and -1")
+            return apply_function("lambertw" if args[1] == number(0) else "lambertwm1", args[:1], source)
+        case "polygamma":
+            if (order := _order(args[0])) < 0 or order.q != 1:
+                raise BadArguments("needs an order of 0, 1, 2, ...")
+            return _call(Polygamma(int(order.p)).name, args[1], source)
+    return _bessel(name, _order(args[0]), args[1], source) if name in BESSEL else _call(name, args[0], source)
+
+
+def _order(order: Expr) -> fmpq:
+    if order.kind != "number":
+        raise BadArguments("takes its order first, and that must be a plain number, such as 2 or 1/3")
+    if abs(order.value) > limits.FUNCTION_ORDER:
+        raise LimitError(f"the order {order.value} of a function is past the limit of {limits.FUNCTION_ORDER}")
+    return order.value
+
+
+def _bessel(family: str, order: fmpq, x: Expr, source: str) -> tuple[Expr, list[Condition]]:
+    """One of a negative order is a combination of two of the positive order."""
+    own, conditions = _call(BESSEL[family](abs(order)).name, x, source)
+    if order >= 0 or family == "besselk" or order.q == 1:
+        return -own if order < 0 and family in ("besselj", "bessely") and order.p % 2 else own, conditions
+    partner = {"besselj": "bessely", "bessely": "besselj", "besseli": "besselk"}[family]
+    other, more = _bessel(partner, -order, x, source)
+    sine, cosine = (Symbol(call(wave, add([(-order, PI)]))) for wave in ("sin", "cos"))
+    if family == "besseli":
+        value = Symbol(own) + 2 * Symbol(PI) ** -1 * sine * Symbol(other)
+    else:
+        value = cosine * Symbol(own) + (-sine if family == "besselj" else sine) * Symbol(other)
+    return value.expression, conditions + more
+
+
+def _call(name: str, x: Expr, source: str) -> tuple[Expr, list[Condition]]:
+    needed = FUNCTIONS[name].requirements(Symbol(x))
+    return call(name, x), [Condition(u.expression, needs, source, failure) for u, needs, failure in needed]
 
 
 def division_condition(divisor: Expr, source: str) -> Condition:

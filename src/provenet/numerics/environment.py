@@ -44,6 +44,17 @@ def working_precision() -> Iterator[None]:
                 ctx.prec, ctx.cap = _callers_setting
 
 
+@contextmanager
+def more_precision() -> Iterator[None]:
+    """For a short calculation that cancels. Another thread may gain or undo it, which changes only tightness."""
+    with working_precision():
+        before, ctx.prec = ctx.prec, 3 * _BITS
+        try:
+            yield
+        finally:
+            ctx.prec = before
+
+
 def flushes_subnormals() -> bool:
     """Whether this thread takes subnormal operands or results for zero."""
     return sys.float_info.min / 4 * 4 != sys.float_info.min

@@ -114,12 +114,27 @@ class Elementwise(Operator):
         """A number that is real and not positive exactly on the function's branch cuts; None if it has none."""
         return None
 
+    def smooth_where(self, x: Number) -> Number:
+        """A number that is positive only where `slope` is the derivative; None if it is so wherever it is real."""
+        if self.domain:
+            return self.branch_cut(x)
+        return None if self.smoothness >= 1 else 0 * x
+
     def requirements(self, x: Number) -> Iterator[Requirement]:
         """What makes it real and finite at x."""
         return iter(())
 
 
 _RULE_FOR = {Interval: "interval", Spans: "spans", arb: "ball", arb_series: "series", acb: "continued"}
+
+
+def not_analytic(like: arb_series) -> arb_series:
+    return arb_series([arb.nan()] * like.prec, prec=like.prec)
+
+
+def with_value(value: arb, series: arb_series) -> arb_series:
+    """The series with another constant term."""
+    return arb_series([value, *series.coeffs()[1:]], prec=series.prec)
 
 
 def is_array(x: Number) -> bool:

@@ -1,4 +1,4 @@
-"""The error function."""
+"""The error function and its complement."""
 
 import math
 
@@ -29,6 +29,29 @@ class Erf(Elementwise):
 
     def slope(self, x: Number, y: Number) -> Number:
         return Exp()(-(x**2)) * _two_over_root_pi(x)
+
+
+class Erfc(Erf):
+    """1 - erf(x), which keeps its relative accuracy for large x."""
+
+    name = "erfc"
+    image = (0, 2)
+
+    def value(self, x: Array) -> Array:
+        if (xp := namespace(x)) is not np:
+            return xp.erfc(x)
+        from scipy.special import erfc
+
+        return erfc(x)
+
+    def slope(self, x: Number, y: Number) -> Number:
+        return -super().slope(x, y)
+
+    def spans(self, x: Spans) -> Spans:
+        """SciPy rounds x^2 before it takes exp(-x^2)."""
+        found = super().spans(x)
+        low, high = (2.0**-51 * np.clip(end, 0, 30) ** 2 for end in (x.high, x.low))
+        return Spans(found.low * (1 - low), found.high * (1 + high)).clamp(0)
 
 
 def _two_over_root_pi(like: Number) -> Number:
