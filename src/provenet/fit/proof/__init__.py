@@ -3,7 +3,4 @@
 Call `require_well_posed` once for a `Problem`, then `prove` for each candidate, and `replay` to check a saved one.
 """
 
-from provenet.fit.proof.problem import Attempt, Problem
-from provenet.fit.proof.prove import prove, replay, require_well_posed
-
-__all__ = ["Attempt", "Problem", "prove", "replay", "require_well_posed"]
+__all__: list[str] = []

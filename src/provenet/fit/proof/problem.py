@@ -1,19 +1,17 @@
 """What a fitted network is to approximate, and what an attempt to prove that comes to."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 
-from provenet.core.box import Box
+from provenet.core.box import Box, numbered_names
 from provenet.core.proof import Precision
 from provenet.core.shapes import Shape
 from provenet.core.tolerance import OutputError
 from provenet.formula.parser import Formula
+from provenet.formula.predicate import Predicate
 from provenet.numerics.array_types import Floats
-
-if TYPE_CHECKING:
-    from provenet.formula.predicate import Predicate
 
 
 @dataclass(frozen=True)
@@ -29,9 +27,22 @@ class Problem:
     box: Box
     precision: Precision | None = "float64"
     unknowns: Box | None = None
-    where: "Predicate | None" = None
+    where: Predicate | None = None
     shapes: tuple[Shape, ...] = ()
     side: Literal["above", "below"] | None = None
+
+    @property
+    def variables(self) -> Box:
+        """The ranges of the formula's variables."""
+        box, more = self.box, self.unknowns or Box((), (), ())
+        return Box(box.lower + more.lower, box.upper + more.upper, box.names + more.names)
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """The names of f's entries."""
+        if self.unknowns is not None:
+            return self.unknowns.names
+        return self.formula.names or numbered_names("f", len(self.formula.outputs))
 
 
 @dataclass(frozen=True, eq=False)
