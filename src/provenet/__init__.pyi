@@ -18,6 +18,7 @@ from .core.verdict import Verdict as Verdict
 from .experiments.reproduction import reproduce as reproduce
 from .formats.model_files import save as save
 from .network import Network as Network
+from .network.graph_model import GraphModel as GraphModel
 from .workflows.audit.entry import Audit as Audit
 from .workflows.audit.entry import audit as audit
 from .workflows.bounds import Bounds as Bounds
@@ -47,6 +48,7 @@ __all__ = [
     "DomainError",
     "FileFormatError",
     "FormulaError",
+    "GraphModel",
     "LimitError",
     "Network",
     "Property",

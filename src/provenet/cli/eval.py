@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from provenet.cli.jobs import DeviceOption
-from provenet.cli.options import DecimalOption, HeaderOption
+from provenet.cli.options import DecimalOption, HeaderOption, ModelArgument, OutputsOption, read_outputs
 from provenet.cli.terminal import JsonFlag, showing_progress
 from provenet.core.atomic import require_apart
 from provenet.core.box import numbered_names
@@ -19,6 +19,7 @@ from provenet.core.warn import warn
 
 if TYPE_CHECKING:
     from provenet.network import Network
+    from provenet.network.graph_model import GraphModel
     from provenet.numerics.array_types import Floats
     from provenet.numerics.devices.device import Device
 
@@ -27,12 +28,13 @@ _WORK_AT_ONCE, _ACCELERATOR_WORK_AT_ONCE = 500_000_000, 100_000_000_000
 
 
 def evaluate(
-    model: Annotated[Path, typer.Argument(help="The network: a .onnx or .safetensors file.")],
+    model: ModelArgument,
     points: Annotated[Path, typer.Argument(help="One point per row: CSV, TSV, .xlsx, Parquet, .mat or .npy.")],
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Write a .csv, .tsv, .txt or .npy file instead of printing.")
     ] = None,
     with_inputs: Annotated[bool, typer.Option("--with-inputs", help="Put each point before its outputs.")] = False,
+    outputs: OutputsOption = None,
     decimal: DecimalOption = None,
     header: HeaderOption = None,
     device: DeviceOption = "cpu",
@@ -45,7 +47,7 @@ def evaluate(
     import numpy as np
 
     from provenet.construct.claims.kinds import claim_of
-    from provenet.formats.model_files import read_model, trusted_network
+    from provenet.formats.model_files import read_model, trusted_model
     from provenet.formats.tables.read import read_points
     from provenet.formats.tables.write import require_table_path, write_rows, write_table
     from provenet.numerics.devices.device import read_device
@@ -56,8 +58,8 @@ def evaluate(
         require_apart([output], [model, points])
     with showing_progress() as progress:
         progress(f"Reading {model}")
-        stored = read_model(model)
-        network = trusted_network(stored, model)
+        stored = read_model(model, outputs=read_outputs(outputs))
+        network = trusted_model(stored, model)
         x, rows = read_points(
             points, network.inputs, network.input_names, decimal=decimal, header=header, progress=progress
         )
@@ -91,7 +93,7 @@ def evaluate(
         print(f"wrote {len(x):,} {'row' if len(x) == 1 else 'rows'} to {output}")
 
 
-def _outputs(network: "Network", x: "Floats", device: "Device", progress: Progress) -> "Floats":
+def _outputs(network: "Network | GraphModel", x: "Floats", device: "Device", progress: Progress) -> "Floats":
     import numpy as np
 
     y = np.empty((len(x), network.outputs))
@@ -103,7 +105,7 @@ def _outputs(network: "Network", x: "Floats", device: "Device", progress: Progre
     return y
 
 
-def _count_outside(network: "Network", x: "Floats", rows: Sequence[int]) -> int | None:
+def _count_outside(network: "Network | GraphModel", x: "Floats", rows: Sequence[int]) -> int | None:
     """Warn of the points that the certificate does not cover, and count them; None without a certificate."""
     if (box := network.domain) is None:
         return None

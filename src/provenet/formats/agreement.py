@@ -1,11 +1,13 @@
-"""The check that an imported network agrees with its source at a few points."""
+"""The check that an imported model agrees with its source at a few points."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from provenet.core.errors import FileFormatError
-from provenet.network import MaxPool, Network
+from provenet.network import Layer, MaxPool, Network
+from provenet.network.graph_model import GraphModel
+from provenet.network.origin import Step, run_steps
 from provenet.numerics.array_types import Floats
 from provenet.numerics.rounding import TINY
 
@@ -17,37 +19,37 @@ _SCALES = (1.0, 0.1, 10.0, 1.0)
 
 
 def require_agreement(
-    network: Network,
+    network: Network | GraphModel,
     source: Source,
     *,
     precision: float = 1e-10,
     tiny: float = TINY,
     batch: int = 1,
-    finish: Callable[[Floats], Floats] = np.asarray,
 ) -> None:
     """Refuse a network that is off by more than relative errors of `precision` in either computation explain.
 
-    The source underflows below `tiny`, and gets a multiple of `batch` points. `finish` is a last stage of it that the
-    network leaves out.
+    The source underflows below `tiny`, and gets a multiple of `batch` points.
     """
     rng = np.random.default_rng(0)
     count = -(-len(_SCALES) // batch) * batch
     points = rng.normal(size=(count, network.inputs)) * np.resize(_SCALES, (count, 1))
     points[-1] = np.abs(points[-1]) % 1
     points = points.astype(np.float32).astype(np.float64)
-    operators = [layer.activation.operator for layer in network.layers if not isinstance(layer, MaxPool)]
-    precision = max([precision, *(each.foreign_precision for each in operators)])
+    if isinstance(network, GraphModel):
+        steps = network.origin.steps
+    else:
+        steps = tuple(Step(layer, (index - 1,)) for index, layer in enumerate(network.layers))
+    precision = max([precision, *(getattr(_function(step), "foreign_precision", 0.0) for step in steps)])
 
     def disturb(values: Floats) -> Floats:
         return values * (1 + precision * rng.uniform(-1, 1, np.shape(values)))
 
     def evaluate(change: Disturbance) -> Floats:
-        x = points
-        for layer in network.layers:
-            x = layer.apply(change(x))
-            if not isinstance(layer, MaxPool) and layer.activation.operator.foreign_cancels:
-                x = x + (change(np.ones_like(x)) - 1)
-        return finish(x)
+        def apply(step: Step, read: Floats) -> Floats:
+            x = step.apply(change(read))
+            return x + (change(np.ones_like(x)) - 1) if getattr(_function(step), "foreign_cancels", False) else x
+
+        return run_steps(steps, points, apply)
 
     with np.errstate(all="ignore"):
         expected, found = source(points, np.asarray), evaluate(np.asarray)
@@ -67,6 +69,11 @@ def require_agreement(
         raise FileFormatError(
             f"its import failed the self-check: the network differs from the source by {np.max(errors):.3g}"
         )
+
+
+def _function(step: Step) -> object:
+    rule = step.rule
+    return rule.activation.operator if isinstance(rule, Layer) and not isinstance(rule, MaxPool) else rule
 
 
 def _largest(values: Floats, usable: np.ndarray) -> Floats:

@@ -2,19 +2,24 @@
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Protocol
 
+from provenet.core import limits
 from provenet.core.atomic import replacing, require_writable
 from provenet.core.errors import FileFormatError, LimitError, ProvenetError
 from provenet.core.warn import warn
-from provenet.formats.reading import reading
-from provenet.formats.stored import StoredModel, fits_float32, require_storable_width
+from provenet.formats.layered import in_layers_if_any, with_outputs
+from provenet.formats.reading import is_packed, present, reading, unpacked
+from provenet.formats.stored import LOGITS, Outputs, StoredModel, fits_float32, require_storable_width
 from provenet.formats.stored import weights_hash as weights_hash
 from provenet.network import Network
+from provenet.network.graph_model import GraphModel
 from provenet.network.points import checked_shape
 from provenet.numerics.environment import gradual_underflow
 
@@ -56,7 +61,9 @@ class _ScikitEstimator(Protocol):
 
 
 # What `load` takes. Other packages' models are protocols, so that none has to be installed or imported.
-Model = Network | _HasNetwork | _PathLike | _OnnxModel | _TorchModule | _ScikitEstimator
+Model = Network | GraphModel | _HasNetwork | _PathLike | _OnnxModel | _TorchModule | _ScikitEstimator
+# What `outputs=` takes: "logits", or one or more tensors, by name or by position among the outputs.
+OutputChoice = str | int | Sequence[str | int]
 
 
 def require_model_path(path: _PathLike) -> None:
@@ -66,117 +73,184 @@ def require_model_path(path: _PathLike) -> None:
 
 
 @gradual_underflow()
-def save(model: Network | _HasNetwork, path: _PathLike, *, dense: bool = False) -> str:
-    """Write a network, or the result of `build`, with its names and proof, and say in which form.
+def save(model: Network | GraphModel | _HasNetwork, path: _PathLike, *, dense: bool = False) -> str:
+    """Write a model, or the result of `build`, with its names and proof, and say in which form.
 
     The path ends in .onnx or .safetensors, and the file appears whole or not at all. With `dense`, an ONNX file has
-    every layer as a Gemm, however wide.
+    every layer as a Gemm, however wide. An imported model is written as its own graph, in its own precision; save
+    `network.exact()` for its layers in float64.
     """
     network = getattr(model, "network", model)
-    if not isinstance(network, Network):
+    if not isinstance(network, Network | GraphModel):
         raise ProvenetError(f"save takes a Network or a result that holds one, not {type(model).__name__}")
     path = Path(path)
     require_model_path(path)
-    onnx = _is_onnx(path)
     with _naming(f"cannot write {path}"):
-        require_storable_width(max(layer.inputs for layer in network.layers))
-        if network.proof and network.proof.precision == "float32" and not fits_float32(network):
-            raise FileFormatError("its proof is for float32, but not all of its weights are float32 numbers")
-        if onnx:
-            from provenet.formats.onnx.writer import encode_onnx
-
-            content, description = encode_onnx(network, dense=dense)
+        if network.origin and network.origin.source and network.proof is None:
+            content, description = _encoded_import(network, _is_onnx(path), dense)
+        elif isinstance(network, Network):
+            content, description = _encoded_layers(network, _is_onnx(path), dense)
         else:
-            from provenet.formats.native import encode_native
-
-            if dense:
-                message = "dense applies to ONNX only: in a .safetensors file, sparse weights stay sparse"
-                warn(message)
-            content, description = encode_native(network)
+            raise FileFormatError("it is only a part of a model's graph; load that part with `outputs=`")
     with replacing(path) as scratch:
         scratch.write_bytes(content)
     return description
 
 
-def load(model: Model, *, input_shape: Sequence[int] | None = None) -> Network:
-    """The network in a model, with any stored certificate as an assumed one. `pn.load` can also derive that again."""
-    return as_stored(model, input_shape).network
+def _encoded_import(model: Network | GraphModel, onnx: bool, dense: bool) -> tuple[bytes, str]:
+    if dense:
+        warn("an imported model is saved as its own graph, so dense has no effect; save network.exact() for its layers")
+    if onnx:
+        from provenet.formats.onnx.writer import encode_source
+
+        return encode_source(model)
+    from provenet.formats.native import encode_native_source
+
+    return encode_native_source(model)
 
 
-def as_network(model: Model) -> Network:
-    """The network in whatever a workflow was given: a Network, a result that holds one, or what `load` takes."""
-    return as_stored(model).network
+def _encoded_layers(network: Network, onnx: bool, dense: bool) -> tuple[bytes, str]:
+    require_storable_width(max(layer.inputs for layer in network.layers))
+    if network.proof and network.proof.precision == "float32" and not fits_float32(network):
+        raise FileFormatError("its proof is for float32, but not all of its weights are float32 numbers")
+    if onnx:
+        from provenet.formats.onnx.writer import encode_onnx
+
+        return encode_onnx(network, dense=dense)
+    from provenet.formats.native import encode_native
+
+    if dense:
+        warn("dense applies to ONNX only: in a .safetensors file, sparse weights stay sparse")
+    return encode_native(network)
 
 
-def as_stored(model: Model, input_shape: Sequence[int] | None = None) -> StoredModel:
-    """As `as_network`, with what a reader found out beside the network."""
+def load(
+    model: Model, *, input_shape: Sequence[int] | None = None, outputs: OutputChoice | None = None
+) -> Network | GraphModel:
+    """The model, in layers if it can be. A stored certificate is an assumed one, which `pn.load` derives again."""
+    return in_layers_if_any(as_stored(model, input_shape, outputs).model)
+
+
+def as_model(model: Model, outputs: OutputChoice | None = None) -> Network | GraphModel:
+    """Whatever a workflow was given, with its real outputs, for work on its graph. No layers are built for it."""
+    return as_stored(model, outputs=outputs).model
+
+
+def as_network(model: Model, outputs: OutputChoice | None = None) -> Network:
+    """Whatever a workflow was given, for work that needs layers. A final Softmax is left out, with a warning."""
+    return as_stored(model, outputs=outputs).network
+
+
+def as_stored(
+    model: Model, input_shape: Sequence[int] | None = None, outputs: OutputChoice | None = None
+) -> StoredModel:
+    """As `as_model`, with what a reader found out beside the model."""
     shape = None if input_shape is None else checked_shape(input_shape)
     if isinstance(model, str | os.PathLike):
-        source, stored = os.fspath(model), read_model(model, shape)
+        source, stored = os.fspath(model), read_model(model, shape, outputs)
     else:
         source = f"the {type(model).__name__}"
-        stored = _read_object(model, shape, source)
-    network = trusted_network(stored, source)
-    return replace(stored, network=network if shape is None else replace(network, input_shape=shape))
+        stored = _read_object(model, shape, _read_choice(outputs), source)
+    found = trusted_model(stored, source)
+    return replace(stored, model=found if shape is None else replace(found, input_shape=shape))
 
 
-def trusted_network(stored: StoredModel, source: _PathLike) -> Network:
-    """The stored network, less its proof if the file was altered. The user is told of that and of any notices."""
-    network, name = stored.network, os.fspath(source)
+def trusted_model(stored: StoredModel, source: _PathLike) -> Network | GraphModel:
+    """The stored model, less its proof if the file was altered. The user is told of that and of any notices."""
+    model, name = stored.model, os.fspath(source)
     messages = [f"{name}: {'; '.join(stored.notices)}"] if stored.notices else []
     if not stored.hash_matches:
-        consequence = ", so its certificate is set aside" if network.proof else ""
+        consequence = ", so its certificate is set aside" if model.proof else ""
         if messages:
             messages = [f"{name} was altered after it was saved{consequence}: {'; '.join(stored.notices)}"]
         else:
             messages = [f"the weights or the arithmetic of {name} were altered after it was saved{consequence}"]
     for message in messages:
         warn(message)
-    return network if stored.hash_matches else replace(network, proof=None)
+    return model if stored.hash_matches or isinstance(model, GraphModel) else replace(model, proof=None)
 
 
 @gradual_underflow()
-def read_model(path: _PathLike, input_shape: Sequence[int] | None = None) -> StoredModel:
+def read_model(
+    path: _PathLike, input_shape: Sequence[int] | None = None, outputs: OutputChoice | None = None
+) -> StoredModel:
     """What the file computes, with the proof that it claims, even if that no longer applies."""
-    path = Path(path)
+    path, kept = present(Path(path)), _read_choice(outputs)
     with reading(path), _naming(f"cannot read {path}"):
-        match path.suffix.lower():
+        match (path.with_suffix("") if is_packed(path) else path).suffix.lower():
             case ".onnx":
                 from provenet.formats.onnx.files import read_onnx
 
-                return read_onnx(path, input_shape)
+                return read_onnx(path, input_shape, kept)
             case ".safetensors":
                 from provenet.formats.native import read_native
 
-                return read_native(path)
+                with _on_disk(path) as plain:
+                    return _whole_if_layers(read_native(plain, kept), kept)
             case ".npz":
                 from provenet.formats.npz import read_npz
 
-                return read_npz(path)
+                with _on_disk(path) as plain:
+                    return _whole_if_layers(read_npz(plain), kept)
             case suffix:
                 raise FileFormatError(_OTHER_FORMATS.get(suffix, _UNKNOWN_FORMAT))
 
 
-def _read_object(model: Any, input_shape: Sequence[int] | None, source: str) -> StoredModel:
+def _read_choice(outputs: OutputChoice | None) -> Outputs | None:
+    if outputs is None:
+        return None
+    listed = list(outputs) if isinstance(outputs, Iterable) and not isinstance(outputs, str) else [outputs]
+    if not listed or not all(isinstance(each, str | Integral) and not isinstance(each, bool) for each in listed):
+        raise ProvenetError("`outputs=` takes 'logits', the name of a tensor, an output's position, or a list of these")
+    return LOGITS if listed == [LOGITS] else tuple(each if isinstance(each, str) else int(each) for each in listed)
+
+
+def _whole_if_layers(stored: StoredModel, outputs: Outputs | None) -> StoredModel:
+    if isinstance(stored.model, Network) and outputs not in (None, LOGITS, (0,)):
+        raise FileFormatError(
+            "it is a chain of layers with one output tensor, so `outputs=` has nothing to choose from"
+        )
+    return stored
+
+
+@contextmanager
+def _on_disk(path: Path) -> Iterator[Path]:
+    """For the readers that need a plain file."""
+    if not is_packed(path):
+        yield path
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        with unpacked(path) as packed, (plain := Path(folder, path.stem)).open("wb") as copy:
+            while piece := packed.read(2**22):
+                if copy.tell() + len(piece) > limits.UNPACKED_MODEL_BYTES:
+                    raise LimitError("unpacked, it is larger than the limit of 2 GiB; unpack it yourself")
+                copy.write(piece)
+        yield plain
+
+
+def _read_object(model: Any, input_shape: Sequence[int] | None, outputs: Outputs | None, source: str) -> StoredModel:
     def is_a(module: str, name: str) -> bool:
         # An object of a package exists only if that is loaded, so none has to be imported to ask.
         return isinstance(model, getattr(sys.modules.get(module), name, ()))
 
-    if isinstance(network := getattr(model, "network", model), Network):
-        return StoredModel(network, hash_matches=True)
     with _naming(f"cannot read {source}"):
+        if isinstance(found := getattr(model, "network", model), Network | GraphModel):
+            is_whole = outputs == LOGITS and isinstance(found, Network)
+            if outputs is not None and not is_whole and found.origin and found.origin.source:
+                return with_outputs(found, outputs)
+            return _whole_if_layers(StoredModel(found, hash_matches=True), outputs)
         if is_a("onnx", "ModelProto"):
             from provenet.formats.onnx.files import read_proto
 
-            return read_proto(model, None, input_shape)
+            return read_proto(model, None, input_shape, outputs)
         if is_a("torch.nn", "Module"):
             from provenet.formats.frameworks.pytorch.modules import import_torch
 
-            return import_torch(model, input_shape)
+            return import_torch(model, input_shape, outputs)
         if is_a("sklearn.base", "BaseEstimator"):
             from provenet.formats.frameworks.scikit.models import import_sklearn
 
-            return import_sklearn(model)
+            return import_sklearn(model, outputs)
     raise ProvenetError(
         "a model is a Network, the path of a file, an onnx.ModelProto, a PyTorch module or a scikit-learn "
         f"perceptron, not {type(model).__name__}"

@@ -1,6 +1,7 @@
 """The native file: safetensors, with each weight stored densely, as CSR or as a kernel, as it is in memory."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +14,16 @@ from scipy import sparse
 from provenet.core.errors import FileFormatError
 from provenet.formats.stored import (
     Metadata,
+    Outputs,
     StoredModel,
     has_metadata,
     require_storable_width,
     stored_conv,
     write_metadata,
+    write_source_metadata,
 )
 from provenet.network import Conv, Dense, Layer, MaxPool, Network, Sparse, activation
+from provenet.network.graph_model import GraphModel
 
 _Tensors = dict[str, NDArray[Any]]
 _LENGTH_BYTES = 8
@@ -35,12 +39,22 @@ def encode_native(network: Network) -> tuple[bytes, str]:
             # safetensors copies the memory as it lies, so a transposed array would come back scrambled.
             tensors[f"layer{index}.{part}"] = np.ascontiguousarray(values)
         layers.append({"inputs": layer.inputs, **entry})
+    precision = network.proof.precision if network.proof else (network.origin and network.origin.written) or "float64"
+    return _encoded(tensors, write_metadata(network, network.proof, layers=layers)), f"native safetensors, {precision}"
+
+
+def encode_native_source(model: Network | GraphModel) -> tuple[bytes, str]:
+    """An imported model is kept as the bytes of its ONNX graph."""
+    assert model.origin is not None and model.origin.source is not None
+    content = _encoded({"onnx": np.frombuffer(model.origin.source.onnx, np.uint8)}, write_source_metadata(model))
+    return content, ", ".join(["native safetensors", *model.origin.precisions, "the model's own graph"])
+
+
+def _encoded(tensors: _Tensors, metadata: Mapping[str, str]) -> bytes:
     try:
-        content = safetensors.numpy.save(tensors, write_metadata(network, network.proof, layers=layers))
+        return _with_sorted_header(safetensors.numpy.save(tensors, dict(metadata)))
     except safetensors.SafetensorError as error:
         raise FileFormatError(f"safetensors cannot hold it: {error}") from error
-    precision = network.proof.precision if network.proof else "float64"
-    return _with_sorted_header(content), f"native safetensors, {precision}"
 
 
 def _described(layer: Layer) -> tuple[dict[str, Any], _Tensors]:
@@ -72,7 +86,8 @@ def _with_sorted_header(content: bytes) -> bytes:
     return b"".join([len(ordered).to_bytes(_LENGTH_BYTES, "little"), ordered, content[_LENGTH_BYTES + length :]])
 
 
-def read_native(path: Path) -> StoredModel:
+def read_native(path: Path, outputs: Outputs | None = None) -> StoredModel:
+    """`outputs` applies to an imported model; layers have no tensors to choose from."""
     with path.open("rb"):  # safetensors reports a file that may not be read as missing.
         pass
     try:
@@ -81,6 +96,8 @@ def read_native(path: Path) -> StoredModel:
             if not has_metadata(texts):
                 raise FileFormatError("it is a safetensors file, but not one that provenet wrote")
             metadata = Metadata(texts)
+            if metadata.optional("imported", dict) is not None:
+                return _imported(file, metadata, outputs)
             tensors = {name: _tensor(file, name) for name in file.keys()}  # noqa: SIM118 (not a mapping)
     except safetensors.SafetensorError as error:
         raise FileFormatError(f"it is cut short, or not a safetensors file ({error})") from error
@@ -89,6 +106,15 @@ def read_native(path: Path) -> StoredModel:
     if tensors:
         raise FileFormatError(f"its tensor {next(iter(tensors))!r} belongs to no layer")
     return metadata.attach(layers)
+
+
+def _imported(file: Any, metadata: Metadata, outputs: Outputs | None) -> StoredModel:
+    from provenet.formats.onnx.files import read_saved_import
+    from provenet.formats.onnx.parsing import parse_bytes
+
+    if file.keys() != ["onnx"] or file.get_slice("onnx").get_dtype() != "U8":
+        raise FileFormatError("it must hold the one tensor 'onnx', of bytes")
+    return read_saved_import(parse_bytes(file.get_tensor("onnx").tobytes()), None, metadata, outputs)
 
 
 def _tensor(file: Any, name: str) -> NDArray[Any]:

@@ -1,9 +1,12 @@
-"""The refusals that every reader shares: a missing file, a folder, an empty file."""
+"""The refusals that every reader shares: a missing file, a folder, an empty file, damaged gzip data."""
 
+import gzip
 import os
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO, cast
 
 from provenet.core.errors import FileFormatError
 
@@ -21,3 +24,23 @@ def reading(path: Path) -> Iterator[None]:
         raise FileFormatError(f"cannot read {path}: there is no such file") from error
     except OSError as error:
         raise FileFormatError(f"cannot read {path}: {error.strerror or error}") from error
+
+
+def is_packed(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
+def present(path: Path) -> Path:
+    """The path, or if nothing is there, its gzipped twin, as lists of benchmarks name the unpacked files."""
+    twin = Path(f"{path}.gz")
+    return twin if not os.path.lexists(path) and os.path.isfile(twin) else path
+
+
+@contextmanager
+def unpacked(path: Path) -> Iterator[IO[bytes]]:
+    """The file's content, through gzip if its name ends in .gz. The caller limits how much it reads."""
+    try:
+        with gzip.open(path) if is_packed(path) else path.open("rb") as file:
+            yield cast(IO[bytes], file)
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise FileFormatError(f"its gzip data is cut short or damaged ({error})") from error

@@ -6,7 +6,8 @@ import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, NoReturn, get_args
+from functools import cached_property
+from typing import Any, Final, Literal, NoReturn, TypeAlias, TypeVar, get_args
 
 import numpy as np
 
@@ -16,38 +17,58 @@ from provenet.core.certificate import certificate_from_json, certificate_to_json
 from provenet.core.errors import FileFormatError, LimitError, ProvenetError
 from provenet.core.proof import Precision, Proof
 from provenet.network import Conv, Layer, MaxPool, Network
+from provenet.network.graph_model import GraphModel
+from provenet.network.origin import Origin
+from provenet.network.points import checked_shape
 from provenet.network.training_record import TrainingRecord, training_from_json, training_to_json
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _PREFIX = "provenet."
+
+LOGITS: Final = "logits"
+# The outputs to keep: those before a final Softmax, or tensors by their names or their positions among the outputs.
+Outputs: TypeAlias = Literal["logits"] | tuple[str | int, ...]
+AnyModel = TypeVar("AnyModel", Network, GraphModel)
 
 
 @dataclass(frozen=True)
 class StoredModel:
-    """A network as a file has it, with the stored proof attached, unchecked, whether or not that still applies.
+    """A model as a file has it, with the stored proof attached, unchecked, whether or not that still applies.
 
     `hash_matches` is False if the file no longer computes what was saved: the weights or activations differ from
     the stored hash, or the arithmetic is not the one that the proof is for. `precision` is the file's arithmetic.
-    `set_aside` names the operators at the end of an imported graph that the network leaves out, such as Softmax: if
-    there are any, the network's outputs are not the graph's. `notices` are what the user must be told about it.
+    `set_aside` names the operators that turn the scores of an imported graph into a label, such as ArgMax: if there
+    are any, the model's outputs are not just the graph's. `notices` are what the user must be told about it.
+
+    `model` has the real outputs. An imported one is a `GraphModel`, as its layers are built only for `network`.
     """
 
-    network: Network
+    model: Network | GraphModel
     hash_matches: bool
     precision: Precision = "float64"
     set_aside: tuple[str, ...] = ()
     notices: tuple[str, ...] = ()
 
+    @cached_property
+    def network(self) -> Network:
+        """The model as a chain of layers: with a warning those before a final Softmax, or else a refusal."""
+        from provenet.formats.layered import in_layers
 
-def weights_hash(network: Network) -> str:
+        return in_layers(self.model)
+
+
+def weights_hash(network: Network | GraphModel) -> str:
     """The SHA-256 of the layers, be they stored dense or sparse. It detects accidents, not forgery.
 
     Each layer contributes the ASCII line "ROWS COLUMNS ACTIVATION PARAMETER\\n", where the parameter is `float.hex`
     or "-"; then its nonzero weights in sorted CSR form, as row starts and columns (int64) and values (float64);
     then its bias (float64, with -0.0 as 0.0). All are little-endian. docs/files.md has the forms for identity
-    neurons, convolutions and pooling.
+    neurons, convolutions and pooling. A model without layers is known by its ONNX graph.
     """
     digest = hashlib.sha256()
+    if isinstance(network, GraphModel):
+        assert network.origin.source is not None
+        return hashlib.sha256(network.origin.source.onnx).hexdigest()
     for layer in network.layers:
         words, arrays = _hashed_parts(layer)
         digest.update(f"{layer.outputs} {layer.inputs} {' '.join(words)}\n".encode("ascii"))
@@ -102,6 +123,7 @@ def write_metadata(network: Network, proof: Proof | None, **extra: Any) -> dict[
         "caveats": network.caveats,
         "parts_box": network.parts_box and box_to_json(network.parts_box),
         "training": network.training and training_to_json(network.training),
+        "arithmetic": network.origin and network.origin.written,
         **extra,
         "certificate": proof and certificate_to_json(proof.stated),
         "precision": proof and proof.precision,
@@ -113,8 +135,23 @@ def write_metadata(network: Network, proof: Proof | None, **extra: Any) -> dict[
         raise FileFormatError(f"its proof cannot be written as JSON: {error}") from error
 
 
+def write_source_metadata(model: Network | GraphModel) -> dict[str, str]:
+    """For a file that holds an imported model's own graph. The last key shows a file that lost its end."""
+    assert model.origin is not None and model.origin.source is not None
+    entries = {
+        "format": FORMAT_VERSION,
+        **{key: getattr(model, key) for key in ("input_names", "output_names", "input_shape", "caveats")},
+        "imported": {"input_shape": model.origin.source.input_shape},
+    }
+    return {_PREFIX + key: json.dumps(value) for key, value in entries.items()}
+
+
+def is_own_key(key: str) -> bool:
+    return key.startswith(_PREFIX)
+
+
 def has_metadata(texts: Mapping[str, str]) -> bool:
-    return any(key.startswith(_PREFIX) for key in texts)
+    return any(map(is_own_key, texts))
 
 
 class Metadata:
@@ -168,21 +205,40 @@ class Metadata:
                 # An altered weight may have left its class, and then the hash already tells.
                 if intact:
                     raise
-        precision = precision or (proof.precision if proof else "float64")
+        # An ONNX file runs in its own arithmetic. A native one is exact, unless it says how it is meant to run.
+        written = (
+            precision or self._arithmetic() or (proof.precision if proof and proof.precision != "float64" else None)
+        )
+        precision = written or "float64"
+        if written:
+            network = replace(network, origin=Origin(network.layers, written=written))
         if proof is not None:
             intact = intact and proof.precision == precision and (precision != "float32" or fits_float32(network))
         if intact and (record := self._training(network)):
             network = replace(network, training=record)
         return StoredModel(network, intact, precision)
 
-    def label(self, network: Network) -> Network:
+    def source_shape(self) -> tuple[int, ...] | None:
+        """The `input_shape` with which the graph of an imported model was read."""
+        shape = self.entry("imported", dict).get("input_shape")
+        return None if shape is None else checked_shape(shape)
+
+    def label_rewritten(self, network: Network) -> Network:
         """A network that was read from a rewritten graph, with the claimed proof and whatever else still fits it."""
-        caveats = (*(self.optional("caveats", list) or ()), *network.caveats)
-        network = replace(network, proof=self._proof(), caveats=caveats, parts_box=self._parts_box())
+        return self.label(replace(network, proof=self._proof(), parts_box=self._parts_box()))
+
+    def label(self, network: AnyModel) -> AnyModel:
+        """The model with the stored caveats, and with the names and the shape that fit it."""
+        network = replace(network, caveats=(*(self.optional("caveats", list) or ()), *network.caveats))
         for key in ("input_names", "output_names", "input_shape"):
             with suppress(ProvenetError):
                 network = replace(network, **{key: self.entry(key, list)})
         return network
+
+    def _arithmetic(self) -> Precision | None:
+        if (name := self.optional("arithmetic", str | None)) not in (None, *get_args(Precision)):
+            raise _damaged("arithmetic")
+        return name
 
     def _parts_box(self) -> Box | None:
         stored = self.optional("parts_box", dict | None)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from provenet.core.errors import ProvenetError
 from provenet.network.layer import Layer
@@ -77,8 +78,6 @@ class GraphModel:
         assert last.places is not None
         lengths = [self.inputs if source < 0 else steps[source].outputs for source in last.sources]
         if last.sources != (len(steps) - 1,) or not steps or last.places[0].tolist() != list(range(lengths[0])):
-            from scipy import sparse
-
             picks = sparse.eye_array(sum(lengths), format="csr")[last.places[0]]
             steps.append(Step(Layer(picks, None, "identity"), last.sources))
         return replace(self, origin=Origin(traced=tuple(steps)))
@@ -111,7 +110,7 @@ class GraphModel:
         if self.ending and not self.before_ending().obstacles:
             return NoLayersError(
                 f"{need} needs a chain of layers, and this model ends in a {self.ending.name}; load it with "
-                "`outputs='logits'` for the network before that"
+                '`outputs="logits"` for the network before that'
             )
         reason = f"has the operators {', '.join(self.obstacles)}" if self.obstacles else "was read as a graph"
         return NoLayersError(

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from provenet.cli.options import DecimalOption, HeaderOption, ModelArgument
+from provenet.cli.options import DecimalOption, HeaderOption, ModelArgument, OutputsOption, read_outputs
 from provenet.cli.summary import network_json, print_lines
 from provenet.cli.terminal import JsonFlag, print_json, showing_progress
 from provenet.core.atomic import require_apart
@@ -38,6 +38,7 @@ def regions(
     max_regions: Annotated[int, typer.Option(help="Give up past this many regions.")] = 2_000_000,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Write every region to a .json file.")] = None,
     plot: Annotated[Path | None, typer.Option(help="Draw one or two dimensions: .png, .svg or .pdf.")] = None,
+    outputs: OutputsOption = None,
     decimal: DecimalOption = None,
     header: HeaderOption = None,
     as_json: JsonFlag = False,
@@ -48,7 +49,7 @@ def regions(
     is taken on its own box.
     """
     from provenet.cli.regions.summary import summarise
-    from provenet.formats.model_files import load
+    from provenet.formats.model_files import as_network
     from provenet.formats.tables.read import read_points
     from provenet.report.regions.file import require_regions_path, write_regions
     from provenet.report.regions.plot import plot_regions, require_plottable
@@ -60,7 +61,7 @@ def regions(
         require_regions_path(output)
     with showing_progress() as progress:
         progress(f"Reading {model}")
-        network = load(model)
+        network = as_network(model, read_outputs(outputs))
         shapes = {"segment": segment, "polygon": polygon, "slice": plane}
         read = partial(
             read_points,

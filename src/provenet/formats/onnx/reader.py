@@ -101,7 +101,7 @@ def _layer(walk: GraphWalk, x: str, inputs: int, body: int, storage: Any) -> tup
     else:
         weight, bias, z = _gemm(walk, x, inputs, body)
         weight = Sparse(weight.to_csr()) if storage == "sparse" else weight
-    sigma, value = _activation(walk, z)
+    sigma, value = _activation(walk, z, body)
     skips = None
     if walk.upcoming(1) == ["Where"]:
         value, (marks,) = walk.node("Where", [None, z, value])
@@ -155,7 +155,7 @@ def _gathered_sums(walk: GraphWalk, x: str, inputs: int, body: int) -> tuple[Spa
     return Sparse(matrix), walk.constant(bias, body, rank=1), value
 
 
-def _activation(walk: GraphWalk, x: str) -> tuple[Activation, str]:
+def _activation(walk: GraphWalk, x: str, body: int) -> tuple[Activation, str]:
     name, steps = next(
         (name, steps) for name, steps in _LONGEST_FIRST if walk.upcoming(len(steps)) == [s.operator for s in steps]
     )
@@ -164,7 +164,7 @@ def _activation(walk: GraphWalk, x: str) -> tuple[Activation, str]:
     for step in steps:
         x, constants = walk.node(step.operator, [values.get(operand) for operand in step.operands], step.attributes)
         for constant, wanted in zip(constants, [each for each in step.operands if each not in values], strict=True):
-            number = float(walk.constant(constant, _FLOAT64, rank=0))
+            number = float(walk.constant(constant, body, rank=0))
             if wanted == "parameter":
                 parameter = number
             elif number != wanted:

@@ -14,8 +14,9 @@ from provenet.core.proof import Precision, Proof
 from provenet.core.warn import warn
 from provenet.formats.onnx import spelling as spelling
 from provenet.formats.onnx.row_groups import group_rows
-from provenet.formats.stored import write_metadata
+from provenet.formats.stored import write_metadata, write_source_metadata
 from provenet.network import Activation, Conv, Dense, Layer, MaxPool, Network
+from provenet.network.graph_model import GraphModel
 from provenet.network.weights.convolution import patch_indices
 from provenet.operators.spelling import TO_FLOAT32, TO_FLOAT64, Attributes
 
@@ -34,7 +35,7 @@ _PRECISION_WORDS = {
 def encode_onnx(network: Network, *, dense: bool) -> tuple[bytes, str]:
     """The file's content, and a description of its form."""
     proof = _proof_for_file(network)
-    precision = proof.precision if proof else "float64"
+    precision = proof.precision if proof else (network.origin and network.origin.written) or "float64"
     body = np.float32 if precision == "float32" else np.float64
     all_gemm = dense or sum(layer.inputs * layer.outputs for layer in network.layers) <= _ALL_GEMM_ENTRIES
     gathered = [not all_gemm and _too_wide(layer) for layer in network.layers]
@@ -50,6 +51,19 @@ def encode_onnx(network: Network, *, dense: bool) -> tuple[bytes, str]:
     # Protobuf takes fields in any order. With the opset last, a file that lost any of its end is no longer ONNX.
     opset = onnx.ModelProto(opset_import=[helper.make_opsetid("", spelling.OPSET)])
     return model.SerializeToString() + opset.SerializeToString(), _description(network, gathered, precision, proof)
+
+
+def encode_source(model: Network | GraphModel) -> tuple[bytes, str]:
+    """An imported model's own graph with its names and caveats, and a description of that form."""
+    assert model.origin is not None and model.origin.source is not None
+    labels = onnx.ModelProto()
+    helper.set_model_props(labels, write_source_metadata(model))
+    graph = onnx.ModelProto.FromString(model.origin.source.onnx)
+    opsets = onnx.ModelProto(opset_import=graph.opset_import)
+    graph.ClearField("opset_import")
+    # With the opsets last, a file that lost any of its end is no longer ONNX.
+    content = b"".join(part.SerializeToString() for part in (graph, labels, opsets))
+    return content, ", ".join(["ONNX", *model.origin.precisions, "the model's own graph"])
 
 
 class _Builder:

@@ -2,16 +2,14 @@
 
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 import onnx
 import torch
-from scipy.special import log_softmax, softmax
 
 from provenet.core.errors import ProvenetError
 from provenet.formats.agreement import Disturbance, require_agreement
@@ -21,24 +19,21 @@ from provenet.formats.frameworks.pytorch.state import borrowed
 from provenet.formats.frameworks.pytorch.translation import NARROWED, OPSET, Translation, first_line
 from provenet.formats.frameworks.pytorch.watch import Watch
 from provenet.formats.onnx.foreign import import_onnx
+from provenet.formats.onnx.foreign.node import NUMBERS_IN_FLOAT32
 from provenet.formats.onnx.foreign.signals import require_room
-from provenet.formats.stored import StoredModel
+from provenet.formats.stored import Outputs, StoredModel
 from provenet.numerics.array_types import Floats
 from provenet.numerics.environment import flushes_subnormals, gradual_underflow
 
 # Where the exporter keeps its rules, in recent and in earlier releases.
 _REGISTRIES = ("torch.onnx._internal.torchscript_exporter.registration", "torch.onnx._internal.registration")
-_TAILS: dict[tuple[str, ...], Callable[[Floats], Floats]] = {
-    ("Softmax",): partial(softmax, axis=1),
-    ("LogSoftmax",): partial(log_softmax, axis=1),
-}
 
 
 class _FailedCallError(ProvenetError):
     """The module raised an error of its own, so it computes nothing in that mode or for that batch."""
 
 
-def import_torch(module: Any, input_shape: Sequence[int] | None) -> StoredModel:
+def import_torch(module: Any, input_shape: Sequence[int] | None, outputs: Outputs | None = None) -> StoredModel:
     tensors = [*module.parameters(), *module.buffers()]
     if any(torch.nn.parameter.is_lazy(tensor) or tensor.is_meta for tensor in tensors):
         raise ProvenetError("some of its parameters have no values yet; run it once, or load its weights")
@@ -63,11 +58,24 @@ def import_torch(module: Any, input_shape: Sequence[int] | None) -> StoredModel:
         _require_same_in_every_mode(module, example, watch)
         translation = Translation(watch.replay, example)
         model = translation.joined()
-        stored = import_onnx(model, folder=None)
+        for node in _narrowed(model, like.dtype == torch.float64):
+            # In narrower types, the rule for the node allows for this.
+            node.doc_string = NUMBERS_IN_FLOAT32 if like.dtype == torch.float64 else ""
+        stored = import_onnx(model, None, kept=outputs)
         translation.check()
-        notices = _check_whole(module, example, watch, stored)
-    caveats = (*stored.network.caveats, *watch.caveats, *_narrowed(model, like.dtype == torch.float64), *notices)
-    return replace(stored, network=replace(stored.network, caveats=caveats), notices=(*stored.notices, *notices))
+        notices = _check_whole(module, example, watch, stored if outputs is None else _whole(model))
+    nodes = _narrowed(model, like.dtype == torch.float64)
+    narrowed = (f"the {NARROWED[node.op_type]} of {node.op_type} was rounded to float32" for node in nodes)
+    caveats = (*stored.model.caveats, *watch.caveats, *narrowed, *notices)
+    return replace(stored, model=replace(stored.model, caveats=caveats), notices=(*stored.notices, *notices))
+
+
+def _whole(model: onnx.ModelProto) -> StoredModel | None:
+    """All of the module's outputs, to compare with, unless it is one that was left out that cannot be read."""
+    try:
+        return import_onnx(model, folder=None)
+    except ProvenetError:
+        return None
 
 
 def _evident_shape(module: Any) -> tuple[int, ...]:
@@ -134,15 +142,15 @@ def _require_own_symbolics(operators: set[str]) -> None:
                 )
 
 
-def _narrowed(model: onnx.ModelProto, is_double: bool) -> Iterator[str]:
+def _narrowed(model: onnx.ModelProto, is_double: bool) -> Iterator[onnx.NodeProto]:
     for node in model.graph.node:
         is_plain = node.op_type == "Gemm" and all(each.f == 1 for each in node.attribute if each.type == each.FLOAT)
         # The slope of 1/6 is no parameter of the module, so it is rounded in any precision.
         if node.op_type in NARROWED and not is_plain and (is_double or node.op_type == "HardSigmoid"):
-            yield f"the {NARROWED[node.op_type]} of {node.op_type} was rounded to float32"
+            yield node
 
 
-def _check_whole(module: Any, example: Any, watch: Watch, stored: StoredModel) -> list[str]:
+def _check_whole(module: Any, example: Any, watch: Watch, stored: StoredModel | None) -> list[str]:
     """Compare with the module itself, for a point alone and in a batch. The result is what to tell the user."""
     functions, notices = [module], []
     with suppress(_FailedCallError):
@@ -151,9 +159,8 @@ def _check_whole(module: Any, example: Any, watch: Watch, stored: StoredModel) -
             functions.append(function)
         else:
             notices.append("it is read for a batch of one point, as a larger batch gives no outputs for each point")
-    shapes = [tuple(output.shape) for output in tensors_in(module(example.clone()))]
-    # Nothing can be compared if more was set aside than a Softmax over all outputs.
-    if not stored.set_aside or (stored.set_aside in _TAILS and shapes == [(1, stored.network.outputs)]):
+    # A label cannot be compared with the scores that stand for it.
+    if stored is not None and not stored.set_aside:
         for function in functions:
             _compare(function, example, stored)
     return notices
@@ -167,7 +174,7 @@ def _compare(module: Any, example: Any, stored: StoredModel) -> None:
             rows.append(np.concatenate([output.double().cpu().numpy().ravel() for output in outputs]))
         return np.array(rows)
 
-    floats, finish = torch.finfo(example.dtype), _TAILS.get(stored.set_aside, np.asarray)
+    floats = torch.finfo(example.dtype)
     # x * sigmoid(x) is lost once the sigmoid underflows, which is a little above the least normal number.
     tiny = floats.tiny / floats.eps if floats.bits > 16 else floats.tiny
-    require_agreement(stored.network, source, precision=max(1e-5, 10 * floats.eps), tiny=tiny, finish=finish)
+    require_agreement(stored.model, source, precision=max(1e-5, 10 * floats.eps), tiny=tiny)

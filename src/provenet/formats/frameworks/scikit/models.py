@@ -1,12 +1,10 @@
-"""scikit-learn's perceptrons, alone or between affine transformers, by way of an ONNX graph in float64."""
+"""scikit-learn's perceptrons, alone or between affine transformers, by way of an ONNX graph in their own type."""
 
 import warnings
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import FeatureUnion
@@ -14,9 +12,10 @@ from sklearn.pipeline import FeatureUnion
 from provenet.core.errors import ProvenetError
 from provenet.formats.agreement import Disturbance, require_agreement
 from provenet.formats.frameworks.scikit.steps import GraphBuilder, kind, require_fitted, stages
+from provenet.formats.layered import with_outputs
 from provenet.formats.onnx.foreign import import_onnx
-from provenet.formats.stored import StoredModel
-from provenet.network import Network
+from provenet.formats.stored import Outputs, StoredModel
+from provenet.network.graph_model import GraphModel
 from provenet.numerics.array_types import Floats
 from provenet.numerics.environment import gradual_underflow
 
@@ -24,20 +23,30 @@ _OPERATORS = {"identity": "Identity", "logistic": "Sigmoid", "relu": "Relu", "so
 
 
 @gradual_underflow()
-def import_sklearn(model: Any) -> StoredModel:
-    graph = GraphBuilder()
+def import_sklearn(model: Any, outputs: Outputs | None = None) -> StoredModel:
+    """What `predict_proba` gives, or for a regressor `predict`."""
+    graph = GraphBuilder(_runs_in(model))
     output, mlp = _prediction(graph, model, "x")
     reader = _first_reader(model)
-    stored = import_onnx(graph.model(reader.n_features_in_, output), folder=None)
-    classifies = "Softmax" in stored.set_aside
+    found = import_onnx(graph.model(reader.n_features_in_, output), folder=None).model
+    assert isinstance(found, GraphModel)
     features = getattr(reader, "feature_names_in_", None)
-    network = replace(
-        stored.network,
+    found = replace(
+        found,
         input_names=None if features is None else tuple(map(str, features)),
-        output_names=tuple(map(str, mlp.classes_)) if classifies else None,
+        output_names=tuple(map(str, mlp.classes_)) if found.ending else None,
     )
-    _check(model, network, classifies)
-    return replace(stored, network=network)
+    _check(model, found)
+    return StoredModel(found, hash_matches=True) if outputs is None else with_outputs(found, outputs)
+
+
+def _runs_in(model: Any) -> type[np.floating[Any]]:
+    """The type of the perceptron's weights, which is that of the data that it was fitted on."""
+    _, last = (stages("", model) or [("", model)])[-1]
+    if hasattr(last, "regressor_"):
+        return _runs_in(last.regressor_)
+    weights = getattr(last, "coefs_", ())
+    return np.float32 if any(np.asarray(each).dtype == np.float32 for each in weights) else np.float64
 
 
 def _prediction(graph: GraphBuilder, model: Any, x: str) -> tuple[str, Any]:
@@ -83,8 +92,8 @@ def _perceptron(graph: GraphBuilder, mlp: Any, x: str) -> str:
     return x
 
 
-def _check(model: Any, network: Network, classifies: bool) -> None:
-    """Compare with the model's own predictions, which for a classifier are probabilities."""
+def _check(model: Any, network: GraphModel) -> None:
+    """Compare with the model's own predictions, which it works out in float64 for such points."""
     predict = getattr(model, "predict_proba", model.predict)
 
     def source(points: Floats, disturb: Disturbance) -> Floats:
@@ -97,4 +106,4 @@ def _check(model: Any, network: Network, classifies: bool) -> None:
         with warnings.catch_warnings(action="ignore"):
             return np.reshape(predict(table), (len(points), -1))
 
-    require_agreement(network, source, precision=1e-7, finish=partial(softmax, axis=1) if classifies else np.asarray)
+    require_agreement(network, source, precision=1e-7)

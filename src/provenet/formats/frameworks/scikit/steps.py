@@ -1,4 +1,4 @@
-"""scikit-learn's affine transformers, and the ways of combining them, as nodes of an ONNX graph in float64."""
+"""scikit-learn's affine transformers, and the ways of combining them, as nodes of an ONNX graph."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -13,6 +13,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import FeatureUnion, Pipeline
 
 from provenet.core.errors import ProvenetError
+from provenet.formats.onnx.foreign.node import NUMBERS_IN_FLOAT32
 
 # An operator, and the constants that follow the running value among its operands.
 _Step = tuple[str, list[Any]]
@@ -25,14 +26,24 @@ _WRAPPERS = {"FrozenEstimator": "estimator"} | dict.fromkeys(
 class GraphBuilder:
     """Each method adds nodes behind the value x, and gives the name of their result. The input is "x"."""
 
-    def __init__(self) -> None:
+    def __init__(self, dtype: type[np.floating[Any]]) -> None:
+        self._dtype = dtype
         self._nodes: list[onnx.NodeProto] = []
         self._tensors: list[onnx.TensorProto] = []
 
     def node(self, name: str, operator: str, *operands: Any) -> str:
-        names = [each if isinstance(each, str) else self._constant(each, operator == "Gather") for each in operands]
-        axis: dict[str, Any] = {"axis": 1} if operator in ("Concat", "Gather") else {}
-        self._nodes.append(helper.make_node(operator, names, [f"x{len(self._nodes)}"], name=name, **axis))
+        """Beside float32 values, scikit-learn keeps a float64 constant or rounds it, by the step and the release."""
+        constants = [np.asarray(each, np.float64) for each in operands if not isinstance(each, str)]
+        if operator == "Gather" or all(np.array_equal(each.astype(self._dtype), each) for each in constants):
+            return self._node(name, operator, operands, np.int64 if operator == "Gather" else self._dtype)
+        wide = self._node(name, "Cast", operands[:1], to=onnx.TensorProto.DOUBLE)
+        result = self._node(name, operator, [wide, *operands[1:]], np.float64, doc_string=NUMBERS_IN_FLOAT32)
+        return self._node(name, "Cast", [result], to=onnx.TensorProto.FLOAT)
+
+    def _node(self, name: str, operator: str, operands: Sequence[Any], dtype: type = np.float64, **more: Any) -> str:
+        names = [each if isinstance(each, str) else self._constant(each, dtype) for each in operands]
+        more |= {"axis": 1} if operator in ("Concat", "Gather") else {}
+        self._nodes.append(helper.make_node(operator, names, [f"x{len(self._nodes)}"], name=name, **more))
         return self._nodes[-1].output[0]
 
     def transform(self, name: str, transformer: Any, x: str) -> str:
@@ -49,13 +60,14 @@ class GraphBuilder:
         return x
 
     def model(self, inputs: int, output: str) -> onnx.ModelProto:
-        first = helper.make_tensor_value_info("x", onnx.TensorProto.DOUBLE, [1, inputs])
-        last = helper.make_empty_tensor_value_info(output)
+        kind = helper.np_dtype_to_tensor_dtype(np.dtype(self._dtype))
+        first = helper.make_tensor_value_info("x", kind, ["batch", inputs])
+        last = helper.make_tensor_value_info(output, kind, ["batch", None])
         graph = helper.make_graph(self._nodes, "mlp", [first], [last], self._tensors)
-        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)])
+        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=7)
 
-    def _constant(self, values: Any, is_index: bool) -> str:
-        array = np.asarray(values, np.int64 if is_index else np.float64)
+    def _constant(self, values: Any, dtype: type) -> str:
+        array = np.asarray(values, dtype)
         self._tensors.append(numpy_helper.from_array(array, f"constant {len(self._tensors)}"))
         return self._tensors[-1].name
 

@@ -13,6 +13,7 @@ from provenet.formats.onnx.foreign.tensors import FLOAT_TYPES
 SHAPE_READERS = ("Shape", "Size")
 _COMPARISONS = ("Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual")
 _FIXED_TYPES = dict.fromkeys(SHAPE_READERS, TensorProto.INT64) | dict.fromkeys(_COMPARISONS, TensorProto.BOOL)
+_FIXED_TYPES["ai.onnx.ml.Scaler"] = TensorProto.FLOAT
 
 
 class ElementTypes:
@@ -20,6 +21,7 @@ class ElementTypes:
 
     def __init__(self, graph: Graph, nodes: Iterable[NodeProto]) -> None:
         self._types = {name: tensor.data_type for name, tensor in graph.tensors.items()}
+        self._types |= {name: tensor.values.data_type for name, tensor in graph.sparse_tensors.items()}
         self._types |= {value.name: value.type.tensor_type.elem_type for value in graph.inputs}
         self.variable = {value.name for value in graph.inputs}
         for node in nodes:

@@ -1,7 +1,9 @@
 """An ONNX graph, indexed by the names of its values, with its local functions written out."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
@@ -9,35 +11,42 @@ from typing import Any
 import onnx
 from numpy.typing import NDArray
 from onnx import NodeProto, helper
+from scipy import sparse
 
 from provenet.core import limits
 from provenet.core.errors import FileFormatError, LimitError
-from provenet.formats.onnx.foreign.tensors import FLOAT_TYPES, read_tensor
+from provenet.core.text import listed
+from provenet.formats.onnx.foreign.tensors import FLOAT_TYPES, read_sparse_matrix, read_tensor
 
 # Before this opset, arithmetic did not broadcast as NumPy does.
 _OLDEST_OPSET = 7
 
 
 class Graph:
-    def __init__(self, model: onnx.ModelProto, folder: Path | None) -> None:
+    def __init__(self, model: onnx.ModelProto, folder: Path | None, kept: Sequence[str | int] | None = None) -> None:
+        """`kept` names the values that are to be its outputs, or gives their positions among the model's."""
         self.folder = folder
         self.opsets = _opsets(model)
         graph = _inlined(model).graph
         if len(graph.node) > limits.IMPORTED_NODES:
             raise LimitError(f"it has {len(graph.node):,} nodes; the limit is {limits.IMPORTED_NODES:,}")
-        if graph.sparse_initializer:
-            raise FileFormatError("it has a sparse_initializer, which is not supported")
         nodes = [part for node in graph.node for part in _unfused(node)]
         self.tensors = {tensor.name: tensor for tensor in graph.initializer}
+        self.sparse_tensors = {tensor.values.name: tensor for tensor in graph.sparse_initializer}
         self._constants: dict[str, NDArray[Any]] = {}
+        self._matrices = {name: read_sparse_matrix(tensor, folder) for name, tensor in self.sparse_tensors.items()}
         # An input that has an initializer is a weight with its value.
-        self.inputs = [value for value in graph.input if value.name not in self.tensors]
+        self.inputs = [value for value in graph.input if value.name not in {*self.tensors, *self.sparse_tensors}]
         self.outputs = [value.name for value in graph.output]
-        # A column of texts or whole numbers that the model never reads is no reason to refuse it.
-        read = {*self.outputs, *(name for node in nodes for name in node.input)}
-        self.inputs = [v for v in self.inputs if v.name in read or v.type.tensor_type.elem_type in FLOAT_TYPES]
         self.producers = {name: node for node in nodes for name in node.output if name}
+        if kept is not None:
+            self.outputs = [self._chosen(each) for each in kept]
+        # A column of texts or whole numbers that the model never reads is no reason to refuse it.
+        readers = nodes if kept is None else self.nodes_for(self.outputs)
+        read = {*self.outputs, *(name for node in readers for name in node.input)}
+        self.inputs = [v for v in self.inputs if v.name in read or v.type.tensor_type.elem_type in FLOAT_TYPES]
         names = [tensor.name for tensor in graph.initializer] + [value.name for value in self.inputs]
+        names += [tensor.values.name for tensor in graph.sparse_initializer]
         for name, count in Counter(names + [name for node in nodes for name in node.output if name]).items():
             if count > 1:
                 raise FileFormatError(f"it defines the value {name!r} more than once")
@@ -46,11 +55,33 @@ class Graph:
 
     def constant(self, name: str) -> NDArray[Any]:
         """The initializer of this name."""
+        if name in self._matrices:
+            if math.prod(shape := self._matrices[name].shape) > limits.NETWORK_SIZE:
+                raise LimitError(
+                    f"the constant {name!r} has the shape {list(shape)}; the limit is {limits.NETWORK_SIZE:,} values"
+                )
+            return self._matrices[name].toarray()
         if name not in self.tensors:
             raise FileFormatError(f"it uses the value {name!r}, which nothing defines")
         if name not in self._constants:
             self._constants[name] = read_tensor(self.tensors[name], self.folder)
         return self._constants[name]
+
+    def sparse_weight(self, node: NodeProto, position: int) -> sparse.csr_array | None:
+        """The operand, if it is the sparse weight of a product, which then need never be filled in."""
+        is_weight = position == 1 and operator_of(node) in ("Gemm", "MatMul")
+        return self._matrices.get(node.input[position]) if is_weight else None
+
+    def _chosen(self, output: str | int) -> str:
+        if isinstance(output, int) and -len(self.outputs) <= output < len(self.outputs):
+            return self.outputs[output]
+        if isinstance(output, str) and (output in self.producers or output in self.outputs):
+            return output
+        near = get_close_matches(output, [*self.producers]) if isinstance(output, str) else []
+        raise FileFormatError(
+            f"`outputs=` names {output!r}, which it does not have; its outputs, from position 0, are "
+            f"{listed(self.outputs)}" + (f", and it also computes {listed(near)}" if near else "")
+        )
 
     def nodes_for(self, names: Iterable[str]) -> list[NodeProto]:
         """The nodes that these values depend on, each after those that it reads."""

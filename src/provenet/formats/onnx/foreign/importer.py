@@ -1,4 +1,4 @@
-"""The steps of an import: find the graph's ends, trace it, and check the network against it."""
+"""The steps of an import: find the graph's ends, trace it, and check the result against it."""
 
 import math
 import warnings
@@ -9,44 +9,85 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+from scipy.special import softmax
 
 from provenet.core.errors import FileFormatError, ProvenetError
 from provenet.formats.agreement import Disturbance, Source, require_agreement
 from provenet.formats.onnx.foreign.graph import Graph
 from provenet.formats.onnx.foreign.inputs import Input, entry_names, input_notices, read_inputs
 from provenet.formats.onnx.foreign.reference import Reference
+from provenet.formats.onnx.foreign.schedule import schedule
+from provenet.formats.onnx.foreign.source import kept_bytes
+from provenet.formats.onnx.foreign.steps import steps_for
 from provenet.formats.onnx.foreign.tails import Output, Tail, read_outputs, require_across_classes
 from provenet.formats.onnx.foreign.trace import trace
-from provenet.formats.stored import StoredModel
+from provenet.formats.stored import LOGITS, Outputs, StoredModel
 from provenet.network import Network
+from provenet.network.graph_model import GraphModel
+from provenet.network.origin import Origin
+from provenet.network.origin import Source as KeptSource
 from provenet.numerics.array_types import Floats
 from provenet.numerics.environment import gradual_underflow
 
 
 @gradual_underflow()
-def import_onnx(model: onnx.ModelProto, folder: Path | None, input_shape: Sequence[int] | None = None) -> StoredModel:
-    """The network that the graph computes. External data is looked for in `folder` alone."""
-    graph = Graph(model, folder)
+def import_onnx(
+    model: onnx.ModelProto, folder: Path | None, input_shape: Sequence[int] | None = None, kept: Outputs | None = None
+) -> StoredModel:
+    """The graph that the model runs, for the `kept` outputs. External data is looked for in `folder` alone."""
+    graph = Graph(model, folder, None if kept == LOGITS else kept)
     inputs = read_inputs(graph, input_shape)
-    outputs, tail = read_outputs(graph)
-    network, notices = None, tail.caveats() + input_notices(inputs)
+    outputs, tail = read_outputs(graph, logits=kept == LOGITS)
+    found, notices = None, input_notices(inputs)
     if input_shape is None and (batch := _fixed_batch(inputs)) > 1:
         # Only the graph can tell a batch from an axis of one input: it must treat the rows alike and apart.
         with suppress(ProvenetError):
-            rows = [Input(each.name, (1, *each.shape[1:]), each.shape[1:]) for each in inputs]
-            network, inputs = _checked(graph, rows, outputs, tail, batch), rows
+            found, inputs = _checked(graph, _rows(inputs), outputs, tail, batch), _rows(inputs)
             notices.append(f"the first axis of the input, of length {batch}, is read as a batch")
-    if network is None:
-        network = _checked(graph, inputs, outputs, tail, batch=1)
+    if found is None:
+        found = _checked(graph, inputs, outputs, tail, batch := 1)
         if input_shape is None and _mixes_open_axis(graph, inputs, outputs):
             notices.append("the open size of the input is read as 1, though the graph does not treat it as a batch")
-    network = replace(
-        network,
+    is_cut = kept is not None and (kept != LOGITS or bool(tail.nodes))
+    shape = None if input_shape is None else tuple(input_shape)
+    source = KeptSource(kept_bytes(model, graph, outputs if is_cut else None), shape, batch)
+    found = replace(
+        found,
+        origin=replace(found.origin, source=source),
         input_names=entry_names(inputs),
-        output_names=tail.classes if len(tail.classes or ()) == network.outputs else None,
-        caveats=(*network.caveats, *notices),
+        output_names=tail.classes if len(tail.classes or ()) == found.outputs else None,
+        caveats=(*found.caveats, *tail.caveats(), *notices),
     )
-    return StoredModel(network, hash_matches=True, set_aside=tail.operators, notices=tuple(notices))
+    # Whoever asks for the logits need not be warned of them.
+    if kept == LOGITS:
+        return StoredModel(found, hash_matches=True, notices=tuple(notices))
+    return StoredModel(found, hash_matches=True, set_aside=tail.operators, notices=(*tail.caveats(), *notices))
+
+
+@gradual_underflow()
+def with_layers(model: GraphModel) -> Network:
+    """The same model as a chain of layers. It must have its source, and no obstacles."""
+    source = model.origin.source
+    assert source is not None
+    graph = Graph(onnx.ModelProto.FromString(source.onnx), None)
+    inputs = read_inputs(graph, source.input_shape)
+    rows = _rows(inputs) if source.batch > 1 else inputs
+    traced = trace(graph, rows, read_outputs(graph)[0], source.batch, rounds=False)
+    layers = tuple(schedule(traced.inputs, traced.outputs))
+    network = Network(
+        layers,
+        input_names=model.input_names,
+        output_names=model.output_names,
+        input_shape=model.input_shape,
+        caveats=model.caveats,
+        origin=replace(model.origin, layers=layers),
+    )
+    require_agreement(network.exact(), lambda points, disturb: model(disturb(points)))
+    return network
+
+
+def _rows(inputs: Sequence[Input]) -> list[Input]:
+    return [Input(each.name, (1, *each.shape[1:]), each.shape[1:]) for each in inputs]
 
 
 def _fixed_batch(inputs: Sequence[Input]) -> int:
@@ -73,8 +114,12 @@ def _mixes_open_axis(graph: Graph, inputs: Sequence[Input], outputs: Sequence[Ou
     return False
 
 
-def _checked(graph: Graph, inputs: Sequence[Input], outputs: Sequence[Output], tail: Tail, batch: int) -> Network:
-    network = trace(graph, inputs, outputs, batch)
+def _checked(graph: Graph, inputs: Sequence[Input], outputs: Sequence[Output], tail: Tail, batch: int) -> GraphModel:
+    traced = trace(graph, inputs, outputs, batch, rounds=True)
+    with np.errstate(all="ignore"):
+        origin = Origin(traced=steps_for(traced.inputs, traced.outputs))
+    shape = inputs[0].point if len(inputs) == 1 else None
+    network = GraphModel(traced.inputs.size, origin, input_shape=shape, caveats=tuple(traced.caveats))
     starts = np.cumsum([math.prod(each.shape) for each in inputs])[:-1]
 
     def feeds(points: Floats) -> dict[str, Floats]:
@@ -84,7 +129,8 @@ def _checked(graph: Graph, inputs: Sequence[Input], outputs: Sequence[Output], t
     def run(reference: Reference, points: Floats, disturb: Disturbance) -> Floats:
         columns = []
         for output, values in zip(outputs, reference(feeds(points), disturb), strict=True):
-            columns += [np.zeros((batch, 1))] * output.binary + [values.reshape(batch, -1)]
+            scores = np.hstack([np.zeros((batch, int(output.binary))), values.reshape(batch, -1)])
+            columns.append(softmax(scores, axis=1) if output.squashed else scores)
         return np.hstack(columns)
 
     def source(points: Floats, disturb: Disturbance) -> Floats:
@@ -97,7 +143,7 @@ def _checked(graph: Graph, inputs: Sequence[Input], outputs: Sequence[Output], t
         scores = reference(feeds(np.zeros((batch, network.inputs))), np.asarray)
     is_batched = batch > 1 or any(each.open_axis is not None for each in inputs)
     for node, values in zip(tail.comparisons, scores, strict=True):
-        require_across_classes(graph, node, values.shape, batch if is_batched else None)
+        require_across_classes(graph, node, values.shape, batch if is_batched else None, kept=node in tail.kept)
     require_agreement(network, source, batch=batch)
     if batch > 1:
         _require_rows_apart(source, batch, network.inputs)

@@ -3,32 +3,25 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from provenet.formats.onnx.foreign.exactness import Matrix
+from provenet.formats.onnx.foreign.roundoff import Roundoff
 from provenet.network import Activation
 from provenet.network.activations import IDENTITY
+from provenet.network.origin import Operator
+from provenet.network.rounding import Allowance, Precision
 from provenet.numerics.array_types import Floats
-from provenet.operators.multivariate.base import PiecewiseLinear
-
-
-class SpelledOperation(NamedTuple):
-    """`value`, which has no bias, is exactly the operator of the operands, row by row."""
-
-    operator: PiecewiseLinear
-    operands: Sequence["Form"]
-    value: "Form"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Neurons:
     """An activation of `sums`, or their maxima or another `operator` over `windows`. The inputs have no sums.
 
-    The last group in the spelling of a clip, maximum or minimum has that one operation in `spells`.
+    `allowance` is the activation's rounding and what that trusts, where they are not the usual ones.
     """
 
     size: int
@@ -36,12 +29,24 @@ class Neurons:
     activation: Activation = IDENTITY
     windows: NDArray[np.int64] | None = None
     depth: int = 0
-    operator: PiecewiseLinear | None = None
-    spells: list[SpelledOperation] = field(default_factory=list)
+    operator: Operator | None = None
+    allowance: tuple[Allowance, tuple[str, ...]] | None = None
+
+    @property
+    def holds(self) -> bool:
+        """Whether these are identity neurons, which the graph need not have."""
+        return self.sums is not None and self.windows is None and self.activation == IDENTITY
+
+    @property
+    def precision(self) -> Precision | None:
+        return self.sums.precision if self.sums else None
 
     @cached_property
     def values(self) -> "Form":
-        return Form({self: sparse.eye_array(self.size, format="csr")}, np.zeros(self.size))
+        zeros, roundoff = np.zeros(self.size), self.sums.roundoff if self.sums else None
+        if roundoff is not None:
+            roundoff = roundoff.held() if self.holds else Roundoff.exact(roundoff.precision, zeros, 1.0)
+        return Form({self: sparse.eye_array(self.size, format="csr")}, zeros, roundoff=roundoff)
 
 
 @dataclass(eq=False, repr=False)
@@ -49,13 +54,15 @@ class Form:
     """The bias plus, for each group of neurons, a matrix or `Conv` applied to its values.
 
     A form is `rounded` once a step that float64 cannot hold has gone into it. `reads` marks the neurons that the
-    graph wires to it: a weight of zero counts, but a neuron that was sliced away does not.
+    graph wires to it: a weight of zero counts, but a neuron that was sliced away does not. A constant has no
+    `roundoff`, nor has any form while a graph is traced for its layers, which are exact.
     """
 
     terms: Mapping[Neurons, Matrix]
     bias: Floats
     rounded: bool = False
     reads: dict[Neurons, NDArray[np.bool_]] = field(default_factory=dict)
+    roundoff: Roundoff | None = None
     _held: "Form | None" = field(default=None, init=False)
 
     def __post_init__(self) -> None:
@@ -66,9 +73,11 @@ class Form:
         }
 
     @classmethod
-    def made_from(cls, parts: Sequence["Form"], terms: Mapping[Neurons, Matrix], bias: Floats) -> "Form":
+    def made_from(
+        cls, parts: Sequence["Form"], terms: Mapping[Neurons, Matrix], bias: Floats, roundoff: Roundoff | None
+    ) -> "Form":
         reads = {group: np.any([part.reads[group] for part in parts if group in part.reads], 0) for group in terms}
-        return cls(terms, bias, any(part.rounded for part in parts), reads)
+        return cls(terms, bias, any(part.rounded for part in parts), reads, roundoff)
 
     def __len__(self) -> int:
         return len(self.bias)
@@ -77,8 +86,17 @@ class Form:
     def depth(self) -> int:
         return max((group.depth for group in self.terms), default=0)
 
-    def activated(self, activation: Activation) -> "Form":
-        return Neurons(len(self), self, activation, depth=self.depth + 1).values
+    @property
+    def precision(self) -> Precision | None:
+        return self.roundoff.precision if self.roundoff else None
+
+    def roundoff_in(self, precision: Precision) -> Roundoff:
+        """Its own, or for a form that has none, that of exact values."""
+        weights = sum(abs(term).sum(axis=1) for term in self.terms.values()) if self.roundoff is None else 0
+        return self.roundoff or Roundoff.exact(precision, self.bias, weights)
+
+    def activated(self, activation: Activation, allowance: tuple[Allowance, tuple[str, ...]] | None = None) -> "Form":
+        return Neurons(len(self), self, activation, depth=self.depth + 1, allowance=allowance).values
 
     def maxima(self, windows: NDArray[np.int64]) -> "Form":
         plain = self.held()
@@ -87,15 +105,18 @@ class Form:
     def held(self) -> "Form":
         """The same values, each in a neuron of its own, so that any matrix can follow without rounding."""
         if self._held is None:
-            self._held = self if self._is_plain() else self.activated(IDENTITY)
+            self._held = self if self.is_plain() else self.activated(IDENTITY)
         return self._held
 
     def latest(self) -> "Form":
         """The held form if there is one already: its neurons are there anyway."""
         return self if self._held is None else self._held
 
-    def _is_plain(self) -> bool:
+    def is_plain(self) -> bool:
+        """Whether each row is a copy of a neuron of its own."""
         terms = self.terms.values()
+        if self.roundoff is not None and self.roundoff.rounds:
+            return False
         if self.bias.any() or not terms or not all(sparse.issparse(term) and (term.data == 1).all() for term in terms):
             return False
         once_each = all(self.reads[group].sum() == term.nnz for group, term in self.terms.items())

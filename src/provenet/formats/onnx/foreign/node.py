@@ -13,10 +13,12 @@ from provenet.formats.onnx.foreign.tensors import read_tensor, type_name
 
 FOLDED = "was folded into the weights in float64"
 _WORKED_OUT = "was worked out on its constants in {}"
+# A node with this doc_string stands for a step whose numbers were rounded to float32, or may be when it runs.
+NUMBERS_IN_FLOAT32 = "its numbers may be rounded to float32"
 
 
 class Unsupported(Exception):
-    """A valid node that no network computes. The text continues "the X node 'name' ..."."""
+    """A valid node that no rule reads. The text continues "the X node 'name' ..."."""
 
 
 class Caveat(NamedTuple):
@@ -53,6 +55,9 @@ class Node:
         if (operand := self.optional(position)) is None:
             raise ValueError(f"it lacks operand {position + 1}")
         return operand
+
+    def change_operands(self, change: Callable[[Value], Value]) -> None:
+        self._operands = [None if operand is None else change(operand) for operand in self._operands]
 
     def optional(self, position: int) -> Value | None:
         return self._operands[position] if position < len(self._operands) else None

@@ -1,99 +1,40 @@
-"""The groups of neurons as a graph, with each clip, maximum and minimum in place of the ReLUs that spell it."""
+"""Operators that are no activations. A graph has a step for each; layers spell the piecewise linear ones in ReLUs."""
 
-from graphlib import TopologicalSorter
-from typing import TypeAlias
+from dataclasses import replace
+from functools import partial, reduce
 
 import numpy as np
-from scipy import sparse
 
 from provenet.formats.onnx.foreign import fusion
-from provenet.formats.onnx.foreign.exactness import Matrix, exact_product, exact_sum
-from provenet.formats.onnx.foreign.neurons import Form, Neurons, SpelledOperation
-from provenet.formats.onnx.foreign.schedule import affine_layer, needed, pooling_layer
-from provenet.network import Conv
-from provenet.network.origin import Step
-from provenet.operators.multivariate.clip import Clip
-
-Terms: TypeAlias = dict[Neurons, Matrix]
+from provenet.formats.onnx.foreign.neurons import Form, Neurons
+from provenet.formats.onnx.foreign.signals import Signal, Value, entrywise
+from provenet.network.activations import RELU
+from provenet.network.origin import Operator
+from provenet.operators.multivariate.base import PiecewiseLinear, Term
 
 
-def steps_with_operators(inputs: Neurons, outputs: Form) -> tuple[Step, ...]:
-    """A step for each group that the outputs need, or none at all if no operator is spelled."""
-    last = Neurons(len(outputs), outputs)
-    groups = _in_order(last)
-    if not any(group.spells for group in groups):
-        return ()
-    rewriting = _Rewriting(inputs)
-    for group in groups:
-        rewriting.add(group)
-    members, reads = needed(rewriting.groups[last])
-    members[inputs] = np.arange(inputs.size)
-    numbers, steps = {inputs: -1}, list[Step]()
-    for group in sorted(reads, key=lambda group: group.depth):
-        layout = {source: members[source] for source in reads[group] or [inputs]}
-        sources, rows, operator = tuple(numbers[source] for source in layout), members[group], group.operator
-        numbers[group] = len(steps)
-        if group.windows is None:
-            steps.append(Step(affine_layer(layout, {group: rows}, {}), sources))
-            continue
-        pool = pooling_layer(layout, {group: rows}, {})
-        if isinstance(operator, Clip):
-            operator = Clip(np.take(operator.least, rows), np.take(operator.most, rows))
-        steps.append(Step(pool, sources) if operator is None else Step(operator, sources, pool.windows.T))
-    return tuple(steps)
+def applied(operator: Operator, *operands: Value) -> Signal:
+    """The operator of the broadcast operands, entry by entry. `rounding.allowance` knows its rounding by its name."""
+    return entrywise(partial(applied_to_forms, operator), *operands)
 
 
-def _in_order(last: Neurons) -> list[Neurons]:
-    sources: dict[Neurons, list[Neurons]] = {}
-    waiting = [last]
-    while waiting:
-        if (group := waiting.pop()) not in sources:
-            forms = [group.sums, *(form for each in group.spells for form in (each.value, *each.operands))]
-            sources[group] = [source for form in forms if form for source in form.terms if source is not group]
-            waiting += sources[group]
-    return list(TopologicalSorter(sources).static_order())
+def applied_to_forms(operator: Operator, *operands: Form) -> Form:
+    # A clip must end exactly at its limit, so nothing is folded into its operands with rounding.
+    if isinstance(operator, PiecewiseLinear) and all(operand.roundoff is None for operand in operands):
+        return _spelled(operator, [replace(each, rounded=False) if each.rounded else each for each in operands])
+    picks = fusion.stacked([operand.held() for operand in operands])
+    places = np.arange(len(picks)).reshape(len(operands), -1).T
+    return Neurons(len(places), picks, windows=places, depth=picks.depth + 1, operator=operator).values
 
 
-class _Rewriting:
-    """The twin of each group, and for one that spells an operation also a group with the operator's values."""
+def _spelled(operator: PiecewiseLinear, operands: list[Form]) -> Form:
+    def argument(term: Term) -> Form:
+        parts = [fusion.scaled(each, weight) for each, weight in zip(operands, term.weights, strict=True) if weight]
+        if np.any(term.constant):
+            parts.append(fusion.constant(np.broadcast_to(term.constant, len(operands[0])).astype(np.float64)))
+        return reduce(fusion.added, parts)
 
-    def __init__(self, inputs: Neurons) -> None:
-        self.groups = {inputs: inputs}
-        self._operations: dict[Neurons, tuple[int, Neurons]] = {}
-
-    def add(self, group: Neurons) -> None:
-        if group.sums is None:
-            return
-        sums = self._form(group.sums) if group.windows is None else self._form(group.sums).held()
-        self.groups[group] = Neurons(group.size, sums, group.activation, group.windows, sums.depth + 1)
-        for each in group.spells:
-            operands = fusion.stacked([self._form(operand).held() for operand in each.operands])
-            places = np.arange(len(operands)).reshape(-1, group.size).T
-            values = Neurons(group.size, operands, windows=places, depth=operands.depth + 1, operator=each.operator)
-            self._operations[group] = len(self.groups), values
-
-    def _form(self, form: Form) -> Form:
-        old, new, reads = dict(form.terms), {}, {self.groups[group]: marks for group, marks in form.reads.items()}
-        # The latest goes first, since a clip takes in the maximum that it is spelled with.
-        for kinks in sorted(old.keys() & self._operations.keys(), key=lambda each: -self._operations[each][0]):
-            if kinks in old and (found := _factored(old, kinks, kinks.spells[0])) is not None:
-                values = self._operations[kinks][1]
-                new[values], old = found
-                reads[values] = kinks.spells[0].value.terms[kinks] @ form.reads[kinks] != 0
-        return Form({self.groups[group]: term for group, term in old.items()} | new, form.bias, reads=reads)
-
-
-def _factored(terms: Terms, kinks: Neurons, operation: SpelledOperation) -> tuple[Matrix, Terms] | None:
-    """The terms as a matrix on the operation's value plus what is left, or None if that would round."""
-    spelling = operation.value.terms
-    if any(group not in terms or isinstance(terms[group], Conv) for group in spelling):
-        return None
-    # The value has each of its kinks once, with a sign, so the transpose is the inverse.
-    matrix, left = terms[kinks] @ sparse.csr_array(spelling[kinks].T), dict(terms)
-    for group, picks in spelling.items():
-        product = exact_product(matrix, picks)
-        rest = None if product is None else exact_sum(sparse.csr_array(terms[group]), -sparse.csr_array(product))
-        if rest is None:
-            return None
-        left[group] = rest
-    return matrix, {group: term for group, term in left.items() if group not in spelling or term.count_nonzero()}
+    # The kinks come first, so that they read the operands' own sums and share a layer with what holds those.
+    kinks = [(term.sign, argument(term).activated(RELU)) for term in operator.terms if term.kinked]
+    straight = [(term.sign, argument(term).held()) for term in operator.terms if not term.kinked]
+    return reduce(fusion.added, [fusion.scaled(form, sign) for sign, form in straight + kinks])

@@ -4,7 +4,9 @@ It shares no rule with the import.
 """
 
 import math
+import warnings
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -13,6 +15,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from onnx import NodeProto, helper
 from onnx.reference import ReferenceEvaluator
+from scipy import special
 
 from provenet.formats.onnx.foreign.element_types import ElementTypes
 from provenet.formats.onnx.foreign.graph import Graph, operator_of
@@ -32,19 +35,35 @@ class Reference:
     def __call__(self, inputs: Mapping[str, Floats], disturb: Callable[[Floats], Floats]) -> list[Floats]:
         """The outputs, when `disturb` is applied to every float tensor that depends on the input."""
         values: dict[str, Any] = {name: disturb(value) for name, value in inputs.items()}
-
-        def value_of(name: str) -> Any:
-            return values[name] if name in values else self._graph.constant(name)
-
         for node, step in self._steps:
-            results = step([value_of(name) if name else None for name in node.input])
-            for name, result in zip(node.output, map(np.asarray, results), strict=False):
-                if result.dtype.kind not in "biu":
-                    result = result.astype(np.float64, copy=False)
-                    is_variable = name in self._types.variable
-                    result = np.asarray(disturb(result)) if is_variable else self._types.rounded(name, result)
-                values[name] = result
-        return [np.asarray(value_of(name), np.float64) for name in self._outputs]
+            self._run(node, step, values, disturb)
+        return [np.asarray(self._value(name, values), np.float64) for name in self._outputs]
+
+    def _value(self, name: str, values: Mapping[str, Any]) -> Any:
+        return values[name] if name in values else self._graph.constant(name)
+
+    def _run(self, node: NodeProto, step: _Step, values: dict[str, Any], disturb: Callable[[Floats], Floats]) -> None:
+        operands = [self._graph.sparse_weight(node, position) for position in range(len(node.input))]
+        for position, name in enumerate(node.input):
+            if name and operands[position] is None:
+                operands[position] = self._value(name, values)
+        for name, result in zip(node.output, map(np.asarray, step(operands)), strict=False):
+            if result.dtype.kind not in "biu":
+                result = result.astype(np.float64, copy=False)
+                is_variable = name in self._types.variable
+                result = np.asarray(disturb(result)) if is_variable else self._types.rounded(name, result)
+            values[name] = result
+
+
+def values_in(graph: Graph, outputs: Sequence[str], inputs: Mapping[str, Floats]) -> dict[str, Any]:
+    """The values that the outputs need, as far as the reference implementation gets."""
+    reference, values = Reference(graph, []), dict[str, Any](inputs)
+    reference._types = ElementTypes(graph, nodes := graph.nodes_for(outputs))
+    for node in nodes:
+        # The evaluator has no exception of its own.
+        with suppress(Exception), warnings.catch_warnings(action="ignore"):
+            reference._run(node, _step(graph, node, node.output[0] in reference._types.variable), values, np.asarray)
+    return values
 
 
 def _step(graph: Graph, node: NodeProto, variable: bool) -> _Step:
@@ -55,6 +74,10 @@ def _step(graph: Graph, node: NodeProto, variable: bool) -> _Step:
         return lambda _: [value]
     if operator == "Cast" and variable and attributes["to"] in FLOAT_TYPES:
         return lambda operands: [operands[0].astype(np.float64)]
+    if operator in ("Softmax", "LogSoftmax"):
+        return lambda operands: [_softmax(operator, graph.opsets[""] < 13, *operands, **attributes)]
+    if len(node.input) > 1 and graph.sparse_weight(node, 1) is not None:
+        return lambda operands: [_sparse_product(*operands, **attributes)]
     if operator in _STAND_INS:
         return lambda operands: [_STAND_INS[operator](*operands, **attributes)]
     # The evaluator goes by names, and fails on an operand that occurs twice or an output that is left out.
@@ -68,6 +91,18 @@ def _step(graph: Graph, node: NodeProto, variable: bool) -> _Step:
     return lambda operands: evaluator.run(  # type: ignore[return-value]
         None, {name: operand for name, operand in zip(alone.input, operands, strict=True) if name}
     )
+
+
+def _softmax(operator: str, flattens: bool, x: Floats, axis: int | None = None) -> Floats:
+    axis = (1 if flattens else -1) if axis is None else axis
+    axes = tuple(range(axis % x.ndim, x.ndim)) if flattens else axis
+    return (special.softmax if operator == "Softmax" else special.log_softmax)(x, axes)
+
+
+def _sparse_product(a: Floats, b: Any, c: Floats | None = None, **attributes: float) -> Floats:
+    a, b = a.T if attributes.get("transA") else a, b.T if attributes.get("transB") else b
+    product = attributes.get("alpha", 1) * (a.reshape(-1, a.shape[-1]) @ b).reshape(*a.shape[:-1], -1)
+    return product if c is None else product + attributes.get("beta", 1) * c
 
 
 def _batch_normalization(x: Floats, *parameters: Floats, epsilon: float = float(np.float32(1e-5)), **_: Any) -> Floats:

@@ -12,6 +12,7 @@ from provenet.formats.onnx.foreign.neurons import Form, Neurons, columns_in
 from provenet.network import Conv, Layer, MaxPool
 from provenet.network.activations import IDENTITY
 from provenet.network.calculus.matrices import require_within_limits
+from provenet.network.softmax import Softmax
 
 # The neurons that a layer holds: for each group in turn, which of its members.
 _Layout: TypeAlias = dict[Neurons, NDArray[np.int64]]
@@ -59,7 +60,7 @@ def needed(last: Neurons) -> tuple[_Layout, dict[Neurons, _Reads]]:
         if group.sums is None or group not in wanted:
             continue
         terms = group.sums.terms
-        whole = any(isinstance(term, Conv) for term in terms.values())
+        whole = isinstance(group.operator, Softmax) or any(isinstance(term, Conv) for term in terms.values())
         rows = members[group] = np.arange(group.size) if whole else np.flatnonzero(wanted[group])
         if group.windows is not None:
             rows = np.unique(group.windows[rows])

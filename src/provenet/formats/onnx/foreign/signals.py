@@ -12,6 +12,7 @@ from provenet.core import limits
 from provenet.core.errors import LimitError, ProvenetError
 from provenet.formats.onnx.foreign import fusion
 from provenet.formats.onnx.foreign.neurons import Form
+from provenet.network.rounding import Precision
 from provenet.numerics.array_types import Floats
 
 
@@ -72,6 +73,16 @@ def combined(values: Sequence[Value], move: Callable[..., Any]) -> Value:
     starts = dict(zip(forms, np.cumsum([0, *map(len, forms)]), strict=False))
     index = _nonempty(np.asarray(move(*(signal.index + starts.get(signal.form, 0) for signal in signals))))
     return Signal(fusion.stacked(forms), index)
+
+
+def changed(value: Value, change: Callable[[Form], Form]) -> Value:
+    """Apply a function that keeps the values of a form, and only says how they round. A constant stays as it is."""
+    return Signal(change(value.form), value.index) if isinstance(value, Signal) else value
+
+
+def charged(value: Value, roundings: float, precision: Precision | None = None) -> Value:
+    """The same values, in which a runtime may round each term so many more times than the import's own steps say."""
+    return changed(value, lambda form: fusion.charged(form, roundings, precision))
 
 
 def broadcast_shape(values: Sequence[Value]) -> tuple[int, ...]:

@@ -1,4 +1,4 @@
-"""A classifier's tail, which is set aside: its Softmax, and the operators that turn scores into a label."""
+"""A classifier's tail: the operators that turn scores into a label, which are set aside, and its Softmax."""
 
 import math
 from collections.abc import Sequence
@@ -7,6 +7,7 @@ from typing import NamedTuple
 from onnx import NodeProto, TensorProto, helper
 
 from provenet.core.errors import FileFormatError
+from provenet.formats.onnx.foreign.element_types import ElementTypes
 from provenet.formats.onnx.foreign.graph import Graph, described, operator_of
 from provenet.formats.onnx.foreign.tensors import FLOAT_TYPES, read_tensor
 
@@ -18,30 +19,31 @@ _LOOKUPS = {"ai.onnx.ml.ArrayFeatureExtractor", "Gather"}
 
 
 class Output(NamedTuple):
-    """A value of the graph. If it is `binary`, it is the logit of the second class, and that of the first is 0."""
+    """A value of the graph. If it is `binary`, it is the logit of the second class, and that of the first is 0.
+
+    The output is then that pair, or if it is `squashed` their Softmax.
+    """
 
     name: str
     binary: bool = False
+    squashed: bool = False
 
 
 class Tail(NamedTuple):
-    """The nodes that are set aside, and the table of classes in which a label is looked up."""
+    """The nodes that are set aside, the table of classes in which a label is looked up, and any Softmax that stays."""
 
     nodes: tuple[NodeProto, ...] = ()
     classes: tuple[str, ...] | None = None
+    kept: tuple[NodeProto, ...] = ()
 
     @property
     def operators(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(str(node.op_type) for node in self.nodes))
 
     @property
-    def is_label(self) -> bool:
-        return any(operator_of(node) in _LABELS for node in self.nodes)
-
-    @property
     def comparisons(self) -> list[NodeProto]:
         """The nodes that weigh entries against each other along an axis."""
-        return [node for node in self.nodes if operator_of(node) in (*_PROBABILITIES, "ArgMax")]
+        return [node for node in (*self.nodes, *self.kept) if operator_of(node) in (*_PROBABILITIES, "ArgMax")]
 
     def caveats(self) -> list[str]:
         probabilities = [name for name in self.operators if name in (*_PROBABILITIES, "Sigmoid")]
@@ -51,22 +53,39 @@ class Tail(NamedTuple):
         return caveats
 
 
-def read_outputs(graph: Graph) -> tuple[list[Output], Tail]:
-    """The values that the network is to compute, and what is set aside behind them."""
+class _Head(NamedTuple):
+    """One output of the graph: its `scores` before any label, and its `logits` before any Softmax too."""
+
+    scores: Output
+    logits: Output
+    labels: tuple[NodeProto, ...]
+    softmax: tuple[NodeProto, ...]
+    classes: tuple[str, ...] | None
+
+    @property
+    def is_label(self) -> bool:
+        return any(operator_of(node) in _LABELS for node in self.labels)
+
+
+def read_outputs(graph: Graph, *, logits: bool = False) -> tuple[list[Output], Tail]:
+    """The values that the model is to compute, and what is set aside behind them: labels, and for `logits` more."""
     classifier = any(operator_of(node) in (*_LABELS, _ZIP_MAP) for node in graph.nodes_for(graph.outputs))
-    peeled = [_peeled(graph, name, classifier) for name in graph.outputs]
-    scores = [output for output, tail in peeled if not tail.is_label]
+    heads = [_peeled(graph, name, classifier) for name in graph.outputs]
     # A label that no other output passes through is a head of its own, and its scores take its place.
-    passed = {name for node in graph.nodes_for(output.name for output in scores) for name in node.output}
-    outputs = [output for output, _ in peeled if output in scores or not _made_by(graph, output.name) & passed]
-    if not (nodes := tuple(node for _, tail in peeled for node in tail.nodes)):
-        return outputs, Tail()
-    outputs, tables = list(dict.fromkeys(outputs)), {tail.classes for _, tail in peeled if tail.classes}
-    return outputs, Tail(nodes, tables.pop() if len(tables) == len(outputs) == 1 else None)
+    scored = [head.logits.name for head in heads if not head.is_label]
+    passed = {name for node in graph.nodes_for(scored) for name in node.output}
+    own = [head for head in heads if not head.is_label or not _is_passed(graph, head.logits.name, scored, passed)]
+    outputs = [head.logits if logits else head.scores for head in own]
+    nodes = tuple(node for head in heads for node in (*head.labels, *head.softmax * logits))
+    kept = () if logits else tuple(node for head in own for node in head.softmax)
+    if not nodes:
+        return outputs, Tail(kept=kept)
+    outputs, tables = list(dict.fromkeys(outputs)), {head.classes for head in heads if head.classes}
+    return outputs, Tail(nodes, tables.pop() if len(tables) == len(outputs) == 1 else None, kept)
 
 
-def require_across_classes(graph: Graph, node: NodeProto, shape: Sequence[int], batch: int | None) -> None:
-    """Refuse a Softmax or ArgMax that does not weigh all scores of one point against each other, and only those.
+def require_across_classes(graph: Graph, node: NodeProto, shape: Sequence[int], batch: int | None, kept: bool) -> None:
+    """Refuse a Softmax or ArgMax along the batch, or unless it is `kept`, across only some of one point's scores.
 
     `shape` is that of its operand when the graph runs on `batch` points; None stands for a graph without a batch.
     """
@@ -77,34 +96,37 @@ def require_across_classes(graph: Graph, node: NodeProto, shape: Sequence[int], 
     compared = math.prod(shape[axis : None if flattens else axis + 1])
     if axis == 0 and len(shape) > 1 and shape[0] == (batch or 1) and (batch or compared == 1):
         fault = "runs along the batch axis"
-    elif not 1 < compared == math.prod(shape) // (batch or 1):
+    elif not kept and not 1 < compared == math.prod(shape) // (batch or 1):
         fault = f"runs along axis {axis} of a tensor of shape {list(shape)}"
     else:
         return
     raise FileFormatError(
-        f"{described(node)} {fault}, not across all the classes of one input, so it cannot be set aside; correct its "
-        "axis, or export the model without it"
+        f"{described(node)} {fault}, not across all the classes of one input; correct its axis, or keep the value "
+        f'before it with `outputs="{node.input[0]}"`'
     )
 
 
-def _peeled(graph: Graph, name: str, classifier: bool) -> tuple[Output, Tail]:
+def _peeled(graph: Graph, name: str, classifier: bool) -> _Head:
     """Walk back from an output. Packaging comes off only together with what it packages."""
     node, classes = _behind(graph, name, label=True), None
     if node is not None and operator_of(node) in _LOOKUPS and len(node.input) == 2:
         index = _behind(graph, node.input[1], label=True)
         if index is not None and operator_of(index) in _LABELS:
             node, classes = index, _classes(graph, node)
-    nodes = []
+    labels: tuple[NodeProto, ...] = ()
     if node is not None and operator_of(node) in (*_LABELS, _ZIP_MAP):
-        name, nodes = node.input[0], [node]
+        name, labels = node.input[0], (node,)
     node = _behind(graph, name)
-    if nodes and operator_of(nodes[0]) == _BINARIZER:
-        _require_usual_threshold(nodes[0], 0.5 if node is not None and operator_of(node) == "Sigmoid" else 0.0)
+    if labels and operator_of(labels[0]) == _BINARIZER:
+        _require_usual_threshold(labels[0], 0.5 if node is not None and operator_of(node) == "Sigmoid" else 0.0)
     if node is not None and operator_of(node) in _PROBABILITIES:
-        return Output(node.input[0]), Tail((*nodes, node), classes)
+        return _Head(Output(name), Output(node.input[0]), labels, (node,), classes)
     if node is not None and classifier and (sigmoid := _binary_sigmoid(graph, node)) is not None:
-        return Output(sigmoid.input[0], binary=True), Tail((*nodes, sigmoid), classes)
-    return Output(name), Tail(tuple(nodes), classes)
+        z = sigmoid.input[0]
+        types = ElementTypes(graph, graph.nodes_for([name]))
+        scores = Output(z, binary=True, squashed=True) if types[z] == types[name] else Output(name)
+        return _Head(scores, Output(z, binary=True), labels, (sigmoid,), classes)
+    return _Head(Output(name), Output(name), labels, (), classes)
 
 
 def _behind(graph: Graph, name: str, label: bool = False) -> NodeProto | None:
@@ -117,9 +139,9 @@ def _behind(graph: Graph, name: str, label: bool = False) -> NodeProto | None:
     return None
 
 
-def _made_by(graph: Graph, name: str) -> set[str]:
+def _is_passed(graph: Graph, name: str, scored: Sequence[str], passed: set[str]) -> bool:
     node = _behind(graph, name)
-    return set(() if node is None else node.output)
+    return name in scored or (node is not None and not passed.isdisjoint(node.output))
 
 
 def _classes(graph: Graph, lookup: NodeProto) -> tuple[str, ...]:

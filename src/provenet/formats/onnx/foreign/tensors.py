@@ -6,12 +6,20 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import TensorProto, helper, numpy_helper
+from onnx import SparseTensorProto, TensorProto, helper, numpy_helper
+from scipy import sparse
 
 from provenet.core import limits
 from provenet.core.errors import FileFormatError, LimitError
+from provenet.network.rounding import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, Precision
 
-FLOAT_TYPES = {TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16, TensorProto.BFLOAT16}
+PRECISIONS: dict[int, Precision] = {
+    TensorProto.FLOAT: FLOAT32,
+    TensorProto.DOUBLE: FLOAT64,
+    TensorProto.FLOAT16: FLOAT16,
+    TensorProto.BFLOAT16: BFLOAT16,
+}
+FLOAT_TYPES = set(PRECISIONS)
 WHOLE_TYPES = {TensorProto.BOOL, TensorProto.INT8, TensorProto.INT16, TensorProto.INT32, TensorProto.INT64}
 WHOLE_TYPES |= {TensorProto.UINT8, TensorProto.UINT16, TensorProto.UINT32, TensorProto.UINT64}
 
@@ -36,6 +44,31 @@ def read_tensor(tensor: TensorProto, folder: Path | None) -> NDArray[Any]:
     values = numpy_helper.to_array(tensor)
     with np.errstate(invalid="ignore"):
         return values.astype(np.float64) if tensor.data_type in FLOAT_TYPES else values
+
+
+def read_sparse_matrix(tensor: SparseTensorProto, folder: Path | None) -> sparse.csr_array:
+    label, shape = f"the sparse constant {tensor.values.name!r}", tuple(tensor.dims)
+    if len(shape) != 2 or tensor.values.data_type not in FLOAT_TYPES:
+        raise FileFormatError(f"{label} is not a matrix of floats, which is the one kind of sparse_initializer read")
+    if min(shape) < 1 or max(shape) > limits.IMPORTED_VALUES:
+        raise LimitError(f"{label} declares the shape {list(shape)}; the limit is {limits.IMPORTED_VALUES:,} a side")
+    values, places = read_tensor(tensor.values, folder), read_tensor(tensor.indices, folder)
+    try:
+        flat = places if places.ndim == 1 else np.ravel_multi_index(tuple(places.T), shape)
+        if (np.diff(flat) <= 0).any():
+            raise ValueError("they do not ascend")
+        return sparse.csr_array((values, np.unravel_index(flat, shape)), shape=shape)
+    except (TypeError, ValueError) as error:
+        raise FileFormatError(f"{label} has indices out of range, out of order or repeated") from error
+
+
+def embed(tensor: TensorProto, folder: Path | None) -> None:
+    """Move any external data into the tensor."""
+    if tensor.data_location == TensorProto.EXTERNAL:
+        needed = math.prod(tensor.dims) * helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize
+        tensor.raw_data = _external_bytes(tensor, folder, needed, f"the constant {tensor.name!r}")
+        tensor.ClearField("data_location")
+        tensor.ClearField("external_data")
 
 
 def type_name(data_type: int) -> str:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,103 +10,150 @@ import onnx
 from onnx import NodeProto
 
 from provenet.core import limits
-from provenet.core.errors import FileFormatError, LimitError
+from provenet.core.errors import FileFormatError, LimitError, ProvenetError
+from provenet.core.text import first_few
 from provenet.formats.onnx.foreign import constants, fusion
 from provenet.formats.onnx.foreign.constant_rounding import ConstantRounding
 from provenet.formats.onnx.foreign.element_types import ElementTypes
 from provenet.formats.onnx.foreign.graph import Graph, described, name_of, operator_of
 from provenet.formats.onnx.foreign.inputs import Input
-from provenet.formats.onnx.foreign.neurons import Neurons
-from provenet.formats.onnx.foreign.node import FOLDED, Caveat, Node, Unsupported
-from provenet.formats.onnx.foreign.operations import steps_with_operators
+from provenet.formats.onnx.foreign.neurons import Form, Neurons
+from provenet.formats.onnx.foreign.node import FOLDED, NUMBERS_IN_FLOAT32, Caveat, Node, Unsupported
+from provenet.formats.onnx.foreign.refusals import Faults, Refusal
 from provenet.formats.onnx.foreign.rules import arithmetic, nonlinear, products, rearranging, sliding
-from provenet.formats.onnx.foreign.rules.spelled import Spellings
-from provenet.formats.onnx.foreign.schedule import schedule
-from provenet.formats.onnx.foreign.signals import Signal, Value, as_signal, combined
+from provenet.formats.onnx.foreign.rules.spelled import MEANINGS, Spellings
+from provenet.formats.onnx.foreign.signals import Signal, Value, as_signal, changed, charged, combined
 from provenet.formats.onnx.foreign.tails import Output
-from provenet.network import Network
-from provenet.network.origin import Origin
+from provenet.formats.onnx.foreign.tensors import PRECISIONS
+from provenet.network.rounding import FLOAT32
+from provenet.operators.multivariate.base import Smooth
 
 RULES = rearranging.RULES | arithmetic.RULES | products.RULES | sliding.RULES | nonlinear.RULES
 # These give floats whatever they are given, so they are not for whole numbers.
 _FLOAT_RULES = RULES.keys() - rearranging.RULES.keys()
+_WITH_SCALARS = ("Add", "Div", "Mul", "Sub")
 _NAMED_NODES = 3
 
 
-class _Refusal(NamedTuple):
-    """A value that no rule gives. It is an error only if no later node makes an activation of it."""
+class Traced(NamedTuple):
+    inputs: Neurons
+    outputs: Form
+    caveats: list[str]
 
-    reason: str
 
-
-def trace(graph: Graph, inputs: Sequence[Input], outputs: Sequence[Output], batch: int = 1) -> Network:
-    sizes = [math.prod(each.shape) for each in inputs]
-    neurons = Neurons(sum(sizes))
-    nodes = graph.nodes_for(output.name for output in outputs)
-    walk = _Walk(graph, ElementTypes(graph, nodes), batch)
-    for each, start, size in zip(inputs, np.cumsum([0, *sizes]), sizes, strict=False):
-        walk.values[each.name] = Signal(neurons.values, start + np.arange(size).reshape(each.shape))
+def trace(graph: Graph, inputs: Sequence[Input], outputs: Sequence[Output], batch: int, *, rounds: bool) -> Traced:
+    """With `rounds`, forms carry their rounding, and become steps. Without, they are exact, and become layers."""
+    names = [output.name for output in outputs]
+    nodes, faults = graph.nodes_for(names), Faults(graph, inputs, names)
+    walk = _Walk(graph, ElementTypes(graph, nodes), batch, faults, rounds)
+    neurons = walk.receive(inputs)
     with np.errstate(all="ignore"):
         for node in nodes:
             walk.visit(node)
-        results = [part for output in outputs for part in walk.result(output)]
-        joined = combined(results, lambda *parts: np.concatenate([part.ravel() for part in parts]))
-        form = as_signal(joined).flat()
-        layers = tuple(schedule(neurons, form))
-        steps = steps_with_operators(neurons, form)
-    caveats = [caveat for output in outputs for caveat in walk.caveats.get(output.name, ())]
-    return Network(
-        layers,
-        input_shape=inputs[0].point if len(inputs) == 1 else None,
-        caveats=_sentences(caveats),
-        origin=Origin(layers, steps) if steps else None,
-    )
+        results = [walk.result(output) for output in outputs]
+        faults.require_none()
+        form = as_signal(combined(results, lambda *parts: np.concatenate([part.ravel() for part in parts]))).flat()
+    return Traced(neurons, form, _sentences(caveat for name in names for caveat in walk.caveats.get(name, ())))
 
 
 class _Walk:
-    def __init__(self, graph: Graph, types: ElementTypes, batch: int) -> None:
-        self.values: dict[str, Value | _Refusal] = {}
+    def __init__(self, graph: Graph, types: ElementTypes, batch: int, faults: Faults, rounds: bool) -> None:
+        self.values: dict[str, Value | Refusal] = {}
         self.caveats: dict[str, list[Caveat]] = {}
-        self._graph, self._batch = graph, batch
+        self._graph, self._batch, self._faults, self._rounds = graph, batch, faults, rounds
         self._types, self._rounding = types, ConstantRounding(types)
         self._computed = 0
-        self._spellings = Spellings(self.values)
+        self._spellings = Spellings(self.values, types)
         self._context = onnx.checker.C.CheckerContext()
         self._context.ir_version = onnx.IR_VERSION
         self._context.opset_imports = graph.opsets
 
-    def result(self, output: Output) -> list[Value]:
-        if isinstance(value := self._value(output.name), _Refusal):
-            raise FileFormatError(value.reason)
-        if output.binary and math.prod(value.shape) != 1:
+    def receive(self, inputs: Sequence[Input]) -> Neurons:
+        sizes = [math.prod(each.shape) for each in inputs]
+        neurons = Neurons(sum(sizes))
+        forms = {self._types[each.name]: neurons.values for each in inputs}
+        for kind, form in forms.items() if self._rounds else ():
+            forms[kind] = replace(form, roundoff=form.roundoff_in(PRECISIONS[kind]).received())
+        for each, start, size in zip(inputs, np.cumsum([0, *sizes]), sizes, strict=False):
+            self.values[each.name] = Signal(forms[self._types[each.name]], start + np.arange(size).reshape(each.shape))
+        return neurons
+
+    def result(self, output: Output) -> Value:
+        if isinstance(value := self._value(output.name), Refusal):
+            self._faults.add(value)
+            return np.zeros(1)
+        if not output.binary:
+            return value
+        if math.prod(value.shape) != 1:
             raise FileFormatError(f"its two-class output comes from {math.prod(value.shape)} logits, not from one")
-        return [Signal.of(fusion.constant(np.zeros(1)), [1]), value] if output.binary else [value]
+        pair = as_signal(combined([np.zeros(1), value], lambda zero, z: np.append(zero, z)))
+        return nonlinear.softmax(pair, 0) if output.squashed else pair
 
     def visit(self, proto: NodeProto) -> None:
-        label = described(proto)
-        operands = [self._value(name) if name else None for name in proto.input]
+        operands = self._operands(proto)
         caveats = [caveat for name in proto.input for caveat in self.caveats.get(name, ())]
-        results: Sequence[Value | _Refusal] = [each for each in operands if isinstance(each, _Refusal)][:1]
+        refusals = [each for each in operands if isinstance(each, Refusal)]
+        results: Sequence[Value | Refusal]
         try:
-            if not results:
-                known = [each for each in operands if not isinstance(each, _Refusal)]
+            if refusals:
+                results = [self._passed_on(proto, refusals)]
+            else:
+                known = [each for each in operands if not isinstance(each, Refusal)]
                 node = Node(proto, known, self._graph, self._types[proto.output[0]], self._batch)
                 results = self._apply(proto, node)
                 caveats += node.caveats
         except Unsupported as reason:
-            results = [_Refusal(f"{label} {reason}")]
-        except LimitError as error:
-            raise LimitError(f"at {label}, {error}") from error
-        except (ValueError, LookupError, TypeError, ArithmeticError, onnx.checker.ValidationError) as error:
-            raise FileFormatError(f"{label} is not valid: {' '.join(str(error).split())}") from error
-        spare = results[0] if isinstance(results[0], _Refusal) else _Refusal(f"{label} has only its first output read")
+            results = [_refusal(proto, str(reason))]
+        except (
+            ValueError,
+            LookupError,
+            TypeError,
+            ArithmeticError,
+            ProvenetError,
+            onnx.checker.ValidationError,
+        ) as error:
+            # After a fault, the operands may be stand-ins.
+            if not self._faults.found:
+                if isinstance(error, LimitError):
+                    raise LimitError(f"at {described(proto)}, {error}") from error
+                raise FileFormatError(f"{described(proto)} is not valid: {' '.join(str(error).split())}") from error
+            results = [Refusal(())]
+        spare = results[0] if isinstance(results[0], Refusal) else _refusal(proto, "has only its first output read")
         for position, name in enumerate(proto.output):
             self.values[name] = results[position] if position < len(results) else spare
             self.caveats[name] = list(dict.fromkeys(caveats))
         self._spellings.follow(proto)
         self._recognise(proto)
 
-    def _value(self, name: str) -> Value | _Refusal:
+    def _operands(self, proto: NodeProto) -> list[Value | Refusal | None]:
+        """A refused operand that is no part of an activation is a fault, and something of its shape stands in."""
+        weights = [self._graph.sparse_weight(proto, position) for position in range(len(proto.input))]
+        if not proto.input or not isinstance(self.values.get(proto.input[0]), Signal | Refusal):
+            weights = [None] * len(weights)
+        names = [name for name, weight in zip(proto.input, weights, strict=True) if name and weight is None]
+        if refused := {name: value for name in names if isinstance(value := self._value(name), Refusal)}:
+            self._spellings.follow(proto)
+            for name, refusal in refused.items() if not self._spellings.is_followed(proto.output[0]) else ():
+                self._faults.add(refusal)
+                self.values[name] = self._stand_in(name)
+        return [
+            self.values.get(name) if name and w is None else w for name, w in zip(proto.input, weights, strict=True)
+        ]
+
+    def _stand_in(self, name: str) -> Value | Refusal:
+        if (sample := self._faults.sample(name)) is None or not 0 < sample.size <= limits.IMPORTED_VALUES:
+            return Refusal(())
+        return Signal.of(Neurons(sample.size).values, sample.shape) if name in self._types.variable else sample
+
+    def _passed_on(self, proto: NodeProto, refusals: Sequence[Refusal]) -> Refusal:
+        operator, reasons = operator_of(proto), [reason for each in refusals for reason in each.reasons]
+        # After a value of unknown shape, an operator that spells some activation gets the benefit of the doubt.
+        may_be_read = operator in (MEANINGS if not reasons else ()) or operator in RULES
+        if not may_be_read and (proto.output[0] in self._types.variable or operator not in constants.RULES):
+            reasons += _refusal(proto, "is not supported").reasons
+        return Refusal(tuple(dict.fromkeys(reasons)))
+
+    def _value(self, name: str) -> Value | Refusal:
         if name not in self.values:
             self.values[name] = self._graph.constant(name)
         return self.values[name]
@@ -114,18 +162,22 @@ class _Walk:
         operator = operator_of(proto)
         rule = (node.is_constant and constants.RULES.get(operator)) or RULES.get(operator)
         if rule is None:
-            last = " here: it is set aside only at the end of a graph" if "Softmax" in operator else ""
-            raise Unsupported(f"is not supported{last}")
+            raise Unsupported("is not supported")
         # A Constant is left out, as the checker would look for its external data in the working folder.
         if operator != "Constant":
             onnx.checker.check_node(proto, self._context)
         if rule is RULES.get(operator) and operator in _FLOAT_RULES and _is_whole(node[0]):
             raise Unsupported("is not supported for whole numbers")
+        narrowed = proto.doc_string == NUMBERS_IN_FLOAT32
+        if narrowed:
+            node.change_operands(lambda operand: charged(operand, 1, FLOAT32))
         results = rule(node)
         if node.unread:
             raise Unsupported(f"has the attribute {min(map(str, node.unread))}, which is not supported")
-        results = [_settled(result) for result in (results if isinstance(results, list) else [results])]
+        results = [self._settled(node, result) for result in (results if isinstance(results, list) else [results])]
         results = self._rounding.apply(proto, node, results)
+        if narrowed or (operator in _WITH_SCALARS and _has_short_scalar(node)):
+            results = [charged(result, 1, FLOAT32 if narrowed else None) for result in results]
         # A constant that is only passed on or rearranged was already in the file.
         stored = (
             max((math.prod(operand.shape) for operand in node.operands), default=math.inf) if node.is_constant else 0
@@ -135,18 +187,34 @@ class _Walk:
             raise LimitError(f"the graph has computed more than the limit of {limits.NETWORK_SIZE:,} values")
         return results
 
+    def _settled(self, node: Node, value: Value) -> Value:
+        """A signal that reads no neuron, and is not rounded, is a constant and may serve as a weight."""
+        if not isinstance(value, Signal):
+            return value
+        form = value.form
+        if not form.terms and not (form.roundoff and form.roundoff.rounds_constants):
+            return np.asarray(form.bias[value.index])
+        if self._rounds and form.roundoff is None and node.element_type in PRECISIONS:
+            # An activation of constants, whose own rounding is said in a caveat.
+            node.note()
+            return Signal(replace(form, roundoff=form.roundoff_in(PRECISIONS[node.element_type])), value.index)
+        return value
+
     def _recognise(self, proto: NodeProto) -> None:
-        name = proto.output[0]
+        name, value = proto.output[0], self.values[proto.output[0]]
         if (switch := self._spellings.switched_softplus(proto)) is not None:
             branch, threshold = switch
             remark = Caveat("softplus", name_of(proto), f"is taken not to switch to x above {threshold:g}")
             self.values[name], self.caveats[name] = self.values[branch], [*self.caveats[name], remark]
             return
-        if (match := self._spellings.match(name, isinstance(self.values[name], _Refusal))) is None:
+        if (match := self._spellings.match(name, _lacks_layers(value))) is None:
             return
         source = self.values[match.source]
         assert isinstance(source, Signal)
-        self.values[name] = arithmetic.times(nonlinear.activated(source, match.activation), match.factor)
+        value = arithmetic.times(nonlinear.activated(source, match.activation), match.factor)
+        if (precision := PRECISIONS.get(self._types[name])) is not None:
+            value = changed(value, lambda form: fusion.cast(form, precision))
+        self.values[name] = value
         # What was folded on the way from the source belongs to nodes that the activation replaces.
         before = self.caveats.get(match.source, [])
         self.caveats[name] = [caveat for caveat in self.caveats[name] if caveat in before or caveat.predicate != FOLDED]
@@ -154,13 +222,23 @@ class _Walk:
             self.caveats[name].append(Caveat(match.activation.name, name_of(proto), match.remark))
 
 
+def _refusal(proto: NodeProto, predicate: str) -> Refusal:
+    return Refusal((Caveat(operator_of(proto), name_of(proto), predicate),))
+
+
 def _is_whole(value: Value) -> bool:
     return not isinstance(value, Signal) and value.dtype.kind != "f"
 
 
-def _settled(value: Value) -> Value:
-    """A signal that reads no neuron is a constant, and may serve as a weight."""
-    return np.asarray(value.form.bias[value.index]) if isinstance(value, Signal) and not value.form.terms else value
+def _has_short_scalar(node: Node) -> bool:
+    """PyTorch keeps a plain number in float32 beside a 16-bit tensor, and its exporter does not."""
+    is_short = node.element_type in PRECISIONS and PRECISIONS[node.element_type].unit > FLOAT32.unit
+    return is_short and any(not isinstance(each, Signal) and each.ndim == 0 for each in node.operands)
+
+
+def _lacks_layers(value: Value | Refusal) -> bool:
+    groups = value.form.terms if isinstance(value, Signal) else ()
+    return isinstance(value, Refusal) or any(isinstance(group.operator, Smooth) for group in groups)
 
 
 def _sentences(caveats: Iterable[Caveat]) -> list[str]:
@@ -170,7 +248,6 @@ def _sentences(caveats: Iterable[Caveat]) -> list[str]:
         nodes.setdefault((caveat.subject, caveat.predicate), []).append(repr(caveat.node))
     sentences = []
     for (subject, predicate), names in nodes.items():
-        rest = f" and {len(names) - _NAMED_NODES} more" if len(names) > _NAMED_NODES else ""
-        place = f"node {names[0]}" if len(names) == 1 else f"nodes {', '.join(names[:_NAMED_NODES])}{rest}"
+        place = f"node {names[0]}" if len(names) == 1 else f"nodes {first_few(names, _NAMED_NODES)}"
         sentences.append(f"the {subject} at {place} {predicate}")
     return sentences

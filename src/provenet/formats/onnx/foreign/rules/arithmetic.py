@@ -8,8 +8,14 @@ import numpy as np
 from provenet.formats.onnx.foreign import fusion
 from provenet.formats.onnx.foreign.exactness import is_power_of_two
 from provenet.formats.onnx.foreign.node import Node, Rule, Unsupported
-from provenet.formats.onnx.foreign.signals import Signal, Value, as_signal, entrywise, finite
+from provenet.formats.onnx.foreign.operations import applied
+from provenet.formats.onnx.foreign.signals import Signal, Value, as_signal, changed, charged, entrywise, finite
+from provenet.network.rounding import FLOAT32
 from provenet.numerics.array_types import Floats
+from provenet.operators.multivariate.product import Product
+
+# A runtime works out scale / sqrt(variance + epsilon) for itself, in whichever way.
+_NORMALISING_ROUNDINGS = 6
 
 
 def plus(a: Value, b: Value) -> Signal:
@@ -27,7 +33,8 @@ def times(x: Value, factors: Floats | float) -> Signal:
 def divided(node: Node, x: Value, divisors: Floats) -> Signal:
     if not finite(divisors).all():
         raise ValueError("it divides by zero")
-    return times(x if is_power_of_two(divisors) else _rounding(node, x), 1 / finite(divisors))
+    # The charge is for a runtime that multiplies by the rounded reciprocal.
+    return times(x if is_power_of_two(divisors) else charged(_rounding(node, x), 1), 1 / finite(divisors))
 
 
 def along_channels(values: Floats, x: Value) -> Floats:
@@ -45,9 +52,7 @@ def _rounding(node: Node, x: Value) -> Signal:
 
 def _mul(node: Node) -> Value:
     x, factors = (node[0], node[1]) if isinstance(node[0], Signal) else (node[1], node[0])
-    if isinstance(factors, Signal):
-        raise Unsupported("multiplies two values that both depend on the input, and is not a known activation")
-    return times(x, factors)
+    return applied(Product(), x, factors) if isinstance(factors, Signal) else times(x, factors)
 
 
 def _batch_normalization(node: Node) -> Value:
@@ -64,12 +69,13 @@ def _batch_normalization(node: Node) -> Value:
         for factor, spread, gamma in zip(factors.flat, variance.flat, scale.flat, strict=True)
     ):
         x = _rounding(node, x)
-    return plus(times(minus(x, mean), factors), bias)
+    return plus(times(minus(charged(x, _NORMALISING_ROUNDINGS), mean), factors), bias)
 
 
 def _scaler(node: Node) -> Value:
     offset, scale = np.array(node.attribute("offset", [0.0])), np.array(node.attribute("scale", [1.0]))
-    return times(minus(node[0], offset), scale)
+    # Its result is float32, whatever it is given.
+    return changed(times(minus(node[0], offset), scale), lambda form: fusion.cast(form, FLOAT32))
 
 
 def _mean(node: Node) -> Value:

@@ -1,17 +1,32 @@
-"""Rules for activations, and for the piecewise-linear operators that ReLU and identity neurons spell exactly."""
+"""Rules for activations, for the piecewise linear operators, and for Softmax."""
 
-from dataclasses import replace
+import math
 from functools import partial
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 
 from provenet.core.traversal import reduce_pairwise
-from provenet.formats.onnx.foreign.neurons import Form, SpelledOperation
+from provenet.formats.onnx.foreign import fusion
+from provenet.formats.onnx.foreign.neurons import Form
 from provenet.formats.onnx.foreign.node import Node, Rule, Unsupported
+from provenet.formats.onnx.foreign.operations import applied, applied_to_forms
 from provenet.formats.onnx.foreign.rules.arithmetic import minus, plus, times
-from provenet.formats.onnx.foreign.signals import Signal, Value, broadcast_shape, entrywise, finite, rearranged
+from provenet.formats.onnx.foreign.signals import (
+    Signal,
+    Value,
+    as_signal,
+    broadcast_shape,
+    charged,
+    combined,
+    entrywise,
+    finite,
+    rearranged,
+)
 from provenet.network import Activation, activation
 from provenet.network.activations import RELU
+from provenet.network.rounding import Allowance
+from provenet.network.softmax import Softmax
 from provenet.operators.multivariate.clip import Clip
 from provenet.operators.multivariate.maximum import Maximum
 from provenet.operators.multivariate.minimum import Minimum
@@ -29,36 +44,6 @@ def activated(x: Value, sigma: Activation) -> Signal:
     return entrywise(lambda form: form.activated(sigma), x)
 
 
-def _held(x: Value) -> Signal:
-    return entrywise(lambda form: form.held(), x)
-
-
-def _excess(a: Value, b: Value) -> Signal:
-    return activated(minus(a, b), RELU)
-
-
-def _unrounded(x: Value) -> Value:
-    """The same values, into which nothing more is folded with rounding: a clip must end exactly at its limit."""
-    return Signal(replace(x.form, rounded=False), x.index) if isinstance(x, Signal) and x.form.rounded else x
-
-
-def _noted(value: Signal, operator: Maximum | Minimum | Clip, *operands: Value) -> Signal:
-    """The value, after noting with its last group of neurons that it is this operator of the operands."""
-    *_, group = value.form.terms
-
-    def note(form: Form, *forms: Form) -> Form:
-        group.spells.append(SpelledOperation(in_rows, forms, form))
-        return form
-
-    in_rows = operator
-    if isinstance(operator, Clip):
-        limits = np.empty((2, len(value.form)))
-        limits[0, value.index], limits[1, value.index] = operator.least, operator.most
-        in_rows = Clip(*limits)
-    entrywise(note, value, *operands)
-    return value
-
-
 def _is_absent(bound: Value, side: int) -> bool:
     """Whether a lower (-1) or upper (1) bound holds nothing back."""
     return not isinstance(bound, Signal) and bool(
@@ -67,7 +52,7 @@ def _is_absent(bound: Value, side: int) -> bool:
 
 
 def _extreme(a: Value, b: Value, sign: int) -> Value:
-    """The maximum a + relu(b - a) for the sign 1, and the minimum a - relu(a - b) for -1."""
+    """The maximum for the sign 1, and the minimum for -1."""
     if not isinstance(a, Signal):
         a, b = b, a
     if not isinstance(a, Signal):
@@ -79,14 +64,12 @@ def _extreme(a: Value, b: Value, sign: int) -> Value:
         return a
     if not isinstance(b, Signal) and not b.any():
         return times(activated(times(a, sign), RELU), sign)
-    a, b, factors = _unrounded(a), _unrounded(b), np.array(float(sign))
     if not isinstance(b, Signal) and (absent := b == -sign * np.inf).any():
-        b, factors = np.where(absent, 0.0, b), np.where(absent, 0.0, factors)
-    kink = _excess(b, a) if sign > 0 else _excess(a, b)
-    value = plus(_held(a), times(kink, factors))
+        b = combined([a, np.where(absent, 0.0, b)], lambda own, limits: np.where(absent, own, limits))
     if isinstance(b, Signal):
-        return _noted(value, Maximum() if sign > 0 else Minimum(), a, b)
-    return _noted(value, Clip(least=b) if sign > 0 else Clip(most=b), a) if factors.all() else value
+        return applied(Maximum() if sign > 0 else Minimum(), a, b)
+    side = "least" if sign > 0 else "most"
+    return entrywise(lambda form, limits: applied_to_forms(Clip(**{side: limits.bias}), form), a, b)
 
 
 def _extreme_of_all(node: Node, sign: int) -> Value:
@@ -95,18 +78,11 @@ def _extreme_of_all(node: Node, sign: int) -> Value:
 
 def _clipped(x: Value, low: Value, high: Value) -> Value:
     """min(max(x, low), high), in one layer where the bounds are constants in order."""
-    if isinstance(low, Signal) or isinstance(high, Signal):
+    if isinstance(low, Signal) or isinstance(high, Signal) or not isinstance(x, Signal):
         return _extreme(_extreme(x, low, 1), high, -1)
-    if not np.all((low <= high) & (high < np.inf)) or _is_absent(low, -1) or _is_absent(high, 1):
+    if not np.all((-np.inf < low) & (low <= high) & (high < np.inf)) or _is_absent(low, -1) or _is_absent(high, 1):
         return _extreme(_extreme(x, low, 1), high, -1)
-    x = _unrounded(x)
-    if isinstance(x, Signal):
-        x = Signal(x.form, np.broadcast_to(x.index, broadcast_shape([x, low, high])))
-    above = _excess(x, high)
-    value = minus(_extreme(x, low, 1), above)
-    if isinstance(x, Signal) and np.isfinite(low).all():
-        return _noted(value, Clip(low, high), x)
-    return value
+    return entrywise(lambda form, least, most: applied_to_forms(Clip(least.bias, most.bias), form), x, low, high)
 
 
 def _clip(node: Node) -> Value:
@@ -116,9 +92,11 @@ def _clip(node: Node) -> Value:
     return _clipped(node[0], low, high)
 
 
-def _abs(node: Node) -> Value:
-    positive = activated(node[0], RELU)
-    return minus(times(positive, 2.0), _held(node[0]))
+def _abs(form: Form) -> Form:
+    if form.roundoff is not None:
+        return form.activated(activation("leaky_relu", -1.0), (Allowance(), ()))
+    # Layers keep to ReLUs, which everything takes.
+    return fusion.added(fusion.scaled(form.activated(RELU), 2.0), fusion.scaled(form.held(), -1.0))
 
 
 def _prelu(node: Node) -> Value:
@@ -132,7 +110,23 @@ def _prelu(node: Node) -> Value:
 
 def _hard_sigmoid(node: Node) -> Value:
     alpha, beta = node.attribute("alpha", float(np.float32(0.2))), node.attribute("beta", 0.5)
-    return _clipped(plus(times(node[0], alpha), np.array(beta)), np.array(0.0), np.array(1.0))
+    # PyTorch adds 3 and divides by 6.
+    return _clipped(plus(times(charged(node[0], 2), alpha), np.array(beta)), np.array(0.0), np.array(1.0))
+
+
+def softmax(x: Signal, axis: int, *, log: bool = False) -> Signal:
+    index = np.moveaxis(x.index, axis, -1)
+    values = applied_to_forms(Softmax(index.shape[-1], log), Signal(x.form, index).flat())
+    return Signal(values, np.moveaxis(Signal.of(values, index.shape).index, -1, axis))
+
+
+def _softmax(node: Node) -> Value:
+    """Before opset 13, it runs across all the axes from the given one."""
+    x, flattens = as_signal(node[0]), node.opset < 13
+    axis = normalize_axis_index(node.attribute("axis", 1 if flattens else -1), len(x.shape))
+    index = x.index.reshape(math.prod(x.shape[:axis]), -1) if flattens else x.index
+    y = softmax(Signal(x.form, index), -1 if flattens else axis, log=node.operator == "LogSoftmax")
+    return Signal(y.form, y.index.reshape(x.shape))
 
 
 def _activation(name: str, spelling: OnnxNode, node: Node) -> Value:
@@ -147,10 +141,12 @@ def _activation(name: str, spelling: OnnxNode, node: Node) -> Value:
 
 RULES: dict[str, Rule] = {
     **{node.operator: partial(_activation, name, node) for name, node in _NODES.items()},
-    "Abs": _abs,
+    "Abs": lambda node: entrywise(_abs, node[0]),
     "Clip": _clip,
     "HardSigmoid": _hard_sigmoid,
+    "LogSoftmax": _softmax,
     "Max": lambda node: _extreme_of_all(node, 1),
     "Min": lambda node: _extreme_of_all(node, -1),
     "PRelu": _prelu,
+    "Softmax": _softmax,
 }

@@ -11,7 +11,7 @@ from scipy import sparse
 from provenet.formats.onnx.foreign import fusion
 from provenet.formats.onnx.foreign.node import Node, Rule, Unsupported
 from provenet.formats.onnx.foreign.rules.arithmetic import divided, plus, times
-from provenet.formats.onnx.foreign.signals import Signal, Value, as_signal, finite, rearranged, require_room
+from provenet.formats.onnx.foreign.signals import Signal, Value, as_signal, charged, finite, rearranged, require_room
 from provenet.network.calculus.matrices import require_within_limits
 
 
@@ -46,6 +46,12 @@ def _product(a: Value, b: Value) -> Signal:
     if not (a.shape and b.shape) or a.shape[-1] != b.shape[-2:][0]:
         raise ValueError(f"the shapes {list(a.shape)} and {list(b.shape)} cannot be multiplied")
     shape = (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), *a.shape[-2:-1], *b.shape[1:][-1:])
+    if sparse.issparse(b):
+        matrix = sparse.csr_array(b.T)
+        finite(matrix.data)
+        require_room(shape)
+        require_within_limits(matrix.nnz * (count := math.prod(a.shape[:-1])))
+        return Signal.of(fusion.mapped(sparse.block_diag([matrix] * count, format="csr"), as_signal(a).flat()), shape)
     x, weight, on_left = (as_signal(b), a, True) if isinstance(a, np.ndarray) else (a, b, False)
     assert isinstance(weight, np.ndarray)
     left, right = (finite(weight), places_of(x)) if on_left else (places_of(x), finite(weight))
@@ -58,8 +64,12 @@ def _product(a: Value, b: Value) -> Signal:
     return Signal.of(result, shape)
 
 
+def _transposed(x: Value) -> Value:
+    return rearranged(x, np.transpose) if isinstance(x, Signal) else x.T
+
+
 def _gemm(node: Node) -> Value:
-    a, b = (rearranged(node[i], np.transpose) if node.attribute(f"trans{'AB'[i]}", 0) else node[i] for i in (0, 1))
+    a, b = (_transposed(node[i]) if node.attribute(f"trans{'AB'[i]}", 0) else node[i] for i in (0, 1))
     if len(a.shape) != 2 or len(b.shape) != 2:
         raise ValueError(f"Gemm takes matrices, not the shapes {list(a.shape)} and {list(b.shape)}")
     product, beta = times(_product(a, b), node.attribute("alpha", 1.0)), node.attribute("beta", 1.0)
@@ -67,7 +77,7 @@ def _gemm(node: Node) -> Value:
         return product
     if np.broadcast_shapes(c.shape, product.shape) != product.shape:
         raise ValueError(f"a bias of shape {list(c.shape)} does not fit a product of shape {list(product.shape)}")
-    return plus(product, times(c, beta))
+    return plus(product if beta == 1 else charged(product, 1), times(c, beta))
 
 
 def _reduced_places(node: Node) -> NDArray[np.int64]:

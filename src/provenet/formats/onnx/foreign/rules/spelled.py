@@ -1,6 +1,6 @@
 """Activations that an exporter has spelled out in several nodes, such as x * Sigmoid(x)."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ from onnx import NodeProto
 
 from provenet.core import limits
 from provenet.core.errors import ProvenetError
+from provenet.formats.onnx.foreign.element_types import ElementTypes
 from provenet.formats.onnx.foreign.expressions import (
     ONE,
     RELU,
@@ -26,7 +27,7 @@ from provenet.formats.onnx.foreign.expressions import (
 from provenet.formats.onnx.foreign.graph import operator_of
 from provenet.formats.onnx.foreign.rules.nonlinear import PLAIN_ACTIVATIONS
 from provenet.formats.onnx.foreign.signals import Signal
-from provenet.formats.onnx.foreign.tensors import FLOAT_TYPES
+from provenet.formats.onnx.foreign.tensors import PRECISIONS
 from provenet.network import Activation, activation
 from provenet.operators.table import ACTIVATIONS
 
@@ -60,7 +61,7 @@ def _maximum(a: Expression, b: Expression) -> Expression | None:
     return call("relu", a + b) if not (a.terms and b.terms) else None
 
 
-_MEANINGS: dict[str, tuple[int, Callable[..., Expression | None]]] = {
+MEANINGS: dict[str, tuple[int, Callable[..., Expression | None]]] = {
     **{operator: (1, _function(name)) for operator, name in PLAIN_ACTIVATIONS.items()},
     **{operator: (1, _function(operator.lower())) for operator in ("Abs", "Exp", "Log")},
     "Add": (2, lambda a, b: a + b),
@@ -94,27 +95,32 @@ _SMOOTH = [candidate for sigma in _SPELLED if sigma.parameter is None for candid
 class Spellings:
     """Follows the nodes that work entry by entry, and knows each result as a function of the signals before it."""
 
-    def __init__(self, values: Mapping[str, Any]) -> None:
-        self._values = values
+    def __init__(self, values: Mapping[str, Any], types: ElementTypes) -> None:
+        self._values, self._types = values, types
         self._functions: dict[str, dict[str, Expression]] = {}
         self._lengths: dict[tuple[str, str], int] = {}
 
     def follow(self, node: NodeProto) -> None:
-        count, meaning = _MEANINGS.get(operator_of(node), (None, None))
-        if meaning is None or len(node.input) != count or len(node.output) != 1 or not _keeps_meaning(node):
+        count, meaning = MEANINGS.get(operator_of(node), (None, None))
+        if meaning is None or len(node.input) != count or len(node.output) != 1 or not self._keeps_meaning(node):
             return
         found = self._functions[node.output[0]] = {}
         for source in dict.fromkeys(source for name in node.input for source in self._sources(name)):
             operands = [self._operand(name, source) for name in node.input]
             length = 1 + max(self._lengths.get((name, source), 0) for name in node.input)
-            result = None if None in operands or length > _LONGEST else meaning(*operands)
+            followed = None not in operands and length <= _LONGEST and not _cancels(operator_of(node), operands)
+            result = meaning(*operands) if followed else None
             if result is not None and len(result.terms) <= _LONGEST and _is_tame(result):
                 found[source], self._lengths[node.output[0], source] = result, length
 
-    def match(self, name: str, refused: bool) -> Match | None:
-        """A smooth activation also replaces a value that the rules gave, as they spend more layers on it."""
+    def is_followed(self, name: str) -> bool:
+        """Whether the value may yet be part of an activation."""
+        return bool(self._functions.get(name))
+
+    def match(self, name: str, lacks_layers: bool) -> Match | None:
+        """A smooth activation also replaces a value that the rules gave in layers, as they spend more on it."""
         for source, function in self._functions.get(name, {}).items():
-            others = _piecewise(function) + _with_parameter(function) if refused else []
+            others = _piecewise(function) + _with_parameter(function) if lacks_layers else []
             for sigma, spelling, remark in _SMOOTH + others:
                 if (factor := function.multiple_of(spelling)) and _is_float(factor):
                     if sigma.parameter is None:
@@ -140,6 +146,13 @@ class Spellings:
                                 return branch, float(threshold)
         return None
 
+    def _keeps_meaning(self, node: NodeProto) -> bool:
+        """Only a Cast has attributes here. One to whole numbers, or to a narrower float, is not the identity."""
+        if node.op_type != "Cast":
+            return not node.attribute
+        before, after = (PRECISIONS.get(self._types[name]) for name in (node.input[0], node.output[0]))
+        return after is not None and (before is None or (after.unit <= before.unit and after.largest >= before.largest))
+
     def _sources(self, name: str) -> list[str]:
         return [name] * isinstance(self._values.get(name), Signal) + list(self._functions.get(name, ()))
 
@@ -155,9 +168,12 @@ class Spellings:
         return None
 
 
-def _keeps_meaning(node: NodeProto) -> bool:
-    """Only a Cast has attributes here, and one to whole numbers is not the identity."""
-    return all(node.op_type == "Cast" and (each.name != "to" or each.i in FLOAT_TYPES) for each in node.attribute)
+def _cancels(operator: str, operands: Sequence[Any]) -> bool:
+    """Terms that cancel leave their rounding behind, which the allowance of an activation does not cover."""
+    if operator not in ("Add", "Sub"):
+        return False
+    first, sign = dict(operands[0].terms), 1 if operator == "Add" else -1
+    return any(sign * c * first.get(monomial, 0) < 0 for monomial, c in operands[1].terms)
 
 
 def _is_tame(function: Expression) -> bool:
