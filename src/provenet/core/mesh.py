@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from provenet.core.errors import LimitError, ProvenetError
+from provenet.core.table import Data
 from provenet.core.text import counted
 
 DIMENSIONS = 8
@@ -36,6 +37,14 @@ class Mesh:
     def __str__(self) -> str:
         one, many = _SIMPLICES.get(self.dimension, ("simplex", "simplices"))
         return f"{len(self.cells):,} {one if len(self.cells) == 1 else many}, {len(self.points):,} nodes"
+
+
+@dataclass(frozen=True, eq=False)
+class MeshData(Data):
+    """Rows that are the nodes of a mesh. `fields` are the targets as they were asked for."""
+
+    cells: Any = field(default=None, repr=False)
+    fields: tuple[str, ...] = ()
 
 
 def checked_mesh(points: ArrayLike, cells: ArrayLike, values: ArrayLike, origins: ArrayLike | None = None) -> Mesh:

@@ -19,6 +19,7 @@ KINDS = {
     "polyline": "provenet.construct.tables.pieces.claim:PolylineClaim",
     "recorded": "provenet.construct.claims.recorded:RecordedClaim",
     "shallow": "provenet.construct.tables.shallow:ShallowClaim",
+    "table-fit": "provenet.fit.tables.claim:TableFitClaim",
     "theorem": "provenet.construct.claims.theorem:TheoremClaim",
 }
 

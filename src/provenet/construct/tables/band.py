@@ -83,18 +83,24 @@ class Band:
             return _sum(absolute[0], relative[0], names[0] if len(names) == 1 else "target")
         return ", ".join(f"{_sum(*own)} for {own[2]}" for own in zip(absolute, relative, names, strict=True))
 
-    def offered(self, refusal: str, names: Sequence[str], verdict: str) -> ToleranceError:
-        """A refusal that ends with the options for this tolerance. Its `attainable` is the largest `tol`, or `rtol`."""
-        if max(self.tolerance.relative) >= 1:
-            return ToleranceError(f"{refusal}; no relative tolerance will do, so give `tol=`")
+    def arguments(self, names: Sequence[str]) -> str:
+        """The options that ask for this tolerance, for a message."""
         texts = []
         for option, values in (("tol", self.tolerance.absolute), ("rtol", self.tolerance.relative)):
             if len(set(values)) > 1:
                 texts += [f'`{option}="{name}={value:g}"`' for name, value in zip(names, values, strict=True) if value]
             elif values[0]:
                 texts.append(f"`{option}={values[0]:g}`")
-        attainable = max(self.tolerance.absolute) or max(self.tolerance.relative)
-        return ToleranceError(f"{refusal}; {' '.join(texts)} {verdict}", attainable)
+        return " ".join(texts)
+
+    def offered(self, refusal: str, names: Sequence[str], verdict: str) -> ToleranceError:
+        """A refusal that ends with this tolerance, which is its `attainable` if it is one number."""
+        if max(self.tolerance.relative) >= 1:
+            return ToleranceError(f"{refusal}; no relative tolerance will do, so give `tol=`")
+        numbers = [each for part in vars(self.tolerance).values() for each in set(part) if each]
+        return ToleranceError(
+            f"{refusal}; {self.arguments(names)} {verdict}", numbers[0] if len(numbers) == 1 else None
+        )
 
 
 def _sum(absolute: float, relative: float, name: str) -> str:

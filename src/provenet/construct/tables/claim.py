@@ -87,6 +87,11 @@ class TableClaim(Claim):
         return None
 
     @property
+    def fields(self) -> list[str] | None:
+        """For a fit to a mesh, its targets as they were asked for."""
+        return None
+
+    @property
     def pieces(self) -> int | None:
         return None
 

@@ -35,13 +35,19 @@ def triangulate(data: Data) -> tuple[NDArray[Any], str]:
             f"{data.source}: {listed(constant)} is the same in every row, so the rows span no mesh. "
             f"Choose the other columns with `inputs=`; {_CURE}"
         )
-    grid = math.prod(counts) == rows
-    cells = math.prod(count - 1 for count in counts) * math.factorial(d) if grid else rows * _SIMPLICES_PER_ROW[d]
-    if cells > SIMPLICES:
+    if (cells := simplices_for(x)) > SIMPLICES:
         raise LimitError(f"the mesh would have about {cells:,} simplices, past the limit of {SIMPLICES:,}")
-    if not grid:
+    if math.prod(counts) != rows:
         return _delaunay(data)
     return _kuhn(counts), "the intervals between the rows" if d == 1 else f"a {' x '.join(map(str, counts))} grid"
+
+
+def simplices_for(x: Floats) -> float:
+    """About how many simplices the mesh of these distinct points has."""
+    counts, (rows, d) = [len(np.unique(column)) for column in x.T], x.shape
+    if math.prod(counts) == rows:
+        return math.prod(count - 1 for count in counts) * math.factorial(d)
+    return rows * _SIMPLICES_PER_ROW.get(d, math.inf)
 
 
 def in_unit_box(x: Floats, points: Floats) -> Floats:

@@ -3,14 +3,18 @@
 import os
 import sys
 from collections.abc import Collection
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from provenet.construct.claims.kinds import claim_of
+from provenet.construct.claims.wording import Lines
+from provenet.construct.tables.claim import TableClaim
 from provenet.core.box import numbered_names
 from provenet.core.errors import FormulaError, ProvenetError
-from provenet.core.mesh import checked_mesh
+from provenet.core.mesh import Mesh, MeshData, checked_mesh
 from provenet.core.progress import Progress, silent
 from provenet.core.table import folded
 from provenet.core.text import listed, shortened
@@ -24,6 +28,8 @@ from provenet.formula.sampling import sample
 from provenet.network import Network
 from provenet.numerics.array_types import Floats
 from provenet.numerics.environment import working_precision
+from provenet.workflows.build.built import Built
+from provenet.workflows.build.options import Options
 
 _COORDINATES = ("x", "y", "z")
 # What meshio's readers add for their own bookkeeping.
@@ -43,10 +49,37 @@ def build_from_mesh(source: Any, target: Any, *, progress: Progress | None = Non
     `target` is the name of a field on the nodes, a formula in x, y and z, or a list of those. It may be None if the
     mesh has just one field.
     """
-    from provenet.construct.mesh.claim import MeshClaim
-    from provenet.construct.mesh.interpolate import interpolate
-
     progress = progress or silent
+    return _interpolated(*read_field(source, target, progress), progress)
+
+
+def fit_mesh(source: Any, options: Options, progress: Progress) -> Built:
+    """A small network within a tolerance of the nodes, or their interpolant where that is smaller or was asked for."""
+    from provenet.workflows.build.within_tolerance import FIT_OPTIONS, asks_for_fit, band_for, fit_or_interpolate
+
+    if options.method not in (None, "mesh", "fit"):
+        raise ProvenetError(f"the method for a mesh must be mesh or fit, not {options.method!r}")
+    options.refuse_others(("target", "method", *FIT_OPTIONS), "a mesh")
+    exact = options.method == "mesh" or not (options.method or asks_for_fit(options))
+    if exact:
+        common = ("target", "method", *["precision"] * (options.checked_precision() == "float64"))
+        options.refuse_others((), "a mesh that is interpolated; give `tol=` without `method=` to fit it", common)
+    mesh, data, summary = read_field(source, options.target, progress)
+    interpolant = partial(_interpolated, mesh, data, summary, progress)
+    if exact:
+        method, network = "mesh", interpolant()
+    else:
+        band, notes = band_for(data, options)
+        method, network = fit_or_interpolate(
+            data, band, options, summary + notes, len(mesh.cells), interpolant, progress
+        )
+    claim = claim_of(network)
+    assert isinstance(claim, TableClaim)
+    return Built(network, claim.proof.certificate, between=claim.between, method=method)
+
+
+def read_field(source: Any, target: Any, progress: Progress) -> tuple[Mesh, MeshData, Lines]:
+    """The mesh with the target on its nodes, the same as rows with their names, and the first lines of a summary."""
     if isinstance(source, str | os.PathLike):
         progress(f"Reading {source}")
         name, source = str(source), read_mesh_file(Path(source))
@@ -60,11 +93,21 @@ def build_from_mesh(source: Any, target: Any, *, progress: Progress | None = Non
     values = np.hstack([part for _, part in columns])
     mesh = checked_mesh(domain.points[:, domain.axes], domain.cells, values, domain.origins)
     inputs = [_COORDINATES[axis] for axis in domain.axes]
-    network = interpolate(mesh, inputs, progress)
-
     cells = f", from {len(np.unique(domain.origins)):,} cells" if domain.was_split else ""
     summary = [("mesh", f"{mesh}{cells}"), ("target", shortened("; ".join(targets), 200))]
-    return MeshClaim(MeshClaim(network).with_summary(summary, _output_names(columns, inputs))).with_names_recorded()
+    outputs, nodes = _output_names(columns, inputs), np.unique(domain.cells)
+    data = MeshData(
+        name, mesh.points, tuple(inputs), mesh.values, outputs, None, nodes, True, mesh.cells, tuple(targets)
+    )
+    return mesh, data, summary
+
+
+def _interpolated(mesh: Mesh, data: MeshData, summary: Lines, progress: Progress) -> Network:
+    from provenet.construct.mesh.claim import MeshClaim
+    from provenet.construct.mesh.interpolate import interpolate
+
+    network = interpolate(mesh, data.input_names, progress)
+    return MeshClaim(MeshClaim(network).with_summary(summary, data.target_names)).with_names_recorded()
 
 
 def _targets(mesh: Source, name: str, target: Any) -> list[str]:

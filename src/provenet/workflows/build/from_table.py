@@ -4,40 +4,38 @@ from typing import cast
 
 from provenet.construct.claims.kinds import claim_of
 from provenet.construct.tables import shallow
-from provenet.construct.tables.band import Band
 from provenet.construct.tables.claim import Reading, TableClaim
 from provenet.construct.tables.lipschitz import classifier, reconstruction
-from provenet.construct.tables.pieces.fit import fit
 from provenet.core.errors import ProvenetError
 from provenet.core.progress import Progress
 from provenet.core.table import Data
-from provenet.core.tolerance import read_tolerances
+from provenet.fit.tables.smaller import smaller_lines
 from provenet.formats.tables.columns import Columns, column_list
 from provenet.formats.tables.read import TableSource, read_data
 from provenet.network import Network
 from provenet.workflows.build.built import Built
 from provenet.workflows.build.options import Options
+from provenet.workflows.build.within_tolerance import FIT_OPTIONS, PIECES_OPTIONS, asks_for_fit, fitted
 
 _READING = ("target", "inputs", "decimal", "header", "method")
-_OPTIONS = {
-    "mesh": (),
-    "lipschitz": ("lipschitz", "envelopes", "labels"),
-    "shallow": ("activation",),
-    "pieces": ("tol", "shape"),
-}
+_EXACT = {"mesh": (), "lipschitz": ("lipschitz", "envelopes", "labels"), "shallow": ("activation",)}
+_OPTIONS = _EXACT | {"pieces": PIECES_OPTIONS, "fit": FIT_OPTIONS}
 _MESH_INPUTS = 3
 
 
 def build_from_table(source: TableSource, options: Options, progress: Progress) -> Built:
-    options.refuse_others([*_READING, *(name for names in _OPTIONS.values() for name in names)], "a table")
-    # An option that belongs to one method chooses it.
-    method = next((method for method, names in _OPTIONS.items() if set(options.given()) & set(names)), None)
-    if options.method is not None and (method := options.method) not in _OPTIONS:
+    options.refuse_others([*dict.fromkeys([*_READING, *sum(_OPTIONS.values(), ())])], "a table")
+    method = options.method
+    if method is not None and method not in _OPTIONS:
         raise ProvenetError(f"the method for a table must be one of {', '.join(_OPTIONS)}, not {method!r}")
+    # An option that belongs to one method chooses it.
+    if method is None and not set(options.given()).isdisjoint(_EXACT["lipschitz"]):
+        method = "lipschitz"
+    elif method is None:
+        method = "fit" if asks_for_fit(options) else "shallow" if options.activation is not None else None
+    common = (*_READING, "precision") if options.checked_precision() == "float64" else _READING
     if method is not None:
-        options.refuse_others(_OPTIONS[method], f'`method="{method}"`', common=_READING)
-    if method == "pieces" and options.tol is None:
-        raise ProvenetError("give `tol=`, the largest error allowed at a row, to fit the fewest pieces")
+        options.refuse_others(_OPTIONS[method], f'`method="{method}"`', common)
 
     labels = True if options.labels else None if method in (None, "lipschitz") else False
     reading = Reading(
@@ -47,25 +45,33 @@ def build_from_table(source: TableSource, options: Options, progress: Progress) 
         header=None if options.header is None else bool(options.header),
     )
     data = read_data(source, **reading, labels=labels, progress=progress)
-    if method is None:
+    if data.classes is not None:
+        options.refuse_others((), "class labels", (*common, "labels"))
+        method, network = "lipschitz", classifier.classify(data, progress)
+    elif method in ("fit", "pieces"):
+        method, network = fitted(data, options, progress)
+    else:
         rows, inputs = data.inputs.shape
-        method = "mesh" if inputs <= _MESH_INPUTS and inputs < rows and data.classes is None else "lipschitz"
-    claim = claim_of(_network(data, method, options, progress))
+        method = method or ("mesh" if inputs <= _MESH_INPUTS and inputs < rows else "lipschitz")
+        exact = claim_of(_through_rows(data, method, options, progress))
+        summary = exact.summary + smaller_lines(data, exact.network.size)
+        network = exact.with_summary(summary, exact.network.output_names or ())
+    claim = claim_of(network)
     assert isinstance(claim, TableClaim)
     # Each piece has two numbers of its own, so with a piece for every second row they say as much as the rows.
-    reveals_rows = claim.pieces is None or 2 * claim.pieces >= len(data.rows)
-    network = claim.with_reading(reading).with_names_recorded()
-    return Built(network, claim.proof.certificate, claim.pieces, radius=claim.radius, reveals_rows=reveals_rows)
+    numbers = network.size if claim.pieces is None else 2 * claim.pieces
+    return Built(
+        claim.with_reading(reading).with_names_recorded(),
+        claim.proof.certificate,
+        claim.pieces,
+        radius=claim.radius,
+        reveals_rows=method in _EXACT or numbers >= data.targets.size,
+        between=claim.between,
+        method=method,
+    )
 
 
-def _network(data: Data, method: str, options: Options, progress: Progress) -> Network:
-    if data.classes is not None:
-        options.refuse_others((), "class labels", common=(*_READING, "labels"))
-        return classifier.classify(data, progress)
-    if method == "pieces":
-        return fit(
-            data, Band(read_tolerances(options.tol, None, data.target_names)), options.shape, "float64", progress
-        )
+def _through_rows(data: Data, method: str, options: Options, progress: Progress) -> Network:
     if method == "lipschitz":
         return reconstruction.reconstruct(data, options.lipschitz, options.envelopes, progress)
     if method == "shallow":

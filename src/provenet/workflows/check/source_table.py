@@ -12,12 +12,19 @@ from provenet.core.progress import Progress
 from provenet.core.table import Data, folded
 from provenet.core.text import listed
 from provenet.formats.tables.read import TableSource, is_frame, read_data, read_table
+from provenet.workflows.build.from_mesh import is_mesh, read_field
 
 
 def tied_to(
     claim: Claim, table: TableSource, decimal: str | None, header: bool | None, progress: Progress
 ) -> TableClaim:
     """The claim with the table's rows at hand. `CheckError` is raised for any other table."""
+    if isinstance(claim, TableClaim) and claim.fields is not None:
+        return _tied_to_mesh(claim, table, progress)
+    if is_mesh(table):
+        raise ProvenetError(
+            "this network was not fitted to a mesh; one that interpolates a mesh holds it, so check it alone"
+        )
     if not (isinstance(claim, TableClaim) and claim.is_from_table):
         raise ProvenetError("this network was not built from a table; check it alone, or against a formula")
     given: dict[str, Any] = {
@@ -44,6 +51,15 @@ def tied_to(
     columns = f"{listed(claim.target_names)} from {listed(claim.network.input_names or ())}"
     cause = refusals[0] if refusals else "its columns have other names"
     raise CheckError(f"the network computes {columns}, and this is not its table: {cause}")
+
+
+def _tied_to_mesh(claim: TableClaim, source: object, progress: Progress) -> TableClaim:
+    if not is_mesh(source):
+        raise ProvenetError("this network was fitted to a mesh, so check it against that mesh")
+    data = read_field(source, claim.fields, progress)[1]
+    if not (_names_agree(claim, data) and claim.is_its_table(data)):
+        raise CheckError(f"{data.source} is not the mesh that the network was fitted to: its cells or values differ")
+    return claim.with_table(data)
 
 
 def _readings(claim: TableClaim) -> Iterator[dict[str, Any]]:

@@ -14,6 +14,7 @@ from provenet.construct.tables.pieces.hinge_sum import HingeSum
 from provenet.construct.tables.rows import merged
 from provenet.core.certificate import Certificate
 from provenet.core.errors import CheckError, LimitError
+from provenet.core.printing import format_up
 from provenet.core.progress import Progress
 from provenet.core.proof import Precision
 from provenet.core.table import Data
@@ -101,6 +102,12 @@ class PolylineClaim(BandClaim):
         if count > fewest:
             claim = f"{fewest:,} would do in exact arithmetic, but leave no room for rounding {within}"
         own = [("pieces", f"{count:,}; {claim}")] + [("shape", f"{' and '.join(words)}, proved")] * bool(words)
+        (error,) = self.output_errors(self.proof.certificate)
+        json["outputs"] = [error._asdict() | {"basis": "proved"}]
+        if error.relative:
+            bound = f"{format_up(error.absolute)} + " * bool(error.absolute) + format_up(error.relative)
+            own.append(("relative", f"<= {bound} |{error.name}|, proved"))
+            json["relative"] = {"upper": error.relative, "basis": "proved"}
         return Findings(own + lines, json | {"pieces": {"count": count, "minimum": fewest}, "shape": words})
 
 

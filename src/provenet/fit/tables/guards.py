@@ -1,0 +1,34 @@
+"""Samples between the rows, which keep a fit about as near the interpolant as the function behind the rows is."""
+
+import numpy as np
+
+from provenet.construct.tables.band import Band
+from provenet.fit.search.task import Samples
+from provenet.fit.tables.cells import Interpolant
+
+# The interpolant's own error is allowed so many times, as its estimate falls short at the edge of a table.
+_LEEWAY = 2.0
+
+
+def guards(interpolant: Interpolant, band: Band, count: int, rng: np.random.Generator) -> Samples:
+    """The interpolant at random points, each with the tolerance and an estimate of its own error there.
+
+    A quadratic lies midway between its interpolant and the mean of its tangent planes at the corners. So how far
+    those planes miss the interpolant, which is a second difference, is twice that error.
+    """
+    corners, weights = interpolant.draw(count, rng)
+    x, y = interpolant.points, interpolant.values
+    points, values = (np.einsum("nk,nki->ni", weights, part[corners]) for part in (x, y))
+    points = np.clip(points, x.min(axis=0), x.max(axis=0))
+    # A long, thin cell on the hull may pass rows that know better than its own corners.
+    corners = np.column_stack([corners, interpolant.nearest(points, 1)])
+    nodes, places = np.unique(corners, return_inverse=True)
+    slopes = interpolant.gradients(nodes)[places.reshape(corners.shape)]
+    misses = np.abs(y[corners] + np.einsum("nki,nkio->nko", points[:, None] - x[corners], slopes) - values[:, None])
+    own = np.maximum(np.einsum("nk,nko->no", weights, misses[:, :-1]) / 2, misses[:, -1] / 2)
+    allowed = np.einsum("nk,nki->ni", weights, band.allowed(y[corners[:, :-1]]))
+    leeway = _LEEWAY * own + allowed * np.median(own / allowed, axis=0)
+    if band.side is None:
+        return Samples(points, values, allowed + leeway)
+    # A side holds at the rows. Between them the function itself may be on the other side of its interpolant.
+    return Samples(points, values - leeway * (1 if band.side == "above" else -1), allowed + 2 * leeway)
