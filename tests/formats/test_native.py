@@ -66,8 +66,8 @@ def test_an_absurd_width_is_past_a_limit(path):
 
 
 def test_newer_and_foreign_files_are_refused_as_such(path):
-    rewrite(path, {"layer0.kernel": np.zeros((1, 1, 3, 3), np.float16)}, format=3)
-    with pytest.raises(FileFormatError, match=r"format version 3.*upgrade"):
+    rewrite(path, {"layer0.kernel": np.zeros((1, 1, 3, 3), np.float16)}, format=4)
+    with pytest.raises(FileFormatError, match=r"format version 4.*upgrade"):
         load(path)
     save_file({"fc.weight": np.eye(2)}, path)
     with pytest.raises(FileFormatError, match="not one that provenet wrote"):

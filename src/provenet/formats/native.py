@@ -40,7 +40,9 @@ def encode_native(network: Network) -> tuple[bytes, str]:
             tensors[f"layer{index}.{part}"] = np.ascontiguousarray(values)
         layers.append({"inputs": layer.inputs, **entry})
     precision = network.proof.precision if network.proof else (network.origin and network.origin.written) or "float64"
-    return _encoded(tensors, write_metadata(network, network.proof, layers=layers)), f"native safetensors, {precision}"
+    written = network.origin and network.origin.written
+    metadata = write_metadata(network, network.proof, layers=layers, arithmetic=written)
+    return _encoded(tensors, metadata), f"native safetensors, {precision}"
 
 
 def encode_native_source(model: Network | GraphModel) -> tuple[bytes, str]:

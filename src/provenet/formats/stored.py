@@ -123,7 +123,6 @@ def write_metadata(network: Network, proof: Proof | None, **extra: Any) -> dict[
         "caveats": network.caveats,
         "parts_box": network.parts_box and box_to_json(network.parts_box),
         "training": network.training and training_to_json(network.training),
-        "arithmetic": network.origin and network.origin.written,
         **extra,
         "certificate": proof and certificate_to_json(proof.stated),
         "precision": proof and proof.precision,

@@ -67,7 +67,9 @@ class Source(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Origin:
-    """Steps whose last gives the model's outputs, and in exact arithmetic just those of `layers`, if there are any.
+    """Steps whose last gives the model's outputs, and in exact arithmetic those of `layers`, if there are any.
+
+    Where a caveat says that a step was folded in float64, the two may have rounded it differently.
 
     An imported model has the steps that were `traced` from its `source`. A file that provenet wrote runs its layers as
     they stand, in the precision that it was `written` in.

@@ -149,7 +149,7 @@ REFUSED = {
 }
 
 DAMAGED = {
-    "newer version": (SMALL, set_metadata("format", "3"), "format version 3.*upgrade"),
+    "newer version": (SMALL, set_metadata("format", "4"), "format version 4.*upgrade"),
     "certificate": (SMALL, set_metadata("certificate", '{"upper": 1}'), "certificate is damaged"),
     "precision": (SMALL, set_metadata("precision", '"float16"'), "precision is damaged"),
     "deep trace": (SMALL, set_metadata("trace", "[" * 100_000), "trace is damaged"),

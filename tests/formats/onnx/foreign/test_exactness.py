@@ -99,7 +99,7 @@ def test_exact_steps_are_merged_and_others_stay_layers():
         (lambda g: g.MaxPool("x", kernel_shape=[2], auto_pad="SAME_UPPER"), None),
         (lambda g: g.MaxPool("x", kernel_shape=[2], auto_pad="SAME_UPPER", dilations=[2]), "the MaxPool at node 'n0'"),
         (lambda g: g.AveragePool("x", kernel_shape=[2], auto_pad="SAME_UPPER", strides=[4]), "the AveragePool at"),
-        (lambda g: g.Cast("x", to=10), "the Cast at node 'n0' is taken not to round to float16"),
+        (lambda g: g.Cast("x", to=10), None),
         (lambda g: (g.Div("x", 3.0), g.Relu("x")), None),
     ],
 )

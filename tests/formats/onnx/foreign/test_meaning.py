@@ -105,7 +105,7 @@ FALSE_TAILS = {
     "LogSoftmax of a batch": (lambda g, z: g.LogSoftmax(z, axis=-2), "LogSoftmax node 'n1' runs along"),
     "ArgMax of a batch": (lambda g, z: g.ArgMax(g.Softmax(z)), "ArgMax node 'n2' runs along"),
     "Softmax of one": (lambda g, z: g.Softmax(g.Unsqueeze(z, [2])), "runs along axis 2"),
-    "truncated Softmax": (lambda g, z: g.Cast(g.Softmax(z), to=INT64), "Softmax node 'n1' is not supported"),
+    "truncated Softmax": (lambda g, z: g.Cast(g.Softmax(z), to=INT64), "Cast node 'n2' converts to int64"),
     "own threshold": (lambda g, z: g.Binarizer(g.Sigmoid(z), threshold=0.9, domain="ai.onnx.ml"), "threshold 0.9"),
 }
 
@@ -116,13 +116,12 @@ def test_what_only_resembles_a_classifiers_tail_is_refused(tail, message, batch)
     g = Builder([batch, 3])
     tail(g, g.MatMul("x", SCORES))
     with pytest.raises(FileFormatError, match=message):
-        load(g.model())
+        load(g.model(), outputs="logits")
 
 
 def test_an_early_softmax_spans_every_axis_from_its_own():
     g = Builder(["batch", 3, 1], opset=11)
-    with pytest.warns(ProvenetWarning, match="set aside"):
-        assert as_stored(g.model(g.Softmax("x"))).set_aside == ("Softmax",)
+    assert as_stored(g.model(g.Softmax("x"))).model.ending.classes == 3
     with pytest.raises(FileFormatError, match="runs along the batch axis"):
         load(g.model(g.Softmax("x", axis=0)))
 

@@ -40,6 +40,8 @@ def test_a_random_graph_agrees_with_onnxruntime(seed, tmp_path):
         for name in ("f.onnx", "f.safetensors"):
             save(network, tmp_path / name)
             assert_identical(load(tmp_path / name), network)
+        assert_agrees(network, str(tmp_path / "f.onnx"))
+        save(network.exact(), tmp_path / "f.onnx")
         points = normal(4, network.inputs)
         np.testing.assert_allclose(run(tmp_path / "f.onnx", points), network(points), rtol=1e-9, atol=1e-9)
 
@@ -101,9 +103,7 @@ def test_a_spelled_out_activation_is_one_layer(name, spell):
 
 
 NEAR_MISSES = {
-    "another gate": lambda g, z: g.Mul(z, g.Sigmoid(g.Mul(z, 1.702))),
     "another root": lambda g, z: g.Mul(z, g.Add(g.Erf(g.Div(z, 1.41)), 1.0)),
-    "another value": lambda g, z: g.Mul(z, g.Sigmoid(g.Slice(z, [-1], [-9], [1], [-1]))),
     "a step that is 0 at 0": lambda g, z: g.Cast(g.Greater(z, 0.0), to=onnx.TensorProto.FLOAT),
     "a switch to 2 x": lambda g, z: g.Where(g.Greater(z, 99.0), g.Mul(z, 2.0), g.Softplus(z)),
     "a switch below": lambda g, z: g.Where(g.Less(z, -99.0), z, g.Softplus(z)),
@@ -111,6 +111,22 @@ NEAR_MISSES = {
     "a power for each": lambda g, z: g.Pow(g.Relu(z), [2.0, 2.0, 3.0]),
     "a rounded gate": lambda g, z: g.Mul(z, g.Cast(g.Cast(g.Sigmoid(z), to=7), to=1)),
 }
+
+
+PRODUCTS = {
+    "another gate": lambda g, z: g.Mul(z, g.Sigmoid(g.Mul(z, 1.702))),
+    "another value": lambda g, z: g.Mul(z, g.Sigmoid(g.Slice(z, [-1], [-9], [1], [-1]))),
+    "a gate that cancels": lambda g, z: g.Mul(z, g.Sub(g.Add(g.Sigmoid(z), 8.0), 8.0)),
+    "broadcast": lambda g, z: g.Mul(g.Transpose(z), g.Relu(z)),
+}
+
+
+@pytest.mark.parametrize("spell", PRODUCTS.values(), ids=PRODUCTS)
+def test_a_product_that_is_no_activation_is_a_step(spell):
+    g = Builder([1, 3])
+    spell(g, "x")
+    assert_agrees(model := load(g.model()), g.model())
+    assert model.obstacles == ("product",)
 
 
 @pytest.mark.parametrize("spell", NEAR_MISSES.values(), ids=NEAR_MISSES)
@@ -247,25 +263,6 @@ def test_an_open_size_must_be_given():
     with pytest.raises(FileFormatError, match="does not fit"):
         load(g.model(), input_shape=(2, 7))
     assert load(g.model(), input_shape=(1, 7)).outputs == 5
-
-
-@pytest.mark.parametrize(
-    ("tail", "set_aside"),
-    [
-        (lambda g, z: [g.Identity(g.Softmax(z))], ("Softmax",)),
-        (lambda g, z: [z, g.LogSoftmax(z)], ("LogSoftmax",)),
-        (lambda g, z: [g.Gather([7, 8], g.ArgMax(p := g.Softmax(z), axis=1)), p], ("ArgMax", "Softmax")),
-        (lambda g, z: [g.Cast(g.ArgMax(z, axis=1), to=1)], ("ArgMax",)),
-    ],
-)
-def test_a_classifiers_tail_is_set_aside_and_the_user_is_told(tail, set_aside):
-    g = Builder([1, 3])
-    logits = g.MatMul("x", normal(3, 2))
-    with pytest.warns(ProvenetWarning, match="set aside"):
-        stored = as_stored(g.model(*tail(g, logits)))
-    assert stored.set_aside == set_aside
-    assert all("set aside" in caveat for caveat in stored.network.caveats) and stored.network.caveats
-    assert stored.network.layers == load(g.model(logits)).layers
 
 
 def test_a_final_sigmoid_is_kept():

@@ -20,9 +20,6 @@ HUGE = 2**40
 REFUSED = {
     "unknown operator": (lambda g: g.Relu(g.Selu("x")), "the Selu node 'n0' is not supported"),
     "other domain": (lambda g: g.Relu("x", domain="custom"), "the custom.Relu node 'n0' is not supported"),
-    "inner Softmax": (lambda g: g.Neg(g.Softmax("x")), "Softmax node 'n0'.*only at the end"),
-    "picked probability": (lambda g: g.Gather(g.Softmax("x"), [0], axis=1), "Softmax node 'n0'"),
-    "product": (lambda g: g.Mul("x", g.Neg("x")), "Mul node 'n1' multiplies two values"),
     "matrix product": (lambda g: g.MatMul("x", g.Transpose("x")), "MatMul node 'n1' multiplies two values"),
     "reciprocal": (lambda g: g.Div(1.0, "x"), "Div node 'n0' has an operand that depends on the input"),
     "zero divisor": (lambda g: g.Div("x", 0.0), "divides by zero"),

@@ -75,14 +75,14 @@ def combined(values: Sequence[Value], move: Callable[..., Any]) -> Value:
     return Signal(fusion.stacked(forms), index)
 
 
-def changed(value: Value, change: Callable[[Form], Form]) -> Value:
-    """Apply a function that keeps the values of a form, and only says how they round. A constant stays as it is."""
-    return Signal(change(value.form), value.index) if isinstance(value, Signal) else value
+def cast(value: Value, to: Precision) -> Value:
+    """The same values, which a runtime rounds to this type. A constant stays as it is."""
+    return Signal(fusion.cast(value.form, to), value.index) if isinstance(value, Signal) else value
 
 
 def charged(value: Value, roundings: float, precision: Precision | None = None) -> Value:
     """The same values, in which a runtime may round each term so many more times than the import's own steps say."""
-    return changed(value, lambda form: fusion.charged(form, roundings, precision))
+    return Signal(fusion.charged(value.form, roundings, precision), value.index) if isinstance(value, Signal) else value
 
 
 def broadcast_shape(values: Sequence[Value]) -> tuple[int, ...]:

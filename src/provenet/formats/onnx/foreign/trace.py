@@ -12,7 +12,7 @@ from onnx import NodeProto
 from provenet.core import limits
 from provenet.core.errors import FileFormatError, LimitError, ProvenetError
 from provenet.core.text import first_few
-from provenet.formats.onnx.foreign import constants, fusion
+from provenet.formats.onnx.foreign import constants
 from provenet.formats.onnx.foreign.constant_rounding import ConstantRounding
 from provenet.formats.onnx.foreign.element_types import ElementTypes
 from provenet.formats.onnx.foreign.graph import Graph, described, name_of, operator_of
@@ -22,7 +22,7 @@ from provenet.formats.onnx.foreign.node import FOLDED, NUMBERS_IN_FLOAT32, Cavea
 from provenet.formats.onnx.foreign.refusals import Faults, Refusal
 from provenet.formats.onnx.foreign.rules import arithmetic, nonlinear, products, rearranging, sliding
 from provenet.formats.onnx.foreign.rules.spelled import MEANINGS, Spellings
-from provenet.formats.onnx.foreign.signals import Signal, Value, as_signal, changed, charged, combined
+from provenet.formats.onnx.foreign.signals import Signal, Value, as_signal, cast, charged, combined
 from provenet.formats.onnx.foreign.tails import Output
 from provenet.formats.onnx.foreign.tensors import PRECISIONS
 from provenet.network.rounding import FLOAT32
@@ -211,10 +211,9 @@ class _Walk:
             return
         source = self.values[match.source]
         assert isinstance(source, Signal)
-        value = arithmetic.times(nonlinear.activated(source, match.activation), match.factor)
-        if (precision := PRECISIONS.get(self._types[name])) is not None:
-            value = changed(value, lambda form: fusion.cast(form, precision))
-        self.values[name] = value
+        value = nonlinear.activated(cast(source, match.precision), match.activation)
+        value = arithmetic.times(value, match.factor)
+        self.values[name] = cast(value, PRECISIONS.get(self._types[name], match.precision))
         # What was folded on the way from the source belongs to nodes that the activation replaces.
         before = self.caveats.get(match.source, [])
         self.caveats[name] = [caveat for caveat in self.caveats[name] if caveat in before or caveat.predicate != FOLDED]

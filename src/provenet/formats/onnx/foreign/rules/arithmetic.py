@@ -9,7 +9,7 @@ from provenet.formats.onnx.foreign import fusion
 from provenet.formats.onnx.foreign.exactness import is_power_of_two
 from provenet.formats.onnx.foreign.node import Node, Rule, Unsupported
 from provenet.formats.onnx.foreign.operations import applied
-from provenet.formats.onnx.foreign.signals import Signal, Value, as_signal, changed, charged, entrywise, finite
+from provenet.formats.onnx.foreign.signals import Signal, Value, as_signal, cast, charged, entrywise, finite
 from provenet.network.rounding import FLOAT32
 from provenet.numerics.array_types import Floats
 from provenet.operators.multivariate.product import Product
@@ -75,7 +75,7 @@ def _batch_normalization(node: Node) -> Value:
 def _scaler(node: Node) -> Value:
     offset, scale = np.array(node.attribute("offset", [0.0])), np.array(node.attribute("scale", [1.0]))
     # Its result is float32, whatever it is given.
-    return changed(times(minus(node[0], offset), scale), lambda form: fusion.cast(form, FLOAT32))
+    return cast(times(minus(node[0], offset), scale), FLOAT32)
 
 
 def _mean(node: Node) -> Value:

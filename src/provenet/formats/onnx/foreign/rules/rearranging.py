@@ -7,9 +7,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from onnx import helper
 
-from provenet.formats.onnx.foreign import fusion
 from provenet.formats.onnx.foreign.node import Node, Rule, Unsupported
-from provenet.formats.onnx.foreign.signals import Signal, Value, broadcast_shape, combined, rearranged, require_room
+from provenet.formats.onnx.foreign.signals import Signal, Value, broadcast_shape, cast, combined, rearranged, require_room
 from provenet.formats.onnx.foreign.tensors import FLOAT_TYPES, PRECISIONS, WHOLE_TYPES, type_name
 
 
@@ -42,7 +41,7 @@ def _cast(node: Node) -> Value:
     if to not in (FLOAT_TYPES if isinstance(x, Signal) else FLOAT_TYPES | WHOLE_TYPES):
         raise Unsupported(f"converts to {type_name(to)}, which is not supported")
     if isinstance(x, Signal):
-        return Signal(fusion.cast(x.form, PRECISIONS[to]), x.index)
+        return cast(x, PRECISIONS[to])
     converted = x.astype(helper.tensor_dtype_to_np_dtype(to))
     if x.dtype.kind == "f" and converted.dtype.kind in "iu":
         span = np.iinfo(converted.dtype)

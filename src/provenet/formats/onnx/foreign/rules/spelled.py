@@ -29,6 +29,7 @@ from provenet.formats.onnx.foreign.rules.nonlinear import PLAIN_ACTIVATIONS
 from provenet.formats.onnx.foreign.signals import Signal
 from provenet.formats.onnx.foreign.tensors import PRECISIONS
 from provenet.network import Activation, activation
+from provenet.network.rounding import FLOAT64, Precision
 from provenet.operators.table import ACTIVATIONS
 
 # No spelling has more nodes or terms than this, so longer chains are not followed.
@@ -40,12 +41,16 @@ _Candidate = tuple[Activation, Expression, str | None]
 
 
 class Match(NamedTuple):
-    """A value is `factor` times an activation of the value `source`, with a remark if that holds only nearly."""
+    """A value is `factor` times an activation of the value `source`, with a remark if that holds only nearly.
+
+    `precision` is the coarsest in which any of its nodes works.
+    """
 
     source: str
     activation: Activation
     factor: float
     remark: str | None
+    precision: Precision
 
 
 def _function(name: str) -> Callable[[Expression], Expression]:
@@ -63,7 +68,7 @@ def _maximum(a: Expression, b: Expression) -> Expression | None:
 
 MEANINGS: dict[str, tuple[int, Callable[..., Expression | None]]] = {
     **{operator: (1, _function(name)) for operator, name in PLAIN_ACTIVATIONS.items()},
-    **{operator: (1, _function(operator.lower())) for operator in ("Abs", "Exp", "Log")},
+    **{operator: (1, _function(operator.lower())) for operator in ("Abs", "Exp", "Log", "Sqrt")},
     "Add": (2, lambda a, b: a + b),
     "Cast": (1, lambda a: a),
     "Div": (2, lambda a, b: a / b),
@@ -91,6 +96,13 @@ def _written_out(sigma: Activation) -> list[_Candidate]:
 _SPELLED = [activation(name) for name, each in ACTIVATIONS.items() if each.written_out(X, call)]
 _SMOOTH = [candidate for sigma in _SPELLED if sigma.parameter is None for candidate in _written_out(sigma)]
 
+# How fitted networks are written. The root is that of the positive part.
+_SMOOTH += [
+    (activation("isru"), X / call("sqrt", X * X + 1), None),
+    (activation("sqrt"), call("sqrt", RELU), None),
+    (activation("square"), X * X, None),
+]
+
 
 class Spellings:
     """Follows the nodes that work entry by entry, and knows each result as a function of the signals before it."""
@@ -99,10 +111,11 @@ class Spellings:
         self._values, self._types = values, types
         self._functions: dict[str, dict[str, Expression]] = {}
         self._lengths: dict[tuple[str, str], int] = {}
+        self._precisions: dict[tuple[str, str], set[Precision]] = {}
 
     def follow(self, node: NodeProto) -> None:
         count, meaning = MEANINGS.get(operator_of(node), (None, None))
-        if meaning is None or len(node.input) != count or len(node.output) != 1 or not self._keeps_meaning(node):
+        if meaning is None or len(node.input) != count or len(node.output) != 1 or not _keeps_meaning(node):
             return
         found = self._functions[node.output[0]] = {}
         for source in dict.fromkeys(source for name in node.input for source in self._sources(name)):
@@ -112,6 +125,10 @@ class Spellings:
             result = meaning(*operands) if followed else None
             if result is not None and len(result.terms) <= _LONGEST and _is_tame(result):
                 found[source], self._lengths[node.output[0], source] = result, length
+                used = self._precisions[node.output[0], source] = set()
+                for name in (*node.input, *node.output):
+                    used |= self._precisions.get((name, source), set())
+                    used |= {PRECISIONS[self._types[name]]} if self._types[name] in PRECISIONS else set()
 
     def is_followed(self, name: str) -> bool:
         """Whether the value may yet be part of an activation."""
@@ -125,7 +142,8 @@ class Spellings:
                 if (factor := function.multiple_of(spelling)) and _is_float(factor):
                     if sigma.parameter is None:
                         self._functions[name][source] = call(sigma.name, X) * factor
-                    return Match(source, sigma, float(factor), remark)
+                    coarsest = max(self._precisions[name, source], key=lambda each: each.unit, default=FLOAT64)
+                    return Match(source, sigma, float(factor), remark, coarsest)
         return None
 
     def switched_softplus(self, node: NodeProto) -> tuple[str, float] | None:
@@ -146,13 +164,6 @@ class Spellings:
                                 return branch, float(threshold)
         return None
 
-    def _keeps_meaning(self, node: NodeProto) -> bool:
-        """Only a Cast has attributes here. One to whole numbers, or to a narrower float, is not the identity."""
-        if node.op_type != "Cast":
-            return not node.attribute
-        before, after = (PRECISIONS.get(self._types[name]) for name in (node.input[0], node.output[0]))
-        return after is not None and (before is None or (after.unit <= before.unit and after.largest >= before.largest))
-
     def _sources(self, name: str) -> list[str]:
         return [name] * isinstance(self._values.get(name), Signal) + list(self._functions.get(name, ()))
 
@@ -166,6 +177,11 @@ class Spellings:
         if fits and value.size and np.isfinite(value.flat[0]) and (value == value.flat[0]).all():
             return expression(value.flat[0].item())
         return None
+
+
+def _keeps_meaning(node: NodeProto) -> bool:
+    """Only a Cast has attributes here, and one to whole numbers is not the identity."""
+    return all(node.op_type == "Cast" and (each.name != "to" or each.i in PRECISIONS) for each in node.attribute)
 
 
 def _cancels(operator: str, operands: Sequence[Any]) -> bool:
