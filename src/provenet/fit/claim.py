@@ -133,7 +133,7 @@ class FitClaim(FormulaClaim):
             return self.network.output_names == self.statement.output_names()
 
     def _derive(self, progress: Progress) -> Certificate:
-        from provenet.fit.proof.prove import replay, require_well_posed
+        from provenet.fit.proof.prove import attained_error, replay, require_well_posed
 
         statement, stated, deadline = self.statement, self.proof.stated, Deadline(progress=progress)
         errors = self.output_errors(stated)

@@ -9,7 +9,6 @@ from provenet.numerics.array_types import Floats
 _SHARP = 1.0
 _RATIO = 1.0
 _STAGES = 4
-_ORDER = 2
 
 
 def grow(candidate: Candidate, size: float, aim: float) -> None:
@@ -25,8 +24,9 @@ def grow(candidate: Candidate, size: float, aim: float) -> None:
         body = wider
     candidate.body, candidate.damping = body, max(candidate.damping, 1e-6)
     candidate.assess()
-    candidate.train(1, 1, aim=aim)
-    candidate.train(_ORDER, _STAGES, aim=aim)
+    candidate.descend(candidate.descent(1), 20)
+    candidate.assess()
+    candidate.train(2, _STAGES, aim=aim)
     candidate.polish(aim)
 
 

@@ -87,23 +87,28 @@ def sweep(
 
 
 @cached(fastmath={"contract", "reassoc", "nsz"}, error_model="numpy")
-def power_loss(outputs: Floats, targets: Floats, units: Floats, order: int, scales: Floats, pulls: Floats) -> float:
-    """The sum of ((1 + t^2)^order - 1) / (2 order) for t = (outputs - targets) * units. `order` is 1, 2, 4, 8 or 16.
+def power_loss(
+    values: Floats, targets: Floats, units: Floats, order: int, weights: Floats, decay: Floats,
+    scales: Floats, pulls: Floats,
+) -> float:  # fmt: skip
+    """The sum of ((1 + t^2)^order - 1) / (2 order) for t = (values - targets) * units, and of decay * weights^2 / 2.
 
-    It is t^2 / 2 near 0 and a high power further out. `scales` gets the root of its second derivative by the
-    output, and `pulls` the first derivative divided by that.
+    `order` is 1, 2, 4, 8 or 16, so the loss is t^2 / 2 near 0 and a high power further out. `scales` gets the root of
+    its second derivative by the value, and `pulls` the first derivative divided by that.
     """
     total = 0.0
-    for output in range(outputs.shape[0]):
-        for i in range(outputs.shape[1]):
-            t = (outputs[output, i] - targets[output, i]) * units[output, i]
-            base = 1.0 + t * t
-            power = base * base if order > 1 else base
-            power = power * power if order > 2 else power
-            power = power * power if order > 4 else power
-            power = power * power if order > 8 else power
-            total += power - 1.0
-            first = power / base
-            root = math.sqrt(first / base * (1.0 + (2 * order - 1) * t * t))
-            scales[output, i], pulls[output, i] = root * units[output, i], first * t / root
-    return total / (2 * order)
+    for i in range(len(values)):
+        t = (values[i] - targets[i]) * units[i]
+        base = 1.0 + t * t
+        power = base * base if order > 1 else base
+        power = power * power if order > 2 else power
+        power = power * power if order > 4 else power
+        power = power * power if order > 8 else power
+        total += power - 1.0
+        first = power / base
+        root = math.sqrt(first / base * (1.0 + (2 * order - 1) * t * t))
+        scales[i], pulls[i] = root * units[i], first * t / root
+    total /= order
+    for i in range(len(weights)):
+        total += decay[i] * weights[i] * weights[i]
+    return total / 2

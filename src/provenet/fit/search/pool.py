@@ -1,6 +1,7 @@
 """The samples as a body sees them under one scaling."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,7 +39,7 @@ class Pool:
         features = scaling.features(samples.points)
         targets, units = scaling.band(*band(samples, task.side))
         shapes = None
-        if task.shapes:
+        if any(task.box.lower[shape.input] < task.box.upper[shape.input] for shape in task.shapes):
             places, near = features, units
             if misshapen is not None and len(misshapen):
                 more = scaling.features(misshapen)
@@ -50,12 +51,18 @@ class Pool:
     def __len__(self) -> int:
         return self.features.shape[1]
 
+    @cached_property
+    def rounding_matters(self) -> bool:
+        offsets = [axis.offset for axis in (*self.scaling.inputs, *self.scaling.outputs)]
+        return self.precision != "float64" or float(self.units.max()) * (1 + max(offsets)) > 1e10
+
     def take(self, rows: NDArray[np.int64]) -> tuple[Floats, Floats, Floats]:
         return self.features.take(rows, axis=1), self.targets.take(rows, axis=1), self.units.take(rows, axis=1)
 
     def errors(self, body: Body) -> Floats:
         """The largest over the outputs, at each point."""
-        return (abs(body(self.features) - self.targets) * self.units).max(axis=0)
+        errors = abs(body(self.features) - self.targets) * self.units
+        return errors[0] if len(errors) == 1 else errors.max(axis=0)
 
     def rounding(self, body: Body, rows: NDArray[np.int64]) -> tuple[Floats, Floats]:
         """An estimate of what a proof charges for rounding at some points, and its slope by each weight's magnitude.

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from provenet.fit.search.candidate import Candidate
 
-_TRUST = 1e-3
+_TRUST = 100
 _FAILS = 4
 _PORDER = 4
 
@@ -40,7 +40,8 @@ def _least_salient(candidate: Candidate, count: int, spared: set[int]) -> list[i
     body, descent = candidate.body, candidate.descent(2)
     matrix, weights = descent.curvature()[0], body.weights.copy()
     # Without this, the model would trust moves of any length along flat directions.
-    matrix += np.eye(body.size) * (_TRUST / 1e-5 * descent.objective.decay.min() + 1e-14 * matrix.trace())
+    decay = descent.objective.decay
+    matrix += np.diag(decay + _TRUST * decay.min() + 1e-14 * matrix.trace())
     inverse = np.linalg.inv(matrix)
     starts, sources, _ = body.wiring
     neurons = np.repeat(np.arange(len(starts) - 1), np.diff(starts))

@@ -5,6 +5,7 @@ Both are brought to [-1, 1] by affine maps that are folded into the body's first
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -43,8 +44,10 @@ class Axis:
     def scaled(self, values: Floats) -> Floats:
         return (self.rooted(values) - self.centre) / self.radius
 
-    def unscaled(self, scaled: Floats) -> Floats:
-        return self.origin + self.sign * (self.centre + self.radius * scaled) ** 2**self.roots
+    @property
+    def layers(self) -> int:
+        """How many an input needs before the body. One that only subtracts serves an input that lies far from 0."""
+        return max(self.roots, int(self.origin != 0))
 
     @property
     def offset(self) -> float:
@@ -69,8 +72,7 @@ class Scaling:
 
     @property
     def leading(self) -> int:
-        """The number of layers before the body. One that only subtracts serves inputs that lie far from 0."""
-        return max(max(axis.roots, int(axis.origin != 0)) for axis in self.inputs)
+        return max(axis.layers for axis in self.inputs)
 
     @property
     def trailing(self) -> int:
@@ -108,13 +110,13 @@ class Scaling:
         first[:, 1:] = stored(first[:, 1:] / radii)
         first[:, 0] -= first[:, 1:] @ centres
 
-        layers = []
-        for step in range(self.leading):
-            signs, origins = np.array(
-                [(axis.sign, axis.origin) if step == 0 else (1, 0) for axis in self.inputs], float
-            ).T
-            skips = np.array([axis.roots <= step for axis in self.inputs])
-            layers.append(_layer(np.diag(signs), stored(0 - signs * origins), "sqrt", skips))
+        # Only the inputs that the body reads go through the leading layers.
+        read = np.flatnonzero(first[:, 1:].any(axis=0))
+        axes = [self.inputs[index] for index in read]
+        layers = _leading_layers(axes, np.eye(len(box))[read], stored)
+        if layers:
+            matrices[0] = first[:, np.r_[0, read + 1]]
+        last = matrices[-1]
         for matrix, name, passing in zip(matrices, body.activations, body.passing, strict=False):
             layers.append(_layer(stored(matrix[:, 1:]), stored(matrix[:, 0]), name, np.arange(len(matrix)) < passing))
         weight, bias = stored(last[:, 1:]), stored(last[:, 0])
@@ -125,6 +127,15 @@ class Scaling:
             signs, origins = np.array([(axis.sign, axis.origin) for axis in self.outputs]).T
             weight, bias = np.diag(signs), stored(origins)
         return Network([*layers, Layer(weight, bias, "identity")], input_names=box.names)
+
+
+def _leading_layers(axes: list[Axis], choice: Floats, stored: Callable[[Floats], Floats]) -> list[Layer]:
+    signs, origins = np.array([(axis.sign, axis.origin) for axis in axes]).reshape(-1, 2).T
+    layers, weight, bias = [], signs[:, None] * choice, stored(0 - signs * origins)
+    for step in range(max((axis.layers for axis in axes), default=0)):
+        layers.append(_layer(weight, bias, "sqrt", np.array([axis.roots <= step for axis in axes])))
+        weight, bias = np.eye(len(axes)), np.zeros(len(axes))
+    return layers
 
 
 def _layer(weight: Floats, bias: Floats, activation: str, skips: np.ndarray) -> Layer:

@@ -1,6 +1,6 @@
 """Shapes as differences of the network between nearby points, which training keeps a little above zero."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,15 +11,15 @@ from provenet.fit.search.scaling import Scaling
 from provenet.numerics.array_types import Floats
 
 _STEP = 2e-4  # in scaled inputs
-# The least slope and curvature that training asks for, in allowed errors and scaled inputs. A proof needs room.
-_MARGINS = {1: 0.1, 2: 0.4}
+# The slope and the curvature, in allowed errors and scaled inputs, from which on a shape costs nothing.
+_MARGINS = {1: 2.0, 2: 8.0}
 
 
-@dataclass(frozen=True)
-class ShapePenalty:
-    """Each row is three points, in `points[:, k, row]`, and the `coefficients` that make a derivative of the values.
+class ShapePenalty(NamedTuple):
+    """Each row is three points, in `points[:, k, row]`, and the `coefficients` that make a derivative of one output.
 
-    It is of one of the `outputs`, raised to its power, and is scaled so that 1 is the margin asked for.
+    A row's shortfall is 0 at the margin and 1 where the shape is about to fail, so it counts as an error does.
+    `stretches` and `powers` undo the output's scaling.
     """
 
     points: Floats
@@ -27,46 +27,31 @@ class ShapePenalty:
     outputs: NDArray[np.int64]
     stretches: Floats
     powers: Floats
-    strength: float = 1.0
 
-    def take(self, rows: NDArray[np.int64], strength: float) -> "ShapePenalty":
-        arrays = (self.points, self.coefficients, self.outputs, self.stretches, self.powers)
-        return ShapePenalty(*(array.take(rows, axis=-1) for array in arrays), strength)  # type: ignore[call-arg]
-
-    def _values(self, body: Body, weights: Floats) -> Floats:
-        rows = len(self.outputs)
-        values = body(self.points.reshape(len(self.points), -1), weights).reshape(-1, 3, rows)
-        return np.take_along_axis(values, self.outputs[None, None], axis=0)[0]
-
-    def _rises(self, values: Floats) -> Floats:
-        """(z / middle z)^power - 1, over its slope, for the unscaled z."""
-        ratio = self.stretches / np.maximum(1 + self.stretches * values[1], 1e-3)
-        steps = values - values[1]
-        return steps + (self.powers - 1) / 2 * ratio * steps * steps
+    def take(self, rows: NDArray[np.int64]) -> "ShapePenalty":
+        return ShapePenalty._make(array.take(rows, axis=-1) for array in self)
 
     def shortfalls(self, body: Body, weights: Floats) -> Floats:
-        """Under 1 where the shape holds, and at most 0 where it holds with the margin."""
-        return 1 - (self.coefficients * self._rises(self._values(body, weights))).sum(axis=0)
+        steps, bends = self._steps(body, weights)
+        return np.maximum(1 - (self.coefficients * steps * (1 + bends / 2)).sum(axis=0), 0)
 
-    def loss(self, body: Body, weights: Floats) -> float:
-        short = np.maximum(self.shortfalls(body, weights), 0)
-        return float(self.strength**2 * (short @ short) / 2)
-
-    def linearised(self, body: Body, weights: Floats) -> tuple[Floats, Floats]:
-        """The Jacobian and the values of the positive shortfalls, times the strength."""
-        shortfalls = self.shortfalls(body, weights)
-        rows = np.flatnonzero(shortfalls > 0)
-        if not len(rows):
-            return np.zeros((body.size, 0)), np.zeros(0)
-        part = self.take(rows, self.strength)
-        values = part._values(body, weights)
-        ratio = part.stretches / np.maximum(1 + part.stretches * values[1], 1e-3)
-        slopes = part.coefficients * (1 + (part.powers - 1) * ratio * (values - values[1]))
+    def jacobian(self, body: Body, weights: Floats, scales: Floats) -> Floats:
+        """`scales` times the derivatives of the shortfalls, with a row for each weight."""
+        slopes = self.coefficients * (1 + self._steps(body, weights)[1])
         slopes[1] -= slopes.sum(axis=0)
-        scales = np.zeros((len(body.matrices[-1]), 3, len(rows)))
-        np.put_along_axis(scales, part.outputs[None, None], -self.strength * slopes[None], axis=0)
-        jacobian = body.jacobian(part.points.reshape(len(part.points), -1), scales.reshape(len(scales), -1), weights)
-        return jacobian.reshape(body.size, -1, len(rows)).sum(axis=1), self.strength * shortfalls[rows]
+        rows, outputs = len(scales), len(body.matrices[-1])
+        spread = np.zeros((outputs, 3, rows))
+        spread[self.outputs, :, np.arange(rows)] = (-scales * slopes).T
+        jacobian = body.jacobian(self.points.reshape(len(self.points), -1), spread.reshape(outputs, -1), weights)
+        return np.asarray(jacobian.reshape(body.size, 3 * outputs, rows).sum(axis=1))
+
+    def _steps(self, body: Body, weights: Floats) -> tuple[Floats, Floats]:
+        """From the middle point to each, and by what share the squaring layers' slope changes along that step."""
+        rows = len(self.outputs)
+        values = body(self.points.reshape(len(self.points), -1), weights).reshape(-1, 3, rows)
+        values = values[0] if len(values) == 1 else values[self.outputs, :, np.arange(rows)].T
+        steps = values - values[1]
+        return steps, steps * ((self.powers - 1) * self.stretches / np.maximum(1 + self.stretches * values[1], 1e-3))
 
 
 def shape_penalty(shapes: tuple[Shape, ...], scaling: Scaling, features: Floats, units: Floats) -> ShapePenalty:
@@ -74,17 +59,23 @@ def shape_penalty(shapes: tuple[Shape, ...], scaling: Scaling, features: Floats,
     parts = []
     for shape in shapes:
         axis, output = scaling.inputs[shape.input], scaling.outputs[shape.output]
+        if axis.lower == axis.upper:
+            continue
         points = np.repeat(features[:, None], 3, axis=1)
         points[shape.input] += _STEP * np.array([[-1], [0], [1]])
         coefficients = np.array([[-0.5], [0], [0.5]]) / _STEP
         if shape.order == 2:
             # Convexity is in the input itself, in which the three points are not evenly spaced.
-            below, above = np.diff(axis.unscaled(points[shape.input]), axis=0)
+            seen = (
+                (axis.centre + axis.radius * points[shape.input]) ** 2**axis.roots
+                if axis.roots
+                else points[shape.input]
+            )
+            below, above = np.diff(seen, axis=0)
             coefficients = np.array([above, -above - below, below]) / (above + below) * 2 / _STEP**2
         sign = shape.sign * output.sign * np.sign(output.radius)
         coefficients = coefficients * units[shape.output] * sign / _MARGINS[shape.order]
         stretch = output.radius / output.centre if output.roots else 0.0
-        count = features.shape[1]
-        constants = (np.full(count, each) for each in (shape.output, stretch, 2.0**output.roots))
+        constants = (np.full(features.shape[1], each) for each in (shape.output, stretch, 2.0**output.roots))
         parts.append((points, coefficients, *constants))
-    return ShapePenalty(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))  # type: ignore[arg-type]
+    return ShapePenalty._make(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True))

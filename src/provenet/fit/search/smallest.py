@@ -1,6 +1,6 @@
 """The search: grow until the samples are met, prune, and show the smallest candidates to the judge."""
 
-import math
+from contextlib import suppress
 from typing import Generic
 
 import numpy as np
@@ -8,18 +8,19 @@ from threadpoolctl import threadpool_limits
 
 from provenet.core.deadline import Deadline, TimeUp
 from provenet.fit.search.candidate import Candidate
+from provenet.fit.search.constant import best_constant
 from provenet.fit.search.crew import Crew
 from provenet.fit.search.pool import Pool, band
 from provenet.fit.search.pruning import prune
 from provenet.fit.search.race import Race
 from provenet.fit.search.scaling import Scaling
-from provenet.fit.search.simple import constant_network
+from provenet.fit.search.starts import plain_scaling
 from provenet.fit.search.task import Evidence, Found, Judge, Rejected, Samples, Task, Unreached
-from provenet.network.network import Network
 
-_POOL = 12_000
+_POOL = 12_000  # of more samples, the others are looked at only before the judge is asked
 _REFITS = 6
-_PRUNE = 3.0
+_LEAST_PRUNING, _MOST_PRUNING = 0.6, 6.0  # work; between these, it is as much as growth took
+_FOR_TRAINING = 0.8  # of the time; the rest is kept for the judge
 
 
 def smallest_network(task: Task, judge: Judge[Evidence], deadline: Deadline) -> Found[Evidence]:
@@ -36,56 +37,82 @@ class _Search(Generic[Evidence]):
     def __init__(self, task: Task, judge: Judge[Evidence], deadline: Deadline) -> None:
         self.task, self.judge, self.deadline, self.aim = task, judge, deadline, task.aim
         rng = np.random.default_rng(task.seed)
-        rows = rng.permutation(len(task.samples.points))[:_POOL]
-        self.samples = Samples(*(part[rows] for part in task.samples))
+        self.samples = task.samples.take(rng.permutation(len(task.samples.points))[:_POOL])
         self.misshapen = np.zeros((0, len(task.box)))
         self._pools: dict[Scaling, Pool] = {}
-        # The last part of the time is kept for the judge.
-        self.crew = Crew(deadline.within(0.8 * deadline.remaining))
+        self._training = deadline.within(_FOR_TRAINING * deadline.remaining)
+        self.crew = Crew(self._training)
         self.race = Race(task, self._pool, self.crew, rng)
 
     def run(self) -> Found[Evidence]:
-        constant, share = constant_network(self.task)
+        race, margin = self.race, 1.25
         try:
-            if share <= 1 and not isinstance(evidence := self.judge(constant), Rejected):
-                return Found(constant, evidence)
-            self.race.start()
-            while not (reason := self.race.stalled()):
-                self.race.advance(self.aim)
-                if any(runner.meets(self.aim) for runner in self.race.runners) and (found := self._finish()):
+            if found := self._constant() or self._affine(plain_scaling(self.task)):
+                return found
+            race.start()
+            for scaling in dict.fromkeys(runner.pool.scaling for runner in race.runners):
+                if scaling.size and (found := self._affine(scaling)):
+                    return found
+            while not (reason := race.stalled()):
+                race.advance(self.aim)
+                if found := self._finish(race.runners):
                     return found
         except TimeUp:
-            reason = "time ran out"
-        raise Unreached(reason, min(1.25 * max(self.race.least_error / self.aim, 1), 1.01 * max(share, 1)))
+            # A second try must get there in time for the proof.
+            reason, margin = "time ran out", 2.0
+        constant = best_constant(self.task, self.task.samples.joined(self.samples))[1]
+        raise Unreached(reason, min(margin * max(race.least_error / self.aim, 1), 1.01 * max(constant, 1)))
 
     def _pool(self, scaling: Scaling) -> Pool:
         if scaling not in self._pools:
             self._pools[scaling] = Pool.of(self.task, self.samples, scaling, self.misshapen)
         return self._pools[scaling]
 
-    def _finish(self) -> Found[Evidence] | None:
-        aim, race = self.aim, self.race
-        chains = [[runner.fork()] for runner in race.runners if runner.meets(aim)][:4]
-        if len(chains) == 1:
-            chains.append([chains[0][0].fork()])
-        budget = max(_PRUNE, race.work) / len(chains)
-        try:
+    def _constant(self) -> Found[Evidence] | None:
+        for _ in range(_REFITS):
+            if best_constant(self.task, self.samples)[1] > 1:
+                break
+            network, share = best_constant(self.task, self.task.samples.joined(self.samples))
+            if share > 1:
+                break
+            if not isinstance(verdict := self.judge(network), Rejected):
+                return Found(network, verdict)
+            if verdict.worse is None:
+                break
+            self._learn(verdict)
+        return None
+
+    def _affine(self, scaling: Scaling) -> Found[Evidence] | None:
+        return self._finish([self.race.affine(scaling, self.aim)])
+
+    def _finish(self, runners: list[Candidate]) -> Found[Evidence] | None:
+        if not (ranked := self._pruned([runner for runner in runners if runner.meets(self.aim)])):
+            return None
+        self.crew.deadline = self.deadline
+        while ranked:
+            if found := self._present(ranked[0]):
+                return found
+            # Those of about the same size would fail alike.
+            ranked = [each for each in ranked if each.size >= 1.06 * ranked[0].size + 1]
+        self.crew.deadline = self._training
+        for runner in self.race.runners:
+            self._refresh(runner)
+        if self.race.laps:
+            self.race.restate()
+        return None
+
+    def _pruned(self, runners: list[Candidate]) -> list[Candidate]:
+        """All that meet the aim on the way down from the best two, the smallest first."""
+        chains, aim = [[runner.fork()] for runner in (runners * 2)[:2]], self.aim
+        budget = float(np.clip(self.race.work, _LEAST_PRUNING, _MOST_PRUNING)) * _EFFORT / 2
+        with suppress(TimeUp):
             self.crew.each(
                 lambda chain: prune(chain[0], aim, budget, chain),
                 chains,
                 lambda: f"Pruning, down to {min(chain[-1].size for chain in chains)} weights",
             )
-        except TimeUp:
-            pass
-        ranked = sorted((each for chain in chains for each in chain), key=lambda each: (each.size, each.error))
-        self.crew.deadline = self.deadline
-        while ranked:
-            if found := self._present(ranked[0]):
-                return found
-            ranked = [each for each in ranked if each.size >= 1.06 * ranked[0].size + 1]
-        for runner in race.runners:
-            self._refresh(runner)
-        return None
+        ranked = [*(each for chain in chains for each in chain), *(each.fork() for each in runners[2:])]
+        return sorted(ranked, key=lambda each: (each.size, each.error))
 
     def _present(self, candidate: Candidate) -> Found[Evidence] | None:
         """Show the candidate to the judge, and fit it again to what comes back."""
@@ -100,35 +127,37 @@ class _Search(Generic[Evidence]):
             verdict = self._missed(candidate) or self.judge(network)
             if not isinstance(verdict, Rejected):
                 return Found(network, verdict)
-            self._learn(verdict, candidate)
+            self._learn(verdict)
+            self._refresh(candidate)
+            if candidate.meets(self.aim):
+                # The judge sees more than the samples show.
+                self.aim = 0.93 * min(self.aim, max(candidate.error, 0.8 * self.aim))
         return None
 
     def _missed(self, candidate: Candidate) -> Rejected | None:
         """The worst of the samples that are not in the pool, if they miss the aim."""
-        samples = self.task.samples
+        samples, scaling = self.task.samples, candidate.pool.scaling
         if len(samples.points) <= _POOL:
             return None
-        scaling = candidate.pool.scaling
         targets, units = scaling.band(*band(samples, self.task.side))
         errors = (abs(candidate.body(scaling.features(samples.points)) - targets) * units).max(axis=0)
         if errors.max() + candidate.rounding <= (1 + 3 * self.aim) / 4:
             return None
-        rows = np.argsort(-errors, kind="stable")[:4000]
-        rows = rows[errors[rows] > 0.9 * candidate.misfit]
-        return Rejected(Samples(*(part[np.r_[rows[:200], rows[200::10]]] for part in samples)))
+        rows = np.flatnonzero(errors > 0.9 * candidate.misfit)
+        rows = rows[np.argsort(-errors[rows], kind="stable")]
+        return Rejected(samples.take(np.r_[rows[:400], rows[400 :: 1 + len(rows) // 400]]))
 
-    def _learn(self, verdict: Rejected, candidate: Candidate) -> None:
+    def _learn(self, verdict: Rejected) -> None:
         self._pools.clear()
         if verdict.worse is not None:
             self.samples = self.samples.joined(verdict.worse)
         if verdict.misshapen is not None:
             self.misshapen = np.concatenate([self.misshapen, verdict.misshapen])
-        self._refresh(candidate)
-        if candidate.meets(self.aim):
-            # The judge sees more than the samples show.
-            self.aim = 0.93 * min(self.aim, max(candidate.error, 0.8 * self.aim))
 
     def _refresh(self, candidate: Candidate) -> None:
         if (pool := self._pool(candidate.pool.scaling)) is not candidate.pool:
             candidate.pool = pool
             candidate.assess()
+
+
+_EFFORT = 1.0

@@ -24,7 +24,12 @@ def _centred(axis: Axis, task: Task) -> Axis:
     """An input far from 0 has its centre taken off first, where folding that into a layer would cancel the digits."""
     spread = np.ptp(task.samples.values, axis=0) / task.samples.allowed.min(axis=0)
     roundoff = 2.0**-24 if task.precision == "float32" else 2.0**-53
-    if axis.lower == axis.upper or axis.offset < 4 or 100 * roundoff * axis.offset * spread.max() < 1:
+    if (
+        task.max_depth == 1
+        or axis.lower == axis.upper
+        or axis.offset < 4
+        or 100 * roundoff * axis.offset * spread.max() < 1
+    ):
         return axis
     return replace(axis, origin=float(np.float32(axis.centre)) if task.precision == "float32" else axis.centre)
 
@@ -59,14 +64,14 @@ def _rooted(axis: Axis) -> Axis:
     return logarithmic(axis.lower, axis.upper, _INPUT_SPAN, 3, float(np.float32(-(axis.lower + axis.upper) / 256)))
 
 
+def fits_depth(task: Task, scaling: Scaling, depth: int) -> bool:
+    return task.max_depth is None or scaling.leading + depth + scaling.trailing <= task.max_depth
+
+
 def first_bodies(task: Task, rng: np.random.Generator) -> list[Body]:
     """The smallest of each kind."""
     inputs, outputs, name = len(task.box), task.samples.values.shape[1], task.activation
     kinds = [((name,) * 2, 0), ((name,), 0), ((name,) * 3, 0), ((name,) * 2, 1)]
     if name == "isru":
-        kinds += [((name, "square"), 0), ((name, "square", "square"), 0)]
-    return [
-        random_body(inputs, [1 + passing] * len(names), outputs, names, passing, rng)
-        for names, passing in kinds
-        if task.max_depth is None or len(names) <= task.max_depth
-    ]
+        kinds += [((name, "square"), 0), (("square",), 0), (("square",) * 2, 1)]
+    return [random_body(inputs, [1 + passing] * len(names), outputs, names, passing, rng) for names, passing in kinds]

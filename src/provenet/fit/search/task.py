@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Generic, Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from provenet.core.box import Box
 from provenet.core.proof import Precision
@@ -21,6 +22,9 @@ class Samples(NamedTuple):
     points: Floats
     values: Floats
     allowed: Floats
+
+    def take(self, rows: NDArray[np.int64]) -> "Samples":
+        return Samples(*(part[rows] for part in self))
 
     def joined(self, other: "Samples") -> "Samples":
         return Samples(*(np.concatenate(pair) for pair in zip(self, other, strict=True)))

@@ -1,19 +1,19 @@
-"""The networks that need no training."""
+"""The network that needs no training, and that no refusal may be worse than."""
 
 import numpy as np
 
-from provenet.fit.search.pool import band
-from provenet.fit.search.task import Task
+from provenet.fit.search.task import Samples, Task
 from provenet.network.layer import Layer
 from provenet.network.network import Network
+from provenet.numerics.array_types import Floats
 
 
-def constant_network(task: Task) -> tuple[Network, float]:
-    """The best constant, and the least factor on the allowed error at which a constant meets the samples."""
-    values, allowed = task.samples.values, task.samples.allowed
+def best_constant(task: Task, samples: Samples) -> tuple[Network, float]:
+    """A constant, and the least factor on the allowed error at which one meets the samples."""
+    values, allowed = samples.values, samples.allowed
     below, above = (0 if task.side == "above" else allowed), (0 if task.side == "below" else allowed)
 
-    def room(factor: float) -> tuple[np.ndarray, np.ndarray]:
+    def room(factor: float) -> tuple[Floats, Floats]:
         return (values - factor * below).max(axis=0), (values + factor * above).min(axis=0)
 
     low, high = -64.0, 1000.0
@@ -24,5 +24,5 @@ def constant_network(task: Task) -> tuple[Network, float]:
     middles = floor / 2 + ceiling / 2
     if task.precision == "float32":
         middles = middles.astype(np.float32).astype(float)
-    layer = Layer(np.zeros((len(middles), len(task.box))), middles, "identity")
+    layer = Layer(np.zeros((len(middles), len(task.box))), np.nan_to_num(middles), "identity")
     return Network([layer], input_names=task.box.names), 2.0**high
