@@ -28,7 +28,7 @@ def test_an_expression_means_what_it_would_if_typed(expression, text):
 
 @pytest.mark.parametrize(
     "expression",
-    [sympy.gamma(x), sympy.I * x, sympy.oo, x > 0, sympy.Function("sin")(x), sympy.Symbol("x + y"), sympy.Dummy("x")],
+    [sympy.zeta(x), sympy.I * x, sympy.oo, sympy.Function("sin")(x), sympy.Symbol("x + y"), sympy.Dummy("x")],
     ids=str,
 )
 def test_what_has_no_such_meaning_is_refused(expression):

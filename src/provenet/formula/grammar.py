@@ -127,7 +127,10 @@ class Reader:
         if function and (opening := self.accept(*CLOSING)):
             if token.text in self.scope and token.text.lower() not in vocabulary.RESERVED:
                 raise syntax_errors.variable_called(self.text, token, function)
-            return self.cases(token, opening) if function == "where" else self.call(token, function, opening)
+            if function != "where":
+                return self.call(token, function, opening)
+            with self.nested():  # it counts twice, as its tests take twice the stack
+                return self.cases(token, opening)
         if term := self.scope.get(token.text):
             self.note(term.conditions)
             return term.expression

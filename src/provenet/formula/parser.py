@@ -105,7 +105,7 @@ def _scope(
     scope = dict(outer) if outer else {name: Term(variable(index)) for index, name in enumerate(names)}
     for name, part in named_parts(text, parts, scope).items():
         expression, conditions = _term(text, part, scope)
-        scope[name] = Term(expression, tuple(dict.fromkeys(conditions)))
+        scope[name] = Term(expression, tuple({id(each): each for each in conditions}.values()))
     return scope
 
 

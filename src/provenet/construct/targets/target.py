@@ -20,6 +20,7 @@ from provenet.core.errors import DomainError, LimitError, ProvenetError
 from provenet.core.options import fits_a_float, not_negative, positive, whole_number
 from provenet.core.printing import format_exact
 from provenet.formula.batched import BatchedFormula
+from provenet.formula.cases import without_decided_cases
 from provenet.formula.derivative import NotDifferentiable, derivative
 from provenet.formula.domain import require_defined, require_real_at_ends
 from provenet.formula.expression import Expr, nodes
@@ -181,7 +182,7 @@ class FormulaTarget(Target):
             caveats = require_defined(formula.conditions, box, one_step_inside(box, "float64"))
         self.box, self.inner, self.basis, self.name = box, inner, "proved", formula.text
         self.assumptions = (*caveats, f"NumPy and SciPy compute elementary functions to within {ULPS} ulps")
-        (self.expression,), self.conditions = formula.outputs, formula.conditions
+        self.expression, self.conditions = without_decided_cases(formula.outputs[0], box), formula.conditions
         self._derivatives: dict[Index, Expr | None] = {(0,) * len(box): self.expression}
         self._moduli: dict[Expr, Modulus | None] = {}
         self._most_nodes = max(_MOST_NODES, _MOST_GROWTH * len(nodes(self.expression)))
