@@ -1,6 +1,6 @@
 """A device against two cores in boxes bounded per second, and NTK regression on MNIST.
 
-    python benchmarks/gpu.py [boxes] [search] [mnist] [--device cuda] [--boxes N] [--seconds S] [--images N]
+    python benchmarks/gpu.py [boxes] [search] [neurons] [mnist] [--device cuda] [--boxes N] [--seconds S] [--images N]
 
 It needs $PROVENET_DATA, torch and scikit-learn. Times are by the wall clock. The status is 1 if the answers differ, or
 if a GPU misses a target. With --device torch:cpu and small sizes, it runs without a GPU.
@@ -19,13 +19,15 @@ from threadpoolctl import threadpool_limits
 
 import provenet as pn
 from provenet.formats.tables.idx import read_idx
-from provenet.formats.vnnlib.read import read_vnnlib
+from provenet.formats.vnnlib.read import parse_vnnlib, read_vnnlib
 from provenet.numerics.devices.device import Device, read_device
 
 CORES, LEAST_RATIO = 2, 30
 ALL_IMAGES, MOST_SECONDS = 60_000, 60
 # NumPy's rate is steady long before a GPU is full.
 MOST_BOXES_ON_CORES, IMAGES_COMPARED = 20_000, 1000
+# The least first output that samples of the network's whole domain show is -0.034.
+LEAST_SCORE = -0.06
 
 
 def timed(function, *arguments, **options):
@@ -33,21 +35,19 @@ def timed(function, *arguments, **options):
     return function(*arguments, **options), time.perf_counter() - start
 
 
-def acas_xu():
-    """An instance that needs much branching."""
-    folder = Path(os.environ["PROVENET_DATA"], "vnncomp", "acasxu")
-    (network,) = (folder / "onnx").glob("*_3_3_*")
-    (prop,) = (folder / "vnnlib").glob("prop_2.*")
-    return pn.load(network), read_vnnlib(prop)
+def instance(family: str, network: str, prop: str):
+    folder = Path(os.environ["PROVENET_DATA"], "vnncomp", family)
+    (network_file,), (prop_file,) = (folder / "onnx").glob(network), (folder / "vnnlib").glob(prop)
+    return pn.load(network_file), read_vnnlib(prop_file)
 
 
 def report(job: str, ours: float, on_cores: float, device: Device) -> bool:
-    print(f"{job}: {ours:,.0f} boxes/s on {device}, {on_cores:,.0f} on {CORES} cores, {ours / on_cores:.2f}x")
+    print(f"{job}: {ours:,.0f} a second on {device}, {on_cores:,.0f} on {CORES} cores, {ours / on_cores:.2f}x")
     return not device.accelerated or ours >= LEAST_RATIO * on_cores
 
 
 def boxes(device: Device, count: int) -> bool:
-    network, prop = acas_xu()
+    network, prop = instance("acasxu", "*_3_3_*", "prop_2.*")
     lower, upper = (np.array(ends, float) for ends in (prop.cases[0].lower, prop.cases[0].upper))
     corners = lower + 0.95 * (upper - lower) * np.random.default_rng(0).random((count, network.inputs))
     ends = np.stack([corners, corners + 0.05 * (upper - lower)], axis=2)
@@ -58,22 +58,43 @@ def boxes(device: Device, count: int) -> bool:
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(CORES) as pool:
         theirs, theirs_seconds = timed(lambda: list(pool.map(partial(pn.bounds, network), np.array_split(few, CORES))))
     difference = np.abs(ours.upper[: len(few)] - np.vstack([each.upper for each in theirs])).max()
-    fast = report("ACAS Xu, bounds by CROWN", count / seconds, len(few) / theirs_seconds, device)
+    fast = report("ACAS Xu, boxes bounded by CROWN", count / seconds, len(few) / theirs_seconds, device)
     print(f"  the bounds differ by {difference:.0e}")
+    for size in (1, 100, 1000):
+        times = [min(timed(pn.bounds, network, ends[:size], device=on)[1] for _ in range(3)) for on in (device, None)]
+        print(f"  a call with {size:,}: {1000 * times[0]:.1f} ms, and {1000 * times[1]:.1f} ms in NumPy")
     return fast and difference < 1e-8
 
 
-def search(device: Device, seconds: float) -> bool:
-    network, prop = acas_xu()
+def race(job: str, network, prop, device: Device, seconds: float) -> tuple[bool, bool]:
+    """Whether the device meets the target, and whether the verdicts agree. A first, short search compiles the loops."""
     verdicts = []
     for each in (device, None):
-        pn.verify(network, prop, timeout=1, threads=CORES, device=each)
+        pn.verify(network, prop, timeout=min(seconds, 2), threads=CORES, device=each)
         verdicts.append(pn.verify(network, prop, timeout=seconds, threads=CORES, device=each))
     if not all(each.branches for each in verdicts):
         sys.exit("the search did not get as far as branching; give it more --seconds")
-    fast = report("ACAS Xu, branch and bound", *(each.branches / each.seconds for each in verdicts), device)
-    print("  " + " and ".join(f"{each.result} after {each.seconds:.1f} s" for each in verdicts))
-    return fast and len({each.result for each in verdicts} - {"timeout"}) < 2
+    fast = report(job, *(each.branches / each.seconds for each in verdicts), device)
+    print("  " + " and ".join(f"{v.result} after {v.seconds:.2f} s and {v.branches:,} parts" for v in verdicts))
+    return fast, len({each.result for each in verdicts} - {"timeout"}) < 2
+
+
+def search(device: Device, seconds: float) -> bool:
+    """The first search is among the longest of the competition's, and still too short to fill a GPU."""
+    network, prop = instance("acasxu", "*_3_3_*", "prop_2.*")
+    _, agree = race("ACAS Xu property 2, boxes in branch and bound", network, prop, device, seconds)
+    whole = instance("acasxu", "*_3_3_*", "prop_7.*")[1].cases[0]
+    text = "".join(f"(declare-const {name}_{i} Real)" for name in "XY" for i in range(5))
+    for i, (low, high) in enumerate(zip(whole.lower, whole.upper, strict=True)):
+        text += f"(assert (>= X_{i} {float(low):.9f})) (assert (<= X_{i} {float(high):.9f}))"
+    prop = parse_vnnlib(f"{text} (assert (<= Y_0 {LEAST_SCORE}))")
+    return all([agree, *race("ACAS Xu on all inputs, boxes in branch and bound", network, prop, device, seconds)])
+
+
+def neurons(device: Device, seconds: float) -> bool:
+    """It has no target. The time includes tuning and refining the neurons' bounds, whose parts are not counted."""
+    network, prop = instance("mnistfc", "*256x4*", "prop_4_0.05.*")
+    return race("mnistfc, parts in branch and bound on the neurons", network, prop, device, seconds)[1]
 
 
 def mnist(device: Device, count: int) -> bool:
@@ -107,7 +128,12 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=30)
     parser.add_argument("--images", type=int, default=ALL_IMAGES)
     options = parser.parse_args()
-    jobs = {"boxes": (boxes, options.boxes), "search": (search, options.seconds), "mnist": (mnist, options.images)}
+    jobs = {
+        "boxes": (boxes, options.boxes),
+        "search": (search, options.seconds),
+        "neurons": (neurons, options.seconds),
+        "mnist": (mnist, options.images),
+    }
     if not set(options.jobs) <= jobs.keys():
         parser.error(f"the jobs are {', '.join(jobs)}")
     if "PROVENET_DATA" not in os.environ:

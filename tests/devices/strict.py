@@ -1,4 +1,4 @@
-"""PyTorch on the processor, held to the rules of a GPU.
+"""PyTorch held to the rules of a GPU, also on the processor.
 
 Tensors on the processor mix silently with NumPy arrays, and one that is made without a device is in the right place by
 luck. Here either is an error, as are float32 and the operations whose rounding the proofs do not cover.
@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
 
-DEVICE = "torch:cpu"
 _MAKERS = {"tensor", "as_tensor", "asarray", "empty", "zeros", "ones", "full", "arange", "linspace", "eye"}
 _PRODUCTS = {"matmul", "__matmul__", "mm", "bmm", "addmm_"}
 _WAITS = {"numpy", "item", "tolist", "nonzero", "__bool__", "__float__", "__int__", "__index__"}

@@ -10,11 +10,13 @@ from analyze.bounds.test_curves import taylor
 from analyze.bounds.test_graphs import assert_within, enclosure, extremes
 from analyze.bounds.test_rounding import degenerate, exact
 from analyze.reference import CURVED, EVERY, extreme_points, in_box, precise, random_network
+from devices.chosen import DEVICE
 from graph.random_graphs import random_graph
 from scipy import sparse
 
 import provenet as pn
-from provenet.analyze.bounds import array_loops, curves, loops
+from provenet.analyze.bounds import curves, loops
+from provenet.analyze.bounds.array_loops import loops_for
 from provenet.analyze.bounds.domains import balls, boxes
 from provenet.analyze.bounds.propagation import METHOD_STEPS, bound_rows, propagate
 from provenet.analyze.bounds.tuning import Objective, tune
@@ -26,7 +28,7 @@ from provenet.numerics.environment import working_precision
 from provenet.numerics.rounding import gamma
 from provenet.numerics.spans import ALLOWANCE
 
-TORCH = Device("torch:cpu")
+TORCH = Device(DEVICE)
 pytestmark = pytest.mark.usefixtures("strict")
 
 
@@ -152,7 +154,7 @@ def test_lines_and_minima_allow_for_their_rounding():
     rng, negative_slope = np.random.default_rng(0), np.resize([0.0, 0.1, -1.0, 3.0], 200)
     lower, upper = np.abs(rng.normal(size=(2, 1, 200))) * [[[-1]], [[1]]] * rng.choice([1, 1e-310, 1e100], 200)
     lines, compiled = TORCH.xp.empty((1, 2, 3, 2, 200)), np.empty((1, 2, 3, 2, 200))
-    TORCH.run(array_loops.kink_lines, lower, upper, negative_slope, gamma(22), lines)
+    TORCH.run(loops_for(lines).kink_lines, lower, upper, negative_slope, gamma(22), lines)
     loops.kink_lines(lower, upper, negative_slope, gamma(22), compiled)
     assert np.array_equal(host(lines), compiled)
     (below, above), ends = exact(host(lines)[0]), exact(np.vstack([lower, upper]))

@@ -3,6 +3,7 @@ from functools import partial
 import numpy as np
 import pytest
 from analyze.reference import random_network
+from devices.chosen import DEVICE
 from devices.test_device_bounds import convolutional
 
 import provenet as pn
@@ -11,7 +12,6 @@ from provenet.learn import empirical_ntk, gram_matrices, nngp, ntk
 from provenet.network import activation
 
 pytestmark = pytest.mark.usefixtures("strict")
-TORCH = "torch:cpu"
 RNG = np.random.default_rng(0)
 X, Y, Z = RNG.normal(size=(60, 4)), RNG.normal(size=(60, 2)), RNG.normal(size=(7, 4))
 
@@ -28,14 +28,14 @@ def test_wide_kernels_are_those_of_numpy(sigma):
     # Equal, opposite, long and zero points each take a way of their own.
     x = np.vstack([Z, Z[0], -Z[1], 9 * Z[2], 0 * Z[0]])
     for kernel, options in ((ntk, {"depth": 2}), (nngp, {"bias_variance": 0.3})):
-        ours = kernel(x, activation=sigma, **options, device=TORCH)
+        ours = kernel(x, activation=sigma, **options, device=DEVICE)
         assert_close(ours, kernel(x, activation=sigma, **options))
         assert np.array_equal(ours, ours.T)
 
 
 def test_small_tiles_between_two_sets():
     reports = []
-    assert_close(ntk(X, Z, depth=3, memory=20_000, device=TORCH, progress=reports.append), ntk(X, Z, depth=3))
+    assert_close(ntk(X, Z, depth=3, memory=20_000, device=DEVICE, progress=reports.append), ntk(X, Z, depth=3))
     assert len(reports) > 4
 
 
@@ -43,17 +43,17 @@ def test_small_tiles_between_two_sets():
 def test_empirical_kernels_whether_or_not_all_gradients_fit(memory):
     network = random_network(0, [4, 5, 2], "tanh")
     for z in (None, X[::-1]):
-        assert_close(empirical_ntk(network, X, z, memory=memory, device=TORCH), empirical_ntk(network, X, z))
+        assert_close(empirical_ntk(network, X, z, memory=memory, device=DEVICE), empirical_ntk(network, X, z))
 
 
 def test_the_empirical_kernel_of_convolutions():
     network, x = convolutional(), np.random.default_rng(0).random((5, 196))
-    assert_close(empirical_ntk(network, x, device=TORCH), empirical_ntk(network, x))
+    assert_close(empirical_ntk(network, x, device=DEVICE), empirical_ntk(network, x))
 
 
 def test_gram_matrices():
     x = Z / np.linalg.norm(Z, axis=1, keepdims=True)
-    ours, theirs = gram_matrices(x, device=TORCH), gram_matrices(x)
+    ours, theirs = gram_matrices(x, device=DEVICE), gram_matrices(x)
     assert_close(ours.inner, theirs.inner)
     assert ours.rate(10) == pytest.approx(theirs.rate(10), rel=1e-10)
 
@@ -75,14 +75,14 @@ def own_kernel(x, z):
 def test_regression_predicts_what_it_does_in_numpy(kernel, rows, ridge):
     """Repeated rows without a ridge make the factorisation fail midway, or leave it useless."""
     x, y = X[rows], Y[: len(X[rows]), 0]
-    ours, theirs = (regression(kernel, ridge=ridge, device=device).fit(x, y).predict(Z) for device in (TORCH, None))
+    ours, theirs = (regression(kernel, ridge=ridge, device=device).fit(x, y).predict(Z) for device in (DEVICE, None))
     assert_close(ours, theirs, 1e-7)
 
 
 def test_regression_holds_one_matrix_which_stays_on_the_device(strict):
     x, y = np.random.default_rng(1).normal(size=(2, 300, 6))
     kernel, memory = partial(ntk, depth=2), 1.3 * 8 * 300**2
-    model = regression(kernel, memory=memory, device=TORCH).fit(x, y)
+    model = regression(kernel, memory=memory, device=DEVICE).fit(x, y)
     assert strict.largest_download <= y.size and strict.multiplications > 300**3 / 7
     assert len([size for size in strict.storages.values() if size > 0.3 * 8 * 300**2]) == 1
     assert_close(model.dual_coef_, np.linalg.solve(kernel(x), y), 1e-9)

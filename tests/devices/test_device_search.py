@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from analyze.reference import in_box, random_network
 from analyze.search.test_verify import CANCELLING, SUBNORMAL, UNIT, cube, greatest, net, verdict_of, vnnlib
+from devices.chosen import DEVICE
 
 import provenet as pn
 from provenet.analyze.bounds.domains import boxes
@@ -17,11 +18,16 @@ from provenet.analyze.search.question import Question
 from provenet.core.deadline import Deadline
 from provenet.formats.vnnlib.read import parse_vnnlib
 from provenet.graph.builder import graph_of
-from provenet.numerics.devices.device import CPU, Device
+from provenet.numerics.devices.device import CPU, Device, host
 
-TORCH = Device("torch:cpu")
-ON_TORCH = {"device": "torch:cpu", "threads": 1, "timeout": 600}
+TORCH = Device(DEVICE)
+ON_TORCH = {"device": DEVICE, "threads": 1, "timeout": 600}
 pytestmark = pytest.mark.usefixtures("strict")
+
+
+@pytest.fixture(scope="module")
+def float32_model():
+    return pn.load(random_network(7, [2, 24, 24, 1]).to_torch().float())
 
 
 def generations(network, level, device, rounds):
@@ -38,7 +44,7 @@ def generations(network, level, device, rounds):
         history = []
         while len(history) < rounds and len(parts["depth"]):
             parts = input_split.step(question, parts) if few else neuron_split.step(question, root, parts)
-            history.append(parts)
+            history.append(host(parts))
     return history, question.undecided
 
 
@@ -55,14 +61,43 @@ def test_splitting_closes_all_parts_above_the_maximum_and_not_below(inputs, marg
 
 @pytest.mark.parametrize("sigma", ["relu", "tanh", "heaviside"])
 @pytest.mark.parametrize("inputs", [3, 12])
-def test_the_parts_are_those_of_numpy(inputs, sigma):
+def test_the_parts_are_those_of_numpy(inputs, sigma, monkeypatch):
+    monkeypatch.setattr(input_split, "_MORE_HALVINGS", 0)
     network = random_network(2, [inputs, 8, 8, 1], sigma)
     level = network(in_box(0, [-1] * inputs, [1] * inputs)).max()
     (ours, _), (theirs, _) = (generations(network, level, device, 3) for device in (TORCH, CPU))
     assert len(ours) == len(theirs) == 3
     for name in ("sums", "priority"):
-        assert type(ours[-1][name]) is np.ndarray
         np.testing.assert_allclose(ours[-1][name], theirs[-1][name], rtol=1e-4, atol=1e-4)
+
+
+def test_few_boxes_are_halved_several_times_and_keep_every_witness():
+    network, x = random_network(2, [3, 30, 30, 1]), in_box(0, [-1] * 3, [1] * 3)
+    y = network(x)[:, 0]
+    history, _ = generations(network, np.quantile(y, 0.9), TORCH, 2)
+    assert len(history[0]["depth"]) == 16
+    witnesses, last = x[y > np.quantile(y, 0.91), None], history[-1]
+    assert ((last["lower"] <= witnesses) & (witnesses <= last["upper"])).all(axis=2).any(axis=1).all()
+
+
+def test_the_rounding_of_a_model_is_covered_as_in_numpy(float32_model):
+    model = float32_model
+    point = {"around": [0.1, 0.2], "radius": 0}
+    ours, theirs = (pn.bounds(model, **point, device=each) for each in (TORCH, CPU))
+    assert 1e-7 < ours.upper - ours.lower == pytest.approx(theirs.upper - theirs.lower, rel=1e-6)
+    top = pn.regions(model, (-1, 1)).range()[0].maximum.upper
+    for margin, result in ((0.01, "unsat"), (1e-9, "unknown"), (-0.01, "sat")):
+        assert (
+            pn.verify(model, parse_vnnlib(vnnlib(model, f"{cube(2)} (>= Y_0 {top + margin!r})")), **ON_TORCH).result
+            == result
+        )
+
+
+def test_two_threads_share_the_device():
+    network = random_network(7, [2, 24, 24, 1])
+    top = pn.regions(network, (-1, 1)).range()[0].maximum
+    for level, result in ((top.upper + 1e-4, "unsat"), (top.lower - 1e-9, "sat")):
+        assert verdict_of(network, f"{cube(2)} (>= Y_0 {level!r})", **ON_TORCH | {"threads": 2}).result == result
 
 
 def test_verdicts_on_either_side_of_the_maximum():

@@ -9,12 +9,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from provenet.core.errors import ProvenetError
 from provenet.numerics.array_types import Floats
+from provenet.numerics.devices.device import host
 
 
 def real_array(values: ArrayLike, what: str) -> NDArray[Any]:
-    """`values` as an array of some real type, without a copy if it is one already."""
+    """`values` as an array of some real type, without a copy if it is one already. A tensor may be anywhere."""
     try:
-        array = np.asarray(values)
+        array = np.asarray(host(values) if hasattr(values, "detach") else values)
         if array.dtype == object and all(isinstance(value, numbers.Real | Decimal | np.bool_) for value in array.flat):
             array = array.astype(np.float64)
     except (TypeError, ValueError, OverflowError) as error:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from provenet.core.deadline import NEVER, Deadline, TimeUp
 from provenet.numerics.array_types import Floats
-from provenet.numerics.devices.device import CPU, Device
+from provenet.numerics.devices.device import CPU, Device, device_of, host, namespace
 
 # Arrays with one row for each part. "priority" says which go first, the lowest, and "depth" counts the splits.
 # A part that is a box has "lower" and "upper".
@@ -24,15 +24,19 @@ Parts: TypeAlias = dict[str, NDArray[Any]]
 # Past this, the deepest parts go first. Past twice this the batches shrink, to a single part at three times.
 MEMORY_BYTES = 2**28
 _MOST_PARTS = 50_000
-# The frontier stays on the host, and holds so many times more to keep a GPU's batches full.
-_ACCELERATOR_FACTOR = 8
+# The frontier holds up to so many times more to keep a GPU's batches full: once for each so many bytes that it has.
+_ACCELERATOR_FACTOR, _BYTES_PER_FACTOR = 8, 2**32
+# A step holds some hundred numbers for each of its parts' own, and two steps are to leave most of a GPU free.
+_BYTES_PER_NUMBER, _MOST_ON_ACCELERATOR = 2**12, 2**16
+# The host chooses the next parts by these columns. The others stay on the device on which the steps leave them.
+_ORDERING = ("priority", "depth")
 # While one thread waits for the device, another keeps the books. More would only hold more of its memory.
 _DEVICE_THREADS = 2
 
 
 def batch_size(numbers_each: int, device: Device = CPU) -> int:
-    """Enough parts to outweigh the interpreter, and few enough to stay in the cache, or in a few GB of a GPU."""
-    numbers, most = (2**22, 2**14) if device.accelerated else (2**17, 512)
+    """Enough parts to outweigh the interpreter, and few enough to stay in the cache, or in a share of a GPU."""
+    numbers, most = (device.memory // _BYTES_PER_NUMBER, _MOST_ON_ACCELERATOR) if device.accelerated else (2**17, 512)
     return int(np.clip(numbers // numbers_each, 4, most))
 
 
@@ -52,9 +56,10 @@ def divisible(parts: Parts) -> NDArray[np.bool_]:
 
 def halve(parts: Parts, scores: Floats) -> Parts:
     """Cut each box across the divisible side with the highest score."""
-    every, axes = np.arange(len(scores)), np.where(divisible(parts), np.nan_to_num(scores), -1).argmax(axis=1)
+    xp = namespace(scores)
+    every, axes = xp.arange(len(scores)), xp.where(divisible(parts), xp.nan_to_num(scores), -1).argmax(axis=1)
     cuts = parts["lower"][every, axes] / 2 + parts["upper"][every, axes] / 2
-    halves = select(parts, every.repeat(2))
+    halves = select(parts, xp.repeat(every, 2))
     halves["upper"][2 * every, axes] = halves["lower"][2 * every + 1, axes] = cuts
     return halves
 
@@ -64,7 +69,7 @@ class Frontier:
 
     def __init__(self, parts: Parts, capacity: int) -> None:
         self._capacity, self._pushed = capacity, 0
-        self._store = select(parts, slice(0))
+        self._store, self._device = host(select(parts, slice(0))), CPU
         # For each slot, how many parts had been pushed with the one in it, or 0 if it is free.
         self._serials = np.zeros(0, int)
         self.count = 0
@@ -80,12 +85,15 @@ class Frontier:
         if self.count + count > len(self._serials):
             more = max(count, len(self._serials) // 2)
             for name, column in self._store.items():
-                self._store[name] = np.concatenate([column, np.empty((more, *column.shape[1:]), column.dtype)])
+                self._store[name] = _lengthened(column, more)
             self._store["priority"][-more:] = math.inf
             self._serials = np.append(self._serials, np.zeros(more, int))
         slots = (self._serials == 0).nonzero()[0][:count] if self.count else slice(count)
-        for name, column in parts.items():
-            self._store[name][slots] = column
+        if self._device is CPU and all(type(column) is np.ndarray for column in parts.values()):
+            for name, column in parts.items():
+                self._store[name][slots] = column
+        else:
+            self._place(parts, slots)
         self._serials[slots] = np.arange(self._pushed + 1, self._pushed + count + 1)
         self._pushed += count
         self.count += count
@@ -98,15 +106,39 @@ class Frontier:
         else:
             order = self._store["priority"]
             if self.count > self._capacity:
-                order = np.where(is_open, -self._store["depth"], math.inf)
+                # With the serials in it, the many parts of one depth need no sorting.
+                order = np.where(is_open, -self._store["depth"] - self._serials / (self._pushed + 1), math.inf)
             last = order[order.argmin()] if count == 1 else np.partition(order, count - 1)[count - 1]
             slots = (is_open & ~(order > last)).nonzero()[0]
             if len(slots) > count:
                 slots = slots[np.lexsort((-self._serials[slots], order[slots]))[:count]]
-        parts = {name: column.take(slots, axis=0) for name, column in self._store.items()}
+        if self._device is CPU:
+            parts = {name: column.take(slots, axis=0) for name, column in self._store.items()}
+        else:
+            there = self._device.put(slots)
+            parts = {name: column[slots if name in _ORDERING else there] for name, column in self._store.items()}
         self._serials[slots], self._store["priority"][slots] = 0, math.inf
         self.count -= len(slots)
         return parts
+
+    def _place(self, parts: Parts, slots: Any) -> None:
+        if self._device is CPU:
+            device = next(each for each in map(device_of, parts.values()) if each.uses_torch)
+            self._store |= device.put({name: column for name, column in self._store.items() if name not in _ORDERING})
+            self._device = device
+        there = self._device.put(slots)
+        for name, column in parts.items():
+            if name in _ORDERING:
+                self._store[name][slots] = host(column)
+            else:
+                self._store[name][there] = self._device.put(column)
+
+
+def _lengthened(column: Any, more: int) -> Any:
+    shape = (len(column) + more, *column.shape[1:])
+    longer = np.empty(shape, column.dtype) if isinstance(column, np.ndarray) else column.new_empty(shape)
+    longer[: len(column)] = column
+    return longer
 
 
 class BranchAndBound:
@@ -130,7 +162,9 @@ class BranchAndBound:
         priority = parts.get("priority", np.full(count, -math.inf))
         parts["priority"] = priority if priority.dtype.kind == "f" else priority.astype(float)
         capacity = min(_MOST_PARTS, MEMORY_BYTES // max(1, sum(column[:1].nbytes for column in parts.values())))
-        self.frontier = Frontier(parts, capacity * (_ACCELERATOR_FACTOR if device.accelerated else 1))
+        if device.accelerated:
+            capacity *= int(np.clip(device.memory // _BYTES_PER_FACTOR, 1, _ACCELERATOR_FACTOR))
+        self.frontier = Frontier(parts, capacity)
         # The least priority of a closed part, and the number of parts that steps have finished with.
         self.closed_bound, self.examined = math.inf, 0
         self._device, self._changed = device, Condition()

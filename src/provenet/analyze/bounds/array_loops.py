@@ -4,16 +4,39 @@ Nothing here reads a value on the host, so a GPU is never waited for.
 """
 
 import sys
+from functools import cache
 from types import ModuleType
 
 import numpy as np
 
 from provenet.analyze.bounds import loops
-from provenet.numerics.devices.device import Array, namespace
+from provenet.core.errors import LimitError
+from provenet.core.warn import warn
+from provenet.numerics.devices.device import Array, Device, device_of, namespace
 
 
 def loops_for(array: Array) -> ModuleType:
-    return loops if isinstance(array, np.ndarray) else sys.modules[__name__]
+    return loops if isinstance(array, np.ndarray) else _loops_on(device_of(array))
+
+
+@cache
+def _loops_on(device: Device) -> ModuleType:
+    """Triton comes with PyTorch for CUDA, but needs a C compiler, Python's headers and a card that it knows."""
+    if device.name.startswith("cuda"):
+        xp = device.xp
+        one, trial = xp.ones((1, 1)), xp.empty(1)
+        try:
+            from provenet.analyze.bounds import triton_loops
+
+            with device.in_use():
+                triton_loops.box_minimum(one, xp.zeros(1, int), one, one, 0.0, trial)
+            return triton_loops
+        except LimitError:
+            raise
+        except Exception as error:
+            reason = str(error).strip().partition("\n")[0]
+            warn(f"bounds on {device} are slower without Triton, which does not run here: {reason}")
+    return sys.modules[__name__]
 
 
 def kink_lines(lower: Array, upper: Array, negative_slope: Array, gamma: float, lines: Array) -> None:

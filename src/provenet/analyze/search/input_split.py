@@ -1,6 +1,6 @@
 """Branch and bound on the inputs, for domains in which few of them vary.
 
-What has a number for each neuron is worked out on the device, and what has one for each input on the host.
+The parts stay on the graph's device. The host sees points that may be witnesses, and parts for exact arithmetic.
 """
 
 from dataclasses import replace
@@ -20,8 +20,8 @@ from provenet.analyze.search.packed_sums import pack_sums, unpack_sums
 from provenet.analyze.search.question import Question
 from provenet.graph.graph import Graph
 from provenet.numerics.array_types import Floats
-from provenet.numerics.branch_and_bound import Parts, divisible, halve, select
-from provenet.numerics.devices.device import host, namespace
+from provenet.numerics.branch_and_bound import Parts, batch_size, divisible, halve, select
+from provenet.numerics.devices.device import host, minimum_at, namespace
 
 _STEPS = 4
 _RATES = (0.5, 0.2)
@@ -31,6 +31,8 @@ _RATES = (0.5, 0.2)
 _NOISE = 4
 _FEW_UNSTABLE = 8
 _EXACT_EVERY = 60
+# A GPU bounds so many boxes as fast as one. Fewer are halved up to so many times more, which saves whole steps.
+_FREE_BOXES, _MORE_HALVINGS = 8192, 3
 
 
 def first_parts(question: Question, layers: list[Relaxation], clauses: np.ndarray) -> Parts:
@@ -44,55 +46,79 @@ def step(question: Question, parts: Parts) -> Parts:
     """Bound the boxes, cut off what is proved of each, and halve the rest."""
     graph, count = question.graph, len(parts["depth"])
     question.branches += count
-    domains = replace(question.domain[np.zeros(count, int)], lower=parts["lower"], upper=parts["upper"])
-    put, placed = graph.device.put, graph.device.put(domains)
-    layers = propagate(graph, placed, known=unpack_sums(graph, put(parts["sums"])), deadline=question.deadline)
-    is_open = parts["open"] & ~domains.empty(graph.gamma)[:, None]
+    xp, put, parts = graph.device.xp, graph.device.put, graph.device.put(parts)
+    domains = replace(put(question.domain)[xp.zeros(count, int)], lower=parts["lower"], upper=parts["upper"])
+    layers = propagate(graph, domains, known=unpack_sums(graph, parts["sums"]), deadline=question.deadline)
+    is_open = parts["open"]
+    if domains.centre is not None:
+        is_open = is_open & put(~host(domains).empty(graph.gamma)[:, None])
 
-    domain_of, clauses = np.nonzero(is_open)
-    domain_of = np.ascontiguousarray(domain_of)
-    objective = question.goal.objective(put(clauses), put(domain_of), layers[-1], placed, graph.gamma)
-    bounds, slopes = host(bound_each(graph, layers, placed, objective, put(domain_of)))
+    domain_of, clauses = xp.nonzero(is_open)
+    domain_of = xp.ascontiguousarray(domain_of)
+    objective = question.goal.objective(clauses, domain_of, layers[-1], domains, graph.gamma)
+    bounds, slopes = bound_each(graph, layers, domains, objective, domain_of)
     lower, upper = _clip(domains[domain_of], bounds, slopes, graph.gamma)
-    alive = ~(bounds > 0).any(axis=1) & (lower <= upper).all(axis=1)
-    domain_of, clauses, objective, bounds = domain_of[alive], clauses[alive], objective[put(alive)], bounds[alive]
+    alive = xp.flatnonzero(~(bounds > 0).any(axis=1) & (lower <= upper).all(axis=1))
+    domain_of, clauses, objective, bounds = domain_of[alive], clauses[alive], objective[alive], bounds[alive]
     if not len(domain_of):
         return select(parts, slice(0))
 
     clipped = replace(domains[domain_of], lower=lower[alive], upper=upper[alive])
-    mixture = 0.2 / bounds.shape[1] + 0.8 * (np.arange(bounds.shape[1]) == bounds.argmax(axis=1)[:, None])
-    options: dict[str, Any] = {"steps": _STEPS, "rates": _RATES, "mixture": put(mixture), "own_domains": True}
-    tuned = tune(graph, layers, put(clipped), objective, put(domain_of), **options)
-    bound, rows = host((tuned.bound, tuned.rows))
+    mixture = 0.2 / bounds.shape[1] + xp.where(xp.arange(bounds.shape[1]) == bounds.argmax(axis=1)[:, None], 0.8, 0.0)
+    options: dict[str, Any] = {"steps": _STEPS, "rates": _RATES, "mixture": mixture, "own_domains": True}
+    tuned = tune(graph, layers, clipped, objective, domain_of, **options)
+    bound, rows = tuned.bound, tuned.rows
     lower, upper = _clip(clipped, bound[:, None], rows[:, None], graph.gamma)
-    alive = ~(bound > 0) & (lower <= upper).all(axis=1)
-    if not alive.any():
+    alive = xp.flatnonzero(~(bound > 0) & (lower <= upper).all(axis=1))
+    if not len(alive):
         return select(parts, slice(0))
 
     # What is left of a box is the hull of what its clauses leave.
-    left = {"lower": np.full_like(domains.lower, np.inf), "upper": np.full_like(domains.upper, -np.inf)}
-    np.minimum.at(left["lower"], domain_of[alive], lower[alive])
-    np.maximum.at(left["upper"], domain_of[alive], upper[alive])
-    left |= {"open": np.zeros_like(is_open), "depth": parts["depth"] + 1}
+    least, negated_most = xp.full((2, *domains.lower.shape), np.inf)
+    minimum_at(least, domain_of[alive], lower[alive])
+    minimum_at(negated_most, domain_of[alive], -upper[alive])
+    left = {"lower": least, "upper": -negated_most, "open": xp.zeros_like(is_open), "depth": parts["depth"] + 1}
     left["open"][domain_of[alive], clauses[alive]] = True
 
     # The worst clause of each box leads the search for a witness and for an axis.
-    order = np.flatnonzero(alive)[np.argsort(bound[alive], kind="stable")]
-    kept, first = np.unique(domain_of[order], return_index=True)
-    worst = order[first]
-    sums, noise, unstable, gradients = graph.device.run(_survey, graph, layers, tuned, kept, worst)
+    order, first = alive[xp.argsort(bound[alive], stable=True)], xp.full(count, len(alive), int)
+    minimum_at(first, domain_of[order], xp.arange(len(alive)))
+    kept = xp.flatnonzero(first < len(alive))
+    worst = order[first[kept]]
+    sums, noise, unstable, gradients = _survey(graph, layers, tuned, kept, worst)
     left = select(left, kept) | {"sums": sums}
-    corners = np.where(rows[worst] >= 0, lower[worst], upper[worst])
-    excess = offer(question, np.vstack([corners, left["lower"] / 2 + left["upper"] / 2]))
-    left["priority"] = excess.reshape(2, -1).min(axis=0)
+    corners = xp.where(rows[worst] >= 0, lower[worst], upper[worst])
+    excess = _offer(question, xp.vstack([corners, left["lower"] / 2 + left["upper"] / 2]))
+    left["priority"] = xp.minimum(*excess.reshape(2, -1))
     stuck = (-bound[worst] <= _NOISE * noise) | ~divisible(left).any(axis=1)
     # However small a box across a jump, its bounds hold both sides.
     jumps = any(node.jumps for node in graph.nodes)
     close = (jumps | (left["priority"] < _NOISE * noise)) & (unstable <= _FEW_UNSTABLE)
     keep = _unsettled(question, left, stuck, close | (left["depth"] % _EXACT_EVERY == 0))
 
-    scores = (gradients + np.abs(rows[worst]) / 100) * (left["upper"] - left["lower"])
-    return halve(select(left, keep), scores[keep])
+    left, slopes = select(left, keep), (gradients + abs(rows[worst]) / 100)[keep]
+    # Boxes that are nearly linear go to exact arithmetic one at a time, so there must not be more than need be.
+    has_room = graph.device.accelerated and count < _FREE_BOXES and unstable.sum() > _FEW_UNSTABLE * len(kept)
+    for _ in range(1 + _MORE_HALVINGS):
+        left, slopes = halve(left, slopes * (left["upper"] - left["lower"])), xp.repeat(slopes, 2, axis=0)
+        if not has_room or 2 * len(slopes) > min(_FREE_BOXES, batch_size(graph.neurons, graph.device)):
+            break
+    return left
+
+
+def _offer(question: Question, points: Floats) -> Floats:
+    """As `offer`. Of a device's points, the host gets only the best, and only if it may end the search."""
+    if not (device := question.graph.device).uses_torch:
+        return offer(question, points)
+    xp, clauses = device.xp, device.put(question.goal.clauses)
+    points = device.put(question.domain).project(points)
+    each = xp.einsum("pn,ckn->pck", question.graph(points), clauses.values) + clauses.constants
+    if clauses.inputs is not None:
+        each += xp.einsum("pn,ckn->pck", points, clauses.inputs)
+    excess = xp.nan_to_num(xp.min(xp.max(each, axis=2), axis=1), nan=np.inf)
+    if excess.min() <= 0 or question.graph.precisions:
+        offer(question, host(points[excess.argmin()][None]))
+    return excess
 
 
 def _survey(
@@ -124,25 +150,27 @@ def _clip(domains: Domains, bounds: Floats, slopes: Floats, gamma: float) -> tup
     lower, upper = domains.lower, domains.upper
     if domains.centre is not None:
         return lower, upper
-    low, high = lower[:, None], upper[:, None]
+    xp, low, high = namespace(lower), lower[:, None], upper[:, None]
     for _ in range(2 if bounds.shape[1] > 1 else 1):
-        gained = (np.abs(slopes) * np.where(slopes > 0, low - lower[:, None], upper[:, None] - high)).sum(axis=2)
-        margin = np.nextafter(-bounds - gained * (1 - gamma), np.inf) + 2.0**-500
-        reach = np.nextafter(margin[:, :, None] / np.abs(slopes), np.inf)
-        rising = np.where(slopes > 0, np.nextafter(low + reach, np.inf), np.inf)
-        falling = np.where(slopes < 0, np.nextafter(high - reach, -np.inf), -np.inf)
-        low = np.fmax(low, np.fmax.reduce(falling, axis=1, keepdims=True))
-        high = np.fmin(high, np.fmin.reduce(rising, axis=1, keepdims=True))
+        gained = (abs(slopes) * xp.where(slopes > 0, low - lower[:, None], upper[:, None] - high)).sum(axis=2)
+        margin = xp.nextafter(-bounds - gained * (1 - gamma), np.inf) + 2.0**-500
+        reach = xp.nextafter(margin[:, :, None] / abs(slopes), np.inf)
+        rising, falling = xp.nextafter(low + reach, np.inf), xp.nextafter(high - reach, -np.inf)
+        # An end that is NaN fails its comparison, and cuts nothing off.
+        low = xp.max(xp.where((slopes < 0) & (falling > low), falling, low), axis=1, keepdims=True)
+        high = xp.min(xp.where((slopes > 0) & (rising < high), rising, high), axis=1, keepdims=True)
     return low[:, 0], high[:, 0]
 
 
 def _unsettled(question: Question, parts: Parts, stuck: np.ndarray, worth_a_try: np.ndarray) -> np.ndarray:
     """The parts to halve, after exact arithmetic has had those on which floats are stuck, or likely to be."""
-    keep = ~stuck
-    for index in np.flatnonzero(stuck | worth_a_try):
-        part = Part(parts["lower"][index], parts["upper"][index], unpack_sums(question.graph, parts["sums"][index]))
-        if question.settle(question.graph, part, np.flatnonzero(parts["open"][index]), question.deadline):
-            keep[index] = False
-        elif stuck[index]:
-            question.undecided = True
-    return keep
+    xp, keep = namespace(stuck), ~stuck
+    if len(chosen := xp.flatnonzero(stuck | worth_a_try)):
+        tried, stuck = host((select(parts, chosen), stuck[chosen]))
+        for index in range(len(chosen)):
+            part = Part(tried["lower"][index], tried["upper"][index], unpack_sums(question.graph, tried["sums"][index]))
+            if question.settle(question.graph, part, np.flatnonzero(tried["open"][index]), question.deadline):
+                keep[chosen[index]] = False
+            elif stuck[index]:
+                question.undecided = True
+    return xp.flatnonzero(keep)

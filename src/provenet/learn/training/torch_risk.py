@@ -16,7 +16,7 @@ from provenet.learn.training.backpropagation import Risk
 from provenet.network.pooling import MaxPool
 from provenet.network.torch_layers import activation_module
 from provenet.network.weights.windows import Windows
-from provenet.numerics.devices.device import read_device
+from provenet.numerics.devices.device import is_out_of_memory, read_device
 
 _CONVOLUTIONS = {1: functional.conv1d, 2: functional.conv2d, 3: functional.conv3d}
 _POOLS = {1: functional.max_pool1d, 2: functional.max_pool2d, 3: functional.max_pool3d}
@@ -27,6 +27,17 @@ _ACCELERATOR_CHUNK_VALUES = 2**27
 
 def find_device(name: str) -> Any:
     return torch.device(read_device(name, float64=False).name.removeprefix("torch:"))
+
+
+@contextmanager
+def _repeatable() -> Iterator[None]:
+    """Some of cuDNN's convolutions add in an order that changes from run to run, and a seed would then fix nothing."""
+    cudnn = torch.backends.cudnn
+    before, cudnn.deterministic = cudnn.deterministic, True
+    try:
+        yield
+    finally:
+        cudnn.deterministic = before
 
 
 class TorchRisk:
@@ -58,12 +69,12 @@ class TorchRisk:
             return torch.tensor(array, dtype=self.dtype if array.dtype.kind == "f" else None, device=self.device)
 
     def __call__(self, w: Any) -> float:
-        with torch.no_grad(), self._memory():
+        with torch.no_grad(), self._memory(), _repeatable():
             return sum(float(self._total(w, x, y)) for x, y in self._chunks(None)) / self.points
 
     def value_and_gradient(self, w: Any, rows: Any = None) -> tuple[float, Any]:
         count, total = self.points if rows is None else len(rows), 0.0
-        with torch.inference_mode(False), torch.enable_grad(), self._memory():
+        with torch.inference_mode(False), torch.enable_grad(), self._memory(), _repeatable():
             w = w.detach().requires_grad_()
             for x, y in self._chunks(rows):
                 share = self._total(w, x, y) / count
@@ -76,7 +87,9 @@ class TorchRisk:
     def _memory(self) -> Iterator[None]:
         try:
             yield
-        except torch.OutOfMemoryError as error:
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
             raise LimitError(f"the device {self.device} ran out of memory; take fewer rows, or the cpu") from error
 
     def _chunks(self, rows: Any) -> Iterator[tuple[Any, Any]]:

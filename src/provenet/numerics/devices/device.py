@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cache
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar, Union
 
@@ -40,6 +41,11 @@ class Device:
     def accelerated(self) -> bool:
         """Whether batches should fill a GPU rather than a processor's cache."""
         return not self.name.endswith("cpu")
+
+    @property
+    def memory(self) -> int:
+        """The bytes by which an accelerator's batches are sized: all that it has, so that a search is repeatable."""
+        return self.xp.memory
 
     @property
     def xp(self) -> Any:
@@ -75,10 +81,11 @@ class Device:
     @contextmanager
     def in_use(self) -> Iterator[None]:
         """Report a full device as a limit."""
-        full: Any = getattr(sys.modules.get("torch"), "OutOfMemoryError", ())
         try:
             yield
-        except full as error:
+        except RuntimeError as error:
+            if not (self.uses_torch and is_out_of_memory(error)):
+                raise
             raise LimitError(f"the device {self} ran out of memory; free some, or use the device cpu") from error
 
 
@@ -135,14 +142,20 @@ def read_device(device: DeviceName | None, *, float64: bool = True) -> Device:
 
     found = Device(require_present(name))
     if float64:
-        require_float64(found.xp, name)
+        with found.in_use():
+            require_float64(found.xp, name)
     return found
 
 
 def device_of(array: Array) -> Device:
     if not _is_tensor(array):
         return CPU
-    return Device("torch:cpu" if array.device.type == "cpu" else str(array.device))
+    return _named(array.device)
+
+
+@cache
+def _named(device: "torch.device") -> Device:
+    return Device("torch:cpu" if device.type == "cpu" else str(device))
 
 
 def namespace(array: Array) -> Any:
@@ -152,6 +165,20 @@ def namespace(array: Array) -> Any:
 def host(value: T) -> T:
     """`value` with its arrays in NumPy."""
     return CPU.put(value)
+
+
+def minimum_at(target: Array, index: Array, values: Array) -> None:
+    """Lower the rows `index` of `target`, which may repeat, to the rows of `values`."""
+    if type(target) is np.ndarray:
+        np.minimum.at(target, index, values)
+    else:
+        target.scatter_reduce_(0, index.reshape(-1, *[1] * (values.ndim - 1)).expand_as(values), values, "amin")
+
+
+def is_out_of_memory(error: RuntimeError) -> bool:
+    """Only PyTorch's allocator has an error of its own. CUDA and its libraries also allocate, as they start."""
+    said = any(words in str(error) for words in ("out of memory", "_ALLOC_FAILED"))
+    return said or isinstance(error, getattr(sys.modules.get("torch"), "OutOfMemoryError", ()))
 
 
 def _is_tensor(value: Any) -> bool:

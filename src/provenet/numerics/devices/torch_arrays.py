@@ -7,7 +7,7 @@ told otherwise, and many of its functions take no Python number, or round one to
 import math
 import os
 import warnings
-from functools import cache
+from functools import cache, lru_cache
 from threading import Lock
 from typing import Any
 
@@ -26,6 +26,9 @@ _FILTERING = Lock()
 class TorchArrays:
     def __init__(self, device: str) -> None:
         self.device = torch.device(device)
+        self.memory = torch.cuda.get_device_properties(device).total_memory if self.device.type == "cuda" else 2**34
+        # Each new tensor costs a GPU a launch, and the same few constants come all the time.
+        self._constant = lru_cache(256)(lambda bits: self.asarray(float.fromhex(bits)))
 
     def __getattr__(self, name: str) -> Any:
         return getattr(standard, name)
@@ -77,7 +80,8 @@ class TorchArrays:
         return torch.repeat_interleave(x, times, dim=axis)
 
     def argpartition(self, x: Any, kth: int, axis: int) -> Any:
-        return torch.argsort(x, dim=axis)
+        """Only the places up to `kth`."""
+        return torch.topk(x, kth + 1, dim=axis, largest=False).indices
 
     def where(self, condition: Any, x: Any, y: Any) -> Any:
         condition = self.full((), condition, bool) if isinstance(condition, bool) else condition
@@ -100,7 +104,7 @@ class TorchArrays:
         return self.where(x > 0, 1.0, self.where(x < 0, 0.0, self.where(x == 0, at_zero, x)))
 
     def _tensor(self, value: Any) -> Any:
-        return self.full((), value) if isinstance(value, int | float) else value
+        return self._constant(float(value).hex()) if isinstance(value, int | float) else value
 
 
 arrays_on = cache(TorchArrays)
