@@ -50,6 +50,7 @@ nav:
       - Three worked examples: examples.md
   - Building:
       - From a formula: build.md
+      - The formula language: formulas.md
       - From a table: tables.md
       - From a mesh: meshes.md
       - By the approximation theorems: constructions.md

@@ -1,6 +1,7 @@
 """Each named function means what it does in C, or in SciPy where C lacks it."""
 
 import math
+from functools import partial
 
 import numpy as np
 import pytest
@@ -59,7 +60,7 @@ MEANINGS = {
     "lambertw(x, -1)": (lambda x: special.lambertw(x, -1).real, (-0.365, -0.1)),
     "polygamma(2, x)": (lambda x: special.polygamma(2, x), POSITIVE),
     **{
-        f"bessel{kind}({order}, x)": (lambda x, f=getattr(special, f"{kind}v"), n=order: f(n, x), POSITIVE)
+        f"bessel{kind}({order}, x)": (partial(getattr(special, f"{kind}v"), order), POSITIVE)
         for kind in "jyik"
         for order in (-3, -2, -1.25, 0.5)
     },

@@ -32,7 +32,7 @@ class Expr:
     product    product of `args[i] ** powers[i]`
     power      `args[0] ** args[1]`, for a constant exponent that is no integer
     max        the largest of `args`
-    where      `args[1]` where `args[0] >= 0`, and `args[2]` elsewhere. It may jump, and the other branch need not be real
+    where      `args[1]` where `args[0] >= 0`, and `args[2]` elsewhere. It may jump. A branch is real where it is read
     any other  the function of that name at `args[0]`
     """
 

@@ -46,8 +46,8 @@ def _entry_text(name: object, part: object, *, alone: bool) -> str:
         text = str(part)
     else:
         raise FormulaError(
-            f"a formula is a string or a SymPy expression, or a list or dictionary of those, not {type(part).__name__}; "
-            "nothing can be proved about a function that can only be called"
+            "a formula is a string or a SymPy expression, or a list or dictionary of those, "
+            f"not {type(part).__name__}; nothing can be proved about a function that can only be called"
         )
     if name is None:
         return text

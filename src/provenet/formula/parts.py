@@ -1,4 +1,4 @@
-"""Cutting a formula into its parts, which may bear names, and ordering those so that each follows the names it reads."""
+"""Cutting a formula into its parts, which may bear names, and ordering those so that each follows what it reads."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass

@@ -31,8 +31,8 @@ for _name, _count in DEFINITIONS:
 
 # Names that are taken for functions wherever they stand. The others, such as gamma or y0, often name a quantity.
 RESERVED = frozenset(
-    "abs acos arccos arcsin arctan asin atan clip cos cosh elu erf exp gelu ln log log10 log2 max maximum min minimum "
-    "mish relu sigmoid silu sin sinh softplus sqrt tan tanh where".split()
+    "abs acos arccos arcsin arctan asin atan clip cos cosh elu erf exp gelu ln log log10 log2 max "  # noqa: SIM905
+    "maximum min minimum mish relu sigmoid silu sin sinh softplus sqrt tan tanh where".split()
 )
 
 

@@ -63,7 +63,7 @@ class Elementwise(Operator):
 
     @property
     def smoothness(self) -> float:
-        """How many continuous derivatives it has at zero; -1 for a jump. Elsewhere in its domain it is analytic."""
+        """How many continuous derivatives it has at zero; -1 for a jump. Elsewhere, `series` tells."""
         return math.inf
 
     def value(self, x: Array) -> Array:

@@ -1,4 +1,4 @@
-"""The two real branches of Lambert's W, the inverse of w exp(w). They meet at x = -1/e, where the argument is clamped."""
+"""The two real branches of Lambert's W, the inverse of w exp(w). They meet at -1/e, where x is clamped."""
 
 import math
 from collections.abc import Iterator
