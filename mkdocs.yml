@@ -51,6 +51,7 @@ nav:
   - Building:
       - From a formula: build.md
       - The formula language: formulas.md
+      - Fitting, then proving: fit.md
       - From a table: tables.md
       - From a mesh: meshes.md
       - By the approximation theorems: constructions.md
