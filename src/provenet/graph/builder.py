@@ -118,7 +118,11 @@ def graph_of(network: Network | GraphModel, device: Device = CPU, arithmetic: Ar
     nodes of a model that runs in floats carry its rounding, and bounds on the graph hold for the runtime too.
     """
     build, values = Builder(network.inputs), {-1: INPUT}
-    steps = network.origin.steps if network.origin else [Step(each, (i - 1,)) for i, each in enumerate(network.layers)]
+    if isinstance(network, Network) and network.origin is None:
+        steps = tuple(Step(layer, (index - 1,)) for index, layer in enumerate(network.layers))
+    else:
+        assert network.origin is not None
+        steps = network.origin.steps
     for index, step in enumerate(steps):
         rule, places, read = step.rule, step.places, [values[source] for source in step.sources]
         rounding = step.rounding if arithmetic == "model" else None
@@ -127,7 +131,7 @@ def graph_of(network: Network | GraphModel, device: Device = CPU, arithmetic: Ar
             continue
         assert places is not None
         if isinstance(rule, Softmax):
-            values[index] = lower_softmax(build, rule, places, read, rounding and rounding.precision)
+            values[index] = lower_softmax(build, rule, places, read, None if rounding is None else rounding.precision)
         else:
             values[index] = build.rounds(build.apply_at(rule, places, *read), rounding)
     return build.finish(values[len(steps) - 1], caveats=network.caveats, device=device)

@@ -57,7 +57,7 @@ class Node(Movable):
         if rounding is self.rounding:
             return self
         node = copy(self)
-        node.rounding, node.errors, node._twins = rounding, rounding and self._errors(rounding), {}
+        node.rounding, node.errors, node._twins = rounding, None if rounding is None else self._errors(rounding), {}
         return node
 
     def _errors(self, rounding: Rounding) -> RuntimeErrors:

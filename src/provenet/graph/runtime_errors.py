@@ -26,13 +26,14 @@ class RuntimeErrors(Movable):
     values: tuple[Floats, ...] | None
     largest: float
     largest_input: float
+    largest_sum: float
 
     @classmethod
     def of(cls, rounding: Rounding, zeros: Floats, charged: NDArray[np.bool_]) -> "RuntimeErrors":
         """`zeros` has an entry for each sum, and `charged` marks the values that pass through the activation."""
         factor, offset = (np.zeros(len(zeros)) + each for each in (rounding.factor, rounding.offset))
         values = tuple(np.where(charged, each, 0.0) for each in rounding.values)
-        limits = rounding.largest, min(rounding.largest, rounding.largest_input)
+        limits = (min(rounding.largest, each) for each in (np.inf, rounding.largest_input, rounding.largest_sum))
         return cls(factor, rounding.gain, offset, rounding.per_term, zeros, values if np.any(values) else None, *limits)
 
     def of_sums(self, inputs: Floats, scale: Floats) -> Floats:
@@ -45,7 +46,7 @@ class RuntimeErrors(Movable):
     def may_overflow(self, inputs: Floats, sums: Floats) -> NDArray[np.bool_]:
         """For each domain, given bounds on |x| and on the partial sums."""
         xp = namespace(inputs)
-        return ~((xp.max(inputs, axis=1) <= self.largest_input) & (xp.max(sums, axis=1) <= self.largest))
+        return ~((xp.max(inputs, axis=1) <= self.largest_input) & (xp.max(sums, axis=1) <= self.largest_sum))
 
     def of_values(self, values: Floats, arguments: Floats) -> Floats:
         """Given bounds on the magnitudes of the exact values and of their arguments."""

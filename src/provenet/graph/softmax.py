@@ -9,7 +9,7 @@ A runtime is trusted to subtract the largest logit, to take exp within its allow
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from provenet.graph.builder import Builder
 
 # For each run of classes, a row of whole weights on the sources and on the tree's neurons.
-_Form = sparse.csr_array
+_Form: TypeAlias = sparse.csr_array
 
 
 def lower_softmax(
@@ -55,7 +55,7 @@ def lower_softmax(
     leads = sparse.vstack([z - rest for z, rest in zip(logits, others(logits), strict=True)], format="csr")
     leads = leads[np.arange(places.size).reshape(n, runs).T.ravel()][:, :length]
     layer = Layer(-leads, None, "softplus") if rule.log else Layer(leads, None, "sigmoid")
-    value = build.rounds(build.layer(layer, *read), precision and _rounding(rule, precision))
+    value = build.rounds(build.layer(layer, *read), None if precision is None else _rounding(rule, precision))
     return build.layer(Layer(-sparse.eye_array(places.size), None, "identity"), value) if rule.log else value
 
 

@@ -79,8 +79,9 @@ class Rounding:
     the activation are not charged `values`. An operator has no sums of its own, so only `values` counts for it.
 
     `factor` falls by `per_term` for each nonzero weight whose input is zero. Nothing overflows while |W| |x| + |b| with
-    that error stays within `largest`, as the values do, and each |x| within `largest_input`. `precision` is the type
-    that the values are held in, and `trusted` says in words which allowances the step rests on.
+    that error stays within `largest`, as the values do, each |x| within `largest_input`, and the sums within
+    `largest_sum`. `precision` is the type that the values are held in, and `trusted` says in words which allowances
+    the step rests on.
     """
 
     precision: Precision
@@ -91,6 +92,7 @@ class Rounding:
     per_term: float = 0.0
     largest_input: float = math.inf
     trusted: tuple[str, ...] = ()
+    largest_sum: float = math.inf
 
     @property
     def largest(self) -> float:
@@ -145,7 +147,9 @@ def with_activation(rounding: Rounding, sigma: Activation) -> Rounding:
     if sigma.name in _EXACT:
         return rounding
     values, words = allowance(sigma.name, rounding.precision, sigma.parameter)
-    return replace(rounding, values=values, trusted=(*rounding.trusted, *words))
+    # Its square would overflow long before the sum does, and leave the value zero.
+    largest_sum = math.sqrt(rounding.largest) / 2 if sigma.name == "isru" else rounding.largest_sum
+    return replace(rounding, values=values, trusted=(*rounding.trusted, *words), largest_sum=largest_sum)
 
 
 # In units of `_units`: of the value, of the argument, and absolute. They hold for one node, and for the usual

@@ -16,7 +16,7 @@ from provenet.core.deadline import Deadline
 from provenet.core.errors import ProvenetError
 from provenet.core.options import Arithmetic, norm_name, read_arithmetic, read_method, read_norm, whole_number
 from provenet.core.progress import Progress
-from provenet.formats.model_files import Model, as_network
+from provenet.formats.model_files import Model, as_model
 from provenet.graph.builder import graph_of
 from provenet.network import Network
 from provenet.network.graph_model import GraphModel
@@ -101,7 +101,7 @@ def bounds(
     [array([2.]), array([1.])]
     """
     device = read_device(device)
-    network, method = as_network(model), read_method(method, tuple(METHOD_STEPS))
+    network, method = as_model(model), read_method(method, tuple(METHOD_STEPS))
     domains, single = _domains(network, on, around, radius, read_norm(norm))
     network = analysed_on(network, domains.lower, domains.upper)
     rows = np.eye(network.outputs) if combine is None else np.atleast_2d(frozen_parameters(combine, "combine"))

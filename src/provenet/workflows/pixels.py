@@ -10,6 +10,7 @@ from provenet.core.printing import format_exact
 from provenet.formula.ranges import read_side
 from provenet.learn.training.affine_maps import chunks
 from provenet.network import Network
+from provenet.network.graph_model import GraphModel
 from provenet.numerics.environment import working_precision
 from provenet.workflows.train.data import Examples
 
@@ -64,7 +65,7 @@ def units_of_images(examples: Examples, expected: Units) -> Units:
     return expected
 
 
-def in_units_of(network: Network, examples: Examples, pixels: Any = None) -> tuple[Examples, Units | None]:
+def in_units_of(network: Network | GraphModel, examples: Examples, pixels: Any = None) -> tuple[Examples, Units | None]:
     """The examples as the network takes them, and the units of their pixels if they have any.
 
     The units are `pixels`, or else those that the network was trained in. For bytes, one of the two must be known.

@@ -24,6 +24,7 @@ from provenet.core.errors import ProvenetError
 from provenet.core.options import norm_name, read_norm
 from provenet.core.progress import Progress
 from provenet.core.text import counted
+from provenet.network.graph_model import GraphModel
 from provenet.network.network import Network
 from provenet.numerics.arguments import real_array
 from provenet.numerics.array_types import Floats, Integers
@@ -70,7 +71,7 @@ class Range(NamedTuple):
     maximum: Certificate
 
 
-def output_labels(net: Network) -> list[str]:
+def output_labels(net: Network | GraphModel) -> list[str]:
     numbered = ["the output"] if net.outputs == 1 else [f"output {k}" for k in range(net.outputs)]
     return list(net.output_names or numbered)
 

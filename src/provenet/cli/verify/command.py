@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from provenet.cli.jobs import DeviceOption, FreshFlag, JobsOption, SchedulerOption, executor_for
-from provenet.cli.options import ArithmeticOption
+from provenet.cli.options import ArithmeticOption, OutputsOption, read_outputs
 from provenet.cli.terminal import JsonFlag, showing_progress
 from provenet.core.errors import ProvenetError
 
@@ -46,6 +46,7 @@ def verify(
         Path | None, typer.Option("--output", "-o", help="For a list: write a .csv or .tsv table as results come.")
     ] = None,
     arithmetic: ArithmeticOption = "model",
+    outputs: OutputsOption = None,
     fresh: FreshFlag = False,
     jobs: JobsOption = None,
     scheduler: SchedulerOption = None,
@@ -71,7 +72,7 @@ def verify(
             )
         if prop.suffix.lower() in _MODEL_SUFFIXES and model.suffix.lower() not in _MODEL_SUFFIXES:
             raise ProvenetError(f"the network comes first: provenet verify {prop} {model}")
-        _verify_one(model, prop, timeout or DEFAULT_TIMEOUT, arithmetic, result, device, as_json)
+        _verify_one(model, prop, timeout or DEFAULT_TIMEOUT, arithmetic, read_outputs(outputs), result, device, as_json)
     elif model.suffix.lower() in (*_MODEL_SUFFIXES, ".vnnlib"):
         raise ProvenetError("give a network and a property, as in: provenet verify model.onnx property.vnnlib")
     elif result is not None:
@@ -83,11 +84,18 @@ def verify(
         with without_old_verdicts(output, [model]):
             require_timeout(timeout)
             with executor_for(jobs, scheduler) as executor:
-                verify_list(model, timeout, arithmetic, output, fresh, executor, device, as_json)
+                verify_list(model, timeout, arithmetic, read_outputs(outputs), output, fresh, executor, device, as_json)
 
 
 def _verify_one(
-    model: Path, prop: Path, timeout: float, arithmetic: str, result: Path | None, device: str, as_json: bool
+    model: Path,
+    prop: Path,
+    timeout: float,
+    arithmetic: str,
+    outputs: list[str | int] | None,
+    result: Path | None,
+    device: str,
+    as_json: bool,
 ) -> None:
     from provenet.cli.summary import print_lines
     from provenet.cli.verify.verdicts import exact_json, verdict_json, verdict_lines
@@ -103,7 +111,13 @@ def _verify_one(
     with showing_progress() as progress:
         progress(f"Reading {model}")
         verdict = decide(
-            model, prop, timeout=timeout, arithmetic=read_arithmetic(arithmetic), device=device, progress=progress
+            model,
+            prop,
+            timeout=timeout,
+            arithmetic=read_arithmetic(arithmetic),
+            outputs=outputs,
+            device=device,
+            progress=progress,
         )
     if result is not None:
         write_result(result, verdict)

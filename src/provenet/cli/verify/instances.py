@@ -25,6 +25,7 @@ def verify_list(
     path: Path,
     timeout: float | None,
     arithmetic: str,
+    outputs: list[str | int] | None,
     output: Path | None,
     fresh: bool,
     executor: Executor | None,
@@ -42,7 +43,12 @@ def verify_list(
         print_row(outcome, len(outcomes) == 1)
 
     try:
-        for_each(partial(outcomes_of, instances, timeout, output, fresh, executor, device, arithmetic=arithmetic), take)
+        for_each(
+            partial(
+                outcomes_of, instances, timeout, output, fresh, executor, device, arithmetic=arithmetic, outputs=outputs
+            ),
+            take,
+        )
         interrupted = False
     except KeyboardInterrupt:
         interrupted = True

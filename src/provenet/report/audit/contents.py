@@ -7,6 +7,7 @@ from pathlib import PurePath
 from provenet.analyze.bounds.coverage import coverage_of
 from provenet.core.printing import format_inward, format_outward
 from provenet.core.text import counted, first_few, one_line, shortened
+from provenet.network import Network
 from provenet.report.audit.data_sections import generalisation_section, robustness_section
 from provenet.report.audit.network_sections import (
     lipschitz_section,
@@ -58,8 +59,9 @@ def findings(parts: list[Section]) -> list[tuple[str, Statement]]:
 def facts(subject: Subject) -> list[tuple[str, str]]:
     network, examples = subject.network, subject.examples
     ends = f"{counted(network.inputs, 'input')}, {counted(network.outputs, 'output')}"
+    shape = f"depth {network.depth:,}, width {network.width:,}" if isinstance(network, Network) else "a graph"
     lines = [
-        ("network", f"{ends}, depth {network.depth:,}, width {network.width:,}, size {network.size:,}"),
+        ("network", f"{ends}, {shape}, size {network.size:,}"),
         ("box", _box(subject) + _SOURCES[subject.source]),
     ]
     if examples is not None:

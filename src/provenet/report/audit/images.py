@@ -13,7 +13,6 @@ from matplotlib.image import imsave
 from matplotlib.transforms import Bbox
 
 from provenet.core.text import shortened
-from provenet.network.evaluate.by_layers import evaluate_by_layers
 from provenet.numerics.array_types import Floats
 from provenet.report.audit.charts import Picture, data_url
 from provenet.report.audit.statement import at_least, at_most
@@ -21,6 +20,7 @@ from provenet.report.regions.colours import MOST_LABELS, class_colours, output_n
 from provenet.report.regions.curves import draw_curves
 from provenet.report.regions.maps import draw_maps
 from provenet.workflows.audit.schedule import Results
+from provenet.workflows.robustness.classes import evaluated
 
 _EXAMPLES = 6
 
@@ -88,7 +88,7 @@ def examples(results: Results) -> list[Example]:
     if not len(chosen):
         return []
     names, labels, shape = subject.examples.classes, subject.examples.y[chosen], subject.image
-    outputs = evaluate_by_layers(subject.network, found.examples[chosen])
+    outputs = evaluated(subject.network, found.examples[chosen])
     rivals = outputs.argmax(axis=1) if outputs.shape[1] > 1 else 1 - labels
     low, high = min(subject.box.lower), max(subject.box.upper)
     if subject.outside:

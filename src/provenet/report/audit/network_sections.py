@@ -7,13 +7,14 @@ import numpy as np
 from provenet.analyze.regions.result import output_labels
 from provenet.core.text import counted, shortened
 from provenet.network import Conv, Layer, MaxPool, Network, Sparse
+from provenet.network.graph_model import GraphModel
 from provenet.report.audit.statement import Grid, Section, Statement, about, at_least, at_most, between
 from provenet.workflows.audit.schedule import Results
 
 _MOST_ROWS = 40
 
 
-def output_names(network: Network) -> list[str]:
+def output_names(network: Network | GraphModel) -> list[str]:
     return [shortened(name) for name in output_labels(network)]
 
 
@@ -91,8 +92,12 @@ def regions_section(results: Results) -> Section:
 
 def network_section(results: Results) -> Section:
     network, section = results.subject.network, Section("network", "Architecture and neurons")
-    shape = f"{counted(network.depth, 'hidden layer')} of up to {counted(network.width, 'neuron')}"
     meaning = f"It maps {counted(network.inputs, 'input')} to {counted(network.outputs, 'output')}"
+    if isinstance(network, GraphModel):
+        meaning += f" by a graph of {counted(len(network.origin.steps), 'step')}."
+        section.statements.append(Statement("Nonzero parameters", f"{network.size:,}", "exact", meaning))
+        return section
+    shape = f"{counted(network.depth, 'hidden layer')} of up to {counted(network.width, 'neuron')}"
     meaning += f" through {shape}." if network.depth else " by an affine map."
     section.statements.append(Statement("Nonzero parameters", f"{network.size:,}", "exact", meaning))
     layers = results.ranges.layers if results.ranges else {}

@@ -15,7 +15,9 @@ def as_json(results: Results) -> dict[str, Any]:
     subject, ranges = results.subject, results.ranges
     leading = [each for _, each in findings(sections(results))]
     record: dict[str, Any] = {
-        "network": {name: getattr(subject.network, name) for name in ("depth", "width", "size", "inputs", "outputs")},
+        "network": {
+            name: getattr(subject.network, name, None) for name in ("depth", "width", "size", "inputs", "outputs")
+        },
         "box": {**box_to_json(subject.box), "source": subject.source},
         "covers": covers(subject),
         "findings": [{key: getattr(each, key) for key in ("label", "value", "basis", "meaning")} for each in leading],

@@ -17,6 +17,7 @@ from provenet.formats.tables.columns import Columns
 from provenet.formats.tables.idx import is_idx
 from provenet.formats.tables.read import is_frame
 from provenet.network import Network
+from provenet.network.graph_model import GraphModel
 from provenet.workflows.pixels import Units, in_units_of, squeezed
 from provenet.workflows.robustness.classes import own_threshold, read_threshold, with_classes
 from provenet.workflows.train.data import Examples, Reading, classified, matched, read_examples, with_targets_in_order
@@ -45,7 +46,7 @@ class TestData(NamedTuple):
     threshold: float | None
 
 
-def read_test_data(network: Network, data: Any, choices: TestReading, progress: Progress) -> TestData:
+def read_test_data(network: Network | GraphModel, data: Any, choices: TestReading, progress: Progress) -> TestData:
     target = choices.target
     if isinstance(data, tuple) and len(data) == 2 and target is None:
         data, target = data
@@ -81,7 +82,7 @@ def _as_amounts(examples: Examples) -> Examples:
     return replace(examples, y=np.array(examples.classes, float)[examples.y, None], classes=None)
 
 
-def _holds_classes(network: Network, examples: Examples) -> bool:
+def _holds_classes(network: Network | GraphModel, examples: Examples) -> bool:
     """Words are classes. Whether numbers are is for the network to settle."""
     if examples.classes is not None and not all(name.isdecimal() for name in examples.classes):
         return True
@@ -99,7 +100,7 @@ def _holds_classes(network: Network, examples: Examples) -> bool:
     return is_two_valued and not is_amount and len(values) == 2 < len(examples)
 
 
-def _with_inputs(network: Network, examples: Examples) -> Examples:
+def _with_inputs(network: Network | GraphModel, examples: Examples) -> Examples:
     if network.input_names and examples.input_names:
         return matched(examples, network.input_names, None)
     if (count := math.prod(examples.shape)) != network.inputs:
@@ -114,7 +115,7 @@ def _with_inputs(network: Network, examples: Examples) -> Examples:
     return examples
 
 
-def _with_targets(network: Network, examples: Examples) -> Examples:
+def _with_targets(network: Network | GraphModel, examples: Examples) -> Examples:
     if examples.y.shape[1] != network.outputs:
         raise ProvenetError(
             f"the network has {counted(network.outputs, 'output')}, but {examples.source} has "

@@ -18,6 +18,7 @@ from provenet.formats.tables.columns import Columns
 from provenet.formats.tables.read import TableSource
 from provenet.jobs.run import Executor, device_of_workers, workers_of
 from provenet.network import Network
+from provenet.network.graph_model import GraphModel
 from provenet.numerics.devices.device import DeviceName
 from provenet.numerics.environment import proof_arithmetic
 from provenet.workflows.audit.data import TestReading
@@ -36,7 +37,7 @@ class Audit:
         self.results = results
 
     @property
-    def network(self) -> Network:
+    def network(self) -> Network | GraphModel:
         return self.results.subject.network
 
     @property

@@ -83,6 +83,7 @@ def find_view(subject: Subject, deadline: Deadline, seconds: float) -> View:
 
 
 def _require_affordable(subject: Subject) -> None:
+    _ = subject.layered
     hidden = [node for node in subject.graph.nodes[:-2] if not node.kinked]
     if hidden:
         raise ProvenetError(f"a network with {hidden[0].layer.activation.name} neurons has no linear regions")

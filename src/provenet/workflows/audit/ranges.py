@@ -189,7 +189,7 @@ def _reached(subject: Subject, points: Floats) -> Floats:
 
 def _switching(subject: Subject, sums: _Sums, points: Floats) -> dict[int, Switching]:
     graph, found = subject.graph, {}
-    numbers = (number for number, layer in enumerate(subject.network.layers) if not isinstance(layer, MaxPool))
+    numbers = (number for number, layer in enumerate(subject.layered.layers) if not isinstance(layer, MaxPool))
     layers = (each for each in zip(graph.nodes, sums, graph.evaluate(points)[1], strict=True) if type(each[0]) is Node)
     for number, (node, (low, high), z) in zip(numbers, layers, strict=False):
         if node.layer.activation.negative_slope not in (None, 1):

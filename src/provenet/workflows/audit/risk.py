@@ -9,9 +9,8 @@ from provenet.analyze.generalisation.survey import Finding, survey
 from provenet.core.certificate import Certificate
 from provenet.core.errors import ProvenetError
 from provenet.core.printing import format_down, format_up
-from provenet.network.evaluate.by_layers import evaluate_by_layers
 from provenet.workflows.audit.subject import Subject
-from provenet.workflows.robustness.classes import chosen_classes
+from provenet.workflows.robustness.classes import chosen_classes, evaluated
 from provenet.workflows.robustness.study import Robustness
 
 CONFIDENCE = 0.95
@@ -39,7 +38,7 @@ class Fit:
 def measure_fit(subject: Subject, budget: float, outputs_within: tuple[Certificate, ...]) -> Fit:
     assert subject.examples is not None
     examples = subject.examples.take(slice(int(max(200, min(budget, 1e9) / 10 * _WORK_PER_SECOND / subject.work))))
-    outputs, rows = evaluate_by_layers(subject.network, examples.x), len(examples)
+    outputs, rows = evaluated(subject.network, examples.x), len(examples)
     if not np.isfinite(outputs).all():
         raise ProvenetError("the network's outputs overflow float64 on the test data")
     new = subject.overlap.new[:rows]
@@ -90,7 +89,7 @@ def a_priori(subject: Subject, lipschitz: Certificate | None) -> list[Finding]:
         box, lipschitz = replace(box, lower=tuple(ends[0].tolist()), upper=tuple(ends[1].tolist())), None
     return survey(
         # The margin of a lone output is its distance from the threshold.
-        subject.network - subject.threshold if subject.threshold else subject.network,
+        subject.layered - subject.threshold if subject.threshold else subject.layered,
         samples=subject.training_size,
         box=box,
         task="classification" if classes else "regression",

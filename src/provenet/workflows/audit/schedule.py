@@ -139,7 +139,7 @@ def _enclose_slopes(results: Results, deadline: Deadline, seconds: float) -> Non
                 found = _by_norms(subject, float(norm), deadline.within(timeout))
             else:
                 found = lipschitz(
-                    subject.network, subject.on, norm, method="jacobian", timeout=timeout, progress=deadline.progress
+                    subject.layered, subject.on, norm, method="jacobian", timeout=timeout, progress=deadline.progress
                 )
             if known and known.lower > found.lower:
                 found = replace(found, lower=known.lower, witness=known.witness)
@@ -168,7 +168,8 @@ def _take_exact(results: Results, whole: geometry.Whole | None) -> None:
     results.lipschitz.update(zip(_NORMS, whole.lipschitz, strict=False))
     if whole.outputs and results.ranges:
         rounding = results.ranges.rounding
-        least, most = widened(*np.array([[low.lower, high.upper] for low, high in whole.outputs]).T, rounding)
+        ends = np.array([[low.lower, high.upper] for low, high in whole.outputs])
+        least, most = widened(ends[:, 0], ends[:, 1], rounding)
         method = f"the vertices of {len(whole.regions):,} regions" + ", and a bound on rounding" * bool(rounding.any())
         outputs = tuple(
             replace(old, lower=max(old.lower, low), upper=min(old.upper, high), method=method)

@@ -28,7 +28,7 @@ class Curvature:
 def hessian_spectrum(subject: Subject, budget: float, deadline: Deadline) -> Curvature:
     assert subject.examples is not None
     x = _points(subject, 6 * _PROBES * _STEPS, budget, deadline)
-    network, y = subject.network, subject.examples.y[: len(x)]
+    network, y = subject.layered, subject.examples.y[: len(x)]
     loss = "cross_entropy" if subject.examples.classes else "square"
     if subject.threshold:
         # Cross-entropy takes a logit. Any other score is compared with the classes 0 and 1.
@@ -41,7 +41,7 @@ def hessian_spectrum(subject: Subject, budget: float, deadline: Deadline) -> Cur
 def kernel_spectrum(subject: Subject, budget: float, deadline: Deadline) -> Floats:
     """The eigenvalues, falling, of the first output's kernel matrix over the number of points."""
     x = _points(subject, 40, budget, deadline)
-    kernel = empirical_ntk(subject.network, x, output=0, memory=2**30, progress=deadline.watch)
+    kernel = empirical_ntk(subject.layered, x, output=0, memory=2**30, progress=deadline.watch)
     return np.maximum(np.linalg.eigvalsh(kernel / len(x))[::-1], 0)
 
 

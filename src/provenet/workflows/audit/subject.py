@@ -14,7 +14,9 @@ from provenet.core.box import Box, Ranges
 from provenet.core.errors import ProvenetError, ProvenetWarning
 from provenet.core.options import Arithmetic, whole_number
 from provenet.core.progress import Progress
+from provenet.formats.layered import in_layers_if_any, with_outputs
 from provenet.formats.model_files import Model, as_stored
+from provenet.formats.stored import LOGITS
 from provenet.formula.ranges import listed_ranges
 from provenet.graph.builder import graph_of
 from provenet.graph.graph import Graph
@@ -28,6 +30,7 @@ from provenet.workflows.audit.data import TestReading, read_test_data
 from provenet.workflows.boxes import analysed_on, network_boxes
 from provenet.workflows.pixels import Units, image_shape
 from provenet.workflows.regions import with_fixed_inputs
+from provenet.workflows.robustness.classes import neurons_of
 from provenet.workflows.train.data import Examples, files_read
 from provenet.workflows.train.overlap import Overlap, overlap_with
 
@@ -43,12 +46,12 @@ class Subject:
 
     The `examples` are shuffled, so the first few are a random sample. `outside` of them lie outside the box.
     `overlap` tells which the network may have been trained on, and `left_out` such rows are not among them.
-    `files` are those that were read. `network` is the `model`, but without a final Softmax.
+    `files` are those that were read. `network` is the `model` without a final Softmax, in layers if it has any.
     """
 
     name: str
     model: Network | GraphModel
-    network: Network
+    network: Network | GraphModel
     arithmetic: Arithmetic
     on: Ranges
     box: Box
@@ -75,9 +78,16 @@ class Subject:
     @property
     def unnamed(self) -> Network | GraphModel:
         """The model for `robustness`, whose labels are numbers of outputs and must not be taken for names."""
-        if ending_of(self.model):
-            return replace(self.model, output_names=None)
-        return replace(self.network, output_names=None, **({"training": None} if self.network.training else {}))
+        if isinstance(self.model, Network):
+            return replace(self.model, output_names=None, training=None)
+        return replace(self.model, output_names=None)
+
+    @property
+    def layered(self) -> Network:
+        """The network, for an analysis that needs layers."""
+        if isinstance(self.network, GraphModel):
+            raise self.network.lacks_layers("it")
+        return self.network
 
     @property
     def assumptions(self) -> tuple[str, ...]:
@@ -91,13 +101,14 @@ class Subject:
 
     @cached_property
     def neurons(self) -> int:
-        return sum(layer.outputs for layer in self.network.layers)
+        return neurons_of(self.network)
 
     @cached_property
     def work(self) -> float:
         """What one evaluation costs, in dense multiplications. Samples are sized by it, so that runs repeat."""
         total = 100.0 * (self.neurons + self.network.inputs)
-        for layer in self.network.layers:
+        layers = self.network.layers if isinstance(self.network, Network) else [node.layer for node in self.graph.nodes]
+        for layer in layers:
             if isinstance(layer, MaxPool):
                 total += 100 * layer.windows.size
             elif isinstance(layer.weight, Conv):
@@ -149,7 +160,7 @@ def read_subject(
         warnings.simplefilter("always")
         progress(f"Reading {name}")
         stored = as_stored(model)
-        network = stored.network
+        network = _scores(stored.model, in_layers=not every_row)
         examples, pixels, threshold = (None,) * 3 if data is None else read_test_data(network, data, reading, progress)
     read = [model, *files_read(data, reading.target)]
     files = tuple(os.fspath(each) for each in read if isinstance(each, str | os.PathLike))
@@ -157,6 +168,8 @@ def read_subject(
     # A notice is a caveat too, and is said once.
     notes = [*network.caveats, *(text for text in told if not text.endswith(": " + "; ".join(stored.notices)))]
     notes += [text for text in stored.notices if text not in notes]
+    if (ending := ending_of(stored.model)) is not None and not every_row:
+        notes.append(f"the model ends in a {ending.name}; the outputs in this report are its logits")
     if not stored.hash_matches and stored.notices:
         notes.append("the file was altered after it was saved, so any certificate in it is set aside")
 
@@ -194,7 +207,7 @@ def read_subject(
     from_data = radius is None and source == "data"
     return Subject(
         name=name,
-        model=stored.network,
+        model=replace(stored.model, input_names=network.input_names, caveats=network.caveats),
         network=network,
         arithmetic=arithmetic,
         on=on,
@@ -217,9 +230,21 @@ def read_subject(
     )
 
 
-def _sampled(network: Network, examples: Examples, seed: int | None) -> tuple[Examples, Overlap, int]:
+def _scores(model: Network | GraphModel, *, in_layers: bool) -> Network | GraphModel:
+    if isinstance(model, Network):
+        return model
+    if not in_layers or model.origin.source is None:
+        return model.before_ending()
+    return in_layers_if_any(with_outputs(model, LOGITS).model if model.ending else model)
+
+
+def _sampled(network: Network | GraphModel, examples: Examples, seed: int | None) -> tuple[Examples, Overlap, int]:
     """With a seed the rows are shuffled, and those that the network was trained on go, unless that leaves none."""
-    overlap = overlap_with(network, examples)
+    overlap = (
+        overlap_with(network, examples)
+        if isinstance(network, Network)
+        else Overlap(np.ones(len(examples), bool), checked=False)
+    )
     if seed is None:
         return examples, overlap, 0
     rows = np.flatnonzero(overlap.new) if overlap.is_real and overlap.new.any() else np.arange(len(examples))
@@ -235,7 +260,7 @@ def _without_folders(text: str, files: tuple[str, ...]) -> str:
 
 
 def _ranges(
-    on: Ranges | None, network: Network, examples: Examples | None, pixels: Units | None, is_image: bool
+    on: Ranges | None, network: Network | GraphModel, examples: Examples | None, pixels: Units | None, is_image: bool
 ) -> tuple[Any, Source]:
     if on is not None:
         return on, "given"

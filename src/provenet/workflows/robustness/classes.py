@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from provenet.core.errors import ProvenetError
 from provenet.core.options import finite_number
 from provenet.core.text import counted, listed
-from provenet.network import Network
+from provenet.network import Layer, Network
 from provenet.network.calculus.composition import before_last_activation
 from provenet.network.evaluate.by_layers import evaluate_by_layers
+from provenet.network.graph_model import GraphModel
 from provenet.numerics.arguments import real_array
 from provenet.numerics.array_types import Floats
 from provenet.workflows.train.data import Examples, class_name, matched
@@ -29,16 +30,31 @@ def before_sigmoid(network: Network) -> Network | None:
     return before_last_activation(network, {"sigmoid"}) if network.outputs == 1 else None
 
 
-def own_threshold(network: Network) -> float | None:
+def own_threshold(network: Network | GraphModel) -> float | None:
     """Where the class of a lone output changes, if the model settles that."""
     if network.outputs > 1:
         return None
     if network.training is not None and network.training.classes:
         return 0.0
-    return None if before_sigmoid(network) is None else 0.5
+    if isinstance(network, Network):
+        return None if before_sigmoid(network) is None else 0.5
+    *_, squash, last = None, *network.origin.steps
+    if squash is None or not isinstance(squash.rule, Layer) or last.sources != (len(network.origin.steps) - 2,):
+        return None
+    copies = isinstance(last.rule, Layer) and last.rule == Layer([[1]], None, "identity")
+    return 0.5 if copies and squash.rule.activation.name == "sigmoid" and not squash.rule.identity.any() else None
 
 
-def read_threshold(network: Network, threshold: float | None) -> float | None:
+def evaluated(network: Network | GraphModel, x: Floats) -> Floats:
+    """The outputs, by means that start at once."""
+    return evaluate_by_layers(network, x) if isinstance(network, Network) else network(x)
+
+
+def neurons_of(network: Network | GraphModel) -> int:
+    return sum(each.outputs for each in (network.layers if isinstance(network, Network) else network.origin.steps))
+
+
+def read_threshold(network: Network | GraphModel, threshold: float | None) -> float | None:
     """The threshold of a classifier, which is None if it has several outputs."""
     if network.outputs > 1:
         if threshold is not None:
@@ -56,14 +72,14 @@ def chosen_classes(outputs: Floats, threshold: float | None) -> NDArray[np.intp]
     return outputs.argmax(axis=1) if threshold is None else (outputs[:, 0] > threshold).astype(np.intp)
 
 
-def own_classes(network: Network) -> tuple[str, ...] | None:
+def own_classes(network: Network | GraphModel) -> tuple[str, ...] | None:
     """The names of the classes, in the order of the outputs, where the model has them."""
     if network.outputs > 1:
         return network.output_names
     return network.training.classes if network.training is not None else None
 
 
-def class_numbers(network: Network, labels: Any, count: int) -> NDArray[np.intp]:
+def class_numbers(network: Network | GraphModel, labels: Any, count: int) -> NDArray[np.intp]:
     """Labels that are names of the network's classes, or numbers of its outputs, as the latter."""
     width, own = network.outputs, _spelled(own_classes(network) or ())
     kinds = f"the number of an output, from 0 to {width - 1}" if width > 1 else "0 and 1, or -1 and 1"
@@ -92,7 +108,7 @@ def class_numbers(network: Network, labels: Any, count: int) -> NDArray[np.intp]
 
 
 def with_classes(
-    network: Network, examples: Examples, threshold: float | None, given: Any = None
+    network: Network | GraphModel, examples: Examples, threshold: float | None, given: Any = None
 ) -> tuple[Examples, bool]:
     """The examples with their classes in the order of the outputs, and whether that order had to be assumed."""
     assert examples.classes is not None
@@ -121,16 +137,16 @@ def with_classes(
 
 
 def _require_fitting_order(
-    network: Network, examples: Examples, threshold: float | None, *, may_count_from_one: bool
+    network: Network | GraphModel, examples: Examples, threshold: float | None, *, may_count_from_one: bool
 ) -> None:
     """The network's answers may refute an order. They never choose one, since that would flatter its accuracy."""
     from scipy.optimize import linear_sum_assignment
 
     assert examples.classes is not None
-    work = network.size + 30 * sum(layer.outputs for layer in network.layers)
+    work = network.size + 30 * neurons_of(network)
     rows = np.random.default_rng(0).permutation(len(examples))[: int(np.clip(_TESTING_WORK / work, 50, _TESTED_ROWS))]
     with np.errstate(all="ignore"):
-        answers = chosen_classes(evaluate_by_layers(network, examples.x[rows]), threshold)
+        answers = chosen_classes(evaluated(network, examples.x[rows]), threshold)
     labels = examples.y[rows]
     (_, label), (_, answer) = (np.unique(each, return_inverse=True) for each in (labels, answers))
     confusion = np.zeros((label.max() + 1, answer.max() + 1), int)

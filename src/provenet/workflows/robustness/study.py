@@ -30,7 +30,7 @@ from provenet.core.options import (
 from provenet.core.printing import format_exact
 from provenet.core.progress import Progress
 from provenet.core.warn import warn
-from provenet.formats.model_files import Model, as_network
+from provenet.formats.model_files import Model, as_model
 from provenet.graph.logits import graph_of_scores
 from provenet.jobs.executors import Workers
 from provenet.jobs.run import Executor, device_of_workers, workers_of
@@ -236,7 +236,7 @@ def read_study(
 ) -> Study:
     """`clock` started when the caller did, if that was earlier."""
     clock = clock or Deadline()
-    network, method, norm = as_network(model), read_method(method, _METHODS), read_norm(norm)
+    network, method, norm = as_model(model), read_method(method, _METHODS), read_norm(norm)
     threads, device = threads if threads is None else read_threads(threads), Device(device_of_workers(device, workers))
     seconds = read_seconds((60 if method == "branch" else math.inf) if timeout is None else timeout)
     deadline = Deadline(seconds - clock.elapsed, progress)

@@ -14,13 +14,14 @@ from provenet.core.errors import FileFormatError, ProvenetError, ProvenetWarning
 from provenet.core.progress import Progress, silent
 from provenet.core.property import Property
 from provenet.core.text import counted
-from provenet.formats.model_files import as_stored, weights_hash
+from provenet.formats.model_files import OutputChoice, weights_hash
 from provenet.formats.reading import reading
 from provenet.formats.vnnlib.instances import Instance
 from provenet.formats.vnnlib.read import read_vnnlib
 from provenet.jobs.journal import fingerprint
 from provenet.network import Network
 from provenet.network.graph_model import GraphModel
+from provenet.workflows.verify.one import verifiable
 
 DEFAULT_TIMEOUT = 60.0
 # Networks stay in memory from their check to their last row. Past this many weights they are read a second time.
@@ -60,8 +61,9 @@ class Batch:
         instances: Sequence[Instance],
         progress: Progress = silent,
         objects: Mapping[str, Any] | None = None,
+        outputs: OutputChoice | None = None,
     ) -> None:
-        self.instances, self._objects = instances, objects or {}
+        self.instances, self._objects, self._outputs = instances, objects or {}, outputs
         # Missing files are the common fault, and the quickest to find.
         _refuse([(instance, fault) for instance in instances for fault in self._missing(instance)])
         self._paths = {
@@ -127,14 +129,8 @@ class Batch:
                 raise ProvenetError(f"{instance.network} has {found}, but {instance.prop} declares {declares:,}")
 
     def _load(self, instance: Instance) -> Network | GraphModel:
-        stored = as_stored(self._objects.get(instance.network, instance.locate(instance.network)))
-        # The property speaks of the file's outputs, and a proof about the values before them would be a false one.
-        if stored.set_aside:
-            ending = ", ".join(stored.set_aside)
-            raise ProvenetError(
-                f"{instance.network} ends in {ending}, which cannot be verified; export it without that"
-            )
-        return stored.network
+        model = self._objects.get(instance.network, instance.locate(instance.network))
+        return verifiable(model, self._outputs, instance.network)
 
     def _read(self, instance: Instance) -> tuple[Property, str]:
         if instance.prop in self._objects:

@@ -16,7 +16,7 @@ from provenet.core.progress import Progress, silent
 from provenet.core.property import Property
 from provenet.core.verdict import Verdict
 from provenet.core.warn import warn
-from provenet.formats.model_files import Model
+from provenet.formats.model_files import Model, OutputChoice
 from provenet.formats.vnnlib.instances import Instance, read_instances
 from provenet.formats.vnnlib.read import parse_vnnlib
 from provenet.formats.vnnlib.results import (
@@ -75,6 +75,7 @@ def verify_all(
     *,
     timeout: float | None = None,
     arithmetic: Arithmetic = "model",
+    outputs: OutputChoice | None = None,
     output: str | os.PathLike[str] | None = None,
     fresh: bool = False,
     executor: Executor | None = None,
@@ -86,7 +87,7 @@ def verify_all(
     Each gets its own time limit or 60 seconds, and at most `timeout`. They run on `executor`, which is any
     `concurrent.futures.Executor` or a Dask `Client`. The table `output` grows as they come, and an interrupted run
     with the same table resumes, unless `fresh` is set. A row that cannot be run is "unknown", with a warning.
-    `arithmetic` is that of `verify`.
+    `arithmetic` and `outputs` are those of `verify`.
 
     >>> from concurrent.futures import ThreadPoolExecutor
     >>> absolute = Network.from_arrays([([[1], [-1]], [0, 0]), ([[1, 1]], [0])])
@@ -101,7 +102,9 @@ def verify_all(
             (read_instances(instances), {}) if isinstance(instances, str | os.PathLike) else _rows(instances)
         )
         limit = None if timeout is None else read_seconds(timeout)
-        with closing(outcomes_of(rows, limit, table, fresh, executor, device, progress, objects, arithmetic)) as coming:
+        with closing(
+            outcomes_of(rows, limit, table, fresh, executor, device, progress, objects, arithmetic, outputs)
+        ) as coming:
             outcomes = sorted(coming, key=lambda outcome: outcome.instance.row)
     for outcome in outcomes:
         instance, verdict = outcome.instance, outcome.verdict
@@ -129,6 +132,7 @@ def outcomes_of(
     progress: Progress | None,
     objects: Mapping[str, Any] | None = None,
     arithmetic: str = "model",
+    outputs: OutputChoice | None = None,
 ) -> Generator[Outcome, None, None]:
     """One outcome for each instance, as they come. Each is in the table before it is yielded."""
     if output is not None:
@@ -138,7 +142,7 @@ def outcomes_of(
         )
     progress, workers = progress or silent, workers_of(executor)
     device, covered = device_of_workers(device, workers), read_arithmetic(arithmetic)
-    batch = Batch(instances, progress, objects)
+    batch = Batch(instances, progress, objects, outputs)
     limits = [min(filter(None, (each.timeout, timeout)), default=DEFAULT_TIMEOUT) for each in instances]
     keys = _keys(batch, limits, device, covered)
 

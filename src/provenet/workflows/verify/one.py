@@ -17,11 +17,11 @@ from provenet.core.progress import Progress
 from provenet.core.property import Property
 from provenet.core.verdict import Verdict
 from provenet.core.warn import warn
-from provenet.formats.model_files import Model, as_stored
+from provenet.formats.model_files import Model, OutputChoice, as_stored
 from provenet.formats.vnnlib.read import parse_vnnlib, read_vnnlib
 from provenet.graph.builder import graph_of
 from provenet.graph.graph import Graph
-from provenet.graph.logits import ending_precision, graph_of_both, graph_of_scores
+from provenet.graph.logits import ending_of, ending_precision, graph_of_both, graph_of_scores
 from provenet.graph.softmax import underflow_depth
 from provenet.network import Network
 from provenet.network.graph_model import GraphModel
@@ -37,6 +37,7 @@ def verify(
     *,
     timeout: float = 60,
     arithmetic: Arithmetic = "model",
+    outputs: OutputChoice | None = None,
     threads: int | None = None,
     device: "DeviceName | None" = None,
     progress: Progress | None = None,
@@ -51,6 +52,7 @@ def verify(
     For a model that runs in floats, such as an ONNX file, the verdict holds in exact arithmetic and in the model's own
     precision; a case that only rounding could bring about is "unknown". With `arithmetic="exact"`, and for a network
     from arrays, it is about the weights in exact arithmetic alone. The verdict's `covers` says which.
+    `outputs` picks the tensors that the property speaks of, as for `load`.
 
     >>> from provenet import Network
     >>> absolute = Network.from_arrays([([[1], [-1]], [0, 0]), ([[1, 1]], [0])])
@@ -59,7 +61,14 @@ def verify(
     ('unsat', (2.0,))
     """
     verdict = verdict_on(
-        model, prop, timeout=timeout, arithmetic=arithmetic, threads=threads, device=device, progress=progress
+        model,
+        prop,
+        timeout=timeout,
+        arithmetic=arithmetic,
+        outputs=outputs,
+        threads=threads,
+        device=device,
+        progress=progress,
     )
     for remark in verdict.remarks:
         warn(remark)
@@ -75,17 +84,12 @@ def verdict_on(
     threads: int | None = None,
     device: "DeviceName | None",
     progress: Progress | None,
+    outputs: OutputChoice | None = None,
 ) -> Verdict:
     """`verify` without the warnings, which nobody would see on a worker."""
     device, arithmetic = read_device(device), read_arithmetic(arithmetic)
     deadline, threads = Deadline(read_seconds(timeout), progress), read_threads(threads)
-    stored = as_stored(model)
-    network = stored.network
-    if stored.set_aside:
-        raise ProvenetError(
-            f"the model ends in {', '.join(stored.set_aside)}, which cannot be verified. To verify the values before "
-            "it, export the model without it, or pass the network that load returns"
-        )
+    network = verifiable(model, outputs)
     try:
         wanted = _property(prop, deadline.check)
     except TimeUp:
@@ -101,6 +105,20 @@ def verdict_on(
     if ordering is not None and verdict.witness is not None:
         verdict = replace(verdict, outputs=tuple(network(np.array([verdict.witness]))[0].tolist()))
     return replace(verdict, notes=verdict.notes + _beyond_domain(network, wanted))
+
+
+def verifiable(model: Model, outputs: OutputChoice | None, name: str = "the model") -> Network | GraphModel:
+    """A property speaks of the file's outputs, and a proof about the scores before a label would be a false one.
+
+    Beside a label, a classifier's probabilities are outputs in their own right.
+    """
+    stored = as_stored(model, outputs=outputs)
+    if stored.set_aside and outputs is None and ending_of(stored.model) is None:
+        raise ProvenetError(
+            f"{name} ends in {', '.join(stored.set_aside)}, which cannot be verified. To verify the values before "
+            'it, give `outputs="logits"`'
+        )
+    return stored.model
 
 
 def _graph_for(
