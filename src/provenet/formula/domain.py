@@ -2,23 +2,27 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal
+from functools import lru_cache
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from provenet.core.box import Box
 from provenet.core.errors import DomainError
 from provenet.core.progress import Progress, silent
-from provenet.formula.descent import FULL_EFFORT, Descent, Ranges
+from provenet.formula.descent import FULL_EFFORT, Descent
 from provenet.formula.enclosure import enclose
-from provenet.formula.expression import Expr
+from provenet.formula.expression import Expr, call, number
+from provenet.formula.guards import implies, narrowed
 from provenet.formula.predicate import Predicate
 from provenet.formula.sampling import sample
 from provenet.numerics.array_types import Floats
 from provenet.numerics.interval import Interval, Unbounded
 
 Point = dict[int, float]
+Need = Literal["nonzero", "positive", "nonnegative", "never negative"]
 
 
 @dataclass(frozen=True)
@@ -30,11 +34,18 @@ class Condition:
     """
 
     expression: Expr
-    needs: Literal["nonzero", "positive", "nonnegative", "never negative"]
+    needs: Need
     source: str
     failure: str
     # Inside where(...), the need arises only at the points where this holds.
     guard: Predicate | None = None
+
+
+class _Obstacle(NamedTuple):
+    """Where a need fails or, if that is not `certain`, where its proof got stuck."""
+
+    point: Point
+    certain: bool
 
 
 def require_defined(
@@ -48,21 +59,28 @@ def require_defined(
     caveats = []
     for condition in _distinct(conditions):
         progress(f"Checking that {condition.source} is defined")
-        if condition.needs == "never negative":
-            if not _proved_nonnegative(condition, box, FULL_EFFORT // 4):
-                raise DomainError(f"{condition.source} {condition.failure}")
-        elif condition.needs != "nonnegative":
-            _require_separated(condition, box)
-        elif not _proved_nonnegative(condition, inner, FULL_EFFORT // 4):
+        lenient = condition.needs == "nonnegative"
+        if (obstacle := _obstacle_to(condition, inner if lenient else box)) is None:
+            continue
+        if lenient and not obstacle.certain:
             caveats.append(f"the bound holds wherever {condition.source} is real")
+        else:
+            raise _failure(condition, obstacle, box)
     return tuple(caveats)
+
+
+def holds(expression: Expr, needs: Need, box: Box, guard: Predicate | None = None) -> bool:
+    """Whether the need is proved to be met on all of the box, or on the part where the `guard` holds."""
+    return _obstacle_to(Condition(expression, needs, "", "", guard), box) is None
 
 
 def require_real_at_ends(conditions: Sequence[Condition], box: Box) -> None:
     """A short search of the ranges as they were typed, whose ends `require_defined` leaves out by one float."""
     for condition in _distinct(conditions):
         if condition.needs == "nonnegative":
-            _proved_nonnegative(condition, box, FULL_EFFORT // 100)
+            obstacle = _obstacle_to(condition, box, FULL_EFFORT // 25)
+            if obstacle and obstacle.certain:
+                raise _failure(condition, obstacle, box)
 
 
 def require_real_at(conditions: Sequence[Condition], points: Floats, names: Sequence[str]) -> None:
@@ -73,10 +91,14 @@ def require_real_at(conditions: Sequence[Condition], points: Floats, names: Sequ
     for condition in _distinct(conditions):
         if condition.needs in ("nonnegative", "never negative"):
             values = np.nan_to_num(sample([condition.expression], points)[:, 0], posinf=0.0)
+            if condition.guard:
+                values[~condition.guard.holds_at(points)] = 0.0
             leeway = 1e-5 * np.abs(values).max() if condition.needs == "nonnegative" else 0.0
             if values.min() < -leeway:
                 worst = tuple(points[np.argmin(values)].tolist())
-                place = _place({k: worst[k] for k in condition.expression.variables}, Box(worst, worst, tuple(names)))
+                place = describe_point(
+                    {k: worst[k] for k in condition.expression.variables}, Box(worst, worst, tuple(names))
+                )
                 raise DomainError(f"{condition.source} {condition.failure}" + (place and f" (at {place})"))
 
 
@@ -87,53 +109,60 @@ def _distinct(conditions: Sequence[Condition]) -> list[Condition]:
     return list(distinct.values())
 
 
-def _ranges(box: Box) -> Ranges:
-    return dict(enumerate(zip(box.lower, box.upper, strict=True)))
+def _obstacle_to(condition: Condition, box: Box, effort: int = FULL_EFFORT) -> _Obstacle | None:
+    expression, needs, guard = condition.expression, condition.needs, condition.guard
+    axes = sorted(expression.variables | (guard.variables if guard else frozenset()))
+    whole = {axis: (box.lower[axis], box.upper[axis]) for axis in axes}
+    if (ranges := narrowed(whole, guard) if guard else whole) is None:
+        return None
+    sides = tuple(ranges.items())
+    for factor in nonzero_factors(expression) if needs == "nonzero" else [expression]:
+        if guard and implies(guard, factor, strictly=needs in ("nonzero", "positive"), either_sign=needs == "nonzero"):
+            continue
+        obstacle = _search(factor, needs, sides, effort)
+        if obstacle and guard:
+            size = call("abs", factor) if needs == "nonzero" else factor
+            found = _search(guard.select(size, number(1)), "positive" if needs == "nonzero" else needs, sides, effort)
+            is_placed = obstacle.certain and len(obstacle.point) == len(axes)
+            obstacle = obstacle if found and is_placed and guard.holds_on(_sides(obstacle.point)) else found
+        if obstacle:
+            return obstacle
+    return None
 
 
-def _proved_nonnegative(condition: Condition, box: Box, effort: int) -> bool:
-    search = Descent(condition.expression, _ranges(box))
-    search.run(lambda: search.bound >= 0 or search.negative_at is not None, effort)
-    if search.negative_at is None:
-        return search.bound >= 0
-    if condition.needs == "never negative":
-        return False
-    raise _failure(condition, search.negative_at, box)
+@lru_cache(maxsize=256)
+def _search(
+    expression: Expr, needs: Need, sides: tuple[tuple[int, tuple[float, float]], ...], effort: int
+) -> _Obstacle | None:
+    """Its results are kept, since the search for removable singularities asks first."""
+    ranges = dict(sides)
+    if needs in ("nonnegative", "never negative"):
+        search = Descent(expression, ranges)
+        search.run(lambda: search.bound >= 0 or search.negative_at is not None, effort // 4)
+        if search.negative_at is not None:
+            return _Obstacle(search.negative_at, True)
+        return None if search.bound >= 0 else _Obstacle(search.point, False)
 
-
-def _require_separated(condition: Condition, box: Box) -> None:
-    ranges = _ranges(box)
-    for factor in _factors(condition.expression) if condition.needs == "nonzero" else [condition.expression]:
-        centre = {index: sum(end / 2 for end in ranges[index]) for index in factor.variables}
-        if condition.needs == "nonzero" and _is_negative(factor, centre):
-            factor = -factor
-        _require_positive(factor, centre, condition, box)
-
-
-def _require_positive(factor: Expr, centre: Point, condition: Condition, box: Box) -> None:
-    ranges = _ranges(box)
-    try:  # compared as balls, since a value such as exp(-1000) is positive but rounds to zero
-        if enclose(factor, {index: Interval.of(*ranges[index]) for index in factor.variables}).low > 0:
-            return
-    except Unbounded:
-        pass
-    search = Descent(factor, ranges)
-    search.run(lambda: search.bound > 0 or search.best <= 0)
+    centre = {index: sum(end / 2 for end in ranges[index]) for index in expression.variables}
+    if needs == "nonzero" and _is_negative(expression, centre):
+        expression = -expression
+    with suppress(Unbounded):  # compared as balls, since a value such as exp(-1000) is positive but rounds to zero
+        if enclose(expression, {index: Interval.of(*ranges[index]) for index in expression.variables}).low > 0:
+            return None
+    search = Descent(expression, ranges)
+    search.run(lambda: search.bound > 0 or search.best <= 0, effort)
     if search.bound > 0:
-        return
-    if search.best < 0 and condition.needs == "nonzero":
-        raise _failure(condition, _zero_between(factor, search.point, centre), box)
-    if search.best <= 0:
-        raise _failure(condition, search.point, box)
-    raise DomainError(
-        f"{condition.source} {condition.failure} near {_place(search.point, box)}, or comes too close to tell; "
-        "choose ranges that keep away from there"
-        if search.point
-        else f"{condition.source} {condition.failure}, or comes too close to tell"
-    )
+        return None
+    if search.best < 0 and needs == "nonzero":
+        return _Obstacle(_zero_between(expression, search.point, centre), True)
+    return _Obstacle(search.point, search.best <= 0)
 
 
-def _factors(expression: Expr) -> Iterator[Expr]:
+def _sides(point: Point) -> dict[int, Interval]:
+    return {index: Interval.of(x) for index, x in point.items()}
+
+
+def nonzero_factors(expression: Expr) -> Iterator[Expr]:
     """Expressions that are all nonzero exactly if this one is."""
     pending = [expression]
     while pending:
@@ -146,7 +175,7 @@ def _factors(expression: Expr) -> Iterator[Expr]:
 
 def _is_negative(expression: Expr, point: Point) -> bool:
     try:
-        return bool(enclose(expression, {index: Interval.of(x) for index, x in point.items()}).high < 0)
+        return bool(enclose(expression, _sides(point)).high < 0)
     except Unbounded:
         return False
 
@@ -159,7 +188,7 @@ def _zero_between(expression: Expr, negative: Point, positive: Point) -> Point:
     return {index: 0.0 if abs(x) < math.ulp(span[index]) else x for index, x in positive.items()}
 
 
-def _place(point: Point, box: Box) -> str:
+def describe_point(point: Point, box: Box) -> str:
     """Nine digits, and more where a range is narrow for its size."""
     words = []
     for index, x in sorted(point.items()):
@@ -169,6 +198,11 @@ def _place(point: Point, box: Box) -> str:
     return ", ".join(words)
 
 
-def _failure(condition: Condition, point: Point, box: Box) -> DomainError:
-    place = f" at {_place(point, box)}; choose ranges that keep away from there" if point else ""
-    return DomainError(f"{condition.source} {condition.failure}{place}")
+def _failure(condition: Condition, obstacle: _Obstacle, box: Box) -> DomainError:
+    problem, place = f"{condition.source} {condition.failure}", describe_point(obstacle.point, box)
+    if condition.needs == "never negative":
+        return DomainError(problem)
+    doubt = "" if obstacle.certain else ", or comes too close to tell"
+    if not place:
+        return DomainError(problem + doubt)
+    return DomainError(f"{problem} {'near' if doubt else 'at'} {place}{doubt}; choose ranges that keep away from there")
