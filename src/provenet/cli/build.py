@@ -14,14 +14,19 @@ from provenet.core.atomic import require_apart
 from provenet.core.errors import ProvenetError
 
 _Text = str | None
-_METHODS = "Formula: auto, shallow, spline, grid, taylor, analytic, cached. Table: mesh, lipschitz, shallow, pieces."
+_METHODS = (
+    "fit finds a small smooth network. Formula: auto (compile, or else fit), compile, fit, shallow, spline, grid, "
+    "taylor, analytic, cached. Table: fit, mesh, lipschitz, shallow, pieces."
+)
+_SHAPES = "increasing or decreasing, convex or concave, along an input: x=increasing,concave."
+_ACTIVATIONS = "Fit: isru (the default), tanh or relu. Shallow: relu, sigmoid, tanh, softplus, ..."
 _REVEALED = "the weights pass through or close to every row, so whoever has the network can read the table off them"
 
 
 def build(
     source: Annotated[
         str,
-        typer.Argument(help='A formula such as "sin(x)*exp(-y^2)", with ; between outputs, a table, or a mesh file.'),
+        typer.Argument(help='A formula such as "sin(x)*y", with ; between outputs; an equation; a table; or a mesh.'),
     ],
     output: Annotated[Path | None, Option("--output", "-o", help="A .onnx or .safetensors file.")] = None,
     tol: Annotated[
@@ -43,9 +48,9 @@ def build(
         list[str] | None, Option(metavar="NAME=LO:HI", help="Equation: the unknown, and the range of its root.")
     ] = None,
     max_depth: Annotated[int | None, Option(help="Formula: at most this many hidden layers.")] = None,
-    side: Annotated[_Text, Option(metavar="above|below", help="Formula: stay on one side of it.")] = None,
+    side: Annotated[_Text, Option(metavar="above|below", help="Stay on one side of the source.")] = None,
     precision: Annotated[
-        _Text, Option(metavar="TYPE", help="Formula: float64, float32-io (casts around a float64 body) or float32.")
+        _Text, Option(metavar="TYPE", help="float64, float32-io (casts around a float64 body) or float32.")
     ] = None,
     target: Annotated[
         list[str] | None, Option(metavar="NAME", help="The columns of a table, or the field on a mesh, to compute.")
@@ -55,14 +60,12 @@ def build(
     ] = None,
     decimal: Annotated[_Text, Option(metavar="MARK", help="Table: '.' or ',', where the file leaves it open.")] = None,
     header: HeaderOption = None,
-    shape: Annotated[
-        list[str] | None, Option(metavar="WORDS", help="Pieces: increasing, decreasing or monotone; convex or concave.")
-    ] = None,
+    shape: Annotated[list[str] | None, Option(metavar="[INPUT=]WORDS", help=_SHAPES)] = None,
     lipschitz: Annotated[float | None, Option(metavar="M", help="Lipschitz: the constant, in the 1-norm.")] = None,
     envelopes: Annotated[bool, Option("--envelopes", help="Lipschitz: add lower and upper bounds as outputs.")] = False,
     labels: Annotated[bool, Option("--labels", help="Lipschitz: the target's numbers are class labels.")] = False,
-    activation: Annotated[_Text, Option(metavar="NAME", help="Shallow: relu, sigmoid, tanh, softplus, ...")] = None,
-    timeout: Annotated[float | None, Option(metavar="S", help="Fit: give up after so many seconds.")] = None,
+    activation: Annotated[_Text, Option(metavar="NAME", help=_ACTIVATIONS)] = None,
+    timeout: Annotated[float | None, Option(metavar="S", help="Fit: the time limit, by default 60.")] = None,
     seed: Annotated[int | None, Option(help="Fit: another seed gives another network.")] = None,
     dense: Annotated[bool, Option("--dense", help="Write every ONNX layer as a Gemm, however wide.")] = False,
     plot: Annotated[Path | None, Option(help="Draw the network and its error: .png, .svg or .pdf.")] = None,
@@ -96,6 +99,10 @@ def build(
         )  # fmt: skip
         claim = claim_of(built.network)
         lines, summary = claim.summary + claim.lines(built.error), claim_json(claim, built.error)
+        if built.method is not None:
+            summary["method"] = built.method
+        if built.method == "compile":
+            lines.insert(1, ("method", "compile, with layers of relu"))
         if is_formula and built.pieces is not None:
             fewest = built.asymptotic_pieces
             lines.append(("pieces", f"{built.pieces:,}" + (f" (asymptotic minimum {fewest:,.1f})" if fewest else "")))

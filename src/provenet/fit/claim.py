@@ -142,11 +142,13 @@ class FitClaim(FormulaClaim):
         with working_precision():
             problem = statement.problem()
             caveats = require_well_posed(problem, deadline)
+            witness = None if stated.witness is None else self._witness_in(statement.box)
+            lower = 0.0 if witness is None else attained_error(problem, self.network, witness)
+            if lower > max(error.upper for error in errors):
+                raise CheckError(f"the error at the stated point is {lower!r}, above the stated bound")
             attempt = replay(problem, self.network, errors, self._trace["partition"], deadline)
             if not attempt.proved:
                 raise CheckError(f"the stated error does not follow from the weights: {attempt.reason}")
-            witness = None if stated.witness is None else self._witness_in(statement.box)
-            lower = 0.0 if witness is None else attained_error(problem, self.network, witness)
         return _certificate(statement, errors, (*caveats, *attempt.assumptions), witness, lower)
 
 

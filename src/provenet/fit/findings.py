@@ -25,7 +25,7 @@ def error_findings(errors: Sequence[OutputError], basis: Basis) -> Findings:
 def bound_text(error: OutputError) -> str:
     """
     >>> bound_text(OutputError("p", 4.0, 0.5, 2.0**-10))
-    '0.5 + 0.000977 |p|'
+    '5.00e-01 + 9.77e-04 |p|'
     """
     if not error.relative:
         return format_up(min(error.upper, error.absolute))

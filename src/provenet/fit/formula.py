@@ -6,10 +6,10 @@ import numpy as np
 
 from provenet.core import limits
 from provenet.core.deadline import Deadline, TimeUp
-from provenet.core.errors import DomainError, LimitError, ToleranceError
-from provenet.core.printing import format_exact
+from provenet.core.errors import LimitError, ToleranceError
 from provenet.core.tolerance import Tolerance
 from provenet.fit.claim import FitClaim
+from provenet.fit.obstacles import require_reachable
 from provenet.fit.proof.problem import Attempt, Problem
 from provenet.fit.proof.prove import prove, require_well_posed
 from provenet.fit.refusal import refusal
@@ -25,7 +25,6 @@ _AIM_OTHERWISE = 0.75
 _SAMPLES = {1: 3000, 2: 10_000}
 _SAMPLES_OTHERWISE = 40_000
 _WORSE_POINTS = 40
-_FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,8 @@ def fit_formula(statement: Statement, tolerance: Tolerance, settings: Settings, 
     rng, inputs = np.random.default_rng(settings.seed), len(problem.box)
     deadline.progress("Sampling")
     samples = _samples(problem, tolerance, domain_points(problem, _SAMPLES.get(inputs, _SAMPLES_OTHERWISE), rng))
-    _require_reachable(problem, tolerance, samples, names)
+    with np.errstate(all="ignore"):
+        require_reachable(problem, tolerance, samples, names)
     doubts: list[str] = []
 
     def judge(network: Network) -> Attempt | Rejected:
@@ -92,18 +92,3 @@ def _require_within_limits(problem: Problem, outputs: tuple[str, ...]) -> None:
     ):
         if count > most:
             raise LimitError(f"there are {count:,} {what}, past the limit of {most} for a fit")
-
-
-def _require_reachable(problem: Problem, tolerance: Tolerance, samples: Samples, names: tuple[str, ...]) -> None:
-    """Refuse what no network can do."""
-    if not len(samples.points):
-        raise DomainError("the function has no finite value in floats at any point that was tried")
-    if problem.precision != "float64" and abs(samples.values).max() > _FLOAT32_MAX:
-        raise LimitError("the function's values are past 3e+38, the largest float32; use float64")
-    for name, values, absolute in zip(names, samples.values.T, tolerance.absolute, strict=True):
-        if not absolute and values.min() <= 0 <= values.max():
-            point = samples.points[abs(values).argmin()]
-            place = ", ".join(
-                f"{each} = {format_exact(float(f'{x:.3g}'))}" for each, x in zip(problem.box.names, point, strict=True)
-            )
-            raise ToleranceError(f"{name} is 0 near {place}, where `rtol=` alone allows no error at all; add `tol=`")

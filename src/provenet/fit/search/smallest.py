@@ -19,7 +19,8 @@ from provenet.fit.search.task import Evidence, Found, Judge, Rejected, Samples, 
 
 _POOL = 12_000  # of more samples, the others are looked at only before the judge is asked
 _REFITS = 6
-_LEAST_PRUNING, _MOST_PRUNING = 0.6, 6.0  # work; between these, it is as much as growth took
+# Each chain of pruning may take this share of the work of growth, which counts as no less and no more than these.
+_PRUNING_SHARE, _LEAST_WORK, _MOST_WORK = 0.7, 0.4, 5.0
 _FOR_TRAINING = 0.8  # of the time; the rest is kept for the judge
 
 
@@ -104,7 +105,7 @@ class _Search(Generic[Evidence]):
     def _pruned(self, runners: list[Candidate]) -> list[Candidate]:
         """All that meet the aim on the way down from the best two, the smallest first."""
         chains, aim = [[runner.fork()] for runner in (runners * 2)[:2]], self.aim
-        budget = float(np.clip(self.race.work, _LEAST_PRUNING, _MOST_PRUNING)) * _EFFORT / 2
+        budget = float(np.clip(self.race.work, _LEAST_WORK, _MOST_WORK)) * _PRUNING_SHARE
         with suppress(TimeUp):
             self.crew.each(
                 lambda chain: prune(chain[0], aim, budget, chain),
@@ -158,6 +159,3 @@ class _Search(Generic[Evidence]):
         if (pool := self._pool(candidate.pool.scaling)) is not candidate.pool:
             candidate.pool = pool
             candidate.assess()
-
-
-_EFFORT = 1.0

@@ -3,8 +3,10 @@
 from dataclasses import replace
 
 from provenet.compiler.errors import CannotCompile
+from provenet.construct.claims.kinds import claim_of
 from provenet.core.errors import LimitError, ProvenetError, ToleranceError
 from provenet.core.progress import Progress
+from provenet.core.text import shortened
 from provenet.formula.parser import FormulaSource
 from provenet.workflows.build import by_theorem
 from provenet.workflows.build.built import Built
@@ -27,7 +29,9 @@ def build_from_formula(formula: FormulaSource, options: Options, progress: Progr
         options.refuse_others(_COMPILER_TAKES, "the compiler", common=("method",))
         return _compiled(formula, options, progress)
     options.refuse_others(("method", *_FIT_TAKES), "a formula")
-    options.fit_seed(), options.fit_deadline(progress)
+    # They are checked now, though only a fit will use them.
+    options.fit_seed()
+    options.fit_deadline(progress)
     only_fit = options.where is not None or options.solve is not None or options.fit_activation("relu") != "relu"
     if method == "fit" or only_fit:
         return _fitted(formula, options, progress)
@@ -36,9 +40,11 @@ def build_from_formula(formula: FormulaSource, options: Options, progress: Progr
     except (CannotCompile, LimitError, ToleranceError) as error:
         refusal = error
     try:
-        return _fitted(formula, options, progress)
+        built = _fitted(formula, options, progress)
     except (LimitError, ToleranceError) as error:
         raise _better(refusal, error) from None
+    claim, why = claim_of(built.network), ("", f"not compiled: {shortened(str(refusal), 160)}")
+    return replace(built, network=claim.with_summary([*claim.summary, why], built.network.output_names or ()))
 
 
 def _compiled(formula: FormulaSource, options: Options, progress: Progress) -> Built:

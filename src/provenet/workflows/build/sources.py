@@ -63,12 +63,22 @@ def build(
     within `tol` (default 1e-6) of it on the whole box. `on` gives each variable its range, in the order of the
     network's inputs, as in `{"x": (0, "pi/2")}` or `["x=0:pi/2"]`; a lone variable needs no name. `max_depth` limits
     the hidden layers. With `side`, the network stays "above" or "below" the formula. `precision` is that of the saved
-    ONNX file: "float64" (the default), "float32-io" (casts around a float64 body) or "float32". In place of the
-    compiler, `method` may name a theorem's construction: "shallow" (with `activation`), "spline", "grid", "taylor",
-    "analytic" or "cached". These also take a `construct.Smooth`. docs/constructions.md describes them.
+    ONNX file: "float64" (the default), "float32-io" (casts around a float64 body) or "float32".
+
+    By default a formula is compiled to a ReLU network, and fitted where the compiler cannot do what is asked; `method`
+    "compile" or "fit" allows only the one. It may also name a theorem's construction: "shallow" (with `activation`),
+    "spline", "grid", "taylor", "analytic" or "cached". These also take a `construct.Smooth`. docs/constructions.md
+    describes them.
+
+    **A fit** is the smallest smooth network that a search finds and can prove. With `rtol`, the error is at most
+    `tol` + `rtol` |f|; both may be dictionaries by output. `where` is a condition that cuts the domain out of the box.
+    With `solve`, which gives each unknown its range as `on` does, the formula is an equation and the network its root.
+    `shape` is proved too, as in "x=increasing,concave". `activation` is "isru", "tanh" or "relu". The same `seed` gives
+    the same network, unless `timeout` (60 seconds) cuts the search short. A `ToleranceError` says what was reached.
+    docs/fit.md describes it. A Python function is fitted too, and its error is measured.
 
     **A table** is a path or a pandas data frame. `target` names the columns to compute, from `inputs` or else from all
-    the others. `method` is "mesh", "lipschitz" (with `lipschitz`, `envelopes` or `labels`), "shallow" (with
+    the others. `method` is "fit", "mesh", "lipschitz" (with `lipschitz`, `envelopes` or `labels`), "shallow" (with
     `activation`) or "pieces" (with `tol` and `shape`). docs/tables.md describes them. A look-up map needs no
     `target`. `header` and `decimal` settle what the file leaves open.
 
@@ -81,6 +91,8 @@ def build(
     ('proved', True)
     >>> built.network([[1.0, 0.5]]).round(5)
     array([[0.42074]])
+    >>> build("1e13*exp(-15000/T)", on={"T": (300, 800)}, rtol=1e-3).relative <= 1e-3
+    True
     >>> import pandas
     >>> build(pandas.DataFrame({"t": [0, 1, 2, 3], "v": [0, 1.01, 2, 0]}), target="v", tol=0.1).pieces
     2

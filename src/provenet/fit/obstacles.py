@@ -1,0 +1,72 @@
+"""Requests for a formula that no network can meet. They are refused by their place, before any training."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from provenet.core.box import Box
+from provenet.core.errors import DomainError, LimitError, ToleranceError
+from provenet.core.printing import format_down
+from provenet.core.shapes import Shape
+from provenet.core.tolerance import Tolerance
+from provenet.fit.proof.problem import Problem
+from provenet.fit.sampling import values_at
+from provenet.fit.search.task import Samples
+from provenet.numerics.array_types import Floats
+
+_LINES, _STEPS = 64, 65
+_FLOAT32 = np.finfo(np.float32)
+
+
+def require_reachable(problem: Problem, tolerance: Tolerance, samples: Samples, outputs: Sequence[str]) -> None:
+    if not len(samples.points):
+        raise DomainError("the function has no finite value in floats at any point that was tried")
+    if problem.precision != "float64" and abs(samples.values).max() > float(_FLOAT32.max):
+        raise LimitError("the function's values are past 3e+38, the largest float32; use float64")
+    smallest = float(np.finfo(float).tiny if problem.precision == "float64" else _FLOAT32.tiny)
+    for name, values, absolute in zip(outputs, samples.values.T, tolerance.absolute, strict=True):
+        if not absolute and values.min() < smallest and values.max() > -smallest:
+            place = _place(problem.box, samples.points[abs(values).argmin()])
+            raise ToleranceError(
+                f"{name} is 0 or underflows near {place}, where `rtol=` alone allows no error; add `tol=`"
+            )
+    for shape in problem.shapes:
+        _require_near_shape(problem, tolerance, shape, samples.points[:_LINES], outputs[shape.output])
+
+
+def _require_near_shape(problem: Problem, tolerance: Tolerance, shape: Shape, through: Floats, name: str) -> None:
+    """Along lines in the shape's input: no fall, or no bulge at a midpoint, may exceed the errors allowed around it."""
+    box, along = problem.box, shape.input
+    lines = np.repeat(through[:, None], _STEPS, axis=1)
+    lines[..., along] = np.linspace(box.lower[along], box.upper[along], _STEPS)
+    points = lines.reshape(-1, len(box))
+    found = values_at(problem, points)
+    if problem.where is not None:
+        found[~problem.where.holds_at(points)] = np.nan
+    values = shape.sign * found[:, shape.output].reshape(-1, _STEPS)
+    allowed = tolerance.allowed(found)[:, shape.output].reshape(-1, _STEPS) / (2 if problem.side else 1)
+    first, last = np.triu_indices(_STEPS, 1)
+    if shape.order == 2:
+        first, last = (ends[(first + last) % 2 == 0] for ends in (first, last))
+    middle = (first + last) // 2
+    if shape.order == 1:
+        excess, room = values[:, first] - values[:, last], (allowed[:, first], allowed[:, last])
+    else:
+        excess = values[:, middle] - (values[:, first] + values[:, last]) / 2
+        room = allowed[:, middle], (allowed[:, first] + allowed[:, last]) / 2
+    # With a side, all the allowed error is at one of the two.
+    factors = excess / (2 * np.maximum(*room) if problem.side else room[0] + room[1])
+    # A shape says nothing across a gap in the domain.
+    gaps = np.cumsum(~np.isfinite(values), axis=1)
+    factors = np.where((gaps[:, first] == gaps[:, last]) & np.isfinite(factors), factors, 0)
+    line, pair = np.unravel_index(factors.argmax(), factors.shape)
+    if (factor := float(factors[line, pair])) > 1.01:
+        start, end = (_place(box, lines[line, ends[pair]]) for ends in (first, last))
+        raise ToleranceError(
+            f"{name} is not {shape.word} in {box.names[along]} from {start} to {end}: a network that is would be off "
+            f"by at least {float(format_down(factor)):g} times the tolerance"
+        )
+
+
+def _place(box: Box, point: Floats) -> str:
+    return ", ".join(f"{name} = {x:.4g}" for name, x in zip(box.names, point, strict=True))
