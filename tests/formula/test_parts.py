@@ -46,6 +46,7 @@ def test_names_are_written_into_the_outputs(text, plain, names):
         ("a = y = x", "at most one ="),
         ("a = ; x", "unexpected ';'"),
         ("a = x\n(1 + y)", "missing operator"),
+        ("2\nx", "or ; between parts"),
         ("gamma = 2; gamma(x)", r"gamma\*\(...\) for a product, or tgamma"),
         ("L = x; l + 1", "did you mean L"),
     ],

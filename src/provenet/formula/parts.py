@@ -40,13 +40,15 @@ def cut_into_parts(text: str, unknowns: Collection[str] = ()) -> list[Part]:
     if len(tokens) == 1 and not text.strip():
         raise FormulaError("the formula is empty")
     parts, start, level = [], 0, 0
+    # Without names or statements, a new line may as well be a factor that lacks its *.
+    has_lines = any(token.kind == "=" for token in tokens)
     for index, token in enumerate(tokens):
         if token.kind == "end" or (level <= 0 and token.kind in (";", ",")):
             _refuse_decimal_comma(text, tokens[max(index - 1, 0) : index + 2])
             if token.kind != "end" or start < index or not parts:
                 parts.append(_part(text, tokens[start : index + 1], unknowns))
             start = index + 1
-        elif level <= 0 and start < index and _starts_a_line(text, tokens, index):
+        elif has_lines and level <= 0 and start < index and _starts_a_line(text, tokens, index):
             parts.append(_part(text, [*tokens[start:index], Token(";", ";", token.start, token.start)], unknowns))
             start = index
         level += (token.kind in CLOSING) - (token.kind in CLOSING.values())

@@ -26,7 +26,8 @@ def unexpected(text: str, tokens: Sequence[Token], position: int) -> FormulaErro
         return error_at(text, token.start, "unexpected 'if'", "write where(x > 0, a, b) for a if x > 0 else b")
     if position and token.kind in ("name", "number", *CLOSING):
         written = f"{shortened(tokens[position - 1].text)}*{shortened(token.text)}"
-        return error_at(text, token.start, "missing operator", f"write {written} for a product")
+        other = ", or ; between parts" * ("\n" in text[tokens[position - 1].end : token.start])
+        return error_at(text, token.start, "missing operator", f"write {written} for a product{other}")
     return error_at(text, token.start, f"unexpected {shortened(token.text)!r}", _HINTS.get(token.kind, ""))
 
 

@@ -86,6 +86,14 @@ class SpecialFunction(Elementwise):
         least, most = reduce(np.minimum, (p.low for p in parts)), reduce(np.maximum, (p.high for p in parts))
         return Spans(least, most).unless(np.isnan(least) | np.isnan(most))
 
+    def mended(self, values: Floats, x: Floats, poor: Array) -> Floats:
+        """The values, with the middle of an enclosure in place of those that are `poor`."""
+        values, points = np.array(values), np.asarray(x, float)[poor]
+        if len(points):
+            found = self.spans(Spans(points, points))
+            values[poor] = found.low / 2 + found.high / 2
+        return values
+
     def at_points(self, points: Floats) -> Spans:
         """Enclosures of the values at floats."""
         x = np.ravel(points)

@@ -115,7 +115,8 @@ class Polygamma(_LogGammaDerivative):
     def in_floats(self, x: Floats) -> Floats:
         from scipy.special import polygamma
 
-        return np.asarray(polygamma(self.order, x))
+        # SciPy adds one term for each unit below zero.
+        return self.mended(polygamma(self.order, np.maximum(x, -100.5)), x, x < -100.5)
 
     def continued(self, z: acb) -> acb:
         return z.polygamma(self.order) if self.order else z.digamma()

@@ -11,7 +11,6 @@ from flint import acb, arb, arb_poly, fmpz_poly
 from provenet.numerics.array_types import Floats
 from provenet.numerics.devices.device import Array
 from provenet.numerics.interval import Interval, Unbounded
-from provenet.numerics.spans import Spans
 from provenet.operators.base import Number, Requirement
 from provenet.operators.elementary.exp import Exp
 from provenet.operators.special.base import SpecialFunction
@@ -35,11 +34,8 @@ class LambertW(SpecialFunction):
     def in_floats(self, x: Floats) -> Floats:
         from scipy.special import lambertw
 
-        values, near = np.array(lambertw(x, self.branch).real), np.asarray(x < -0.36)
-        if near.any():  # where SciPy's iteration stops too early
-            found = self.spans(Spans(*[np.maximum(np.asarray(x)[near], -0.5)] * 2))
-            values[near] = found.low / 2 + found.high / 2
-        return values
+        # Near the branch point, SciPy's iteration stops too early.
+        return self.mended(lambertw(x, self.branch).real, np.maximum(x, -0.5), x < -0.36)
 
     def slope(self, x: Number, y: Number) -> Number:
         return Exp()(-y) * (1 + y) ** -1
