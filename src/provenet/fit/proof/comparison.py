@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from provenet.fit.proof.equation import Equation
 from provenet.fit.proof.formula_models import FormulaModels, with_settled_cases
 from provenet.fit.proof.margin import Margin
 from provenet.fit.proof.network_models import NetworkModels, batch_for, network_models
@@ -66,9 +67,14 @@ class Comparison:
         self._equation = None if problem.unknowns is None else equations_of(problem)
 
     def measure(self, points: Floats) -> Measured:
-        computed, values = points, values_at(self.problem, points)
+        computed = points
         for layer in self.network.layers:
             computed = layer.apply(computed)
+        values = np.full(computed.shape, np.nan)
+        if isinstance(self._equation, Equation):
+            values[:, 0] = self._equation.roots_near(points, computed[:, 0])
+        if (missing := np.isnan(values).any(axis=1)).any():
+            values[missing] = values_at(self.problem, points[missing])
         rounding = self.rounding.near(points).T if self.rounding else np.zeros_like(values)
         return Measured(values, computed - values, rounding)
 

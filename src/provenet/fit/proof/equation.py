@@ -28,6 +28,7 @@ from provenet.numerics.taylor.model import TaylorModel
 from provenet.operators.table import FUNCTIONS
 
 _BATCH, _FEW_CELLS, _CELLS, _GRID = 256, 3000, 200_000, 1000
+_NEWTON_STEPS = 4
 
 
 class Equation:
@@ -55,6 +56,17 @@ class Equation:
                 Margin(above, valid=most.range.low >= low, evident=most.range.low >= high),
             ]
         ]
+
+    def roots_near(self, points: Floats, guesses: Floats) -> Floats:
+        """In plain floats, by a few of Newton's steps. It is NaN where those do not settle."""
+        y, (low, high) = guesses, self._ends
+        for _ in range(_NEWTON_STEPS):
+            y = np.clip(y, low, high)
+            nudge = 1e-7 * np.abs(y) + 1e-12 * (high - low)
+            rows = np.column_stack([np.vstack([points, points]), np.append(y, y + nudge)])
+            here, ahead = sample([self._g], rows).reshape(2, -1)
+            y = y - (step := here * nudge / (ahead - here))
+        return np.where((np.abs(step) <= 1e-12 * np.abs(y)) & (low <= y) & (y <= high), y, np.nan)
 
     def require_one_root(self, deadline: Deadline) -> tuple[str, ...]:
         """g <= 0 at the lower end and g >= 0 at the upper one, and g rises strictly wherever it may be zero."""

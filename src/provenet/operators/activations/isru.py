@@ -3,6 +3,7 @@
 from flint import acb, arb, arb_series
 
 from provenet.numerics.devices.device import Array, namespace
+from provenet.numerics.interval import Interval
 from provenet.operators.activation import ActivationFunction, Shape, Strip
 from provenet.operators.base import Number
 from provenet.operators.elementary.sqrt import Sqrt
@@ -10,6 +11,7 @@ from provenet.operators.spelling import Step
 
 # From here on the value rounds to 1, and the square is still finite.
 _FLAT = 2.0**500
+_WIDE = 2.0**-12
 
 
 class Isru(ActivationFunction):
@@ -43,7 +45,17 @@ class Isru(ActivationFunction):
         return x * (1 + x * x).rsqrt()
 
     def series(self, x: arb_series) -> arb_series:
-        return x * (1 + x * x).rsqrt()
+        series = x * (1 + x * x).rsqrt()
+        if len(x) != 2 or not (x[0].is_finite() and x[0].rad() > _WIDE):
+            return series
+        # On a wide ball that loses all its digits. Coefficient m is P_m'(isru z) w^(m + 2) / m, up to its sign, for
+        # Legendre's P_m and w = 1 / sqrt(1 + z^2). So it is at most w^(m + 1), by Bernstein's inequality.
+        bound = (1 + x[0].abs_lower() ** 2).rsqrt()
+        terms, ratio = [self.interval(Interval.hull(x[0])).ball()], bound * abs(x[1])
+        for m in range(1, x.prec):
+            bound *= ratio
+            terms.append(term if abs(term := series[m]) < bound else arb(0, bound))
+        return arb_series(terms, prec=series.prec)
 
     def continued(self, z: acb) -> acb:
         return z / Sqrt()(1 + z * z)
