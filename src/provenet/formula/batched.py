@@ -1,9 +1,10 @@
 """Enclosures of an expression and of its gradient on many boxes at once, in float64."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from itertools import accumulate, repeat
 from operator import add, mul
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,7 @@ from provenet.numerics.spans import Spans
 from provenet.operators.table import FUNCTIONS
 
 _ONE = Spans.of(1)
+_Boxes: TypeAlias = bool | NDArray[np.bool_]
 
 
 class BatchedFormula:
@@ -46,14 +48,14 @@ class BatchedFormula:
         """
         values, adjoints = self._all_values(lower, upper), {self._order[-1]: _ONE}
         # The boxes on which a node is read, if not all. Elsewhere its slopes may be NaN, and must not count.
-        read: dict[Expr, bool | NDArray[np.bool_]] = {self._order[-1]: True}
+        read: dict[Expr, _Boxes] = {self._order[-1]: True}
         result = Spans(np.zeros_like(lower), np.zeros_like(lower))
         for node in reversed(self._order):
             if node.kind == "variable":
                 result.low[:, node.powers[0]], result.high[:, node.powers[0]] = adjoints[node].low, adjoints[node].high
             elif node.variables:
                 slopes = self._slopes(node, [values[arg] for arg in node.args], values[node])
-                needed = _needed(values[node.args[0]]) if node.kind == "where" else repeat(True)
+                needed: Iterable[_Boxes] = _needed(values[node.args[0]]) if node.kind == "where" else repeat(True)
                 for arg, slope, boxes in zip(node.args, slopes, needed, strict=False):
                     term, boxes = adjoints[node] * slope, read[node] & boxes
                     if boxes is not True:

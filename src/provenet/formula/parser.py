@@ -90,7 +90,7 @@ def parse_predicate(text: str, names: Sequence[str], formula: str | None = None)
         raise FormulaError("the condition is empty")
     parts = cut_into_parts(text, names)
     outer = None if formula is None else _scope(formula, cut_into_parts(formula, names), names)
-    scope, found = _scope(text, parts, names, outer), []
+    scope, found = _scope(text, parts, names, outer), list[Predicate]()
     for part in _unnamed(text, parts):
         reader = Reader(text, part.tokens, scope)
         predicate = reader.under(found, reader.disjunction)

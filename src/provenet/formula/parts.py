@@ -39,7 +39,7 @@ def cut_into_parts(text: str, unknowns: Collection[str] = ()) -> list[Part]:
     tokens = _without_list_brackets(tokenize(text))
     if len(tokens) == 1 and not text.strip():
         raise FormulaError("the formula is empty")
-    parts, start, level = [], 0, 0
+    parts, start, level = list[Part](), 0, 0
     # Without names or statements, a new line may as well be a factor that lacks its *.
     has_lines = any(token.kind == "=" for token in tokens)
     for index, token in enumerate(tokens):

@@ -135,5 +135,5 @@ class BatchedPredicate:
             return (span.low > 0, span.high <= 0) if self._kind == ">" else (span.low >= 0, span.high < 0)
         found = np.array([part.decide(lower, upper) for part in self._parts], bool)
         found = found.reshape(len(self._parts), 2, len(lower))
-        every, some = found.all(axis=0), found.any(axis=0)
+        every, some = np.asarray(found.all(axis=0)), np.asarray(found.any(axis=0))
         return (every[0], some[1]) if self._kind == "and" else (some[0], every[1])
