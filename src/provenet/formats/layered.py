@@ -14,14 +14,14 @@ def in_layers(model: Network | GraphModel) -> Network:
     if isinstance(model, Network):
         return model
     if model.origin.source is None or model.before_ending().obstacles:
-        raise model.lacks_layers("this")
+        raise model.lacks_layers("what was asked")
     if model.ending is not None:
-        warn(f"the model ends in a {model.ending.name}, and this works on its logits")
+        warn(f"the model ends in a {model.ending.name}, and what needs layers works on its logits")
         logits = with_outputs(model, LOGITS).model
         assert isinstance(logits, GraphModel)
         # A Softmax that is followed by more than a change of shape cannot be taken off.
         if logits.obstacles:
-            raise logits.lacks_layers("this")
+            raise logits.lacks_layers("what was asked")
         model = logits
     from provenet.formats.onnx.foreign import with_layers
 
@@ -50,7 +50,6 @@ def with_outputs(model: Network | GraphModel, outputs: Outputs) -> StoredModel:
     stored = import_onnx(onnx.ModelProto.FromString(source.onnx), None, source.input_shape, outputs)
     found = stored.model
     names = model.output_names if outputs == LOGITS and model.outputs == found.outputs else found.output_names
-    labels = (
-        {"input_names": model.input_names, "input_shape": model.input_shape} if model.inputs == found.inputs else {}
-    )
-    return StoredModel(replace(found, output_names=names, caveats=(*model.caveats, *found.caveats), **labels), True)
+    if model.inputs == found.inputs:
+        found = replace(found, input_names=model.input_names, input_shape=model.input_shape)
+    return StoredModel(replace(found, output_names=names, caveats=(*model.caveats, *found.caveats)), hash_matches=True)

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -10,12 +9,11 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any, Protocol
 
-from provenet.core import limits
 from provenet.core.atomic import replacing, require_writable
 from provenet.core.errors import FileFormatError, LimitError, ProvenetError
 from provenet.core.warn import warn
 from provenet.formats.layered import in_layers_if_any, with_outputs
-from provenet.formats.reading import is_packed, present, reading, unpacked
+from provenet.formats.reading import is_packed, on_disk, present, reading
 from provenet.formats.stored import LOGITS, Outputs, StoredModel, fits_float32, require_storable_width
 from provenet.formats.stored import weights_hash as weights_hash
 from provenet.network import Network
@@ -185,12 +183,12 @@ def read_model(
             case ".safetensors":
                 from provenet.formats.native import read_native
 
-                with _on_disk(path) as plain:
+                with on_disk(path) as plain:
                     return _whole_if_layers(read_native(plain, kept), kept)
             case ".npz":
                 from provenet.formats.npz import read_npz
 
-                with _on_disk(path) as plain:
+                with on_disk(path) as plain:
                     return _whole_if_layers(read_npz(plain), kept)
             case suffix:
                 raise FileFormatError(_OTHER_FORMATS.get(suffix, _UNKNOWN_FORMAT))
@@ -211,21 +209,6 @@ def _whole_if_layers(stored: StoredModel, outputs: Outputs | None) -> StoredMode
             "it is a chain of layers with one output tensor, so `outputs=` has nothing to choose from"
         )
     return stored
-
-
-@contextmanager
-def _on_disk(path: Path) -> Iterator[Path]:
-    """For the readers that need a plain file."""
-    if not is_packed(path):
-        yield path
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        with unpacked(path) as packed, (plain := Path(folder, path.stem)).open("wb") as copy:
-            while piece := packed.read(2**22):
-                if copy.tell() + len(piece) > limits.UNPACKED_MODEL_BYTES:
-                    raise LimitError("unpacked, it is larger than the limit of 2 GiB; unpack it yourself")
-                copy.write(piece)
-        yield plain
 
 
 def _read_object(model: Any, input_shape: Sequence[int] | None, outputs: Outputs | None, source: str) -> StoredModel:

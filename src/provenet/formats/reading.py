@@ -2,13 +2,15 @@
 
 import gzip
 import os
+import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, cast
 
-from provenet.core.errors import FileFormatError
+from provenet.core import limits
+from provenet.core.errors import FileFormatError, LimitError
 
 
 @contextmanager
@@ -44,3 +46,18 @@ def unpacked(path: Path) -> Iterator[IO[bytes]]:
             yield cast(IO[bytes], file)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise FileFormatError(f"its gzip data is cut short or damaged ({error})") from error
+
+
+@contextmanager
+def on_disk(path: Path) -> Iterator[Path]:
+    """A model file unpacked, for the readers that need a plain one."""
+    if not is_packed(path):
+        yield path
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        with unpacked(path) as packed, (plain := Path(folder, path.stem)).open("wb") as copy:
+            while piece := packed.read(2**22):
+                if copy.tell() + len(piece) > limits.UNPACKED_MODEL_BYTES:
+                    raise LimitError("unpacked, it is larger than the limit of 2 GiB; unpack it yourself")
+                copy.write(piece)
+        yield plain

@@ -20,7 +20,7 @@ from provenet.operators.multivariate.base import PiecewiseLinear
 # A chunk of points holds about this many values in its widest step.
 _CHUNK_VALUES, _ACCELERATOR_CHUNK_VALUES = 2**17, 2**25
 _FEWEST_POINTS = 16
-_OF_LAYERS = ("layers", "depth", "width", "shared", "to_torch")
+_OF_LAYERS = ("layers", "depth", "width", "shared", "parts_box", "to_torch", "exact")
 
 
 class NoLayersError(ProvenetError, AttributeError):
@@ -118,6 +118,12 @@ class GraphModel:
             "`outputs=` can keep a part of it"
         )
 
+    def __add__(self, other: object = None) -> NoReturn:
+        raise self.lacks_layers("the calculus")
+
+    __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __neg__ = __matmul__ = __rmatmul__ = __add__
+    __array_ufunc__ = None
+
     if not TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> NoReturn:
@@ -143,3 +149,10 @@ class GraphModel:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return GraphModel, tuple(getattr(self, each.name) for each in fields(self))
+
+
+def refuse_graphs(need: str, *given: object) -> None:
+    """Say what to do if one of these is a model without layers."""
+    for each in given:
+        if isinstance(each, GraphModel):
+            raise each.lacks_layers(need)

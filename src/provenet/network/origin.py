@@ -47,6 +47,7 @@ class Step(NamedTuple):
         """The values at each row of what the step reads, in float64 on any device."""
         if isinstance(self.rule, Layer):
             return self.rule.apply(read)
+        assert self.places is not None
         operands = [namespace(read).take(read, row, axis=-1) for row in device_of(read).put(self.places)]
         if isinstance(self.rule, PiecewiseLinear):
             # Its terms would cancel, where the range at a point is the value itself.

@@ -1,6 +1,7 @@
 """How a runtime rounds a file that provenet wrote, in which each neuron is a plain sum of its products and its bias."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from scipy import sparse
@@ -29,10 +30,20 @@ def written_steps(layers: Sequence[Layer], precision: Precision) -> Iterator[tup
         yield _cast(layers[-1].outputs)
 
 
+def within_range(rounding: Rounding, layer: Layer) -> Rounding:
+    """z / sqrt(1 + z^2) overflows long before z does."""
+    return overflowing_past(math.sqrt, rounding) if layer.activation.name == "isru" else rounding
+
+
+def overflowing_past(inverse: Callable[[float], float], rounding: Rounding) -> Rounding:
+    """For an activation that is worked out by way of a fast-growing function, which has this inverse."""
+    return replace(rounding, precision=rounding.precision._replace(largest=0.99 * inverse(rounding.largest)))
+
+
 def _rounding(layer: Layer, precision: Precision, extra: int) -> Rounding:
     rounding, sigma = of_layer(layer, FLOAT32 if precision == "float32" else FLOAT64, extra), layer.activation
     if all(step.attributes != TO_FLOAT32 for step in sigma.operator.onnx_steps):
-        return rounding
+        return within_range(rounding, layer)
     # onnxruntime has its Erf and Atan in float32 alone.
     values, trusted = allowance(sigma.name, FLOAT32, sigma.parameter)
     return replace(rounding, values=values, trusted=trusted)

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import FeatureUnion, make_pipeline
 
 from provenet.core.errors import ProvenetError, ProvenetWarning
-from provenet.formats.model_files import as_stored, load
+from provenet.formats.model_files import load
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -120,14 +121,16 @@ def test_columns_that_are_picked_by_name_keep_their_names(route):
 
 @pytest.mark.parametrize("route", [*ROUTES, "without ZipMap"])
 @pytest.mark.parametrize("classes", [[0, 1], ["no", "yes"], [3, 5, 9], ["a", "b", "c"]], ids=str)
-def test_a_classifier_gives_one_logit_for_each_class(route, classes):
+def test_a_classifier_gives_its_probabilities_or_its_logits(route, classes):
     model = make_pipeline(preprocessing.StandardScaler(), MLPClassifier(**SMALL)).fit(X, np.resize(classes, len(X)))
     export = ROUTES.get(route, lambda model: to_onnx(model, X[:1].astype(np.float32), options={"zipmap": False}))
-    with pytest.warns(ProvenetWarning, match="outputs are logits"):
-        stored = as_stored(export(model))
-    assert stored.set_aside
-    assert stored.network.output_names == tuple(map(str, classes))
-    np.testing.assert_allclose(softmax(stored.network(X), axis=1), model.predict_proba(X), atol=1e-5)
+    source = export(model)
+    with pytest.warns(ProvenetWarning, match="label output is set aside") if route != "direct" else nullcontext():
+        whole = load(source)
+    np.testing.assert_allclose(whole(X), model.predict_proba(X), atol=1e-5)
+    for logits in (load(source, outputs="logits"), load(whole, outputs="logits")):
+        assert logits.output_names == whole.output_names == tuple(map(str, classes)) and logits.depth
+        np.testing.assert_allclose(softmax(logits(X), axis=1), model.predict_proba(X), atol=1e-5)
 
 
 @pytest.mark.filterwarnings("ignore::provenet.ProvenetWarning")

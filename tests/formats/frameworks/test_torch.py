@@ -6,11 +6,11 @@ from itertools import count
 
 import numpy as np
 import pytest
-from formats.sample_graphs import Builder, assert_agrees
+from formats.sample_graphs import Builder, assert_agrees, session
 from formats.sample_networks import convolutional, wide
 
-from provenet.core.errors import ProvenetError, ProvenetWarning
-from provenet.formats.model_files import as_stored, load
+from provenet.core.errors import ProvenetError
+from provenet.formats.model_files import as_stored, load, save
 from provenet.network import Conv, MaxPool, Network
 from provenet.network.activations import ACTIVATION_NAMES
 from provenet.numerics.environment import flushes_subnormals
@@ -121,9 +121,13 @@ def test_to_torch_gives_the_same_function_with_gradients(network):
     assert (list(module.parameters())[-1].grad == 1).all()
 
 
-def test_a_final_softmax_is_set_aside():
-    with pytest.warns(ProvenetWarning, match="Softmax is set aside"):
-        assert as_stored(nn.Sequential(nn.Linear(2, 3), nn.Softmax(1))).set_aside == ("Softmax",)
+def test_a_final_softmax_stays_and_the_saved_graph_takes_a_batch(tmp_path):
+    module, x = nn.Sequential(nn.Linear(2, 3), nn.Softmax(1)), torch.tensor([[1.0, 2.0], [3.0, -1.0], [0.5, 0.0]])
+    np.testing.assert_allclose(load(module, outputs="logits")(x.numpy()), module[0](x).detach(), atol=1e-6)
+    np.testing.assert_allclose((model := load(module))(x.numpy()), module(x).detach(), atol=1e-6)
+    save(model, tmp_path / "f.onnx")
+    runtime = session(str(tmp_path / "f.onnx"))
+    np.testing.assert_allclose(runtime.run(None, {runtime.get_inputs()[0].name: x.numpy()})[0], model(x), atol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -290,7 +294,7 @@ def test_torchscript_is_read_whole_or_as_a_part(example):
     module, shape = example
     traced = torch.jit.trace(module.eval(), torch.zeros(1, *shape))
     assert_same_function(load(traced, input_shape=shape), module, shape, 1e-4)
-    assert as_stored(nn.Sequential(traced, torch.jit.script(nn.Softmax(1))), shape).set_aside == ("Softmax",)
+    assert as_stored(nn.Sequential(traced, torch.jit.script(nn.Softmax(1))), shape).model.ending.name == "Softmax"
 
 
 def test_weights_that_the_module_computes_are_taken_as_it_computes_them():

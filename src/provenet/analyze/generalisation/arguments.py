@@ -13,6 +13,7 @@ from provenet.core.box import Box, Ranges, numbered_names
 from provenet.core.errors import ProvenetError
 from provenet.core.options import finite_number
 from provenet.formula.ranges import read_input_ranges
+from provenet.network.graph_model import refuse_graphs
 from provenet.network.network import Network
 from provenet.numerics.arguments import real_array
 from provenet.numerics.array_types import Floats
@@ -55,6 +56,7 @@ def range_text(low: float, high: float) -> str:
 
 
 def checked_network(network: Any) -> Network:
+    refuse_graphs("a generalisation bound", network)
     if not isinstance(network, Network):
         raise ProvenetError(f"expected a Network, not {type(network).__name__}; provenet.load reads one from a file")
     return network

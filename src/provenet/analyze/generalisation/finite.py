@@ -7,6 +7,7 @@ from provenet.analyze.generalisation.architecture import FIXED, network_class
 from provenet.analyze.generalisation.bound import Cover, GeneralisationBound
 from provenet.analyze.generalisation.losses import Loss, bounded_loss
 from provenet.core.options import whole_number
+from provenet.network.graph_model import refuse_graphs
 from provenet.network.network import Network
 from provenet.numerics.array_types import Floats
 from provenet.numerics.environment import proof_arithmetic
@@ -25,6 +26,7 @@ def finite_class_bound(hypotheses: int | Network, *, loss_range: tuple[float, fl
     14601
     """
     loss = bounded_loss(loss_range)
+    refuse_graphs("a generalisation bound", hypotheses)
     if isinstance(hypotheses, Network):
         return float_class_bound(hypotheses, loss)
     size = whole_number(hypotheses, "hypotheses, unless it is a Network,", least=1)

@@ -12,6 +12,7 @@ from provenet.analyze.generalisation.losses import ZERO_ONE
 from provenet.core.certificate import Certificate
 from provenet.core.errors import ProvenetError
 from provenet.core.options import whole_number
+from provenet.network.graph_model import refuse_graphs
 from provenet.network.network import Network
 from provenet.network.pooling import MaxPool
 from provenet.numerics.environment import proof_arithmetic
@@ -95,6 +96,7 @@ def vc_bound(hypotheses: int | Network) -> GeneralisationBound:
     >>> round(vc_bound(3).gap(10_000).upper, 4), vc_bound(1000).gap(368).upper
     (0.0875, 1.0)
     """
+    refuse_graphs("a generalisation bound", hypotheses)
     if isinstance(hypotheses, Network):
         layers, cost = network_class(hypotheses)
         k, assumptions = _dimension(layers), [FIXED, EXACT]

@@ -7,7 +7,7 @@ lead to the weights are walked here, by protobuf's wire format, and all else is 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from google.protobuf.message import DecodeError
@@ -141,7 +141,7 @@ def _add_initializer(stream: _Stream, length: int, graph: GraphProto) -> None:
     graph.sparse_initializer.append(helper.make_sparse_tensor(*stored, whole.dims))
 
 
-def _labels(tensor: TensorProto) -> dict[str, object]:
+def _labels(tensor: TensorProto) -> dict[str, Any]:
     """The fields that have no bearing on its values."""
     names = ("name", "doc_string", "metadata_props", *["data_location"] * (tensor.data_location == TensorProto.DEFAULT))
     return {field.name: value for field, value in tensor.ListFields() if field.name in names}
@@ -149,7 +149,7 @@ def _labels(tensor: TensorProto) -> dict[str, object]:
 
 def _nonzeros(stream: _Stream, size: int, kind: np.dtype) -> tuple[np.ndarray, np.ndarray] | bytes:
     """The places and values of the entries that are not zero, or if there are many, all the bytes."""
-    places, values, start, count = [], [], 0, 0
+    places, values, start, count = list[np.ndarray](), list[np.ndarray](), 0, 0
     for piece in _pieces(size):
         entries = np.frombuffer(stream.read(piece), kind)
         found = np.flatnonzero(entries != 0)

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from provenet.core.errors import ProvenetError
 from provenet.learn.training.affine_maps import AffineMap, affine_map
+from provenet.network.graph_model import refuse_graphs
 from provenet.network.layer import Layer
 from provenet.network.network import Network
 from provenet.network.pooling import MaxPool
@@ -54,6 +55,7 @@ class Parameters:
         biases: bool = True,
         parameterisation: str = "standard",
     ) -> None:
+        refuse_graphs("training", network)
         if not isinstance(network, Network):
             raise ProvenetError(f"parameters belong to a Network, not to {type(network).__name__}; see provenet.load")
         if parameterisation not in PARAMETERISATIONS:

@@ -14,6 +14,7 @@ from provenet.network.calculus.built_parts import caveats_as_part, joined_box, s
 from provenet.network.calculus.composition import compose, identity
 from provenet.network.calculus.lowering import without_pooling
 from provenet.network.calculus.matrices import require_within_limits, stored_like
+from provenet.network.graph_model import refuse_graphs
 from provenet.network.layer import Layer
 from provenet.network.network import Network
 from provenet.network.weights.sharing import Position, carried_over
@@ -81,6 +82,7 @@ def linear_combination(networks: Iterable[Network], coefficients: ArrayLike, *, 
 
 def _networks(given: Iterable[Network]) -> list[Network]:
     nets = list(given) if isinstance(given, Iterable) else []
+    refuse_graphs("the calculus", *nets)
     if not nets or not all(isinstance(net, Network) for net in nets):
         raise ProvenetError("networks must be a list of one or more Network objects")
     return nets

@@ -12,6 +12,7 @@ from provenet.core.warn import warn
 from provenet.network.activations import IDENTITY, RELU
 from provenet.network.calculus.built_parts import caveats_as_part, composed_box
 from provenet.network.calculus.matrices import matrix_product, require_within_limits, stored_like
+from provenet.network.graph_model import refuse_graphs
 from provenet.network.layer import Layer
 from provenet.network.network import Network
 from provenet.network.pooling import MaxPool
@@ -54,6 +55,7 @@ def compose(outer: Network, inner: Network, *, fuse: bool = True) -> Network:
     >>> compose(hat, hat), compose(hat, hat, fuse=False).depth
     (Network(inputs=1, outputs=1, depth=2, width=2, size=10), 3)
     """
+    refuse_graphs("the calculus", outer, inner)
     if not (isinstance(outer, Network) and isinstance(inner, Network)):
         raise ProvenetError(f"compose takes two networks, not {type(outer).__name__} and {type(inner).__name__}")
     if inner.outputs != outer.inputs:

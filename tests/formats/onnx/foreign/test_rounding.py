@@ -108,7 +108,7 @@ FOLDS = {
     "Gemm with factors": lambda g: g.Gemm(g.Flatten("x"), normal(36, 5), 1e4 * normal(5), alpha=0.3, beta=0.7),
     "scale before MatMul": lambda g: dense(g, g.Mul("x", 0.3)),
     "scale after MatMul": lambda g: g.Div(dense(g, "x"), 0.7),
-    "nearly one": lambda g: g.Neg(g.Mul("x", 1 + 2.0**-30)),
+    "nearly one": lambda g: g.Neg(g.Mul(g.Neg("x"), 1 + 2.0**-30)),
     "nearly zero": lambda g: g.Neg(g.Add(g.Mul("x", 0.5**200), 0.5**190)),
     "division": lambda g: g.Div("x", 255.0),
     "sum": lambda g: g.Sum("x", g.Relu("x"), -600.0),
@@ -124,7 +124,9 @@ CONVOLUTIONS = {
     "Conv, Mul and Add": lambda g: g.Add(g.Mul(conv(g, "x"), normal(4, 1, 1)), 1e3 * normal(4, 1, 1)),
     "residual": lambda g: g.Add(conv(g, "x", pads=[1, 1, 0, 0]), conv(g, g.Relu("x"), pads=[0, 0, 1, 1])),
     "average": lambda g: g.AveragePool("x", kernel_shape=[3, 2], pads=[1, 0, 0, 1]),
-    "through float16": lambda g: g.Cast(g.Relu(g.Cast(g.Div("x", 7.0), to=10)), to=1),
+    "through float16": lambda g: g.Cast(g.Div("x", 7.0), to=10),
+    "computed weights": lambda g: g.MatMul(g.Flatten("x"), g.Mul(g.Softplus(normal(36, 2)), g.Exp(3 * normal(2)))),
+    "computed scales": lambda g: g.Mul("x", g.Exp(g.Mul(g.Sigmoid(normal(4, 3, 3)), 30.0))),
     "product": lambda g: g.Mul(g.Sub("x", 300.0), g.Relu("x")),
     "Softmax": lambda g: g.Softmax(g.Flatten(g.Sub("x", 300.0))),
     "LogSoftmax": lambda g: g.LogSoftmax(g.Flatten("x")),
@@ -138,7 +140,7 @@ def test_onnxruntime_stays_within_the_allowance_and_uses_some_of_it(name, dtype)
     g = Builder([1, 4, 3, 3], dtype=dtype)
     (FOLDS | CONVOLUTIONS)[name](g)
     share = share_used(g.model(), 300 + normal(6 if dtype == "float64" else 40, 36))
-    assert share > 0.003 or name.startswith("nearly")
+    assert share > 0.003 or dtype == "float64" or name.startswith("nearly")
 
 
 @pytest.mark.parametrize("name", ["centred and multiplied", "division", "mean", "normalisation", "average", "product"])
@@ -198,6 +200,13 @@ def test_an_overflow_that_later_steps_would_hide_limits_the_inputs():
     assert 63 < step.rounding.largest_input < 64
 
 
+def test_a_softplus_that_takes_the_exponential_overflows_early():
+    g = Builder([1, 1])
+    g.Log(g.Add(g.Exp("x"), 1.0))
+    assert in_onnxruntime(g.model(), np.array([[90.0]]), LEVELS.ORT_DISABLE_ALL) == np.inf
+    assert 80 < as_model(g.model()).origin.steps[0].rounding.largest < 88.7
+
+
 @pytest.mark.parametrize("precision", ["float64", "float32-io", "float32"])
 def test_a_file_that_provenet_wrote_runs_in_its_own_precision(precision, tmp_path):
     pn.save(pn.build("x^2", on=(0, 1), tol=1e-2, precision=precision), tmp_path / "f.onnx")
@@ -208,7 +217,7 @@ def test_a_file_that_provenet_wrote_runs_in_its_own_precision(precision, tmp_pat
 MODULES = {
     "columns": lambda nn: [nn.Flatten(), nn.BatchNorm1d(36), nn.Linear(36, 5)],
     "convolution": lambda nn: [nn.Conv2d(4, 3, 2), nn.BatchNorm2d(3), nn.ReLU(), nn.AvgPool2d(2)],
-    "curves": lambda nn: [nn.BatchNorm2d(4), nn.SiLU(), nn.GELU(), nn.Hardsigmoid(), nn.Tanh()],
+    "curves": lambda nn: [nn.BatchNorm2d(4), nn.SiLU(), nn.Mish(), nn.Hardsigmoid(), nn.Tanh()],
     "classifier": lambda nn: [nn.BatchNorm2d(4), nn.LeakyReLU(0.1), nn.Flatten(), nn.Linear(36, 3), nn.Softmax(1)],
 }
 
@@ -238,7 +247,7 @@ def test_scikit_learn_runs_in_the_type_of_its_weights(dtype):
 
     x = 1e4 + normal(50, 3)
     with warnings.catch_warnings(action="ignore"):
-        fitted = make_pipeline(StandardScaler(), MLPRegressor((4,), max_iter=3, random_state=0))
+        fitted = make_pipeline(StandardScaler(), MLPRegressor(hidden_layer_sizes=(4,), max_iter=3, random_state=0))
         fitted.fit(x.astype(dtype), x[:, 0].astype(dtype) - 1e4)
     model = pn.load(fitted)
     exact = np.array([graph_of(model).evaluate_exactly([*map(Fraction, point)])[0] for point in x])

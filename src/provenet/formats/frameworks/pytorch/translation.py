@@ -6,6 +6,7 @@ neuron is off, and a comparison of single steps does not.
 
 import io
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -62,6 +63,8 @@ class Translation:
         names = {name: _name(variable) for name, variable in self._operands.items()}
         for node in graph.node:
             node.input[:] = [names.get(name, name) for name in node.input]
+            # The exporter may note the paths of the caller's files, and this graph can be saved.
+            node.ClearField("doc_string")
         # The reader knows an activation by nodes that follow each other directly.
         copies = {node.output[0]: node.input[0] for node in graph.node if node.op_type == "Identity"}
         for node in graph.node:
@@ -70,7 +73,11 @@ class Translation:
         del graph.input[:], graph.output[:]
         element_type = getattr(onnx.TensorProto, _TYPES[x.dtype])
         graph.input.append(onnx.helper.make_tensor_value_info(_name(Variable(0)), element_type, x.shape))
-        graph.output.extend(onnx.helper.make_empty_tensor_value_info(_name(each)) for each in self._replay.outputs)
+        for each in self._replay.outputs:
+            y = self._values[each]
+            kind = getattr(onnx.TensorProto, _TYPES.get(y.dtype, "BOOL" if y.dtype == torch.bool else "INT64"))
+            graph.output.append(onnx.helper.make_tensor_value_info(_name(each), kind, y.shape))
+        _open_batch(model)
         return model
 
     def check(self) -> None:
@@ -135,6 +142,22 @@ class _Apart(torch.nn.Module):
         torch._C._jit_set_onnx_log_enabled(False)
         rest = iter(operands)
         return tuple(made for step in self._steps for made in step.run({v: next(rest) for v in step.operands}))
+
+
+def _open_batch(model: onnx.ModelProto) -> None:
+    """Leave the size of the batch open, so that a saved file takes any, unless the steps were recorded with it."""
+    graph = model.graph
+    shape = [dim.dim_value for dim in graph.input[0].type.tensor_type.shape.dim]
+    points = np.random.default_rng(0).normal(size=(2, *shape))
+    # ONNX's evaluator has no exception of its own.
+    with suppress(Exception), np.errstate(all="ignore"):
+        reference = Reference(Graph(model, None), [each.name for each in graph.output])
+        *alone, together = (reference({graph.input[0].name: x}, np.asarray) for x in (*points, np.concatenate(points)))
+        pairs = zip(map(np.concatenate, zip(*alone, strict=True)), together, strict=True)
+        if all(len(b) == 2 and a.shape == b.shape and np.allclose(a, b, rtol=1e-9, atol=1e-12) for a, b in pairs):
+            for value in (*graph.input, *graph.output):
+                value.type.tensor_type.shape.dim[0].dim_param = "batch"
+            del graph.value_info[:]
 
 
 def _draws(recorded: dict[Variable, Any], scales: tuple[float, ...], generator: Any) -> Iterator[dict[Variable, Any]]:

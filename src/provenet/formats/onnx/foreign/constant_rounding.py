@@ -1,20 +1,24 @@
 """Constants are rounded to their own type at each node, as a runtime does: in float32, 10 * 0.7 is 7.
 
-Where runtimes may differ in the last digit, nothing may hang on that digit.
+Where runtimes may differ in the last digit, no size or index may hang on that digit, and the steps that use the
+constant are charged for it.
 """
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from onnx import NodeProto, TensorProto
 
+from provenet.formats.onnx.foreign.constant_errors import relative_error
 from provenet.formats.onnx.foreign.element_types import SHAPE_READERS, ElementTypes
 from provenet.formats.onnx.foreign.graph import described, operator_of
-from provenet.formats.onnx.foreign.node import Node, Unsupported
+from provenet.formats.onnx.foreign.node import NUMBERS_IN_FLOAT32, Node, Unsupported
 from provenet.formats.onnx.foreign.rules import rearranging
 from provenet.formats.onnx.foreign.signals import Signal, Value
-from provenet.formats.onnx.foreign.tensors import type_name
+from provenet.formats.onnx.foreign.tensors import PRECISIONS, type_name
+from provenet.network.rounding import FLOAT32, FLOAT64
 
 _DISCONTINUOUS = {"Ceil", "Floor", "Mod", "Range", "Round"}
 _NEVER_ROUND = {*rearranging.RULES, "Abs", "Ceil", "Floor", "Max", "Min", "Mod", "Neg", "Relu", "Round"}
@@ -36,6 +40,18 @@ class ConstantRounding:
         self._types = types
         # For each constant whose last digits depend on the runtime, the node where that began.
         self._origins: dict[str, NodeProto] = {}
+        self._errors: dict[str, float] = {}
+
+    def doubt(self, proto: NodeProto, node: Node) -> float:
+        """The share by which a runtime's constants in this node, beside a value of the input, may differ from ours."""
+        if node.is_constant or node.element_type not in PRECISIONS:
+            return 0.0
+        share = sum(self._errors.get(name, 0.0) for name in proto.input)
+        if math.isinf(share):
+            node.note("is taken to get the very constants that the import worked out for it")
+            share = 0.0
+        share += FLOAT32.unit * (proto.doc_string == NUMBERS_IN_FLOAT32)
+        return share + (_scalar_doubt(node) if operator_of(proto) in ("Add", "Div", "Mul", "Sub") else 0.0)
 
     def apply(self, proto: NodeProto, node: Node, results: list[Value]) -> list[Value]:
         operator, first = operator_of(proto), results[0]
@@ -58,6 +74,11 @@ class ConstantRounding:
             origin = proto
         if origin is not None:
             self._origins |= dict.fromkeys(proto.output, origin)
+            if node.is_constant and node.element_type in PRECISIONS:
+                operands, precision = [np.asarray(each) for each in node.operands], PRECISIONS[node.element_type]
+                errors = [self._errors.get(name, 0.0) for name in proto.input if name]
+                share = relative_error(operator, operands, errors, np.asarray(results[0]), precision)
+                self._errors |= dict.fromkeys(proto.output, share)
         return results
 
     def _is_reproducible(self, proto: NodeProto, node: Node, result: NDArray[Any]) -> bool:
@@ -68,3 +89,14 @@ class ConstantRounding:
             not isinstance(values, Signal) and not (values % 1).any() and np.abs(values, dtype=float).sum() < most
             for values in (*node.operands, result)
         )
+
+
+def _scalar_doubt(node: Node) -> float:
+    precision = PRECISIONS[node.element_type]
+    scalars = [each for each in node.operands if not isinstance(each, Signal) and each.size == 1]
+    if precision.unit > FLOAT32.unit:
+        # PyTorch keeps a plain number in float32 beside a 16-bit tensor, and its exporter does not.
+        return precision.unit * any(each.ndim == 0 for each in scalars)
+    # onnxruntime drops the node if its constant is neutral in float32.
+    neutral = node.operator in ("Div", "Mul")
+    return FLOAT32.unit * (precision == FLOAT64 and any(each != neutral == np.float32(each) for each in scalars))

@@ -1,8 +1,9 @@
 """A graph on its way to becoming a network: groups of neurons, and affine forms over them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,15 +14,17 @@ from provenet.formats.onnx.foreign.roundoff import Roundoff
 from provenet.network import Activation
 from provenet.network.activations import IDENTITY
 from provenet.network.origin import Operator
-from provenet.network.rounding import Allowance, Precision
+from provenet.network.rounding import Precision, Rounding
 from provenet.numerics.array_types import Floats
+
+Amendment: TypeAlias = Callable[[Rounding], Rounding]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Neurons:
     """An activation of `sums`, or their maxima or another `operator` over `windows`. The inputs have no sums.
 
-    `allowance` is the activation's rounding and what that trusts, where they are not the usual ones.
+    `amend` changes the rounding of their step, where it is not the usual one for the activation.
     """
 
     size: int
@@ -30,7 +33,7 @@ class Neurons:
     windows: NDArray[np.int64] | None = None
     depth: int = 0
     operator: Operator | None = None
-    allowance: tuple[Allowance, tuple[str, ...]] | None = None
+    amend: Amendment | None = None
 
     @property
     def holds(self) -> bool:
@@ -95,8 +98,8 @@ class Form:
         weights = sum(abs(term).sum(axis=1) for term in self.terms.values()) if self.roundoff is None else 0
         return self.roundoff or Roundoff.exact(precision, self.bias, weights)
 
-    def activated(self, activation: Activation, allowance: tuple[Allowance, tuple[str, ...]] | None = None) -> "Form":
-        return Neurons(len(self), self, activation, depth=self.depth + 1, allowance=allowance).values
+    def activated(self, activation: Activation, amend: Amendment | None = None) -> "Form":
+        return Neurons(len(self), self, activation, depth=self.depth + 1, amend=amend).values
 
     def maxima(self, windows: NDArray[np.int64]) -> "Form":
         plain = self.held()

@@ -183,7 +183,10 @@ def _below(layer: Layer, threshold: float) -> Conv | Sparse | None:
     if isinstance(weight := layer.weight, Conv):
         kernel = np.where(np.abs(weight.kernel) < threshold, np.abs(weight.kernel), 0.0)
         return Conv(kernel, **weight.geometry) if kernel.any() else None
-    entries = np.abs(weight.to_csr() if isinstance(weight, Sparse) else weight.to_dense())
-    values = entries.data if isinstance(weight, Sparse) else entries
-    values[values >= threshold] = 0
-    return Sparse(entries) if values.any() else None
+    if isinstance(weight, Sparse):
+        matrix = abs(weight.to_csr())
+        matrix.data[matrix.data >= threshold] = 0
+        return Sparse(matrix) if matrix.data.any() else None
+    entries = np.abs(weight.to_dense())
+    entries[entries >= threshold] = 0
+    return Sparse(entries) if entries.any() else None

@@ -12,7 +12,7 @@ from provenet.core import limits
 from provenet.core.errors import LimitError, ProvenetError
 from provenet.formats.onnx.foreign import fusion
 from provenet.formats.onnx.foreign.neurons import Form
-from provenet.network.rounding import Precision
+from provenet.network.rounding import FLOAT32, Precision
 from provenet.numerics.array_types import Floats
 
 
@@ -80,9 +80,16 @@ def cast(value: Value, to: Precision) -> Value:
     return Signal(fusion.cast(value.form, to), value.index) if isinstance(value, Signal) else value
 
 
-def charged(value: Value, roundings: float, precision: Precision | None = None) -> Value:
+def charged(value: Value, roundings: float) -> Value:
     """The same values, in which a runtime may round each term so many more times than the import's own steps say."""
-    return Signal(fusion.charged(value.form, roundings, precision), value.index) if isinstance(value, Signal) else value
+    return Signal(fusion.charged(value.form, roundings), value.index) if isinstance(value, Signal) else value
+
+
+def doubted(value: Value, share: float) -> Value:
+    """The same values, each of whose terms a runtime may have wrong by this share, or by what float32 cannot hold."""
+    if not isinstance(value, Signal):
+        return value
+    return Signal(fusion.charged(value.form, share / FLOAT32.unit, FLOAT32), value.index)
 
 
 def broadcast_shape(values: Sequence[Value]) -> tuple[int, ...]:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +13,7 @@ from provenet.network.calculus.matrices import require_within_limits
 from provenet.network.origin import Operator, Step
 from provenet.network.rounding import Allowance, Precision, Rounding, allowance, with_activation
 from provenet.network.softmax import Softmax
+from provenet.network.written import within_range
 from provenet.operators.multivariate.base import PiecewiseLinear
 from provenet.operators.multivariate.clip import Clip
 
@@ -67,11 +67,8 @@ def _of_layer(group: Neurons, layer: Layer, rows: NDArray[np.int64], folded: flo
     assert group.sums is not None
     if group.sums.roundoff is None:
         return None
-    rounding = group.sums.roundoff.of_step(layer, rows, folded)
-    if group.allowance is None:
-        rounding = with_activation(rounding, group.activation)
-    else:
-        rounding = replace(rounding, values=group.allowance[0], trusted=group.allowance[1])
+    rounding = within_range(with_activation(group.sums.roundoff.of_step(layer, rows, folded), group.activation), layer)
+    rounding = group.amend(rounding) if group.amend else rounding
     return rounding if group.sums.roundoff.rounds or any(rounding.values) else None
 
 

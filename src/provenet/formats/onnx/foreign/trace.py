@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,20 +19,19 @@ from provenet.formats.onnx.foreign.element_types import ElementTypes
 from provenet.formats.onnx.foreign.graph import Graph, described, name_of, operator_of
 from provenet.formats.onnx.foreign.inputs import Input
 from provenet.formats.onnx.foreign.neurons import Form, Neurons
-from provenet.formats.onnx.foreign.node import FOLDED, NUMBERS_IN_FLOAT32, Caveat, Node, Unsupported
+from provenet.formats.onnx.foreign.node import FOLDED, Caveat, Node, Unsupported
 from provenet.formats.onnx.foreign.refusals import Faults, Refusal
 from provenet.formats.onnx.foreign.rules import arithmetic, nonlinear, products, rearranging, sliding
 from provenet.formats.onnx.foreign.rules.spelled import MEANINGS, Spellings
-from provenet.formats.onnx.foreign.signals import Signal, Value, as_signal, cast, charged, combined
+from provenet.formats.onnx.foreign.signals import Signal, Value, as_signal, cast, combined, doubted
 from provenet.formats.onnx.foreign.tails import Output
 from provenet.formats.onnx.foreign.tensors import PRECISIONS
-from provenet.network.rounding import FLOAT32
+from provenet.network.written import overflowing_past
 from provenet.operators.multivariate.base import Smooth
 
 RULES = rearranging.RULES | arithmetic.RULES | products.RULES | sliding.RULES | nonlinear.RULES
 # These give floats whatever they are given, so they are not for whole numbers.
 _FLOAT_RULES = RULES.keys() - rearranging.RULES.keys()
-_WITH_SCALARS = ("Add", "Div", "Mul", "Sub")
 _NAMED_NODES = 3
 
 
@@ -168,16 +168,15 @@ class _Walk:
             onnx.checker.check_node(proto, self._context)
         if rule is RULES.get(operator) and operator in _FLOAT_RULES and _is_whole(node[0]):
             raise Unsupported("is not supported for whole numbers")
-        narrowed = proto.doc_string == NUMBERS_IN_FLOAT32
-        if narrowed:
-            node.change_operands(lambda operand: charged(operand, 1, FLOAT32))
+        doubt = self._rounding.doubt(proto, node)
+        if doubt:
+            node.change_operands(lambda operand: doubted(operand, doubt))
         results = rule(node)
         if node.unread:
             raise Unsupported(f"has the attribute {min(map(str, node.unread))}, which is not supported")
         results = [self._settled(node, result) for result in (results if isinstance(results, list) else [results])]
         results = self._rounding.apply(proto, node, results)
-        if narrowed or (operator in _WITH_SCALARS and _has_short_scalar(node)):
-            results = [charged(result, 1, FLOAT32 if narrowed else None) for result in results]
+        results = [doubted(result, doubt) for result in results] if doubt else results
         # A constant that is only passed on or rearranged was already in the file.
         stored = (
             max((math.prod(operand.shape) for operand in node.operands), default=math.inf) if node.is_constant else 0
@@ -211,7 +210,8 @@ class _Walk:
             return
         source = self.values[match.source]
         assert isinstance(source, Signal)
-        value = nonlinear.activated(cast(source, match.precision), match.activation)
+        amend = partial(overflowing_past, math.log) if match.takes_exp else None
+        value = nonlinear.activated(cast(source, match.precision), match.activation, amend)
         value = arithmetic.times(value, match.factor)
         self.values[name] = cast(value, PRECISIONS.get(self._types[name], match.precision))
         # What was folded on the way from the source belongs to nodes that the activation replaces.
@@ -227,12 +227,6 @@ def _refusal(proto: NodeProto, predicate: str) -> Refusal:
 
 def _is_whole(value: Value) -> bool:
     return not isinstance(value, Signal) and value.dtype.kind != "f"
-
-
-def _has_short_scalar(node: Node) -> bool:
-    """PyTorch keeps a plain number in float32 beside a 16-bit tensor, and its exporter does not."""
-    is_short = node.element_type in PRECISIONS and PRECISIONS[node.element_type].unit > FLOAT32.unit
-    return is_short and any(not isinstance(each, Signal) and each.ndim == 0 for each in node.operands)
 
 
 def _lacks_layers(value: Value | Refusal) -> bool:

@@ -1,6 +1,7 @@
 """Rules for activations, for the piecewise linear operators, and for Softmax."""
 
 import math
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from provenet.core.traversal import reduce_pairwise
 from provenet.formats.onnx.foreign import fusion
-from provenet.formats.onnx.foreign.neurons import Form
+from provenet.formats.onnx.foreign.neurons import Amendment, Form
 from provenet.formats.onnx.foreign.node import Node, Rule, Unsupported
 from provenet.formats.onnx.foreign.operations import applied, applied_to_forms
 from provenet.formats.onnx.foreign.rules.arithmetic import minus, plus, times
@@ -40,8 +41,8 @@ PLAIN_ACTIVATIONS = {node.operator: name for name, node in _NODES.items() if not
 _UNBOUNDED = float(np.finfo(np.float32).max)
 
 
-def activated(x: Value, sigma: Activation) -> Signal:
-    return entrywise(lambda form: form.activated(sigma), x)
+def activated(x: Value, sigma: Activation, amend: Amendment | None = None) -> Signal:
+    return entrywise(lambda form: form.activated(sigma, amend), x)
 
 
 def _is_absent(bound: Value, side: int) -> bool:
@@ -94,7 +95,7 @@ def _clip(node: Node) -> Value:
 
 def _abs(form: Form) -> Form:
     if form.roundoff is not None:
-        return form.activated(activation("leaky_relu", -1.0), (Allowance(), ()))
+        return form.activated(activation("leaky_relu", -1.0), lambda rounding: replace(rounding, values=Allowance()))
     # Layers keep to ReLUs, which everything takes.
     return fusion.added(fusion.scaled(form.activated(RELU), 2.0), fusion.scaled(form.held(), -1.0))
 

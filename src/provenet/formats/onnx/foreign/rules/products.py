@@ -47,7 +47,7 @@ def _product(a: Value, b: Value) -> Signal:
         raise ValueError(f"the shapes {list(a.shape)} and {list(b.shape)} cannot be multiplied")
     shape = (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), *a.shape[-2:-1], *b.shape[1:][-1:])
     if sparse.issparse(b):
-        matrix = sparse.csr_array(b.T)
+        matrix = sparse.csr_array(_transposed(b))
         finite(matrix.data)
         require_room(shape)
         require_within_limits(matrix.nnz * (count := math.prod(a.shape[:-1])))

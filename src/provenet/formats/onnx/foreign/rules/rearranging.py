@@ -8,7 +8,15 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from onnx import helper
 
 from provenet.formats.onnx.foreign.node import Node, Rule, Unsupported
-from provenet.formats.onnx.foreign.signals import Signal, Value, broadcast_shape, cast, combined, rearranged, require_room
+from provenet.formats.onnx.foreign.signals import (
+    Signal,
+    Value,
+    broadcast_shape,
+    cast,
+    combined,
+    rearranged,
+    require_room,
+)
 from provenet.formats.onnx.foreign.tensors import FLOAT_TYPES, PRECISIONS, WHOLE_TYPES, type_name
 
 

@@ -43,7 +43,7 @@ _Candidate = tuple[Activation, Expression, str | None]
 class Match(NamedTuple):
     """A value is `factor` times an activation of the value `source`, with a remark if that holds only nearly.
 
-    `precision` is the coarsest in which any of its nodes works.
+    `precision` is the coarsest in which any of its nodes works. One that `takes_exp` of its argument overflows.
     """
 
     source: str
@@ -51,6 +51,7 @@ class Match(NamedTuple):
     factor: float
     remark: str | None
     precision: Precision
+    takes_exp: bool
 
 
 def _function(name: str) -> Callable[[Expression], Expression]:
@@ -96,6 +97,7 @@ def _written_out(sigma: Activation) -> list[_Candidate]:
 _SPELLED = [activation(name) for name, each in ACTIVATIONS.items() if each.written_out(X, call)]
 _SMOOTH = [candidate for sigma in _SPELLED if sigma.parameter is None for candidate in _written_out(sigma)]
 
+_PLAIN_SOFTPLUS = call("log", call("exp", X) + 1)
 # How fitted networks are written. The root is that of the positive part.
 _SMOOTH += [
     (activation("isru"), X / call("sqrt", X * X + 1), None),
@@ -143,7 +145,7 @@ class Spellings:
                     if sigma.parameter is None:
                         self._functions[name][source] = call(sigma.name, X) * factor
                     coarsest = max(self._precisions[name, source], key=lambda each: each.unit, default=FLOAT64)
-                    return Match(source, sigma, float(factor), remark, coarsest)
+                    return Match(source, sigma, float(factor), remark, coarsest, spelling == _PLAIN_SOFTPLUS)
         return None
 
     def switched_softplus(self, node: NodeProto) -> tuple[str, float] | None:
