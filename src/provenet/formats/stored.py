@@ -28,7 +28,7 @@ _PREFIX = "provenet."
 LOGITS: Final = "logits"
 # The outputs to keep: those before a final Softmax, or tensors by their names or their positions among the outputs.
 Outputs: TypeAlias = Literal["logits"] | tuple[str | int, ...]
-AnyModel = TypeVar("AnyModel", Network, GraphModel)
+AnyModel = TypeVar("AnyModel", bound=Network | GraphModel)
 
 
 @dataclass(frozen=True)

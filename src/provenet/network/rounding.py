@@ -163,8 +163,8 @@ _FUNCTIONS = {
     **dict.fromkeys(("sin", "cos"), Allowance(0, 0, 1)),
 }
 _EXACT = ("identity", "relu", "abs", "heaviside")
-# IEEE 754 fixes these, so they need no trust. Each has the number of its roundings.
-_BASIC = {"leaky_relu": 2, "sqrt": 1, "square": 1, "product": 1, "quotient": 1, "reciprocal": 1, "isru": 5}
+# IEEE 754 fixes these. Each has the number of its roundings; a root counts twice, as PyTorch's may be the farther float.
+_BASIC = {"leaky_relu": 2, "sqrt": 2, "square": 1, "product": 1, "quotient": 1, "reciprocal": 1, "isru": 5}
 
 
 def allowance(name: str, precision: Precision, parameter: float | None = None) -> tuple[Allowance, tuple[str, ...]]:

@@ -1,6 +1,7 @@
 """The points that miss a goal by less than a runtime's rounding. One of them shows that no proof can be found."""
 
 import math
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -22,19 +23,27 @@ _STEPS = 10
 
 
 class TooClose(Exception):
-    """At `point` the goal is missed by `margin` in exact arithmetic, and rounding may make up `allowance`.
+    """At some point a `clause` is missed by `margin` in exact arithmetic, and rounding may make up `allowance`.
 
     That is infinite if the runtime may overflow there.
     """
 
-    def __init__(self, point: Floats, clause: int, margin: float, allowance: float) -> None:
-        self.point, self.clause, self.margin, self.allowance = point, clause, margin, allowance
+    def __init__(self, clause: int, margin: float, allowance: float) -> None:
+        self.clause, self.margin, self.allowance = clause, margin, allowance
+
+    @classmethod
+    def of_overflow(cls) -> "TooClose":
+        return cls(0, math.nan, math.inf)
 
 
 class Closeness:
-    """Bounds a search's best points now and then. However small its parts get, they cannot do better than a point."""
+    """Bounds a search's best points now and then. However small its parts get, they cannot do better than a point.
 
-    def __init__(self) -> None:
+    `slack` has each node's, if the search does not work that out again for its parts.
+    """
+
+    def __init__(self, slack: list[Floats] | None = None) -> None:
+        self._slack = slack
         self._nearest, self._largest_allowance, self._spent = math.inf, 0.0, 0.0
         self._clock = Deadline()
 
@@ -47,8 +56,12 @@ class Closeness:
         here, first = Domains(point[None], point[None]), np.zeros(1, np.intp)
         clause = np.nan_to_num(goal.excess(here.lower, graph(here.lower)).max(axis=2), nan=np.inf).argmin(axis=1)
         layers = propagate(graph, here, deadline=question.deadline)
+        if self._slack is not None:
+            layers = [replace(layer, slack=slack) for layer, slack in zip(layers, self._slack, strict=True)]
         objective = goal.objective(clause, first, layers[-1], here, graph.gamma)
-        bound = float(least_on_ranges(objective, first, layers[-1], here, graph.gamma)[0])
+        bound = -math.inf
+        if self._slack is None:
+            bound = float(least_on_ranges(objective, first, layers[-1], here, graph.gamma)[0])
         # The inequality that is missed most leads the mixture.
         mixture = np.eye(objective.constants.shape[1])[objective.at(here.lower, graph(here.lower)).argmax(axis=1)]
         for steps in (0, _STEPS):
@@ -58,7 +71,7 @@ class Closeness:
             if bound > 0:
                 break
         else:
-            raise TooClose(point, int(clause[0]), excess, excess - bound if math.isfinite(bound) else math.inf)
+            raise TooClose(int(clause[0]), excess, excess - bound if math.isfinite(bound) else math.inf)
         self._nearest = min(self._nearest, excess)
         self._largest_allowance = max(self._largest_allowance, excess - bound)
         self._spent += self._clock.elapsed - start

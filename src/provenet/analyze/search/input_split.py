@@ -90,6 +90,8 @@ def step(question: Question, parts: Parts) -> Parts:
     corners = xp.where(rows[worst] >= 0, lower[worst], upper[worst])
     excess = _offer(question, xp.vstack([corners, left["lower"] / 2 + left["upper"] / 2]))
     left["priority"] = xp.minimum(*excess.reshape(2, -1))
+    # A smaller box may keep a runtime from overflowing.
+    noise = xp.nan_to_num(noise, posinf=0.0) if graph.precisions else noise
     stuck = (-bound[worst] <= _NOISE * noise) | ~divisible(left).any(axis=1)
     # However small a box across a jump, its bounds hold both sides.
     jumps = any(node.jumps for node in graph.nodes)

@@ -17,6 +17,7 @@ from provenet.analyze.bounds.relaxation import Relaxation
 from provenet.analyze.bounds.tuning import tune
 from provenet.analyze.search import input_split, neuron_split
 from provenet.analyze.search.attack import attack, offer
+from provenet.analyze.search.closeness import Closeness, TooClose
 from provenet.analyze.search.exact import Part
 from provenet.analyze.search.goal import least_on_ranges
 from provenet.analyze.search.question import Question
@@ -77,6 +78,8 @@ def prove(question: Question, threads: int) -> str:
             left = _open_clauses(question, root, left["clause"], 100)
     if not len(left["clause"]):
         return "optimised linear bounds"
+    if graph.precisions and not np.isfinite(root[-1].slack).all():
+        raise TooClose.of_overflow()
     _split_neurons(question, root, left, threads)
     return "branch and bound on the neurons"
 
@@ -88,7 +91,9 @@ def _split_neurons(question: Question, root: list[Relaxation], left: Parts, thre
     worthwhile = any(refinable(root, index) for index in range(len(root)))
     while len(left["clause"]):
         seconds = max(_SHORTEST_SEARCH, refining.elapsed / 4) if worthwhile else math.inf
-        trial = replace(question, deadline=deadline.within(seconds))
+        # Split neurons keep the whole domain's allowances, so those decide whether a point is too close.
+        closeness = Closeness([layer.slack for layer in root])
+        trial = replace(question, deadline=deadline.within(seconds), closeness=closeness)
         try:
             _branch(trial, neuron_split.first_parts(root, left), partial(neuron_split.step, trial, root), threads)
             question.undecided = trial.undecided

@@ -67,8 +67,7 @@ class GraphBuilder:
         return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=7)
 
     def _constant(self, values: Any, dtype: type) -> str:
-        array = np.asarray(values, dtype)
-        self._tensors.append(numpy_helper.from_array(array, f"constant {len(self._tensors)}"))
+        self._tensors.append(numpy_helper.from_array(np.asarray(values, dtype), f"constant {len(self._tensors)}"))
         return self._tensors[-1].name
 
     def _chain(self, name: str, steps: Sequence[_Step], x: str) -> str:
