@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO, cast
 
 from provenet.core import limits
-from provenet.core.errors import FileFormatError, LimitError
+from provenet.core.errors import FileFormatError, LimitError, ProvenetError
 
 
 @contextmanager
@@ -26,6 +26,17 @@ def reading(path: Path) -> Iterator[None]:
         raise FileFormatError(f"cannot read {path}: there is no such file") from error
     except OSError as error:
         raise FileFormatError(f"cannot read {path}: {error.strerror or error}") from error
+
+
+@contextmanager
+def naming(context: str) -> Iterator[None]:
+    """Put the file's name before a refusal. A weight that `Network` refuses is here a fault of the file."""
+    try:
+        yield
+    except LimitError as error:
+        raise LimitError(f"{context}: {error}") from error
+    except ProvenetError as error:
+        raise FileFormatError(f"{context}: {error}") from error
 
 
 def is_packed(path: Path) -> bool:

@@ -12,6 +12,7 @@ from provenet.core.errors import FileFormatError
 from provenet.core.table import folded
 from provenet.core.text import listed
 from provenet.core.warn import warn
+from provenet.formats.reading import present
 from provenet.formats.tables.delimited import read_lines, split_rows
 from provenet.formats.tables.headers import Row
 from provenet.formats.tables.numerals import readings
@@ -42,8 +43,8 @@ class Instance:
 
     def locate(self, name: str) -> Path:
         """The file that the list means by a name. A list made on Windows separates folders by backslashes."""
-        path = self.source.parent / name
-        return path if os.path.exists(path) else self.source.parent / name.replace("\\", "/")
+        path = present(self.source.parent / name)
+        return path if os.path.exists(path) else present(self.source.parent / name.replace("\\", "/"))
 
 
 def read_instances(path: str | os.PathLike[str]) -> list[Instance]:

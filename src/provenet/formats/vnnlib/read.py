@@ -5,13 +5,15 @@ import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from provenet.core.errors import FileFormatError
+from provenet.core.errors import FileFormatError, LimitError
 from provenet.core.property import Property
-from provenet.formats.reading import reading
+from provenet.formats.reading import naming, present, reading, unpacked
 from provenet.formats.vnnlib.assertions import Condition, condition
 from provenet.formats.vnnlib.cases import multiplied_out
 from provenet.formats.vnnlib.syntax import Fault, Group, commands, shown
 from provenet.formats.vnnlib.variables import Variables
+
+TEXT_BYTES = 2**29
 
 _GZIP = b"\x1f\x8b"
 _VERSION = re.compile(r"<?[12](\.\d+){0,2}>?")
@@ -22,11 +24,15 @@ _FINAL = ("check-sat", "exit")
 
 def read_vnnlib(path: str | os.PathLike[str], watch: Callable[[], None] = lambda: None) -> Property:
     """The property in a VNN-LIB file."""
-    path = Path(path)
-    with reading(path):
-        content = path.read_bytes()
+    path = present(Path(path))
+    with reading(path), naming(f"cannot read {path}"), unpacked(path) as file:
+        content = bytearray()
+        while piece := file.read(2**22):
+            content += piece
+            if len(content) > TEXT_BYTES:
+                raise LimitError(f"it has more than the limit of {TEXT_BYTES:,} bytes of text")
     if content.startswith(_GZIP):
-        raise FileFormatError(f"cannot read {path}: it is compressed; unpack it with gunzip")
+        raise FileFormatError(f"cannot read {path}: it is compressed, so its name must end in .gz")
     # A byte that is not UTF-8 is harmless in a comment, and is refused with its line anywhere else.
     text = content.decode("utf-8", errors="replace")
     if "\0" in text:
