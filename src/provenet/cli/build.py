@@ -42,12 +42,12 @@ def build(
         Option(metavar="NAME=LO:HI", help="Formula: a variable's range, such as x=0:pi. One for each input, in order."),
     ] = None,
     where: Annotated[
-        list[str] | None, Option(metavar="CONDITION", help='Formula: only where this holds, as in "a + b >= c".')
+        list[str] | None, Option(metavar="CONDITION", help='Only where this holds, as in "a + b >= c".')
     ] = None,
     solve: Annotated[
         list[str] | None, Option(metavar="NAME=LO:HI", help="Equation: the unknown, and the range of its root.")
     ] = None,
-    max_depth: Annotated[int | None, Option(help="Formula: at most this many hidden layers.")] = None,
+    max_depth: Annotated[int | None, Option(help="At most this many hidden layers.")] = None,
     side: Annotated[_Text, Option(metavar="above|below", help="Stay on one side of the source.")] = None,
     precision: Annotated[
         _Text, Option(metavar="TYPE", help="float64, float32-io (casts around a float64 body) or float32.")

@@ -8,7 +8,7 @@ import typer
 
 from provenet.cli.flags import with_flags
 from provenet.cli.jobs import DeviceOption
-from provenet.cli.options import DecimalOption, HeaderOption
+from provenet.cli.options import ArithmeticOption, DecimalOption, HeaderOption
 from provenet.cli.summary import claim_json, network_json, print_lines
 from provenet.cli.terminal import JsonFlag, print_json, showing_progress
 from provenet.core.certificate import certificate_to_json
@@ -30,6 +30,7 @@ def check(
     gap: Annotated[float, typer.Option(help="Stop when the upper bound is within this share of the lower.")] = 0.01,
     tol: Annotated[float | None, typer.Option(help="Only decide whether the error is at most this.")] = None,
     timeout: Annotated[float, typer.Option(help="Seconds, after which the enclosure so far is given.")] = 60,
+    arithmetic: ArithmeticOption = "model",
     device: DeviceOption = "cpu",
     decimal: DecimalOption = None,
     header: HeaderOption = None,
@@ -46,10 +47,11 @@ def check(
     if table is None and (decimal is not None or header is not None):
         raise ProvenetError("--decimal and --header go with a table, as in: provenet check f.onnx table.csv")
     if formula is not None and table is None:
-        _against_formula(model, formula.strip(), on, gap, tol, timeout, device, as_json)
-    elif on or tol is not None or device.strip().lower() != "cpu":
+        _against_formula(model, formula.strip(), on, gap, tol, timeout, arithmetic, device, as_json)
+    elif on or tol is not None or device.strip().lower() != "cpu" or arithmetic.strip().lower() != "model":
         raise ProvenetError(
-            "--on, --tol and --device go with a formula, as in: provenet check model.onnx 'x^2' --on x=0:1"
+            "--on, --tol, --arithmetic and --device go with a formula, as in: "
+            "provenet check model.onnx 'x^2' --on x=0:1"
         )
     else:
         _against_certificate(model, table, decimal, header, as_json)
@@ -91,32 +93,36 @@ def _against_formula(
     gap: float,
     tol: float | None,
     timeout: float,
+    arithmetic: str,
     device: str,
     as_json: bool,
 ) -> None:
     from provenet.construct.claims.wording import attained_lines, box_and_size
+    from provenet.core.options import read_arithmetic
     from provenet.core.printing import format_exact, format_up
     from provenet.core.text import shortened
     from provenet.formats.model_files import load
     from provenet.numerics.devices.device import read_device
-    from provenet.workflows.check.distance import check
+    from provenet.workflows.check.distance import enclose_error
 
-    read_device(device)
+    chosen, kind = read_device(device), read_arithmetic(arithmetic)
     network = load(model)
     with showing_progress() as progress:
-        error = check(network, formula, on, gap=gap, tol=tol, timeout=timeout, device=device, progress=progress)
+        error, words, covers = enclose_error(network, formula, on, gap, tol, timeout, kind, None, chosen, progress)
     bounded = error.upper < float("inf")
     holds = tol is None or error.upper <= tol
     if as_json:
         stated = certificate_to_json(error) | {"upper": error.upper if bounded else None}
-        print_json({"network": network_json(network), "error": stated} | ({} if tol is None else {"holds": holds}))
+        found = {"network": network_json(network), "error": stated, "covers": covers}
+        print_json(found | ({} if tol is None else {"holds": holds}))
     else:
         upper = format_up(error.upper, 4) if bounded else "infinity"
         lines = [
             ("formula", shortened(formula, 200)),
             *box_and_size(network, error),
-            ("error", f"<= {upper}, proved on the whole box for the weights in exact arithmetic"),
+            ("error", f"<= {upper}, proved on the whole box, {words}"),
             *attained_lines(error, 4),
+            ("covers", covers),
             *(("caveat", caveat) for caveat in error.assumptions),
         ]
         if tol is not None:

@@ -95,7 +95,7 @@ def test_a_root_near_zero_and_flushed_numbers_are_covered():
 @pytest.mark.parametrize("name", ["isru", "square"])
 def test_a_square_that_may_overflow_has_no_bound(name):
     network = Network.from_arrays([([[1]], [0]), ([[1]], [0])], name)
-    assert np.isfinite(rounding_bound(network, Box((1e18,), (1e19,), ("x",)), "float32").item())
+    assert np.isfinite(rounding_bound(network, Box((1e18,), (9e18,), ("x",)), "float32").item())
     assert rounding_bound(network, Box((1e18,), (2e19,), ("x",)), "float32").item() == np.inf
 
 

@@ -82,7 +82,7 @@ def test_absolute_and_relative_errors_are_decided_sharply():
     assert_decided_at(problem("x*y", box(x=(0, 1), y=(0, 1))), affine([[0.5, 0.5]], [-0.25]), 0.25)
     # |x / (x + 1) - 1| is greatest at the left end, and the absolute error is 1 all over.
     attempt = assert_decided_at(problem("-x - 1", box(x=(9, 1e6))), affine([[-1]], [0]), 0.1, relative=True)
-    assert 1 <= attempt.errors[0].upper
+    assert attempt.errors[0].upper >= 1
     understated = [attempt.errors[0]._replace(upper=0.99)]
     assert not replay(problem("-x - 1", box(x=(9, 1e6))), affine([[-1]], [0]), understated).proved
 

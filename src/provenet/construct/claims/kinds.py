@@ -13,6 +13,7 @@ KINDS = {
     None: "provenet.construct.claims.formula:CompiledClaim",
     "classifier": "provenet.construct.tables.lipschitz.classifier:ClassifierClaim",
     "fit": "provenet.fit.claim:FitClaim",
+    "function-fit": "provenet.fit.functions.claim:FunctionFitClaim",
     "lipschitz": "provenet.construct.tables.lipschitz.reconstruction:LipschitzClaim",
     "mesh": "provenet.construct.mesh.claim:MeshClaim",
     "pieces": "provenet.construct.max_min.network:MaxMinClaim",

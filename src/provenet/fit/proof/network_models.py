@@ -15,7 +15,7 @@ from provenet.operators.activation import ActivationFunction
 
 
 class NetworkModels(NamedTuple):
-    """Models of shape (neurons, cells): the `sums` of each layer, and the `values` that each reads, then the outputs."""
+    """Models of shape (neurons, cells): the `sums` of each layer, and the `values` that each reads, then outputs."""
 
     sums: list[TaylorModel]
     values: list[TaylorModel]

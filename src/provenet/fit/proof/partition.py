@@ -20,7 +20,7 @@ DECADES = 16.0
 
 
 class Judgement(NamedTuple):
-    """For each cell: whether it is settled, a score for cutting each side, and an order, in which the least go first."""
+    """For each cell: whether it is settled, a score for cutting each side, and an order, the least first."""
 
     closed: NDArray[np.bool_]
     scores: Floats
@@ -65,7 +65,7 @@ class Partition:
         judge: Callable[[Floats, Floats], Judgement],
         batch: int,
         deadline: Deadline,
-        activity: str,
+        activity: str | Callable[[], str],
         most: int = MOST_CELLS,
     ) -> None:
         """Cut until `judge`, which takes the corners of cells, has closed them all. Raises `Stuck` or `TimeUp`."""
@@ -84,7 +84,8 @@ class Partition:
             scores += 0.01 * np.nan_to_num(lengths / lengths.max(axis=1, keepdims=True))
             return self._cut(parts, np.where(sides, scores, -1).argmax(axis=1))
 
-        self._search.run(step, batch=batch, deadline=deadline, status=lambda: f"{activity}: {self.cells:,} cells")
+        status = activity if callable(activity) else lambda: f"{activity}: {self.cells:,} cells"
+        self._search.run(step, batch=batch, deadline=deadline, status=status)
 
     def text(self) -> str:
         """The tree level by level, with 0 for a leaf and 1 + the axis for a cut, as bytes in zlib and Base64."""

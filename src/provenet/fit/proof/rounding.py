@@ -103,9 +103,7 @@ class RoundingErrors:
         terms, moved = outward(weight @ inputs + np.abs(layer.bias)[:, None]), outward(weight @ drift)
         lost = factor * terms
         if self._is_ieee:
-            # A partial sum is at most the positive terms or the negative ones, which is (terms + |sum|) / 2.
-            partial = (terms + abs(z).high + moved) / 2
-            lost = np.fmin(lost, factor * (1 + factor) * partial + step.precision.unit * terms / 2)
+            lost = np.fmin(lost, _lost_in_sums(weight, layer.bias, inputs, terms, abs(z).high + moved, step))
         lost = lost + _column(step.offset) + (0.0 if step.gain is None else step.gain.to_dense() @ inputs)
         if self._narrows and layer is self._steps[0][0]:
             lost = lost + 2 * FLOAT32.tiny * weight.sum(axis=1, keepdims=True)  # A cast may flush an input.
@@ -124,8 +122,8 @@ class RoundingErrors:
         size, argument = np.fmin(abs(y).high + change, _largest(sigma.image)), abs(z).high
         relative, of_argument, absolute = map(_column, step.values)
         own = outward(relative * size + of_argument * argument + absolute)
-        largest = np.where(bends, np.maximum(size + own, argument**2 + 1 if sigma.name == "isru" else 0.0), 0.0)
-        fits = (outward(np.maximum(terms + lost, largest)) < step.largest).all(axis=0)
+        fits = outward(np.maximum(terms + lost, np.where(bends, size + own, 0.0))) < step.largest
+        fits = (fits & (~bends | (argument <= step.largest_sum))).all(axis=0)
         slopes = Spans(np.where(bends, slopes.low, 1.0), np.where(bends, slopes.high, 1.0))
         charges = _Charges(lost, np.where(bends, own + jumps, 0.0), slopes)
         return charges, np.where(bends, outward(change + own), moved), fits & (inputs <= step.largest_input).all(axis=0)
@@ -158,6 +156,19 @@ def rounding_bound(network: Network, box: Box, arithmetic: Arithmetic, deadline:
             return bound
     with np.errstate(all="ignore"):
         return errors.on_cells(network_models(network, np.array([box.lower]), np.array([box.upper]), order=1))[:, 0]
+
+
+def _lost_in_sums(weight: Floats, bias: Floats, inputs: Floats, terms: Floats, total: Floats, step: Rounding) -> Floats:
+    """The roundings one by one, for sums whose `terms` add up to at most `total` with their signs.
+
+    A product with a power of two is exact. The last addition gives the total, and any other at most the positive terms
+    or the negative ones. So taking a nearby constant off an input costs next to nothing.
+    """
+    additions = _column(np.count_nonzero(weight, axis=1) + (bias != 0) - 1)
+    products = np.where(np.frexp(weight)[0] == 0.5, 0.0, weight) @ inputs
+    rounded = products + (additions > 0) * total + np.maximum(additions - 1, 0) * (terms + total) / 2
+    # Each of those has earlier errors in it, and may be rounded to a wider type first.
+    return np.asarray(step.precision.unit * rounded * (1 + 2 * _column(step.factor) + 2.0**-10))
 
 
 def _column(values: Floats | float) -> Floats:

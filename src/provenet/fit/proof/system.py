@@ -1,8 +1,8 @@
 """Several equations g(x, y) = 0 in as many unknowns, by Krawczyk's test (Krawczyk 1969, Moore 1977).
 
 With any matrix C and a function c(x), C g(x, y) = C g(x, c) + A (y - c), where each row of A is C times slopes of g
-between c and y. If on each face of a box the matching entry of that points outward, the box holds a root, by the theorem
-of Poincaré and Miranda. Then every such A is diagonally dominant, so it holds no other.
+between c and y. If on each face of a box the matching entry of that points outward, the box holds a root, by the
+theorem of Poincaré and Miranda. Then every such A is diagonally dominant, so it holds no other.
 """
 
 from collections.abc import Sequence
@@ -80,7 +80,7 @@ class System:
         return margins
 
     def require_one_root(self, deadline: Deadline) -> tuple[str, ...]:
-        """Each cell of the inputs gets a box with exactly one root, and the rest of the ranges is shown to have none."""
+        """Each cell of the inputs gets a box with exactly one root, and the rest of the ranges has none."""
         problem, region, found = self._problem, Region(self._problem.where), list[Parts]()
 
         def judge(lower: Floats, upper: Floats) -> Judgement:

@@ -84,6 +84,13 @@ class Body:
         matrices[layer + 1] = np.hstack([matrices[layer + 1], np.full((len(matrices[layer + 1]), 1), _FAINT)])
         return replace(self, matrices=tuple(matrices))
 
+    def with_output_signs(self, signs: dict[int, int]) -> "Body":
+        """Those outputs' weights that have the other sign become faint."""
+        last = self.matrices[-1].copy()
+        for output, sign in signs.items():
+            last[output, 1:][sign * last[output, 1:] < 0] = sign * _FAINT
+        return replace(self, matrices=(*self.matrices[:-1], last))
+
     def tidied(self) -> "Body":
         """Without the neurons that nothing reads, and those that read nothing, whose constant goes into the biases."""
         matrices, passing = [matrix.copy() for matrix in self.matrices], list(self.passing)

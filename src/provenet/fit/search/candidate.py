@@ -66,8 +66,10 @@ class Candidate:
         self._charge_slopes: Floats | float = 0.0
         if pool.rounding_matters:
             rows = np.concatenate([np.arange(min(len(pool), _ROUNDING_POINTS)), self._hard[:_ROUNDING_POINTS]])
-            charges, self._charge_slopes = pool.rounding(body, rows)
-            self.rounding = float(np.fmin(charges.max(), _HOPELESS))
+            rounding, self._charge_slopes = pool.rough_rounding(body, rows)
+            if self.misfit < max(1.2, 5 * rounding):
+                rounding, self.work = pool.charged_rounding(body, rows), self.work + 2e-3
+            self.rounding = float(np.fmin(rounding, _HOPELESS))
         self.error = self.misfit + self.rounding
         if pool.shapes:
             shortfalls = np.fmin(pool.shapes.shortfalls(body, body.weights), _HOPELESS)
@@ -119,6 +121,8 @@ class Candidate:
         overhead = 5e-4 if self.pool.shapes else 1.3e-4
         self.work += taken * (overhead + entries * size * (3e-9 + size * 3e-11) + size**3 * 3e-11)
         self.body, self.damping = self.body.with_weights(descent.weights), min(descent.damping * 3, 1e-3)
+        if self.body.widths and (shapes := self.pool.task.hinge_shapes):
+            self.body = self.body.with_output_signs({shape.output: shape.sign for shape in shapes})
 
     def train(self, order: int, stages: int, steps: int = 20, aim: float = 0.0) -> None:
         """Train in stages, between which the points are exchanged, and end with the best. Stop on meeting `aim`."""

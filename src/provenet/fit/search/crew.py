@@ -14,7 +14,7 @@ _Item = TypeVar("_Item")
 
 
 class Crew:
-    """The caller's thread only waits and reports, so Ctrl-C reaches it at once, and the others end at their next step."""
+    """The caller's thread only waits and reports, so Ctrl-C reaches it at once. The others end at their next step."""
 
     def __init__(self, deadline: Deadline) -> None:
         self.deadline, self._stopped = deadline, Event()

@@ -103,7 +103,7 @@ class Race:
             return None
         now, half = self.laps[-1], halves[-1]
         gain = half.least_error / now.least_error
-        if min(now.rounding, half.rounding) > max(0.8, 0.3 * now.least_error) and gain < 2:
+        if min(now.rounding, half.rounding) > max(0.8, 0.3 * now.least_error) and gain < 1.5:
             return f"{self.task.precision} rounding takes up too much of it"
         if self.size > min(_PATIENCE, 2 * self.task.samples.values.size + 20) and gain < 1.3:
             return "more weights no longer help"

@@ -15,7 +15,7 @@ from provenet.fit.search.pruning import prune
 from provenet.fit.search.race import Race
 from provenet.fit.search.scaling import Scaling
 from provenet.fit.search.starts import plain_scaling
-from provenet.fit.search.task import Evidence, Found, Judge, Rejected, Samples, Task, Unreached
+from provenet.fit.search.task import Evidence, Found, Judge, Rejected, Task, Unreached
 
 _POOL = 12_000  # of more samples, the others are looked at only before the judge is asked
 _REFITS = 6
@@ -124,7 +124,7 @@ class _Search(Generic[Evidence]):
                 candidate.train(4, 2, 15, self.aim)
                 if not candidate.polish(self.aim, patience=2):
                     return None
-            network = candidate.pool.scaling.network(candidate.body, self.task.box, self.task.precision == "float32")
+            network = candidate.pool.network(candidate.body)
             verdict = self._missed(candidate) or self.judge(network)
             if not isinstance(verdict, Rejected):
                 return Found(network, verdict)

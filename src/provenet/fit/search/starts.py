@@ -23,12 +23,11 @@ def plain_scaling(task: Task) -> Scaling:
 def _centred(axis: Axis, task: Task) -> Axis:
     """An input far from 0 has its centre taken off first, where folding that into a layer would cancel the digits."""
     spread = np.ptp(task.samples.values, axis=0) / task.samples.allowed.min(axis=0)
-    roundoff = 2.0**-24 if task.precision == "float32" else 2.0**-53
     if (
         task.max_depth == 1
         or axis.lower == axis.upper
         or axis.offset < 4
-        or 100 * roundoff * axis.offset * spread.max() < 1
+        or 100 * task.roundoff * axis.offset * spread.max() < 1
     ):
         return axis
     return replace(axis, origin=float(np.float32(axis.centre)) if task.precision == "float32" else axis.centre)
@@ -40,12 +39,11 @@ def rooted_scaling(task: Task) -> Scaling:
     if task.activation != "isru":
         return plain
     middles, radii = band(task.samples, task.side)
-    roundoff = 2.0**-24 if task.precision == "float32" else 2.0**-53
     outputs = []
     for axis, middle, radius in zip(plain.outputs, middles.T, radii.T, strict=True):
         # Each squaring doubles the relative rounding error.
         finest = float((radius / np.maximum(abs(middle), radius)).min())
-        most = int(np.clip(np.log2(finest / roundoff / 100), 0, _MOST_ROOTS))
+        most = int(np.clip(np.log2(finest / task.roundoff / 100), 0, _MOST_ROOTS))
         one_sign = axis.lower >= 0 or axis.upper <= 0
         outputs.append(
             logarithmic(axis.lower, axis.upper, _OUTPUT_SPAN, most) if one_sign and axis.lower < axis.upper else axis
@@ -71,7 +69,9 @@ def fits_depth(task: Task, scaling: Scaling, depth: int) -> bool:
 def first_bodies(task: Task, rng: np.random.Generator) -> list[Body]:
     """The smallest of each kind."""
     inputs, outputs, name = len(task.box), task.samples.values.shape[1], task.activation
-    kinds = [((name,) * 2, 0), ((name,), 0), ((name,) * 3, 0), ((name,) * 2, 1)]
+    kinds = [((name,) * 2, 0), ((name,), 0), ((name,) * 3, 0)]
+    if task.hinge_shapes:
+        kinds = [((name,), 0)] * 3
     if name == "isru":
-        kinds += [((name, "square"), 0), (("square",), 0), (("square",) * 2, 1)]
+        kinds += [((name,) * 2, 1), ((name, "square"), 0), (("square",), 0), (("square",) * 2, 1)]
     return [random_body(inputs, [1 + passing] * len(names), outputs, names, passing, rng) for names, passing in kinds]

@@ -49,6 +49,20 @@ class Task:
     aim: float = 0.92
     max_depth: int | None = None
 
+    @property
+    def roundoff(self) -> float:
+        """Of the arithmetic within the network."""
+        return 2.0**-24 if self.precision == "float32" else 2.0**-53
+
+    @property
+    def varying_shapes(self) -> list[Shape]:
+        return [shape for shape in self.shapes if self.box.lower[shape.input] < self.box.upper[shape.input]]
+
+    @property
+    def hinge_shapes(self) -> list[Shape]:
+        """A ReLU network's curvature is all in its kinks, so it is kept by the signs of one layer of hinges."""
+        return [shape for shape in self.varying_shapes if shape.order == 2 and self.activation == "relu"]
+
 
 @dataclass(frozen=True)
 class Rejected:

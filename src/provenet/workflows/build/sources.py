@@ -75,12 +75,16 @@ def build(
     With `solve`, which gives each unknown its range as `on` does, the formula is an equation and the network its root.
     `shape` is proved too, as in "x=increasing,concave". `activation` is "isru", "tanh" or "relu". The same `seed` gives
     the same network, unless `timeout` (60 seconds) cuts the search short. A `ToleranceError` says what was reached.
-    docs/fit.md describes it. A Python function is fitted too, and its error is measured.
+    docs/fit.md describes it.
+
+    **A Python function** of one number for each range in `on` is sampled and fitted, and its error is measured. It
+    returns a number, several, or a dictionary; `target` may name them. docs/functions.md describes it.
 
     **A table** is a path or a pandas data frame. `target` names the columns to compute, from `inputs` or else from all
     the others. `method` is "fit", "mesh", "lipschitz" (with `lipschitz`, `envelopes` or `labels`), "shallow" (with
     `activation`) or "pieces" (with `tol` and `shape`). docs/tables.md describes them. A look-up map needs no
-    `target`. `header` and `decimal` settle what the file leaves open.
+    `target`. `header` and `decimal` settle what the file leaves open. With `tol` or `rtol` it is fitted, with the
+    options of a fit; `where` chooses rows.
 
     **A mesh** is a path or a `meshio.Mesh`, and `target` a field on its nodes or a formula in x, y and z.
 
@@ -160,8 +164,8 @@ def _names_a_data_file(text: str) -> bool:
 
 
 def is_table(reference: Any, *, has_ranges: bool) -> bool:
-    """Whether what a network is checked against is a table, and not a formula."""
+    """Whether what a network is checked against is a table or a mesh, and not a formula."""
     kind = "formula" if reference is None else source_kind(reference, has_ranges=has_ranges, has_target=False)
-    if kind == "mesh":
-        raise ProvenetError("a network from a mesh holds that mesh, so check it alone")
-    return kind == "table"
+    if kind == "function":
+        raise ProvenetError("nothing can be proved of a Python function; check against a formula or a table")
+    return kind in ("table", "mesh")

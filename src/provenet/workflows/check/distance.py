@@ -1,9 +1,11 @@
 """A network's error against a formula: derived again for a built network, and searched for in any other."""
 
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
+from provenet.analyze.bounds.coverage import arithmetic_of, coverage_of
 from provenet.analyze.bounds.relaxation import assumptions_of
 from provenet.analyze.search.distance import Distance
 from provenet.construct.claims.claim import malformed_proof
@@ -13,19 +15,23 @@ from provenet.core.box import Box, Ranges
 from provenet.core.certificate import Certificate
 from provenet.core.deadline import Deadline
 from provenet.core.errors import LimitError, ProvenetError
-from provenet.core.options import positive, read_seconds, read_threads, read_tolerance
+from provenet.core.options import Arithmetic, positive, read_arithmetic, read_seconds, read_threads, read_tolerance
 from provenet.core.printing import format_outward
 from provenet.core.progress import Progress
 from provenet.core.warn import warn
-from provenet.formats.model_files import Model, as_network
+from provenet.fit.proof.distance import SmoothDistance, smooth_chain
+from provenet.formats.model_files import Model, as_model
 from provenet.formats.tables.read import TableSource
 from provenet.formula.domain import require_defined
 from provenet.formula.inputs import formula_text
 from provenet.formula.parser import Formula, FormulaSource, parse
 from provenet.formula.ranges import one_step_inside
+from provenet.formula.removable import without_removable_singularities
 from provenet.graph.builder import graph_of
+from provenet.graph.graph import Graph
 from provenet.network import Network
-from provenet.numerics.devices.device import DeviceName, read_device
+from provenet.network.graph_model import GraphModel
+from provenet.numerics.devices.device import Device, DeviceName, read_device
 from provenet.numerics.environment import proof_arithmetic, working_precision
 from provenet.numerics.interval import Unbounded
 from provenet.numerics.spans import ULPS
@@ -44,6 +50,7 @@ def check(
     gap: float = 0.01,
     tol: float | None = None,
     timeout: float = 60,
+    arithmetic: Arithmetic = "model",
     threads: int | None = None,
     device: "DeviceName | None" = None,
     decimal: str | None = None,
@@ -57,17 +64,18 @@ def check(
     too much. For a network that was built from a table, give that table, as a path or a data frame, in place of the
     formula. Any other table fails. `decimal` and `header` are as for `build`.
 
-    With a formula, the model is any network, and the error of its weights in exact arithmetic is enclosed on the box
-    `on`. The search ends when `upper <= (1 + gap) * lower` or, if `tol` is given, as soon as the error is known to be
-    at most `tol` or above it. If `timeout` or rounding ends it first, there is a warning and a wider enclosure.
-    With `device`, such as "cuda", the network is bounded there.
+    With a formula, the model is any network, and its error is enclosed on the box `on`. For a model that runs in floats
+    `upper` holds in its own precision too, unless `arithmetic` is "exact"; `lower` is attained in exact arithmetic. The
+    search ends when only `gap`, as a share, and the rounding lie between the two or, if `tol` is given, as soon as the
+    error is known to be at most `tol` or above it. If `timeout` or rounding ends it first, there is a warning and a
+    wider enclosure. With `device`, such as "cuda", the network is bounded there.
 
     >>> chord = Network.from_arrays([([[1]], [0])])
     >>> error = check(chord, "x^2", on={"x": (0, 1)})
     >>> error.lower <= 0.25 <= error.upper <= 1.01 * error.lower, round(error.witness[0], 1)
     (True, 0.5)
     """
-    device = read_device(device)
+    device, arithmetic = read_device(device), read_arithmetic(arithmetic)
     table = formula if is_table(formula, has_ranges=on is not None) else None
     if table is None and (decimal is not None or header is not None):
         raise ProvenetError("a decimal mark and a header go with a table")
@@ -76,52 +84,89 @@ def check(
             raise ProvenetError(
                 "ranges and a tolerance go with a formula; without one, a built network's own are checked"
             )
+        if arithmetic != "model":
+            raise ProvenetError("`arithmetic=` goes with a formula; a built network's proof is for its own precision")
         if device.uses_torch:
             raise ProvenetError("a device goes with a formula; a built network's own proof is checked on the processor")
         return recheck(model, table, decimal=decimal, header=header, progress=progress)
+    return enclose_error(model, formula, on, gap, tol, timeout, arithmetic, threads, device, progress).error
+
+
+class Enclosure(NamedTuple):
+    """The certificate, and in words the `arithmetic` that it holds in and what it `covers`."""
+
+    error: Certificate
+    arithmetic: str
+    covers: str
+
+
+@proof_arithmetic()
+@np.errstate(all="ignore")
+def enclose_error(
+    model: Model,
+    formula: FormulaSource,
+    on: Ranges | None,
+    gap: float,
+    tol: float | None,
+    timeout: float,
+    arithmetic: Arithmetic,
+    threads: int | None,
+    device: Device,
+    progress: Progress | None,
+) -> Enclosure:
+    """`check` against a formula: by Taylor models for a smooth network of few inputs, and else by linear bounds."""
     deadline, threads = Deadline(read_seconds(timeout), progress), read_threads(threads)
     positive(gap, "the gap")
     if tol is not None:
         read_tolerance(tol)
-    network = as_network(model)
+    network = as_model(model)
     outer, inner = network_boxes(on, network)
-    parsed = parse(formula_text(formula, outer.names), outer.names)
-    if len(parsed.outputs) != network.outputs:
+    written = parse(formula_text(formula, outer.names), outer.names)
+    if len(written.outputs) != network.outputs:
         raise ProvenetError(
-            f"the network has {network.outputs:,} outputs and the formula {len(parsed.outputs):,}; "
+            f"the network has {network.outputs:,} outputs and the formula {len(written.outputs):,}; "
             "give one formula for each, separated by ;"
         )
+    parsed = without_removable_singularities(written, outer)
     caveats = require_defined(parsed.conditions, outer, one_step_inside(outer, "float64"), deadline.progress)
-    graph = graph_of(network, device)
+    graph = graph_of(network, device, arithmetic)
+    search: Distance | SmoothDistance
     try:
         search = Distance(graph, parsed.outputs, outer, inner, gap, tol)
     except Unbounded:
         raise LimitError("a constant of the formula is too large to enclose") from None
-    search.upper = _bound_by_construction(network, parsed, outer)
-    with np.errstate(all="ignore"):
+    search.upper = _bound_by_construction(network, written, outer, graph)
+    if search.upper == np.inf and not device.uses_torch and (chain := smooth_chain(network)):
+        layers, roundings = chain
+        roundings = roundings if arithmetic == "model" else [None] * len(roundings)
+        search = SmoothDistance(layers, roundings, parsed, outer, inner, gap, tol)
+        search.run(deadline)
+        method, assumptions = "Taylor models", (*graph.caveats, *search.assumptions, *caveats)
+    else:
         search.run(deadline, threads)
+        method, assumptions = "branch and bound", (*assumptions_of(graph), *caveats)
+        if any(each.trusts_library for each in search.formulas):
+            assumptions += (f"NumPy and SciPy compute the formula's functions and powers to within {ULPS} ulps",)
     if not search.decided:
         cause = "the time ran out" if deadline.remaining <= 0 else "the rest is within rounding"
         least, most = format_outward(search.lower, float(search.upper), digits=3)
-        message = f"the error is only known to lie between {least} and {most}: {cause}"
-        warn(message)
-    if any(each.trusts_library for each in search.formulas):
-        caveats += (f"NumPy and SciPy compute the formula's functions and powers to within {ULPS} ulps",)
-    return Certificate(
-        quantity=f"sup |network - f| in exact arithmetic, where f = {parsed.text}",
+        warn(f"the error is only known to lie between {least} and {most}: {cause}")
+    error = Certificate(
+        quantity=f"sup |network - f| {arithmetic_of(graph)}, where f = {written.text}",
         lower=search.lower,
         upper=float(search.upper),
         basis="proved",
         domain=outer,
-        assumptions=(*assumptions_of(graph), *caveats),
-        method=f"branch and bound on {search.boxes:,} boxes",
+        assumptions=assumptions,
+        method=f"{method} on {search.boxes:,} boxes",
         witness=tuple(search.witness.tolist()),
     )
+    return Enclosure(error, arithmetic_of(graph), coverage_of(graph))
 
 
-def _bound_by_construction(network: Network, formula: Formula, box: Box) -> float:
+def _bound_by_construction(network: Network | GraphModel, formula: Formula, box: Box, graph: Graph) -> float:
     """What a network's own proof gives, if it was built for this formula. Linear bounds cannot follow its sawteeth."""
-    claim = claim_of(network) if network.proof else None
+    claim = claim_of(network) if isinstance(network, Network) and network.proof else None
     with suppress(ProvenetError), malformed_proof(), working_precision():
         if isinstance(claim, CompiledClaim) and parse(claim.formula, box.names).outputs == formula.outputs:
             own = recheck(network)
