@@ -15,10 +15,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from provenet.network.activations import Activation
 from provenet.network.layer import Layer
+from provenet.network.softmax import Softmax
 from provenet.network.weights.convolution import Conv
 from provenet.network.weights.matrices import Dense, Sparse, Weight
 from provenet.numerics.array_types import Floats
 from provenet.numerics.rounding import SAFETY, TINY
+from provenet.operators.base import Operator
+from provenet.operators.multivariate.base import PiecewiseLinear, Smooth
+from provenet.operators.multivariate.staircases import Staircase
 
 PerNeuron = float | Floats
 
@@ -142,6 +146,16 @@ def of_cast(precision: Precision) -> Rounding:
     return Rounding(precision, values=Allowance(precision.unit, 0.0, precision.tiny))
 
 
+def of_operator(operator: Operator | Softmax, precision: Precision) -> Rounding | None:
+    """For operands that are of this type already. One that a graph spells in several nodes charges each of them."""
+    if isinstance(operator, PiecewiseLinear | Staircase):
+        return None
+    if not isinstance(operator, Smooth):
+        return Rounding(precision)
+    values, words = allowance(operator.name, precision)
+    return Rounding(precision, values=values, trusted=words)
+
+
 def with_activation(rounding: Rounding, sigma: Activation) -> Rounding:
     """The same sums, followed by this activation."""
     if sigma.name in _EXACT:
@@ -157,14 +171,19 @@ def with_activation(rounding: Rounding, sigma: Activation) -> Rounding:
 _ANY = Allowance(1, 1, 1)
 _FUNCTIONS = {
     **dict.fromkeys(("sigmoid", "tanh", "erf", "arctan", "softmax"), Allowance(0, 0, 1)),
-    **dict.fromkeys(("silu", "gelu", "mish", "softplus"), Allowance(0, 1, 1)),
-    **dict.fromkeys(("elu", "log"), Allowance(1, 0, 1)),
-    **dict.fromkeys(("exp", "sinh", "cosh", "relu_power"), Allowance(1, 0, 0)),
+    **dict.fromkeys(("silu", "gelu", "mish", "softplus", "gelu_tanh", "hardswish"), Allowance(0, 1, 1)),
+    **dict.fromkeys(("elu", "log", "log1p", "expm1", "tan", "asin", "acos"), Allowance(1, 0, 1)),
+    **dict.fromkeys(("exp", "sinh", "cosh", "relu_power", "power", "pow"), Allowance(1, 0, 0)),
+    **dict.fromkeys(("asinh", "acosh", "atanh"), Allowance(1, 0, 1)),
     **dict.fromkeys(("sin", "cos"), Allowance(0, 0, 1)),
 }
 _EXACT = ("identity", "relu", "abs", "heaviside")
 # IEEE 754 fixes these. Each has the number of its roundings; a root counts twice, as PyTorch's may be the farther float.
-_BASIC = {"leaky_relu": 2, "sqrt": 2, "square": 1, "product": 1, "quotient": 1, "reciprocal": 1, "isru": 5}
+_BASIC = {
+    **dict.fromkeys(("square", "product", "reciprocal"), 1),
+    **dict.fromkeys(("leaky_relu", "sqrt", "quotient", "softsign"), 2),
+    "isru": 5,
+}
 
 
 def allowance(name: str, precision: Precision, parameter: float | None = None) -> tuple[Allowance, tuple[str, ...]]:

@@ -1,9 +1,10 @@
-"""The two kinds of operator that a graph takes besides activations. Arrays may be on any device."""
+"""The kinds of operator that a graph takes besides activations. Arrays may be on any device."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar, NamedTuple
 
+from provenet.core.errors import ProvenetError
 from provenet.numerics.array_types import Floats
 from provenet.operators.base import Operator
 
@@ -33,13 +34,19 @@ class PiecewiseLinear(Operator, ABC):
 
 
 class Smooth(Operator, ABC):
-    """A differentiable function of `arity` operands."""
+    """A function of `arity` operands that is differentiable, but for the jumps of a staircase."""
 
     arity: ClassVar[int]
+    # Whether its bounds rest on a library's elementary functions.
+    trusted: ClassVar[bool] = False
 
     @abstractmethod
     def value(self, operands: Sequence[Floats]) -> Floats:
-        """In floats, or exactly on arrays of fractions."""
+        """In float64. Outside its domain it is not finite."""
+
+    def exact(self, operands: Sequence[Floats]) -> Floats:
+        """On arrays of fractions."""
+        raise ProvenetError(f"{self.name} has no rational values")
 
     @abstractmethod
     def slopes(self, operands: Sequence[Floats]) -> list[Floats]:
@@ -47,12 +54,16 @@ class Smooth(Operator, ABC):
 
     @abstractmethod
     def range(self, lower: Sequence[Floats], upper: Sequence[Floats]) -> tuple[Floats, Floats]:
-        """Bounds on the values, given bounds on each operand."""
+        """Bounds on the values, given bounds on each operand. They are not finite if it may leave its domain."""
 
     @abstractmethod
     def slope_range(self, lower: Sequence[Floats], upper: Sequence[Floats]) -> tuple[list[Floats], list[Floats]]:
         """Bounds on the partial derivatives."""
 
+
+class Composite(Operator, ABC):
+    """One that a graph spells in several nodes."""
+
     @abstractmethod
-    def planes(self, lower: Sequence[Floats], upper: Sequence[Floats]) -> list[list[tuple[list[Floats], Floats]]]:
-        """Two planes below and two above, as slopes and an intercept. The intercept may be off by a few roundings."""
+    def value(self, operands: Sequence[Floats]) -> Floats:
+        """In float64. Outside its domain it is not finite."""
