@@ -92,7 +92,7 @@ def _split_neurons(question: Question, root: list[Relaxation], left: Parts, thre
     while len(left["clause"]):
         seconds = max(_SHORTEST_SEARCH, refining.elapsed / 4) if worthwhile else math.inf
         # Split neurons keep the whole domain's allowances, so those decide whether a point is too close.
-        closeness = Closeness([layer.slack for layer in root])
+        closeness = Closeness(None if worthwhile else [layer.slack for layer in root])
         trial = replace(question, deadline=deadline.within(seconds), closeness=closeness)
         try:
             _branch(trial, neuron_split.first_parts(root, left), partial(neuron_split.step, trial, root), threads)
