@@ -30,6 +30,19 @@ class Tolerance:
     def scaled(self, factor: float) -> "Tolerance":
         return Tolerance(*(tuple(each * factor for each in part) for part in (self.absolute, self.relative)))
 
+    def arguments(self, outputs: Sequence[str]) -> str:
+        """How to ask for it, to six digits.
+
+        >>> Tolerance((0.5, 0.0), (1e-3, 1e-3)).arguments(["p", "q"])
+        '`tol=` p=0.5 with `rtol=0.001`'
+        """
+        parts = []
+        for name, values in (("tol", self.absolute), ("rtol", self.relative)):
+            named = [f"{output}={value:g}" for output, value in zip(outputs, values, strict=True) if value]
+            if named:
+                parts.append(f"`{name}={values[0]:g}`" if len(set(values)) == 1 else f"`{name}=` {', '.join(named)}")
+        return " with ".join(parts)
+
     @property
     def uniform(self) -> float | None:
         """The one absolute tolerance of all outputs, if that is all there is to it."""

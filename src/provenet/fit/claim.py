@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from provenet.construct.claims.claim import Findings, malformed_proof
+from provenet.construct.claims.findings import error_findings, joined, shape_findings, side_findings
 from provenet.construct.claims.formula import FormulaClaim
 from provenet.construct.claims.wording import Lines, attained_lines, box_and_size
 from provenet.core.box import box_from_json, box_to_json
@@ -20,7 +21,6 @@ from provenet.core.proof import Precision, Proof
 from provenet.core.shapes import Shape
 from provenet.core.text import shortened
 from provenet.core.tolerance import OutputError
-from provenet.fit.findings import error_findings, joined, shape_findings, side_findings
 from provenet.fit.statement import Statement
 from provenet.network.network import Network
 from provenet.numerics.array_types import Floats
@@ -159,6 +159,7 @@ def _certificate(
     witness: tuple[float, ...] | None,
     lower: float,
 ) -> Certificate:
+    arithmetic = _ARITHMETIC[statement.precision]
     return Certificate(
         quantity=f"{_QUANTITY[statement.side]}, where {statement.subject}",
         lower=lower,
@@ -166,6 +167,6 @@ def _certificate(
         basis="proved",
         domain=statement.box,
         assumptions=tuple(dict.fromkeys(caveats)),
-        method=f"Taylor models on a partition, with evaluation in {_ARITHMETIC[statement.precision]} in any order of summation",
+        method=f"Taylor models on a partition, with evaluation in {arithmetic} in any order of summation",
         witness=witness,
     )

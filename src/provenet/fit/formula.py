@@ -68,8 +68,8 @@ def fit_formula(statement: Statement, tolerance: Tolerance, settings: Settings, 
 
     aim = _AIMS.get(inputs, _AIM_OTHERWISE)
     task = Task(
-        samples, problem.box, problem.shapes, problem.side, statement.precision, settings.activation, settings.seed, aim,
-        settings.max_depth,
+        samples, problem.box, problem.shapes, problem.side, statement.precision, settings.activation, settings.seed,
+        aim, settings.max_depth,
     )  # fmt: skip
     try:
         found = smallest_network(task, judge, deadline)

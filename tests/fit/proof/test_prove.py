@@ -221,7 +221,7 @@ def test_shapes_are_decided_as_differences_show_them(name, order):
     points = in_box(0, (0.21, 0.2), (0.79, 0.5), 4000)
     for seed in range(4):
         network = random_network(seed, [2, 3, 1] if name in ("relu", "sqrt") else [2, 3, 3, 1], name)
-        left, middle, right = (network(points + [step, 0])[:, 0] for step in (-0.01, 0, 0.01))
+        left, middle, right = (network(np.add(points, [step, 0]))[:, 0] for step in (-0.01, 0, 0.01))
         differences = right - left if order == 1 else right + left - 2 * middle
         for sign in (1, -1):
             attempt = prove_shapes(network, on, [Shape(0, 0, order, sign)])

@@ -28,7 +28,7 @@ def band(samples: Samples, side: str | None) -> tuple[Floats, Floats]:
 
 @dataclass(frozen=True, eq=False)
 class Pool:
-    """Errors are shares of what is allowed: `units` times the distance from `targets`. Arrays end in an axis of points."""
+    """Errors are shares of what is allowed: `units` times the distance from `targets`. Points are the last axis."""
 
     task: Task
     samples: Samples
@@ -65,9 +65,7 @@ class Pool:
 
     @cached_property
     def rounding_matters(self) -> bool:
-        offsets = [
-            abs(axis.origin / axis.radius) + axis.offset for axis in (*self.scaling.inputs, *self.scaling.outputs)
-        ]
+        offsets = [axis.offset for axis in (*self.scaling.inputs, *self.scaling.outputs)]
         return self.task.precision != "float64" or float(self.units.max()) * (1 + max(offsets)) > 1e10
 
     def charged_rounding(self, body: Body, rows: NDArray[np.int64]) -> float:
@@ -92,9 +90,8 @@ class Pool:
         charges = slopes * (terms / 2 + 2)
         for index, axis in enumerate(self.scaling.inputs):
             edges = sources == index + 1
-            charges[edges] += (
-                slopes[edges] / np.maximum(abs(features[index]), 1e-300) * axis.offset * (terms[edges] + 2)
-            )
+            by_sum = slopes[edges] / np.maximum(abs(features[index]), 1e-300)
+            charges[edges] += by_sum * axis.offset * (terms[edges] + 2)
         charges = charges.reshape(body.size, -1) * self.task.roundoff
         total = abs(body.weights).dot(charges)
         # The slope is that of a mean which leans to the largest charges.

@@ -109,7 +109,7 @@ def _keys(level: NDArray[np.int32], index: Floats, count: Floats) -> NDArray[np.
 
 
 class _Rows:
-    """A function of (level, index, count) with a row of floats for a value, remembered and applied to arrays of keys."""
+    """A function of (level, index, count) whose value is a row of floats, remembered and applied to arrays of keys."""
 
     def __init__(self, compute: Callable[[int, int, int], list[float]], width: int) -> None:
         self._compute, self._width, self._lock = compute, width, Lock()

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from provenet.construct.claims.findings import bound_text
 from provenet.construct.claims.formula import FormulaClaim
 from provenet.construct.claims.wording import size_text
 from provenet.core.box import Box
@@ -14,7 +15,6 @@ from provenet.core.printing import format_up
 from provenet.core.text import shortened
 from provenet.core.tolerance import OutputError
 from provenet.fit.claim import FitClaim
-from provenet.fit.findings import bound_text
 from provenet.formula.parser import parse
 from provenet.formula.removable import without_removable_singularities
 from provenet.formula.sampling import sample
