@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated, Any
 
 import typer
 from typer import Option
@@ -18,6 +18,8 @@ _METHODS = (
     "fit finds a small smooth network. Formula: auto (compile, or else fit), compile, fit, shallow, spline, grid, "
     "taylor, analytic, cached. Table: fit, mesh, lipschitz, shallow, pieces."
 )
+_OUTPUTS = "A .onnx or .safetensors file; f.c, with f.h; or f.csv, a breakpoint table."
+_PRECISIONS = "float64, float32-io (casts around a float64 body) or float32; for C also int32."
 _SHAPES = "increasing or decreasing, convex or concave, along an input: x=increasing,concave."
 _ACTIVATIONS = "Fit: isru (the default), tanh or relu. Shallow: relu, sigmoid, tanh, softplus, ..."
 _REVEALED = "the weights pass through or close to every row, so whoever has the network can read the table off them"
@@ -28,7 +30,7 @@ def build(
         str,
         typer.Argument(help='A formula such as "sin(x)*y", with ; between outputs; an equation; a table; or a mesh.'),
     ],
-    output: Annotated[Path | None, Option("--output", "-o", help="A .onnx or .safetensors file.")] = None,
+    output: Annotated[Path | None, Option("--output", "-o", help=_OUTPUTS)] = None,
     tol: Annotated[
         list[str] | None,
         Option(metavar="[NAME=]T", help="The absolute error allowed. For a formula, 1e-6 by default."),
@@ -49,9 +51,7 @@ def build(
     ] = None,
     max_depth: Annotated[int | None, Option(help="At most this many hidden layers.")] = None,
     side: Annotated[_Text, Option(metavar="above|below", help="Stay on one side of the source.")] = None,
-    precision: Annotated[
-        _Text, Option(metavar="TYPE", help="float64, float32-io (casts around a float64 body) or float32.")
-    ] = None,
+    precision: Annotated[_Text, Option(metavar="TYPE", help=_PRECISIONS)] = None,
     target: Annotated[
         list[str] | None, Option(metavar="NAME", help="The columns of a table, or the field on a mesh, to compute.")
     ] = None,
@@ -68,6 +68,7 @@ def build(
     timeout: Annotated[float | None, Option(metavar="S", help="Fit: the time limit, by default 60.")] = None,
     seed: Annotated[int | None, Option(help="Fit: another seed gives another network.")] = None,
     dense: Annotated[bool, Option("--dense", help="Write every ONNX layer as a Gemm, however wide.")] = False,
+    gradient: Annotated[bool, Option("--gradient", help="C: add a function that also gives the derivatives.")] = False,
     plot: Annotated[Path | None, Option(help="Draw the network and its error: .png, .svg or .pdf.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -78,6 +79,18 @@ def build(
 
     # A formula that starts with a minus has had a space put before it.
     source = source[1:] if source.startswith(" -") else source
+    options: dict[str, Any] = dict(
+        on=on or None, tol=_one_or_named(tol), rtol=rtol or None, where=where or None, solve=solve or None,
+        target=target, method=method, max_depth=max_depth, inputs=inputs, decimal=decimal, header=header,
+        side=side and side.lower(), precision=precision and precision.lower(), labels=labels, shape=shape,
+        lipschitz=lipschitz, envelopes=envelopes, activation=activation, timeout=timeout, seed=seed,
+    )  # fmt: skip
+    if output is not None and output.suffix.lower() in (".c", ".csv"):
+        from provenet.cli.export import build_to_code
+
+        return build_to_code(source, output, options, gradient=gradient, dense=dense, plot=plot, as_json=as_json)
+    if gradient or options["precision"] == "int32":
+        raise ProvenetError("--gradient and --precision int32 are about C code, so they need -o f.c")
     kind = workflow.source_kind(source, has_ranges=bool(on or solve), has_target=bool(target))
     is_formula = kind == "formula"
     if output is not None:
@@ -90,13 +103,7 @@ def build(
         require_plot_path(plot)
     require_apart([output, plot], [] if is_formula else [source])
     with showing_progress() as progress:
-        built = workflow.build(
-            source, on or None, _one_or_named(tol), target=target, method=method, max_depth=max_depth,
-            inputs=inputs, decimal=decimal,
-            side=cast(Any, side and side.lower()), precision=cast(Any, precision and precision.lower()), header=header,
-            labels=labels, shape=shape, lipschitz=lipschitz, envelopes=envelopes, activation=activation,
-            rtol=rtol or None, where=where or None, solve=solve or None, timeout=timeout, seed=seed, progress=progress,
-        )  # fmt: skip
+        built = workflow.build(source, progress=progress, **options)
         claim = claim_of(built.network)
         lines, summary = claim.summary + claim.lines(built.error), claim_json(claim, built.error)
         if built.method is not None:

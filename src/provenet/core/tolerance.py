@@ -78,16 +78,25 @@ def read_tolerances(
     return tolerance
 
 
+def share_of(given: ToleranceSource | None, share: float) -> ToleranceSource | None:
+    """The same request with each number multiplied by `share`, for when the outputs' names are not known yet.
+
+    >>> share_of("1%", 0.5), share_of({"p": 2}, 0.5)
+    (0.005, ['p=1.0'])
+    """
+    if given is None:
+        return None
+    entries = [(name, share * positive(value, "the tolerance")) for name, value in _entries(given)]
+    if len(entries) == 1 and entries[0][0] is None:
+        return entries[0][1]
+    return [value if name is None else f"{name}={value!r}" for name, value in entries]
+
+
 def _each(given: Any, outputs: Sequence[str], what: str) -> tuple[float, ...]:
     if given is None:
         return (0.0,) * len(outputs)
-    if isinstance(given, Mapping):
-        entries: list[tuple[str | None, Any]] = [(str(name), value) for name, value in given.items()]
-    else:
-        several = isinstance(given, Iterable) and not isinstance(given, str) and getattr(given, "ndim", 1) > 0
-        entries = [_entry(each) for each in (given if several else [given])]
     values: dict[str | None, float] = {}
-    for name, value in entries:
+    for name, value in _entries(given):
         if name is not None and name not in outputs:
             raise ProvenetError(f"{what} names {name!r}, but the outputs are {listed(outputs)}")
         if name in values:
@@ -95,6 +104,13 @@ def _each(given: Any, outputs: Sequence[str], what: str) -> tuple[float, ...]:
             raise ProvenetError(f"{what} is given {again}")
         values[name] = positive(value, what)
     return tuple(values.get(name, values.get(None, 0.0)) for name in outputs)
+
+
+def _entries(given: Any) -> list[tuple[str | None, Any]]:
+    if isinstance(given, Mapping):
+        return [(str(name), value) for name, value in given.items()]
+    several = isinstance(given, Iterable) and not isinstance(given, str) and getattr(given, "ndim", 1) > 0
+    return [_entry(each) for each in (given if several else [given])]
 
 
 def _entry(given: Any) -> tuple[str | None, Any]:

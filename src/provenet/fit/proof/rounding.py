@@ -31,11 +31,12 @@ _GAP, _SAMPLES, _EFFORT = 0.2, 512, 4096
 
 
 class _Charges(NamedTuple):
-    """For each neuron and cell: the errors that enter before and after the activation, and its slope."""
+    """For each neuron and cell: the errors that enter before and after the activation, its slope, and its argument."""
 
     sums: Floats
     values: Floats
     slopes: Spans
+    computed_sums: Spans
 
 
 class RoundingErrors:
@@ -61,6 +62,11 @@ class RoundingErrors:
         """Of shape (outputs, cells). It is infinite where an overflow was not ruled out."""
         return self._on_ranges([each.range for each in models.sums], [each.range for each in models.values])
 
+    def computed_sums(self, models: NetworkModels) -> list[Spans]:
+        """For each layer, the range of the sums as they are evaluated, of shape (neurons, cells)."""
+        charges, _, _ = self._forward([each.range for each in models.sums], [each.range for each in models.values])
+        return [charge.computed_sums for charge in charges]
+
     def near(self, points: Floats) -> Floats:
         """About what `on_cells` tends to at these points. It is not proved."""
         sums, values = [], [points.T]
@@ -70,13 +76,18 @@ class RoundingErrors:
         return self._on_ranges([Spans(z, z) for z in sums], [Spans(y, y) for y in values])
 
     @np.errstate(all="ignore")
-    def _on_ranges(self, sums: Sequence[Spans], values: Sequence[Spans]) -> Floats:
-        # Forward through |W|, only to learn where the computed sums can lie.
+    def _forward(self, sums: Sequence[Spans], values: Sequence[Spans]) -> tuple[list[_Charges], Floats, np.ndarray]:
+        """Through |W|, which is too loose for the outputs, but shows where the computed sums can lie."""
         drift, finite, charges = np.zeros_like(values[0].low), np.ones(values[0].low.shape[1], bool), []
         for (layer, step), x, z, y in zip(self._steps, values, sums, values[1:], strict=False):
             charge, drift, fits = self._charges(layer, step, abs(x).high + drift, drift, z, y)
             charges.append(charge)
             finite &= fits
+        return charges, drift, finite
+
+    @np.errstate(all="ignore")
+    def _on_ranges(self, sums: Sequence[Spans], values: Sequence[Spans]) -> Floats:
+        charges, drift, finite = self._forward(sums, values)
         outputs, cells = drift.shape
         centre = np.broadcast_to(np.eye(outputs)[..., None], (outputs, outputs, cells))
         radius, total = np.zeros(centre.shape), np.zeros((outputs, cells))
@@ -125,7 +136,7 @@ class RoundingErrors:
         fits = outward(np.maximum(terms + lost, np.where(bends, size + own, 0.0))) < step.largest
         fits = (fits & (~bends | (argument <= step.largest_sum))).all(axis=0)
         slopes = Spans(np.where(bends, slopes.low, 1.0), np.where(bends, slopes.high, 1.0))
-        charges = _Charges(lost, np.where(bends, own + jumps, 0.0), slopes)
+        charges = _Charges(lost, np.where(bends, own + jumps, 0.0), slopes, z)
         return charges, np.where(bends, outward(change + own), moved), fits & (inputs <= step.largest_input).all(axis=0)
 
 
