@@ -8,9 +8,11 @@ from scipy import sparse
 
 from provenet.core.errors import ProvenetError
 from provenet.core.options import Arithmetic
+from provenet.graph.composites import lower_composite
 from provenet.graph.graph import INPUT, Graph
 from provenet.graph.node import Node
-from provenet.graph.operations import operation
+from provenet.graph.operations import SharedOperands, SignKeeping, SmoothOperation, operation
+from provenet.graph.signs import Marks, keeps_sign, never_negative
 from provenet.graph.softmax import lower_softmax
 from provenet.network import Layer, MaxPool, Network
 from provenet.network.graph_model import GraphModel
@@ -19,8 +21,12 @@ from provenet.network.rounding import Rounding
 from provenet.network.softmax import Softmax
 from provenet.numerics.devices.device import CPU, Device
 from provenet.operators.multivariate import max_pool
-from provenet.operators.multivariate.base import PiecewiseLinear, Smooth
+from provenet.operators.multivariate.base import Composite, PiecewiseLinear, Smooth
+from provenet.operators.multivariate.curves import Curve
 from provenet.operators.multivariate.maximum import Maximum
+
+# Operands that are read so many times each get a node of their own, unless they are few.
+_WORTH_SHARING, _FEW_OPERANDS = 2, 64
 
 
 class Builder:
@@ -38,6 +44,7 @@ class Builder:
         self._nodes: list[Node] = []
         self._sources: list[tuple[int, ...]] = []
         self._caveats: list[str] = []
+        self._signs = {INPUT: np.zeros(inputs, bool)}
 
     def layer(self, layer: Layer, *sources: int) -> int:
         """A layer or a pooling of the sources, side by side."""
@@ -57,7 +64,23 @@ class Builder:
 
     def apply_at(self, operator: PiecewiseLinear | Smooth, places: NDArray[np.int64], *sources: int) -> int:
         """The operator, with a row of `places` for each operand among the sources side by side."""
-        return self._add(operation(operator, _picking(places, sum(self._lengths[each] for each in sources))), sources)
+        distinct, among = np.unique(places, return_inverse=True)
+        shared = isinstance(operator, Smooth) and places.size >= _WORTH_SHARING * len(distinct) + _FEW_OPERANDS
+        if shared:
+            copies = SharedOperands(Layer(self.picking(distinct, *sources), None, "identity"))
+            places, sources = among, (self._add(copies, sources),)
+        node = operation(operator, self.picking(places, *sources), shared)
+        if isinstance(node, SmoothOperation) and isinstance(operator, Curve) and operator.domain[0] == 0:
+            node.least[self._never_negative(sources)[places.ravel()]] = 0.0
+        return self._add(node, sources)
+
+    def picking(self, places: NDArray[np.int64], *sources: int) -> sparse.csr_array:
+        """A row for each place, which picks that value from the sources side by side."""
+        shape = places.size, sum(map(self.length, sources))
+        return sparse.csr_array((np.ones(places.size), (np.arange(places.size), places.ravel())), shape)
+
+    def node(self, node: Node, *sources: int) -> int:
+        return self._add(node, sources)
 
     def sum(self, terms: Sequence[int], weights: Sequence[float] | None = None) -> int:
         unit = sparse.eye_array(self._common_length(terms))
@@ -93,6 +116,15 @@ class Builder:
             )
         caveats = tuple(dict.fromkeys([*self._caveats, *caveats]))
         return Graph.of(self._lengths[INPUT], self._nodes, self._sources, caveats, device)
+
+    def _never_negative(self, sources: Sequence[int]) -> Marks:
+        """It also lets copies of the inputs keep their signs, which only a box can tell."""
+        for index in range(len(self._signs) - 1, len(self._nodes)):
+            self._signs[index] = never_negative(self._nodes[index], [self._signs[s] for s in self._sources[index]])
+        for index in set(sources) - {INPUT}:
+            if type(node := self._nodes[index]) is Node and not node.bends.any() and keeps_sign(node).all():
+                self._nodes[index] = SignKeeping(node.layer).rounded_as(node.rounding)
+        return np.concatenate([self._signs[source] for source in sources])
 
     def _require_inputs(self, inputs: int, sources: tuple[int, ...]) -> None:
         if (given := sum(self._lengths[source] for source in sources)) != inputs:
@@ -132,10 +164,8 @@ def graph_of(network: Network | GraphModel, device: Device = CPU, arithmetic: Ar
         assert places is not None
         if isinstance(rule, Softmax):
             values[index] = lower_softmax(build, rule, places, read, None if rounding is None else rounding.precision)
+        elif isinstance(rule, Composite):
+            values[index] = lower_composite(build, rule, places, read, rounding)
         else:
             values[index] = build.rounds(build.apply_at(rule, places, *read), rounding)
     return build.finish(values[len(steps) - 1], caveats=network.caveats, device=device)
-
-
-def _picking(places: NDArray[np.int64], inputs: int) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(places.size), (np.arange(places.size), places.ravel())), (places.size, inputs))

@@ -144,6 +144,10 @@ class Node(Movable):
             return (lower < 0) & (upper >= 0) & self.bends
         return (lower < upper) & self.bends
 
+    def narrowed(self, read: tuple[Floats, Floats], lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
+        """Bounds on the sums, with what the node knows beyond them from the bounds on what it reads."""
+        return lower, upper
+
     def zero(self, upper: Floats) -> NDArray[np.bool_]:
         """The values that vanish while the sums keep to these upper bounds."""
         return (upper <= 0) & (False if self.negative_slope is None else self.negative_slope == 0)

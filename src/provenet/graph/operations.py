@@ -22,6 +22,8 @@ from provenet.network.rounding import Rounding
 from provenet.numerics.array_types import Floats
 from provenet.numerics.devices.device import namespace
 from provenet.operators.multivariate.base import PiecewiseLinear, Smooth
+from provenet.operators.multivariate.product import Product
+from provenet.operators.multivariate.staircases import Staircase
 
 
 class Operation(Node):
@@ -85,25 +87,69 @@ class PiecewiseLinearOperation(Operation):
 
 
 class SmoothOperation(Operation):
-    """Its sums are the operands."""
+    """Its sums are the operands. They are known not to fall below `least`.
+
+    If they are `shared`, they come from a `SharedOperands` node, and are bounded and split there.
+    """
 
     operator: Smooth
 
-    def __init__(self, operator: Smooth, operands: sparse.csr_array) -> None:
+    def __init__(self, operator: Smooth, operands: sparse.csr_array, shared: bool = False) -> None:
         super().__init__(Layer(operands, None, "identity"), operator, operands, (1,) * operator.arity)
         self.negative_slope, self.bends = None, np.ones(self.width, bool)
+        self.shared, self.least = shared, np.full(self.width, -np.inf)
+
+    def narrowed(self, read: tuple[Floats, Floats], lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
+        """Picking an operand does not round."""
+        xp, (least, most) = namespace(lower), map(self.operands.apply, read)
+        lower = xp.maximum(xp.where(least > lower, least, lower), self.least)
+        return xp.ascontiguousarray(lower), xp.ascontiguousarray(xp.where(most < upper, most, upper))
+
+    def unstable(self, lower: Floats, upper: Floats) -> NDArray[np.bool_]:
+        if isinstance(self.operator, Staircase):
+            lower, upper = self.operator.range([lower], [upper])
+        return (lower < upper) & (not self.shared)
+
+    def restricted(self, inputs: NDArray[Any], outputs: NDArray[Any]) -> tuple[Node, NDArray[Any]]:
+        node = type(self)(self.operator, self.operands.to_csr()[:, inputs], self.shared)
+        node.least = self.least
+        return node.rounded_as(self.rounding), np.arange(self.width)
 
     def values(self, z: Floats) -> Floats:
         return self.operator.value(self.blocks(z))
 
     def exact_values(self, x: Sequence[Fraction], watch: Callable[[], None]) -> Sequence[Fraction]:
-        return list(self.values(np.array(super().exact_values(x, watch), object)))
+        return list(self.operator.exact(self.blocks(np.array(super().exact_values(x, watch), object))))
 
     def slope(self, z: Floats) -> Floats:
         return namespace(z).hstack(self.operator.slopes(self.blocks(z)))
 
 
-def operation(operator: PiecewiseLinear | Smooth, operands: sparse.csr_array) -> Operation:
+class ProductOperation(SmoothOperation):
+    operator: Product
+
+
+class SharedOperands(Node):
+    """Copies of values that many products read, so that each is bounded by lines just once."""
+
+    def unstable(self, lower: Floats, upper: Floats) -> NDArray[np.bool_]:
+        return lower < upper
+
+    def restricted(self, inputs: NDArray[Any], outputs: NDArray[Any]) -> tuple[Node, NDArray[Any]]:
+        node, neurons = super().restricted(inputs, outputs)
+        return SharedOperands(node.layer), neurons
+
+
+class SignKeeping(Node):
+    """An affine node whose sums are not negative while its inputs are not, however it rounds."""
+
+    def narrowed(self, read: tuple[Floats, Floats], lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
+        xp = namespace(lower)
+        stays = self.magnitudes.apply(xp.where(read[0] >= 0, 0.0, 1.0)) == 0
+        return xp.ascontiguousarray(xp.where(stays & (lower < 0), 0.0, lower)), upper
+
+
+def operation(operator: PiecewiseLinear | Smooth, operands: sparse.csr_array, shared: bool = False) -> Operation:
     if isinstance(operator, Smooth):
-        return SmoothOperation(operator, operands)
+        return (ProductOperation if isinstance(operator, Product) else SmoothOperation)(operator, operands, shared)
     return PiecewiseLinearOperation(operator, operands)

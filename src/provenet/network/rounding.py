@@ -178,7 +178,7 @@ _FUNCTIONS = {
     **dict.fromkeys(("sin", "cos"), Allowance(0, 0, 1)),
 }
 _EXACT = ("identity", "relu", "abs", "heaviside")
-# IEEE 754 fixes these. Each has the number of its roundings; a root counts twice, as PyTorch's may be the farther float.
+# IEEE 754 fixes these. Each has the number of its roundings; a root counts twice, as PyTorch's may be an ulp off.
 _BASIC = {
     **dict.fromkeys(("square", "product", "reciprocal"), 1),
     **dict.fromkeys(("leaky_relu", "sqrt", "quotient", "softsign"), 2),

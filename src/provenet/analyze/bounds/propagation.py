@@ -61,7 +61,7 @@ def _propagate(
     """
     layers: list[Relaxation] = []
     xp, nodes, last_read = namespace(domains.lower), graph.beside(domains.lower), domains
-    # After an overflow a runtime may hold NaN, which no later clip or sigmoid bounds.
+    # After an overflow, or outside an operator's domain, there may be NaN, which no later clip or sigmoid bounds.
     overflows = None
 
     def through(index: int, read: Range) -> Range:
@@ -69,6 +69,7 @@ def _propagate(
         deadline.check()
         node, first = nodes[index], graph.sources[index] == (INPUT,)
         lower, upper, slack, overflows = _intervals(node, *read, graph.gamma, overflows)
+        lower, upper = node.narrowed(read, lower, upper)
         if known is not None:
             lower, upper = xp.maximum(lower, known[index][0]), xp.minimum(upper, known[index][1])
         # On a box, intervals are exact for a node that reads the inputs alone.
@@ -79,6 +80,8 @@ def _propagate(
         layers.append(relax(node, lower, upper, slack, graph.gamma))
         last_read = domains if first else Domains(*map(xp.ascontiguousarray, read))
         layer = layers[-1]
+        if (undefined := layer.undefined()) is not None:
+            overflows = undefined if overflows is None else overflows | undefined
         least, most = layer.as_computed(layer.value_range(read) if own_ranges else layer.range_from_sums())
         if node.errors is not None and node.errors.values is not None:
             overflows = overflows | ~(xp.max(xp.maximum(-least, most), axis=1) <= node.errors.largest)

@@ -10,7 +10,7 @@ from provenet.analyze.bounds import curves, loops
 from provenet.analyze.bounds.array_loops import loops_for
 from provenet.graph.graph import Graph
 from provenet.graph.node import Node
-from provenet.graph.operations import PiecewiseLinearOperation, SmoothOperation
+from provenet.graph.operations import PiecewiseLinearOperation, ProductOperation, SmoothOperation
 from provenet.numerics.array_types import Floats
 from provenet.numerics.devices.device import Movable, namespace
 from provenet.numerics.rounding import SAFETY, UNIT_ROUNDOFF
@@ -66,6 +66,10 @@ class Relaxation(Movable):
         below, above = (errors.of_values(abs(end), arguments) * SAFETY for end in values)
         least, most = xp.nextafter(values[0] - below, -np.inf), xp.nextafter(values[1] + above, np.inf)
         return xp.where(below == 0, values[0], least), xp.where(above == 0, values[1], most)
+
+    def undefined(self) -> NDArray[np.bool_] | None:
+        """The domains on which an operand may leave its operator's domain; None if it never can."""
+        return None
 
     def _arguments(self) -> Floats:
         return self.node.by_value(_reach(self.lower, self.upper))
@@ -130,11 +134,11 @@ class Curves(Relaxation):
     @staticmethod
     def enclose(node: Node, lower: Floats, upper: Floats, gamma: float) -> Range:
         xp = namespace(lower)
-        flat, places = curves.curve_lines(node.layer.activation, lower.ravel(), upper.ravel(), gamma)
-        lines = xp.ascontiguousarray(xp.moveaxis(flat.reshape(*flat.shape[:3], *lower.shape), 3, 0))
+        flat = curves.curve_lines(node.layer.activation, lower.ravel(), upper.ravel(), gamma)
+        lines, places = _by_domain(*flat, lower.shape)
         if node.layer.identity.any():
             lines = xp.where(node.bends, lines, xp.asarray([[1.0], [0.0]]))
-        return lines, xp.moveaxis(places.reshape(2, *lower.shape), 1, 0)
+        return lines, places
 
     def range_from_sums(self) -> Range:
         xp, bends = namespace(self.lower), self.node.bends
@@ -165,13 +169,33 @@ class SummedKinks(Kinks):
         return xp.where(least > low, least, low), xp.where(most < high, most, high)
 
 
-class Planes(Relaxation):
-    """A plane is a line for each operand. Only together are they valid, so all take the place of the first."""
+class Operands(Relaxation):
+    """An operator with rules of its own. As it stands, this serves those of one operand."""
 
     node: SmoothOperation
 
     @staticmethod
-    def enclose(node: SmoothOperation, lower: Floats, upper: Floats, gamma: float) -> Range:
+    def enclose(node: Any, lower: Floats, upper: Floats, gamma: float) -> Range:
+        return _by_domain(*curves.operator_lines(node.operator, lower.ravel(), upper.ravel(), gamma), lower.shape)
+
+    def range_from_sums(self) -> Range:
+        return self.node.operator.range(self.node.blocks(self.lower), self.node.blocks(self.upper))
+
+    def undefined(self) -> NDArray[np.bool_] | None:
+        xp = namespace(self.lower)
+        return ~xp.all(xp.isfinite(self.lines[:, :, -1, 1]), axis=(1, 2))
+
+    def slope_range(self, domain_of: Any) -> Range:
+        xp, blocks = namespace(self.lower), self.node.blocks
+        least, most = self.node.operator.slope_range(blocks(self.lower[domain_of]), blocks(self.upper[domain_of]))
+        return xp.hstack(least), xp.hstack(most)
+
+
+class Planes(Operands):
+    """A plane is a line for each operand. Only together are they valid, so all take the place of the first."""
+
+    @staticmethod
+    def enclose(node: ProductOperation, lower: Floats, upper: Floats, gamma: float) -> Range:
         xp, arity = namespace(lower), node.operator.arity
         lines, reach = xp.empty((len(lower), 2, 3, 2, node.width)), xp.maximum(abs(lower), abs(upper))
         for side, planes in enumerate(node.operator.planes(node.blocks(lower), node.blocks(upper))):
@@ -183,13 +207,8 @@ class Planes(Relaxation):
         lines[:, :, 2] = lines[:, :, 0] / 2 + lines[:, :, 1] / 2
         return lines, xp.full((len(lower), 2, node.width), 0.5)
 
-    def range_from_sums(self) -> Range:
-        return self.node.operator.range(self.node.blocks(self.lower), self.node.blocks(self.upper))
-
-    def slope_range(self, domain_of: Any) -> Range:
-        xp, blocks = namespace(self.lower), self.node.blocks
-        least, most = self.node.operator.slope_range(blocks(self.lower[domain_of]), blocks(self.upper[domain_of]))
-        return xp.hstack(least), xp.hstack(most)
+    def undefined(self) -> None:
+        return None
 
     def substitute(self, rows: Floats, domain_of: NDArray[Any], total: Floats, parameters: Any = None) -> Floats:
         if parameters is not None:
@@ -208,7 +227,11 @@ class Planes(Relaxation):
         parameters[:, :2, :outputs] = places
 
 
-_OPERATIONS: dict[type[Node], type[Relaxation]] = {PiecewiseLinearOperation: SummedKinks, SmoothOperation: Planes}
+_OPERATIONS: dict[type[Node], type[Relaxation]] = {
+    PiecewiseLinearOperation: SummedKinks,
+    SmoothOperation: Operands,
+    ProductOperation: Planes,
+}
 
 
 def relax(node: Node, lower: Floats, upper: Floats, slack: Floats, gamma: float) -> Relaxation:
@@ -222,6 +245,12 @@ def relax(node: Node, lower: Floats, upper: Floats, slack: Floats, gamma: float)
     return layer
 
 
+def _by_domain(lines: Floats, places: Floats, shape: tuple[int, ...]) -> Range:
+    xp = namespace(lines)
+    lines = xp.ascontiguousarray(xp.moveaxis(lines.reshape(*lines.shape[:3], *shape), 3, 0))
+    return lines, xp.moveaxis(places.reshape(2, *shape), 1, 0)
+
+
 def _reach(lower: Floats, upper: Floats) -> Floats:
     return namespace(lower).maximum(abs(lower), abs(upper))
 
@@ -229,6 +258,7 @@ def _reach(lower: Floats, upper: Floats) -> Floats:
 def assumptions_of(graph: Graph) -> tuple[str, ...]:
     """What a bound on this graph rests on."""
     curved = {node.layer.activation for node in graph.nodes if not node.jumps}
-    trusted = sorted({sigma.name for sigma in curved if sigma.negative_slope is None})
+    smooth = {node.operator.name for node in graph.nodes if isinstance(node, SmoothOperation) and node.operator.trusted}
+    trusted = sorted({sigma.name for sigma in curved if sigma.negative_slope is None} | smooth)
     of_runtime = dict.fromkeys(words for node in graph.nodes if node.rounding for words in node.rounding.trusted)
     return (*graph.caveats, *([curves.allowance_caveat(trusted, graph.device)] if trusted else []), *of_runtime)
