@@ -14,8 +14,10 @@ from provenet.cli.options import (
     HeaderOption,
     InputsOption,
     ModelArgument,
+    OutputsOption,
     PixelsOption,
     ThresholdOption,
+    read_outputs,
 )
 from provenet.cli.summary import print_lines
 from provenet.cli.terminal import JsonFlag, print_json, reported_path, showing_progress
@@ -48,6 +50,7 @@ def audit(
         int | None, Option(metavar="N", help="The number of training samples, if the model does not know it.")
     ] = None,
     arithmetic: ArithmeticOption = "model",
+    outputs: OutputsOption = None,
     inputs: InputsOption = None,
     labels: Annotated[bool | None, Option("--labels/--no-labels", help="The target's numbers are classes.")] = None,
     decimal: DecimalOption = None,
@@ -93,6 +96,7 @@ def audit(
             radius=radius or None,
             training_size=training_size,
             arithmetic=read_arithmetic(arithmetic),
+            outputs=read_outputs(outputs),
             budget=budget,
             seed=seed,
             executor=executor,

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Option
 
+from provenet.cli.flags import with_flags
 from provenet.cli.jobs import (
     DeviceOption,
     FreshFlag,
@@ -21,8 +22,10 @@ from provenet.cli.options import (
     DecimalOption,
     HeaderOption,
     InputsOption,
+    OutputsOption,
     PixelsOption,
     ThresholdOption,
+    read_outputs,
 )
 from provenet.cli.process import INTERRUPTED
 from provenet.cli.summary import print_lines
@@ -58,6 +61,7 @@ def robustness(
         Path | None, Option("--output", "-o", help="Write each row's radii to a .csv or .tsv table as they come.")
     ] = None,
     arithmetic: ArithmeticOption = "model",
+    outputs: OutputsOption = None,
     fresh: FreshFlag = False,
     jobs: JobsOption = None,
     scheduler: SchedulerOption = None,
@@ -98,6 +102,7 @@ def robustness(
                 norm=norm,
                 method=method,
                 arithmetic=read_arithmetic(arithmetic),
+                outputs=read_outputs(outputs),
                 timeout=timeout,
                 device=device,
             )
@@ -120,12 +125,15 @@ def _print(result: "DataSetRadii", output: Path | None) -> None:
     found, count = result.found, len(result.found)
     right, reached = int(found.correct.sum()), int(found.reached.sum())
     rows = f"{count:,}" if reached == count else f"{count:,}; the time sufficed for {reached:,}"
+    proved = "proved to be " * bool(found.too_close.any())
     lines = [
-        ("rows", f"{rows}, of which {right:,} are classified correctly ({right / max(1, reached):.1%})"),
+        ("rows", f"{rows}, of which {right:,} are {proved}classified correctly ({right / max(1, reached):.1%})"),
         ("changes", f"in the {norm_name(found.norm)}, {'within the box' if found.domain else 'to any input'}"),
         ("method", f"{found.method}, in {result.seconds:,.1f} s"),
         ("covers", found.covers),
     ]
+    if found.remark_on_rounding:
+        lines.append(("note", with_flags(found.remark_on_rounding)))
     if found.threshold is not None:
         lines.insert(1, ("class", class_rule(result.classes, found.threshold)))
     if right:
@@ -150,7 +158,8 @@ def _accuracies(result: "DataSetRadii") -> list[dict[str, float]]:
 
 def _as_json(result: "DataSetRadii") -> dict[str, Any]:
     found = result.found
-    verdicts = [bool(right) if reached else None for right, reached in zip(found.correct, found.reached, strict=True)]
+    settled = found.reached & ~found.too_close
+    verdicts = [bool(right) if known else None for right, known in zip(found.correct, settled, strict=True)]
     columns = zip(result.labels, verdicts, found.lower.tolist(), found.upper.tolist(), strict=True)
     return {
         "norm": f"{found.norm:g}",
@@ -162,6 +171,7 @@ def _as_json(result: "DataSetRadii") -> dict[str, Any]:
         "classes": result.classes,
         "threshold": found.threshold,
         "reached": int(found.reached.sum()),
+        "too_close": int(found.too_close.sum()),
         "accuracy": float(found.correct[found.reached].mean()) if found.reached.any() else None,
         "robust_accuracy": _accuracies(result),
         "rows": [

@@ -2,18 +2,17 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Protocol
 
 from provenet.core.atomic import replacing, require_writable
-from provenet.core.errors import FileFormatError, LimitError, ProvenetError
+from provenet.core.errors import FileFormatError, ProvenetError
 from provenet.core.warn import warn
 from provenet.formats.layered import in_layers_if_any, with_outputs
-from provenet.formats.reading import is_packed, on_disk, present, reading
+from provenet.formats.reading import is_packed, naming, on_disk, present, reading
 from provenet.formats.stored import LOGITS, Outputs, StoredModel, fits_float32, require_storable_width
 from provenet.formats.stored import weights_hash as weights_hash
 from provenet.network import Network
@@ -83,7 +82,7 @@ def save(model: Network | GraphModel | _HasNetwork, path: _PathLike, *, dense: b
         raise ProvenetError(f"save takes a Network or a result that holds one, not {type(model).__name__}")
     path = Path(path)
     require_model_path(path)
-    with _naming(f"cannot write {path}"):
+    with naming(f"cannot write {path}"):
         if network.origin and network.origin.source and network.proof is None:
             content, description = _encoded_import(network, _is_onnx(path), dense)
         elif isinstance(network, Network):
@@ -174,7 +173,7 @@ def read_model(
 ) -> StoredModel:
     """What the file computes, with the proof that it claims, even if that no longer applies."""
     path, kept = present(Path(path)), _read_choice(outputs)
-    with reading(path), _naming(f"cannot read {path}"):
+    with reading(path), naming(f"cannot read {path}"):
         match (path.with_suffix("") if is_packed(path) else path).suffix.lower():
             case ".onnx":
                 from provenet.formats.onnx.files import read_onnx
@@ -216,7 +215,7 @@ def _read_object(model: Any, input_shape: Sequence[int] | None, outputs: Outputs
         # An object of a package exists only if that is loaded, so none has to be imported to ask.
         return isinstance(model, getattr(sys.modules.get(module), name, ()))
 
-    with _naming(f"cannot read {source}"):
+    with naming(f"cannot read {source}"):
         if isinstance(found := getattr(model, "network", model), Network | GraphModel):
             is_whole = outputs == LOGITS and isinstance(found, Network)
             if outputs is not None and not is_whole and found.origin and found.origin.source:
@@ -245,14 +244,3 @@ def _is_onnx(path: Path) -> bool:
     if suffix not in (".onnx", ".safetensors"):
         raise FileFormatError(f"cannot write {path}: the name of a model file must end in .onnx or .safetensors")
     return suffix == ".onnx"
-
-
-@contextmanager
-def _naming(context: str) -> Iterator[None]:
-    """Put the file's name before a refusal. A weight that `Network` refuses is here a fault of the file."""
-    try:
-        yield
-    except LimitError as error:
-        raise LimitError(f"{context}: {error}") from error
-    except ProvenetError as error:
-        raise FileFormatError(f"{context}: {error}") from error

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from provenet.analyze.bounds.coverage import arithmetic_of, coverage_of
+from provenet.analyze.bounds.coverage import arithmetic_of, coverage_of, exclusions_of
 from provenet.analyze.bounds.domains import Domains, balls, boxes
 from provenet.analyze.bounds.propagation import METHOD_STEPS, bound_outputs
 from provenet.analyze.bounds.relaxation import assumptions_of
@@ -43,6 +43,7 @@ class Bounds:
     assumptions: tuple[str, ...]
     covers: str
     _arithmetic: str = field(repr=False)
+    _exclusions: tuple[str, ...] = field(repr=False)
     _domains: Domains = field(repr=False)
     _names: tuple[str, ...] = field(repr=False)
     _noun: str = field(repr=False)
@@ -67,7 +68,7 @@ class Bounds:
             upper=float(np.atleast_2d(self.upper)[domain, output]),
             basis=self.basis,
             domain=Box(tuple(on.lower[0].tolist()), tuple(on.upper[0].tolist()), self._names),
-            assumptions=self.assumptions,
+            assumptions=(*self.assumptions, *self._exclusions),
             method=self.method,
         )
 
@@ -121,7 +122,7 @@ def bounds(
         least[start : start + size] = found.reshape(len(part), -1)
     lower, negated = np.split(least[0] if single else least, 2, axis=-1)
     noun = "output" if combine is None else "combination"
-    grounds = assumptions_of(graph), coverage_of(graph), arithmetic_of(graph)
+    grounds = assumptions_of(graph), coverage_of(graph), arithmetic_of(graph), exclusions_of(graph)
     return Bounds(lower, -negated, method, "proved", *grounds, domains, input_names(network), noun)
 
 

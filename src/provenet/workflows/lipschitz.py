@@ -15,10 +15,13 @@ from provenet.core.deadline import Deadline, TimeUp
 from provenet.core.errors import LimitError, ProvenetError
 from provenet.core.options import norm_name, positive, read_method, read_norm, read_seconds, read_threads
 from provenet.core.progress import Progress
-from provenet.formats.model_files import Model, as_network
+from provenet.formats.model_files import Model, load
 from provenet.graph.builder import graph_of
 from provenet.graph.graph import Graph
+from provenet.network import Network
+from provenet.network.graph_model import GraphModel
 from provenet.numerics.environment import proof_arithmetic
+from provenet.numerics.rounding import SAFETY
 from provenet.workflows.boxes import analysed_on, network_boxes
 from provenet.workflows.regions import regions
 
@@ -50,13 +53,16 @@ def lipschitz(
     "auto" takes the best that is affordable. The lower bound is a slope that is proved at the witness. `timeout` is
     10 seconds unless given, and none for "regions".
 
-    >>> from provenet import Network
+    The constant is that of the exact function, with a final Softmax; `load` gives the logits with `outputs="logits"`.
+
     >>> bump = Network.from_arrays([([[1], [1]], [1, -1]), ([[1, -1]], [0])], activation="tanh")
     >>> found = lipschitz(bump, on=(-3, 3))
     >>> round(found.lower, 2), found.upper <= 1.011 * found.lower, round(lipschitz(bump, method="norms").upper, 6)
     (0.93, True, 2.0)
     """
-    network, norm, method = as_network(model), read_norm(norm), read_method(method, _METHODS)
+    network, norm, method = load(model), read_norm(norm), read_method(method, _METHODS)
+    if isinstance(network, GraphModel) and method in ("regions", "weights"):
+        raise network.lacks_layers(f'the method "{method}"')
     seconds = read_seconds((math.inf if method == "regions" else 10) if timeout is None else timeout)
     deadline, threads = Deadline(seconds, progress), read_threads(threads)
     positive(gap, "the gap")
@@ -73,7 +79,8 @@ def lipschitz(
             return regions(network, on, progress=deadline.watch).lipschitz(norm)
         except TimeUp:
             raise LimitError(f'the regions were not listed within {seconds:g} s; "auto" gives an enclosure') from None
-    if method == "auto" and not everywhere and graph.piecewise_linear and 0 < varying <= _FEW_INPUTS:
+    has_regions = isinstance(network, Network) and graph.piecewise_linear
+    if method == "auto" and not everywhere and has_regions and 0 < varying <= _FEW_INPUTS:
         watch = deadline.within(0.75 * seconds).watch
         with suppress(LimitError, TimeUp):
             budget = int(np.clip(_REGION_WORK / (network.size + 1000 * 2**varying) / max(1, varying - 1), 100, 10**6))
@@ -86,9 +93,16 @@ def lipschitz(
         steepest = bounds.Steepest(graph, boxes(inner.lower, inner.upper), norm)
         steepest.search(deadline.within(deadline.remaining / 4))
         if method == "weights":
+            assert isinstance(network, Network)
             uppers = {"Lemma 13.2": bounds.by_weight_bound(network, norm)}
         else:
             uppers = _upper_bounds(graph, None if everywhere else box, norm, method, deadline)
+        if isinstance(network, GraphModel) and (ending := network.ending) is not None:
+            logits = graph_of(network.before_ending())
+            before = min(_upper_bounds(logits, None if everywhere else box, norm, method, deadline).values())
+            uppers[f"the logits' constant times the {ending.name}'s"] = (
+                before * bounds.of_softmax(ending, norm) * SAFETY
+            )
         if "interval Jacobians" in uppers and 0 < varying <= bounds.MOST_BRANCHING_INPUTS:
             uppers["interval Jacobians on small boxes"] = bounds.by_branching(
                 graph, box, norm, steepest, gap, deadline, threads

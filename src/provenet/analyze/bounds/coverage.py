@@ -1,9 +1,9 @@
 """The words in which a result says which arithmetic it holds in."""
 
 from provenet.graph.graph import Graph
-from provenet.network import Conv
 
 EXACT = "exact arithmetic"
+_NOT_COVERED = "TF32, quantisation, Winograd or FFT convolution, or merged weight matrices"
 
 
 def arithmetic_of(graph: Graph) -> str:
@@ -15,11 +15,15 @@ def coverage_of(graph: Graph) -> str:
     """What bounds on the graph cover, and what they do not."""
     if not graph.precisions:
         return f"the stored weights in {EXACT}; not a runtime's rounding"
-    convolves = any(isinstance(node.layer.weight, Conv) for node in graph.nodes)
     return (
-        f"{EXACT}, and {precision_names(graph)} in any order of summation; not a runtime that lowers the precision, "
-        f"as TF32 and quantisation do{', or convolves by FFT or Winograd' * convolves}"
+        f"{EXACT}, and {precision_names(graph)} in any order of summation, with the usual foldings; "
+        f"not a runtime's own {_NOT_COVERED}"
     )
+
+
+def exclusions_of(graph: Graph) -> tuple[str, ...]:
+    """What is not covered as an assumption, for a certificate, which has no other place for it."""
+    return (f"the runtime adds no {_NOT_COVERED}",) if graph.precisions else ()
 
 
 def precision_names(graph: Graph) -> str:

@@ -20,6 +20,7 @@ from provenet.graph.graph import Graph
 from provenet.graph.operations import SmoothOperation
 from provenet.network import Network
 from provenet.network.calculus.lowering import without_pooling
+from provenet.network.softmax import Softmax
 from provenet.numerics.array_types import Floats
 from provenet.numerics.branch_and_bound import BranchAndBound, Parts, batch_size, divisible, halve
 from provenet.numerics.rounding import down, up
@@ -36,6 +37,14 @@ def by_weight_bound(network: Network, norm: float) -> float:
     slopes = [max(layer.activation.lipschitz, float(layer.identity.any())) for layer in layers[:-1]]
     bound = arb(max(slopes, default=1)) ** len(slopes) * (arb(largest) * widest) ** len(layers)
     return up(bound * arb(network.outputs) ** arb(1 / norm))
+
+
+def of_softmax(rule: Softmax, norm: float) -> float:
+    """From the Jacobian's sums by rows and by columns, between which the 2-norm lies.
+
+    For diag(p) - p p^T both are at most 2 p (1 - p). For the logarithm's I - 1 p^T, they are 2 and the classes' number.
+    """
+    return up(arb(rule.classes) ** arb(1 / norm) * arb(2) ** arb(1 - 1 / norm)) if rule.log else 0.5
 
 
 def by_norms(

@@ -15,6 +15,7 @@ from provenet.core.options import positive
 from provenet.graph.builder import graph_of
 from provenet.graph.graph import Graph
 from provenet.network import Network
+from provenet.network.graph_model import refuse_graphs
 from provenet.numerics.arguments import frozen_parameters
 from provenet.numerics.array_types import Floats
 from provenet.numerics.environment import proof_arithmetic
@@ -182,6 +183,7 @@ def adversarial_example(
     >>> adversarial_example(Network.from_arrays([([[2, 0]], [-2])]), [3, 5], epsilon=1)
     array([0.5, 5. ])
     """
+    refuse_graphs("an example by these theorems", classifier, truth)
     x = frozen_parameters(point, "the point").ravel()
     for network in (classifier, truth or classifier):
         if not isinstance(network, Network) or (network.inputs, network.outputs) != (len(x), 1):

@@ -5,9 +5,11 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from provenet.analyze.bounds.domains import Domains
 from provenet.analyze.bounds.propagation import propagate
+from provenet.analyze.bounds.relaxation import Relaxation
 from provenet.analyze.bounds.tuning import tune
 from provenet.analyze.search.goal import least_on_ranges
 from provenet.core.deadline import Deadline
@@ -25,11 +27,11 @@ _STEPS = 10
 class TooClose(Exception):
     """At some point a `clause` is missed by `margin` in exact arithmetic, and rounding may make up `allowance`.
 
-    That is infinite if the runtime may overflow there.
+    That is infinite if the runtime may overflow there. Unless it is the `point`'s own, it is that of the whole domain.
     """
 
-    def __init__(self, clause: int, margin: float, allowance: float) -> None:
-        self.clause, self.margin, self.allowance = clause, margin, allowance
+    def __init__(self, clause: int, margin: float, allowance: float, *, point: bool = True) -> None:
+        self.clause, self.margin, self.allowance, self.point = clause, margin, allowance, point
 
     @classmethod
     def of_overflow(cls) -> "TooClose":
@@ -52,26 +54,36 @@ class Closeness:
         promising = excess < 0.9 * self._nearest and excess <= _FAR * self._largest_allowance
         if not (promising or self._spent <= _TIME_SHARE * self._clock.elapsed):
             return
-        start, graph, goal = self._clock.elapsed, question.graph, question.goal
-        here, first = Domains(point[None], point[None]), np.zeros(1, np.intp)
-        clause = np.nan_to_num(goal.excess(here.lower, graph(here.lower)).max(axis=2), nan=np.inf).argmin(axis=1)
+        start, graph, here = self._clock.elapsed, question.graph, Domains(point[None], point[None])
+        clause = np.nan_to_num(question.goal.excess(here.lower, graph(here.lower)).max(axis=2), nan=np.inf).argmin(1)
         layers = propagate(graph, here, deadline=question.deadline)
+        bound = _least(question, here, clause, layers)
+        if not bound > 0:
+            raise TooClose(int(clause[0]), excess, _allowance(excess, bound))
         if self._slack is not None:
             layers = [replace(layer, slack=slack) for layer, slack in zip(layers, self._slack, strict=True)]
-        objective = goal.objective(clause, first, layers[-1], here, graph.gamma)
-        bound = -math.inf
-        if self._slack is None:
-            bound = float(least_on_ranges(objective, first, layers[-1], here, graph.gamma)[0])
-        # The inequality that is missed most leads the mixture.
-        mixture = np.eye(objective.constants.shape[1])[objective.at(here.lower, graph(here.lower)).argmax(axis=1)]
-        for steps in (0, _STEPS):
-            bound = max(
-                bound, float(tune(graph, layers, here, objective, first, steps=steps, mixture=mixture).bound[0])
-            )
-            if bound > 0:
-                break
-        else:
-            raise TooClose(int(clause[0]), excess, excess - bound if math.isfinite(bound) else math.inf)
+            if not (bound := _least(question, here, clause, layers, by_ranges=False)) > 0:
+                raise TooClose(int(clause[0]), excess, _allowance(excess, bound), point=False)
         self._nearest = min(self._nearest, excess)
         self._largest_allowance = max(self._largest_allowance, excess - bound)
         self._spent += self._clock.elapsed - start
+
+
+def _least(
+    question: "Question", here: Domains, clause: NDArray[np.intp], layers: list[Relaxation], *, by_ranges: bool = True
+) -> float:
+    """A lower bound on the clause at the point, with no more effort than it takes to make it positive."""
+    graph, first = question.graph, np.zeros(1, np.intp)
+    objective = question.goal.objective(clause, first, layers[-1], here, graph.gamma)
+    bound = float(least_on_ranges(objective, first, layers[-1], here, graph.gamma)[0]) if by_ranges else -math.inf
+    # The inequality that is missed most leads the mixture.
+    mixture = np.eye(objective.constants.shape[1])[objective.at(here.lower, graph(here.lower)).argmax(axis=1)]
+    for steps in (0, _STEPS):
+        bound = max(bound, float(tune(graph, layers, here, objective, first, steps=steps, mixture=mixture).bound[0]))
+        if bound > 0:
+            break
+    return bound
+
+
+def _allowance(excess: float, bound: float) -> float:
+    return excess - bound if math.isfinite(bound) else math.inf

@@ -134,11 +134,15 @@ class _Search:
             cause = f"two probabilities that are compared may both underflow in {types}"
         else:
             margin = close.margin + 0.0
-            how = f"is missed by only {margin:.2g}" if margin > 0 else f"is met by only {abs(margin):.2g}"
-            cause = f"at one input the case {how}, and rounding in {types} may reach {format_up(close.allowance, 2)}"
+            how = f"is {'missed' if margin > 0 else 'met'} by only {abs(margin):.2g}" if margin else "has no margin"
+            how += " in the logits" * (self.ordering is not None and self.graph.outputs == self.ordering.classes)
+            reach = format_up(close.allowance, 2) + " on the box" * (not close.point)
+            cause = f"at one input the case {how}, and rounding in {types} may reach {reach}"
             verdict = replace(verdict, margin=margin, allowance=close.allowance)
         self.left = [case for case in map(without_underflows, self.left) if case.clauses]
-        last = deadline.within(max(_LAST_SECONDS, _LAST_FACTOR * deadline.elapsed))
+        # The whole box's allowance may be far above a point's, so it is no sign that a witness would be a narrow one.
+        hopeful = close is not None and not close.point
+        last = deadline if hopeful else deadline.within(max(_LAST_SECONDS, _LAST_FACTOR * deadline.elapsed))
         with suppress(TimeUp):
             if self._prove_all(self.graph.exact(), last):
                 return replace(verdict, method=f'{cause}; with `arithmetic="exact"` it is unsat')

@@ -59,6 +59,7 @@ def findings(parts: list[Section]) -> list[tuple[str, Statement]]:
 def facts(subject: Subject) -> list[tuple[str, str]]:
     network, examples = subject.network, subject.examples
     ends = f"{counted(network.inputs, 'input')}, {counted(network.outputs, 'output')}"
+    ends += " (its logits, before the final Softmax)" * subject.logits
     shape = f"depth {network.depth:,}, width {network.width:,}" if isinstance(network, Network) else "a graph"
     lines = [
         ("network", f"{ends}, {shape}, size {network.size:,}"),
@@ -85,7 +86,10 @@ def covers(subject: Subject) -> str:
 def notes(results: Results) -> list[str]:
     """What the reader must know before trusting a number."""
     subject = results.subject
-    found = list(dict.fromkeys([*subject.notes, *subject.assumptions]))
+    found = [*subject.notes, *subject.assumptions]
+    if (radii := results.robustness) is not None:
+        found += [*radii.assumptions, *filter(None, [radii.remark_on_rounding])]
+    found = list(dict.fromkeys(found))
     if subject.outside and subject.examples is not None:
         x = subject.examples.x
         low, high = format_outward(x.min(), x.max(), 4)

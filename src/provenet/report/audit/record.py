@@ -19,6 +19,7 @@ def as_json(results: Results) -> dict[str, Any]:
             name: getattr(subject.network, name, None) for name in ("depth", "width", "size", "inputs", "outputs")
         },
         "box": {**box_to_json(subject.box), "source": subject.source},
+        "logits": subject.logits,
         "covers": covers(subject),
         "findings": [{key: getattr(each, key) for key in ("label", "value", "basis", "meaning")} for each in leading],
         "range": ranges
@@ -60,6 +61,7 @@ def _robustness(results: Results) -> dict[str, Any] | None:
     if (found := results.robustness) is not None:
         return shared | {
             "points": len(found),
+            "too_close": int(found.too_close.sum()),
             "method": found.method,
             "threshold": found.threshold,
             "certified_accuracy": found.certified_accuracy(subject.radii),

@@ -13,7 +13,7 @@ from provenet.core.certificate import Certificate
 from provenet.core.deadline import Deadline
 from provenet.core.options import Arithmetic, read_arithmetic, read_seconds
 from provenet.core.progress import Progress
-from provenet.formats.model_files import Model
+from provenet.formats.model_files import Model, OutputChoice
 from provenet.formats.tables.columns import Columns
 from provenet.formats.tables.read import TableSource
 from provenet.jobs.run import Executor, device_of_workers, workers_of
@@ -106,6 +106,7 @@ def audit(
     radius: ArrayLike | None = None,
     training_size: int | None = None,
     arithmetic: Arithmetic = "model",
+    outputs: OutputChoice | None = None,
     budget: float = 60,
     seed: int = 0,
     executor: Executor | None = None,
@@ -124,7 +125,7 @@ def audit(
     `executor` and `device` are passed to `robustness`, for a classifier with data.
 
     Ranges and robustness hold in the model's own precision too, unless `arithmetic` is "exact". A model that ends in a
-    Softmax is audited by its logits.
+    Softmax is audited by its logits, unless the data's targets are amounts. `outputs` picks tensors, as for `load`.
 
     >>> absolute = Network.from_arrays([([[1], [-1]], [0, 0]), ([[1, 1]], [0])])
     >>> found = audit(absolute, on=(-1, 2))
@@ -134,5 +135,5 @@ def audit(
     budget, clock = read_seconds(budget), Deadline(progress=progress)
     device, arithmetic = device_of_workers(device, workers_of(executor)), read_arithmetic(arithmetic)
     reading = TestReading(target, inputs, decimal, header, labels, classes, threshold, pixels)
-    subject = read_subject(model, on, data, reading, radius, training_size, seed, clock.progress, arithmetic)
+    subject = read_subject(model, on, data, reading, radius, training_size, seed, clock.progress, arithmetic, outputs)
     return Audit(examine(subject, budget, clock, executor, device))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from provenet.analyze.bounds.coverage import arithmetic_of
+from provenet.analyze.bounds.coverage import arithmetic_of, exclusions_of
 from provenet.analyze.bounds.domains import Domains, boxes
 from provenet.analyze.bounds.jacobian import rounding_reach
 from provenet.analyze.bounds.propagation import METHOD_STEPS, bound_rows, propagate
@@ -77,12 +77,12 @@ def find_ranges(subject: Subject, deadline: Deadline) -> Ranges:
         sums[-1] = np.fmax(sums[-1][0], least), np.fmin(sums[-1][1], most)
     outputs = tuple(
         Certificate(
-            quantity=f"output {k}, {arithmetic_of(subject.graph)}",
+            quantity=f"{'logit' if subject.logits else 'output'} {k}, {arithmetic_of(subject.graph)}",
             lower=float(low),
             upper=float(high),
             basis="proved",
             domain=subject.box,
-            assumptions=subject.assumptions,
+            assumptions=(*subject.assumptions, *exclusions_of(subject.graph)),
             method=method,
         )
         for k, (low, high) in enumerate(zip(*sums[-1], strict=True))

@@ -139,7 +139,7 @@ def _enclose_slopes(results: Results, deadline: Deadline, seconds: float) -> Non
                 found = _by_norms(subject, float(norm), deadline.within(timeout))
             else:
                 found = lipschitz(
-                    subject.layered, subject.on, norm, method="jacobian", timeout=timeout, progress=deadline.progress
+                    subject.network, subject.on, norm, method="jacobian", timeout=timeout, progress=deadline.progress
                 )
             if known and known.lower > found.lower:
                 found = replace(found, lower=known.lower, witness=known.witness)

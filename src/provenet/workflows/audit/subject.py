@@ -15,7 +15,7 @@ from provenet.core.errors import ProvenetError, ProvenetWarning
 from provenet.core.options import Arithmetic, whole_number
 from provenet.core.progress import Progress
 from provenet.formats.layered import in_layers_if_any, with_outputs
-from provenet.formats.model_files import Model, as_stored
+from provenet.formats.model_files import Model, OutputChoice, as_stored
 from provenet.formats.stored import LOGITS
 from provenet.formula.ranges import listed_ranges
 from provenet.graph.builder import graph_of
@@ -46,12 +46,14 @@ class Subject:
 
     The `examples` are shuffled, so the first few are a random sample. `outside` of them lie outside the box.
     `overlap` tells which the network may have been trained on, and `left_out` such rows are not among them.
-    `files` are those that were read. `network` is the `model` without a final Softmax, in layers if it has any.
+    `files` are those that were read. `network` is the `model`, in layers if it has any, and if `logits` is set
+    without its final Softmax.
     """
 
     name: str
     model: Network | GraphModel
     network: Network | GraphModel
+    logits: bool
     arithmetic: Arithmetic
     on: Ranges
     box: Box
@@ -142,6 +144,7 @@ def read_subject(
     seed: int,
     progress: Progress,
     arithmetic: Arithmetic = "model",
+    outputs: OutputChoice | None = None,
     *,
     every_row: bool = False,
 ) -> Subject:
@@ -159,17 +162,19 @@ def read_subject(
     with warnings.catch_warnings(record=True) as heard:
         warnings.simplefilter("always")
         progress(f"Reading {name}")
-        stored = as_stored(model)
+        stored = as_stored(model, outputs=outputs)
         network = _scores(stored.model, in_layers=not every_row)
         examples, pixels, threshold = (None,) * 3 if data is None else read_test_data(network, data, reading, progress)
+    ending = ending_of(stored.model)
+    # Amounts are compared with what the model really gives.
+    if ending is not None and examples is not None and not examples.classes:
+        network, ending = stored.model, None
     read = [model, *files_read(data, reading.target)]
     files = tuple(os.fspath(each) for each in read if isinstance(each, str | os.PathLike))
     told = [_without_folders(str(each.message), files) for each in heard if issubclass(each.category, ProvenetWarning)]
     # A notice is a caveat too, and is said once.
     notes = [*network.caveats, *(text for text in told if not text.endswith(": " + "; ".join(stored.notices)))]
     notes += [text for text in stored.notices if text not in notes]
-    if (ending := ending_of(stored.model)) is not None and not every_row:
-        notes.append(f"the model ends in a {ending.name}; the outputs in this report are its logits")
     if not stored.hash_matches and stored.notices:
         notes.append("the file was altered after it was saved, so any certificate in it is set aside")
 
@@ -188,8 +193,8 @@ def read_subject(
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ProvenetWarning)
         asked = analysed_on(network, box.lower, box.upper)
-    notes += [text for text in asked.caveats if text not in network.caveats]
-    network = asked
+    beyond = [text for text in asked.caveats if text not in network.caveats]
+    network, notes = asked, notes + beyond
     columns = (examples and examples.input_names) or ()
     if box.names != columns and set(box.names) == set(columns):
         raise ProvenetError("the ranges name the columns in another order; put both in that of the network's inputs")
@@ -207,8 +212,9 @@ def read_subject(
     from_data = radius is None and source == "data"
     return Subject(
         name=name,
-        model=replace(stored.model, input_names=network.input_names, caveats=network.caveats),
+        model=replace(stored.model, input_names=network.input_names, caveats=(*stored.model.caveats, *beyond)),
         network=network,
+        logits=ending is not None,
         arithmetic=arithmetic,
         on=on,
         box=box,

@@ -98,7 +98,7 @@ def enclose(task: Task, x: Floats, labels: np.ndarray, deadline: Deadline) -> En
                 radii.by_global_constant(part, task.hidden)
         attacking = deadline.within(deadline.remaining / 3)
         with suppress(TimeUp):
-            for part in radii.batches(np.flatnonzero(found.correct)):
+            for part in radii.batches(np.flatnonzero(found.reached & (found.upper > 0))):
                 attacking.check()
                 deadline.progress(f"Attacking point {part[0] + 1:,} of {len(x):,}")
                 near = nearest_examples(graph, x[part], margins[part], least[part], task.norm, task.inner, attacking)

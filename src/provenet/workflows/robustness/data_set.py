@@ -15,6 +15,7 @@ from provenet.core.errors import ProvenetError
 from provenet.core.options import Arithmetic
 from provenet.core.progress import Progress
 from provenet.core.warn import warn
+from provenet.formats.model_files import OutputChoice
 from provenet.jobs.journal import fingerprint
 from provenet.jobs.rows import Cells, require_results_table_path
 from provenet.jobs.run import Executor, workers_of
@@ -57,6 +58,7 @@ def robustness_of_data(
     norm: str,
     method: str,
     arithmetic: Arithmetic,
+    outputs: OutputChoice | None,
     timeout: float | None,
     device: str,
 ) -> DataSetRadii:
@@ -66,7 +68,9 @@ def robustness_of_data(
         require_results_table_path(output, [model, data])
         require_apart([output], [model, *files_read(data, reading.target)])
     workers = workers_of(executor)
-    subject = _read(model, on, data, reading, radius, progress)
+    subject = read_subject(model, on, data, reading, radius, None, 0, progress, outputs=outputs, every_row=True)
+    _require_classes(subject, data)
+    _warn_of_notes(subject)
     assert subject.examples is not None and subject.examples.classes is not None
     labels = [subject.examples.classes[number] for number in subject.examples.y]
     study = read_study(
@@ -126,14 +130,16 @@ def robustness_of_data(
     )
 
 
-def _read(model: Path, on: Ranges | None, data: Path, reading: TestReading, radius: Any, progress: Progress) -> Subject:
-    subject = read_subject(model, on, data, reading, radius, None, 0, progress, every_row=True)
+def _require_classes(subject: Subject, data: Path) -> None:
     assert subject.examples is not None
     if not subject.examples.classes:
         raise ProvenetError(
             f"the target of {data} holds amounts, and a robust radius is about classes; give `labels=True` if they "
             "are classes, or use provenet audit, which bounds how far the outputs move"
         )
+
+
+def _warn_of_notes(subject: Subject) -> None:
     notes = [note for note in subject.notes if note not in subject.network.caveats]
     if subject.outside:
         notes.append(f"{subject.outside:,} row(s) lie outside the box, so changed inputs are not kept to it")
@@ -144,7 +150,6 @@ def _read(model: Path, on: Ranges | None, data: Path, reading: TestReading, radi
         notes.append(f"the network was {made} some or all of these rows, saved with other digits")
     for note in notes:
         warn(note)
-    return subject
 
 
 def _keys(study: Study) -> list[str]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from provenet.analyze.bounds.coverage import EXACT, arithmetic_of, coverage_of
+from provenet.analyze.bounds.coverage import EXACT, arithmetic_of, coverage_of, exclusions_of
 from provenet.analyze.bounds.domains import boxes
 from provenet.analyze.bounds.propagation import METHOD_STEPS
 from provenet.analyze.bounds.relaxation import assumptions_of
@@ -58,7 +58,7 @@ class Robustness:
     was found they are NaN and infinite. Both bounds are zero for a point that is misclassified. A point that was
     not `reached` in time has the bounds 0 and infinity, and does not count as `correct`. With one output, the class is
     1 above `threshold`. `covers` names the arithmetic in which the class wins; the examples are proved in exact
-    arithmetic.
+    arithmetic. A point whose class rounding may change is `too_close`, and does not count as `correct` either.
     """
 
     lower: Floats = field(repr=False)
@@ -74,9 +74,25 @@ class Robustness:
     threshold: float | None = field(default=None, kw_only=True)
     covers: str = field(default="", kw_only=True)
     _arithmetic: str = field(default=f"in {EXACT}", repr=False, kw_only=True)
+    _exclusions: tuple[str, ...] = field(default=(), repr=False, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.lower)
+
+    @property
+    def too_close(self) -> NDArray[np.bool_]:
+        """The points that were reached, and are proved neither right nor wrong: they tie, but for rounding."""
+        return self.reached & ~self.correct & (self.upper > 0)
+
+    @property
+    def remark_on_rounding(self) -> str:
+        """What the model's precision costs the accuracy, or nothing if it costs no point."""
+        if not (self._exclusions and (count := int(self.too_close.sum()))):
+            return ""
+        return (
+            f"rounding may change the class of {count:,} of the {len(self):,} points, so nothing is proved of "
+            f'{"it" if count == 1 else "them"}; `arithmetic="exact"` leaves rounding out'
+        )
 
     def certificate(self, point: int = 0) -> Certificate:
         found = np.isfinite(self.upper[point])
@@ -87,7 +103,7 @@ class Robustness:
             upper=float(self.upper[point]),
             basis=self.basis,
             domain=self.domain,
-            assumptions=self.assumptions,
+            assumptions=(*self.assumptions, *self._exclusions),
             method=self.method,
             witness=tuple(self.examples[point].tolist()) if found else None,
         )
@@ -176,6 +192,8 @@ def robustness(
     if missed := int((~found.reached).sum()):
         message = f"the time ran out before {missed:,} of the {len(x):,} points were reached; raise the timeout"
         warn(message)
+    if found.remark_on_rounding:
+        warn(found.remark_on_rounding)
     return found
 
 
@@ -190,6 +208,7 @@ class Study:
     assumptions: tuple[str, ...]
     covers: str
     arithmetic: str
+    exclusions: tuple[str, ...]
     seconds: float
     deadline: Deadline
 
@@ -205,6 +224,7 @@ class Study:
             threshold=task.threshold,
             covers=self.covers,
             _arithmetic=self.arithmetic,
+            _exclusions=self.exclusions,
         )
 
     def refuse(self, failed: Mapping[int, Failure], noun: str, first: int) -> None:
@@ -264,6 +284,5 @@ def read_study(
     most = float(max_radius or whole)
     bare = replace(network, proof=None, training=None) if isinstance(network, Network) else network
     task = Task(bare, norm, within, inner, method, most, hidden, threshold, block, threads, device.name, arithmetic)
-    return Study(
-        task, x, classes, domain, assumptions_of(there), coverage_of(graph), arithmetic_of(graph), seconds, deadline
-    )
+    grounds = assumptions_of(there), coverage_of(graph), arithmetic_of(graph), exclusions_of(graph)
+    return Study(task, x, classes, domain, *grounds, seconds, deadline)
