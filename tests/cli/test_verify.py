@@ -1,4 +1,5 @@
 import csv
+import gzip
 import json
 import re
 from fractions import Fraction
@@ -206,18 +207,41 @@ def test_a_contradiction_is_flagged(run):
 
 @pytest.mark.parametrize(
     ("row", "message"),
-    [("gone.onnx,safe.vnnlib", "no file"), ("abs.onnx,bad.vnnlib", "line 2"), ("two.onnx,safe.vnnlib", "has 2 inputs")],
+    [
+        ("gone.onnx,safe.vnnlib", "no file"),
+        ("abs.onnx,bad.vnnlib", "line 2"),
+        ("two.onnx,safe.vnnlib", "has 2 and 1"),
+        ("cut.onnx,safe.vnnlib", "cannot read"),
+    ],
 )
-def test_a_bad_row_stops_a_list_before_it_starts(run, row, message):
+def test_a_bad_row_does_not_stop_a_list(run, row, message):
+    Path("cut.onnx").write_bytes(Path("abs.onnx").read_bytes()[:40])
     write_property("bad.vnnlib", "(<= X_9 1)")
     pn.save(pn.Network.from_arrays([([[1, 1]], [0])]), "two.onnx")
-    write_list("abs.onnx,safe.vnnlib", row, row)
+    write_list(row, "abs.onnx,safe.vnnlib", row, "abs.onnx,unsafe.vnnlib")
     status, out, err = run("verify", "list.csv", "-o", "out.csv")
-    assert (status, out, err.count("\n")) == (2, "", 1) and "row 2: " in err and message in err
-    assert not Path("out.csv").exists()
+    assert status == 2 and "decided 2 of 4" in out and "row 1: " in err and message in err
+    assert [row["result"] for row in table()] == ["unknown", "unsat", "unknown", "sat"]
 
 
-def test_a_final_softmax_is_never_left_out_of_a_proof(run):
+def test_a_list_of_unreadable_models_is_refused(run):
+    write_list("gone.onnx,safe.vnnlib", "gone.onnx,unsafe.vnnlib")
+    status, out, err = run("verify", "list.csv", "-o", "out.csv")
+    assert (status, out, err.count("\n")) == (2, "", 1) and not Path("out.csv").exists()
+
+
+def test_gzipped_files_are_found_by_either_name(run):
+    for name in ("abs.onnx", "safe.vnnlib"):
+        Path(f"{name}.gz").write_bytes(gzip.compress(Path(name).read_bytes()))
+        Path(name).unlink()
+    write_list("abs.onnx,safe.vnnlib", "abs.onnx.gz,safe.vnnlib.gz")
+    assert "2 unsat" in run("verify", "list.csv").out
+    assert "unsat" in run("verify", "abs.onnx.gz", "safe.vnnlib").out
+    Path("safe.vnnlib.gz").write_bytes(Path("safe.vnnlib.gz").read_bytes()[:-9])
+    assert "cut short" in run("verify", "abs.onnx", "safe.vnnlib").err
+
+
+def test_a_final_softmax_is_part_of_the_model(run):
     x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 1]) for name in "xy")
     nodes = [helper.make_node("Gemm", ["x", "w"], ["z"]), helper.make_node("Softmax", ["z"], ["y"])]
     weight = helper.make_tensor("w", TensorProto.FLOAT, [1, 1], [1])
@@ -226,13 +250,13 @@ def test_a_final_softmax_is_never_left_out_of_a_proof(run):
     write_property("one.vnnlib", "(<= -1 X_0 0)", "(>= Y_0 0.5)")
     write_list("soft.onnx,one.vnnlib")
     for arguments in (["soft.onnx", "one.vnnlib"], ["list.csv"]):
-        status, out, err = run("verify", *arguments)
-        assert (status, out) == (2, "") and "Softmax" in err
+        status, out, _ = run("verify", *arguments, "--json")
+        assert status == 0 and '"result": "sat"' in out
 
 
 def test_a_network_is_loaded_once(run, monkeypatch):
-    loads, real = [], instances.as_stored
-    monkeypatch.setattr(instances, "as_stored", lambda path: loads.append(path) or real(path))
+    loads, real = [], instances.verifiable
+    monkeypatch.setattr(instances, "verifiable", lambda path, *rest: loads.append(path) or real(path, *rest))
     write_list("abs.onnx,safe.vnnlib", f"{Path('abs.onnx').resolve()},unsafe.vnnlib")
     assert run("verify", "list.csv").status == 0 and len(loads) == 1
 

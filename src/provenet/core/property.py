@@ -1,16 +1,18 @@
 """A property of a network, as the set of inputs and outputs that must not occur. All numbers are exact."""
 
+import math
 import numbers
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from fractions import Fraction
-from typing import SupportsFloat
+from typing import Literal, SupportsFloat
 
 from provenet.core.errors import ProvenetError
 
 Numbers = Iterable[SupportsFloat | str]
 Terms = tuple[tuple[int, Fraction], ...]
+Role = Literal["input", "hidden", "output"]
 
 
 @dataclass(frozen=True)
@@ -47,10 +49,59 @@ class Case:
 
 
 @dataclass(frozen=True)
+class Tensor:
+    """As VNN-LIB 2.0 declares it. An `initialized` input is no variable: its `default` is in the model."""
+
+    name: str
+    role: Role
+    element_type: str
+    shape: tuple[int, ...]
+    onnx_name: str | None = None
+    initialized: bool = False
+    default: tuple[float, ...] = ()
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def element(self, position: int) -> str:
+        """The name of an entry, counted in C order.
+
+        >>> Tensor("X", "input", "real", (2, 3)).element(4)
+        'X[1, 1]'
+        """
+        indices = []
+        for size in reversed(self.shape):
+            position, index = divmod(position, size)
+            indices.append(index)
+        return self.name + (str(indices[::-1]) if indices else "")
+
+
+@dataclass(frozen=True)
+class Interface:
+    """A network as VNN-LIB 2.0 declares it. `equal_to` names an earlier one that has the same model."""
+
+    name: str
+    tensors: tuple[Tensor, ...]
+    equal_to: str | None = None
+
+    @property
+    def inputs(self) -> list[Tensor]:
+        return [each for each in self.tensors if each.role == "input" and not each.initialized]
+
+    @property
+    def outputs(self) -> list[Tensor]:
+        """Hidden tensors are among them."""
+        return [each for each in self.tensors if each.role != "input"]
+
+
+@dataclass(frozen=True)
 class Property:
     """The union of the cases. It is "sat" if some input lies in one of them, and "unsat" if none does.
 
     `empty_boxes` counts the alternatives that its text has beside these, and `emptiness` says why one is empty.
+    A text in VNN-LIB 2.0 declares `networks`, whose inputs and whose outputs stand side by side. Where it makes some
+    of their inputs equal, `variables` gives for each of them its place among the property's inputs.
     """
 
     inputs: int
@@ -58,6 +109,8 @@ class Property:
     cases: tuple[Case, ...]
     empty_boxes: int = 0
     emptiness: str = ""
+    networks: tuple[Interface, ...] = field(default=(), compare=False)
+    variables: tuple[int, ...] | None = None
 
     @classmethod
     def from_arrays(cls, lower: Numbers, upper: Numbers, weight: Iterable[Numbers], bound: Numbers) -> "Property":

@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import islice
 from typing import Literal
+
+from provenet.core.property import Tensor
 
 Result = Literal["sat", "unsat", "unknown", "timeout"]
 
@@ -21,6 +24,8 @@ class Verdict:
 
     An "unsat" is `vacuous` if the property's assertions contradict each other, so that it says nothing about the
     network. `notes` tell if only some of its alternatives do, or if it leaves the box that the network was built for.
+
+    For a property in VNN-LIB 2.0, `assignment` has the witness and the outputs by the names of its `tensors`.
     """
 
     result: Result
@@ -35,6 +40,18 @@ class Verdict:
     covers: str = ""
     margin: float | None = None
     allowance: float | None = None
+    tensors: tuple[Tensor, ...] = ()
+
+    @property
+    def assignment(self) -> dict[str, tuple[Fraction | float, ...]] | None:
+        """The entries of each tensor, in C order."""
+        if self.exact_witness is None or not self.tensors:
+            return None
+        inputs, outputs = iter(self.exact_witness), iter(self.outputs or ())
+        return {
+            each.name: each.default or tuple(islice(inputs if each.role == "input" else outputs, each.size))
+            for each in self.tensors
+        }
 
     @property
     def remarks(self) -> tuple[str, ...]:

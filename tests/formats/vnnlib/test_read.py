@@ -4,7 +4,7 @@ from fractions import Fraction
 
 import pytest
 
-from provenet.core.errors import FileFormatError, LimitError, ProvenetWarning
+from provenet.core.errors import FileFormatError, LimitError
 from provenet.core.property import Case, Constraint, Property
 from provenet.formats.vnnlib.read import parse_vnnlib, read_vnnlib
 
@@ -146,8 +146,7 @@ def test_version_2_flattens_in_c_order():
 
 def test_version_2_with_scalars_node_names_and_floats():
     text = '(declare-network f (declare-input x float32 [] "in") (declare-output X float32 [] "out"))'
-    with pytest.warns(ProvenetWarning, match="exact arithmetic"):
-        (case,) = parse_vnnlib(text + "(assert (== x 1)) (assert (!= X 0))").cases
+    (case,) = parse_vnnlib(text + "(assert (== x 1)) (assert (!= X 0))").cases
     assert [clause[0].outputs for clause in case.clauses] == [((0, 1),), ((0, -1),)]
 
 
@@ -158,10 +157,16 @@ def test_version_2_with_scalars_node_names_and_floats():
         (NETWORK + "(assert (<= Y[4] 1))", "no element of Y"),
         (NETWORK + "(assert (<= Y[0, -1] 1))", "neither"),
         (NETWORK + "(assert (<= Y[0 1] 1))", "neither"),
-        (NETWORK + "(declare-network g (equal-to f))", "second network"),
+        (NETWORK + "(declare-network g (equal-to f))", "needs a declare-output"),
+        (NETWORK + "(declare-network g (equal-to h))", "declared above"),
+        (NETWORK + "(declare-network f)", "declared twice"),
+        (NETWORK + "(declare-network g (declare-input X real [1]) (declare-output Z real [1]))", "names two tensors"),
         (NETWORK + "(declare-const X_0 Real)", "cannot be mixed"),
-        (NETWORK.replace("(declare-o", '(declare-hidden H real [2] "h") (declare-o'), "hidden nodes"),
-        (NETWORK.replace("(declare-o", "(declare-input Z real [2]) (declare-o"), "second input"),
+        (NETWORK.replace("(declare-o", "(declare-hidden H real [2]) (declare-o"), "its name in ONNX"),
+        (
+            NETWORK.replace("(declare-o", "(declare-input Z real [] initialized) (declare-o") + "(assert (<= Z 1))",
+            "keeps the model's values",
+        ),
         (NETWORK.replace("real", "int8"), "only real and float"),
         (NETWORK.replace("[1]", ""), "is declared as in"),
         (NETWORK.replace("[1]", "[2, 2]") + "(assert (= 0 X[0,0] X[0,0]))", r"X\[0, 1\] has no lower or upper"),
@@ -175,7 +180,7 @@ def test_version_2_refusals(text, message):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (gzip.compress(BOXED.encode()), "gunzip"),
+        (gzip.compress(BOXED.encode()), "must end in .gz"),
         (BOXED.encode("utf-16"), "UTF-8"),
         (b"", "empty"),
         (b"; only a comment", "no input is declared"),

@@ -1,5 +1,7 @@
 """`provenet verify`: prove or refute a property of a network, or each of a list."""
 
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -24,10 +26,21 @@ def _withdrawn(result: Path | None) -> Path | None:
 
 def verify(
     model: Annotated[
-        Path, typer.Argument(help="The network, a .onnx or .safetensors file; or alone, a CSV list of instances.")
+        Path,
+        typer.Argument(
+            help="The network, a .onnx or .safetensors file; or alone, a CSV list of instances; or with --network, "
+            "the property."
+        ),
     ],
     prop: Annotated[
         Path | None, typer.Argument(metavar="property", help="A VNN-LIB file that describes the unwanted case.")
+    ] = None,
+    network: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=FILE",
+            help="The model of a network that the property declares. The answer then has the form of VNN-LIB 2.0.",
+        ),
     ] = None,
     timeout: Annotated[
         float | None,
@@ -39,7 +52,7 @@ def verify(
             metavar="FILE",
             is_eager=True,
             callback=_withdrawn,
-            help="Write the verdict and witness in the form of VNN-COMP.",
+            help="Write the verdict and witness in the form of VNN-COMP, or of VNN-LIB 2.0 for a property in that.",
         ),
     ] = None,
     output: Annotated[
@@ -62,6 +75,11 @@ def verify(
     """
     from provenet.workflows.verify.instances import DEFAULT_TIMEOUT, require_timeout
 
+    models: Path | dict[str, Path] = model
+    if network:
+        if prop is not None or _suffix(model) in _MODEL_SUFFIXES:
+            raise ProvenetError("with --network, give only the property: provenet verify p.vnnlib --network f=f.onnx")
+        models, prop = _named_models(network), model
     if prop is not None:
         require_timeout(timeout)
         if output is not None:
@@ -70,10 +88,11 @@ def verify(
             raise ProvenetError(
                 "--jobs, --scheduler and --fresh are for a list of instances; one property uses all cores"
             )
-        if prop.suffix.lower() in _MODEL_SUFFIXES and model.suffix.lower() not in _MODEL_SUFFIXES:
+        if _suffix(prop) in _MODEL_SUFFIXES and _suffix(model) not in _MODEL_SUFFIXES:
             raise ProvenetError(f"the network comes first: provenet verify {prop} {model}")
-        _verify_one(model, prop, timeout or DEFAULT_TIMEOUT, arithmetic, read_outputs(outputs), result, device, as_json)
-    elif model.suffix.lower() in (*_MODEL_SUFFIXES, ".vnnlib"):
+        seconds = timeout or DEFAULT_TIMEOUT
+        _verify_one(models, prop, seconds, arithmetic, read_outputs(outputs), result, device, as_json)
+    elif _suffix(model) in (*_MODEL_SUFFIXES, ".vnnlib"):
         raise ProvenetError("give a network and a property, as in: provenet verify model.onnx property.vnnlib")
     elif result is not None:
         raise ProvenetError("--result holds one verdict; for a list of instances, use -o results.csv")
@@ -87,8 +106,24 @@ def verify(
                 verify_list(model, timeout, arithmetic, read_outputs(outputs), output, fresh, executor, device, as_json)
 
 
+def _suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def _named_models(options: list[str]) -> dict[str, Path]:
+    models = {}
+    for option in options:
+        name, _, file = option.partition("=")
+        if not name or not file:
+            raise ProvenetError(f"--network takes a name and a file, as in --network f=model.onnx, not {option!r}")
+        if name in models:
+            raise ProvenetError(f"--network names {name} twice")
+        models[name] = Path(file)
+    return models
+
+
 def _verify_one(
-    model: Path,
+    model: Path | dict[str, Path],
     prop: Path,
     timeout: float,
     arithmetic: str,
@@ -101,15 +136,16 @@ def _verify_one(
     from provenet.cli.verify.verdicts import exact_json, verdict_json, verdict_lines
     from provenet.core.atomic import require_apart
     from provenet.core.options import read_arithmetic
-    from provenet.formats.vnnlib.results import write_result
+    from provenet.formats.vnnlib.results import standard_text, write_result
     from provenet.workflows.verify.one import verdict_on
     from provenet.workflows.verify.one import verify as verdict_with_warnings
 
-    require_apart([result], [model, prop])
+    files = list(model.values()) if isinstance(model, dict) else [model]
+    require_apart([result], [*files, prop])
     # The lines for the terminal say what the warnings would.
     decide = verdict_with_warnings if as_json else verdict_on
     with showing_progress() as progress:
-        progress(f"Reading {model}")
+        progress(f"Reading {', '.join(map(str, files))}")
         verdict = decide(
             model,
             prop,
@@ -123,5 +159,9 @@ def _verify_one(
         write_result(result, verdict)
     if as_json:
         print(exact_json(verdict_json(verdict)))
+    elif isinstance(model, dict):
+        print(standard_text(verdict), end="", flush=True)
+        with redirect_stdout(sys.stderr):
+            print_lines([line for line in verdict_lines(verdict) if line[0] not in ("witness", "outputs", "")])
     else:
         print_lines(verdict_lines(verdict))

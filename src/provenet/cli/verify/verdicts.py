@@ -1,12 +1,14 @@
 """A verdict in words and as JSON."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from itertools import count
 from typing import Any
 
 from provenet.cli.flags import with_flags
 from provenet.core.json_values import json_values
+from provenet.core.property import Tensor
 from provenet.core.verdict import Verdict
 from provenet.formats.vnnlib.results import exact_decimal, exact_text
 
@@ -23,8 +25,10 @@ _MEANINGS = {
 def verdict_lines(verdict: Verdict) -> list[tuple[str, str]]:
     lines = [("result", f"{verdict.result} ({_VACUOUS if verdict.vacuous else _MEANINGS[verdict.result]})")]
     if verdict.exact_witness is not None:
-        lines += _coordinates("witness", "X", [exact_text(value) for value in verdict.exact_witness])
-        lines += _coordinates("outputs", "Y", [repr(float(value)) for value in verdict.outputs or ()])
+        inputs = [each for each in verdict.tensors if each.role == "input" and not each.initialized]
+        outputs = [each for each in verdict.tensors if each.role != "input"]
+        lines += _coordinates("witness", _names("X", inputs), list(map(exact_text, verdict.exact_witness)))
+        lines += _coordinates("outputs", _names("Y", outputs), [repr(float(y)) for y in verdict.outputs or ()])
     if verdict.method:
         lines.append(("method", with_flags(verdict.method)))
     if verdict.covers and not verdict.vacuous:
@@ -45,6 +49,7 @@ def verdict_json(verdict: Verdict) -> dict[str, Any]:
         "witness": witness,
         **({"exact_witness": [exact_text(value) for value in witness or ()]} if endless else {}),
         "outputs": json_values(verdict.outputs),
+        **({"assignment": verdict.assignment} if verdict.assignment else {}),
         "method": with_flags(verdict.method),
         "covers": verdict.covers,
         "margin": verdict.margin,
@@ -73,8 +78,14 @@ def exact_json(value: Any, indent: str = "") -> str:
     return json.dumps(value, allow_nan=False)
 
 
-def _coordinates(label: str, letter: str, values: Sequence[str]) -> list[tuple[str, str]]:
-    texts = [f"{letter}_{index} = {value}" for index, value in enumerate(values[:_LISTED_COORDINATES])]
+def _names(letter: str, tensors: Sequence[Tensor]) -> Iterator[str]:
+    if not tensors:
+        return (f"{letter}_{index}" for index in count())
+    return (tensor.element(position) for tensor in tensors for position in range(tensor.size))
+
+
+def _coordinates(label: str, names: Iterator[str], values: Sequence[str]) -> list[tuple[str, str]]:
+    texts = [f"{name} = {value}" for name, value in zip(names, values[:_LISTED_COORDINATES], strict=False)]
     if len(values) > _LISTED_COORDINATES:
         texts.append(f"and {len(values) - _LISTED_COORDINATES:,} more (see --json or --result)")
     return [("" if index else label, text) for index, text in enumerate(texts)]

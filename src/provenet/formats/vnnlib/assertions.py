@@ -1,7 +1,7 @@
 """What an assertion means: linear inequalities joined by "and" and "or", with every "not" pushed into them."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from fractions import Fraction
 from itertools import combinations, pairwise
 from typing import NamedTuple
@@ -24,11 +24,33 @@ Linear = dict[Variable | None, Fraction]
 
 
 class Bound(NamedTuple):
-    """One end of the closed range of an input."""
+    """One end of the closed range of an input. `ratio` is the value again, in a form that is quick to hash."""
 
-    position: int
-    is_upper: bool
+    end: int
+    ratio: tuple[int, int]
     value: Fraction
+
+    @classmethod
+    def at(cls, position: int, is_upper: bool, value: Fraction) -> "Bound":
+        return cls(end_of(position, is_upper), value.as_integer_ratio(), value)
+
+    @property
+    def position(self) -> int:
+        return self.end // 2
+
+    @property
+    def is_upper(self) -> bool:
+        return bool(self.end % 2)
+
+
+def end_of(position: int, is_upper: bool) -> int:
+    return 2 * position + is_upper
+
+
+class Bounds(tuple[Bound, ...]):
+    """All of them hold."""
+
+    __slots__ = ()
 
 
 class Junction(NamedTuple):
@@ -38,7 +60,15 @@ class Junction(NamedTuple):
     parts: list["Condition"]
 
 
-Condition = Bound | Constraint | Junction
+Condition = Bounds | Constraint | Junction
+
+
+def conjuncts(condition: Condition) -> Iterator[Condition]:
+    if isinstance(condition, Junction) and (condition.needs_all or len(condition.parts) == 1):
+        for part in condition.parts:
+            yield from conjuncts(part)
+    else:
+        yield condition
 
 
 def condition(
@@ -52,11 +82,14 @@ def condition(
     head, operands, line = item.head, item[1:], item.line
     if head in _ORDERS or head in _EQUAL or head in _DISTINCT:
         _require_operands(item, 2)
-        return _plain_bound(item, variables, holds) or _comparison(item, variables, holds, watch)
+        bound = _plain_bound(item, variables) if holds else None
+        return _comparison(item, variables, holds, watch) if bound is None else Bounds([bound])
     watch()
     if head in ("and", "or"):
         # SMT-LIB wants operands, and a generator that wrote none has probably lost them.
         _require_operands(item, 1)
+        if head == "and" and holds:
+            return _conjunction(item, variables, watch)
         return Junction((head == "and") == holds, [condition(part, variables, line, watch, holds) for part in operands])
     if head == "=>":
         _require_operands(item, 2)
@@ -70,15 +103,25 @@ def condition(
     raise Fault(line, f"{shown(item)} is not a supported condition; it must start with {known}")
 
 
-def _plain_bound(item: Group, variables: Variables, holds: bool) -> Bound | None:
+def _conjunction(item: Group, variables: Variables, watch: Callable[[], None]) -> Junction:
+    bounds, parts = [], []
+    for part in item[1:]:
+        if isinstance(part, Group) and (bound := part.meaning or _plain_bound(part, variables)):
+            bounds.append(bound)
+        else:
+            parts.append(condition(part, variables, item.line, watch))
+    return Junction(True, [Bounds(bounds), *parts] if bounds else parts)
+
+
+def _plain_bound(item: Group, variables: Variables) -> Bound | None:
     """Nearly all of a large file is (<= X_7 0.5), which needs no arithmetic."""
-    if holds and len(item) == 3:
+    if item.meaning is None and len(item) == 3:
         head, name, number = item
         if (head == "<=" or head == ">=") and isinstance(name, str) and isinstance(number, str):
             variable, value = variables.find(name, item.line), numeral(number, item.line)
             if variable is not None and not variable.is_output and value is not None:
-                return Bound(variable.position, head == "<=", _in_range(value, item.line))
-    return None
+                item.meaning = Bound.at(variable.position, head == "<=", in_range(value, item.line))
+    return item.meaning
 
 
 def _comparison(item: Group, variables: Variables, holds: bool, watch: Callable[[], None]) -> Condition:
@@ -103,8 +146,8 @@ def _comparison(item: Group, variables: Variables, holds: bool, watch: Callable[
 def _inequality(small: Linear, large: Linear, line: int, *, strict: bool) -> Condition:
     difference = dict(small)
     _add(difference, large, line, subtract=True)
-    constant = _in_range(difference.pop(None, _ZERO), line)
-    weights = sorted((variable, _in_range(weight, line)) for variable, weight in difference.items() if variable)
+    constant = in_range(difference.pop(None, _ZERO), line)
+    weights = sorted((variable, in_range(weight, line)) for variable, weight in difference.items() if variable)
     inputs = tuple((variable.position, weight) for variable, weight in weights if not variable.is_output)
     outputs = tuple((variable.position, weight) for variable, weight in weights if variable.is_output)
     constraint = Constraint(inputs, outputs, constant, strict)
@@ -113,7 +156,7 @@ def _inequality(small: Linear, large: Linear, line: int, *, strict: bool) -> Con
     if outputs or len(inputs) > 1:
         return constraint
     position, weight = inputs[0]
-    bound = Bound(position, weight > 0, _in_range(-constant / weight, line))
+    bound = Bounds([Bound.at(position, weight > 0, in_range(-constant / weight, line))])
     # A box is closed, so it cannot say that its end is left out.
     return Junction(True, [bound, constraint]) if strict else bound
 
@@ -171,7 +214,7 @@ def _short(value: Fraction, line: int) -> Fraction:
     return value
 
 
-def _in_range(value: Fraction, line: int) -> Fraction:
+def in_range(value: Fraction, line: int) -> Fraction:
     if value.numerator.bit_length() > 1000 and abs(value) > _LARGEST:
         raise Fault(line, "a number here is beyond 1.8e308, the range of float64", LimitError)
     return value

@@ -1,42 +1,44 @@
 """From conditions to cases: the disjunctive normal form, with the clauses gathered by their box."""
 
 from collections.abc import Callable, Iterable, Iterator
-from fractions import Fraction
-from itertools import chain, product
+from itertools import chain, count, product
 
 from provenet.core.errors import LimitError
 from provenet.core.property import Case, Clause, Constraint, Property
-from provenet.formats.vnnlib.assertions import Bound, Condition, Junction
+from provenet.formats.vnnlib.assertions import Bound, Bounds, Condition, Junction, conjuncts, end_of
+from provenet.formats.vnnlib.relations import inherited
 from provenet.formats.vnnlib.syntax import Fault
-from provenet.formats.vnnlib.variables import Variables
 
 CLAUSES = 100_000
 INEQUALITIES = 5_000_000  # in all clauses, not counting the bounds that all of them share
 BOX_SIDES = 20_000_000  # different boxes times inputs
 
-Atoms = tuple[Bound | Constraint, ...]
-# The tightest value for each (input, is_upper).
-Ends = dict[tuple[int, bool], Fraction]
+Atoms = tuple[Bounds | Constraint, ...]
+# The tightest bound at each end.
+Ends = dict[int, Bound]
+# An input's name as the property writes it, and the line that declares it.
+Describe = Callable[[int], tuple[str, int]]
 
 
 def multiplied_out(
-    assertions: list[tuple[int, Condition]], variables: Variables, watch: Callable[[], None]
+    assertions: list[tuple[int, Condition]], inputs: int, outputs: int, describe: Describe, watch: Callable[[], None]
 ) -> Property:
     """The cases in which all assertions hold. Each assertion comes with its line. Empty boxes are left out."""
-    inputs, outputs = variables.count(outputs=False), variables.count(outputs=True)
     bounds, rest = _separate(assertions)
-    shared = _tightened({}, bounds)
+    shared = inherited(rest, _tightened({}, bounds))
     if (crossed := _crossed(shared, {})) is not None:
-        return Property(inputs, outputs, (), 1, _emptiness(variables, crossed))
+        return Property(inputs, outputs, (), 1, _emptiness(describe, crossed))
 
-    boxes: dict[frozenset[tuple[tuple[int, bool], Fraction]], list[Clause]] = {}
+    boxes: dict[tuple[tuple[int, ...], tuple[tuple[int, int], ...]], tuple[list[Bound], list[Clause]]] = {}
     empty = []
     for atoms in _expanded(Junction(True, [part for _, part in rest])):
         watch()
         clause = tuple([atom for atom in atoms if isinstance(atom, Constraint)])
-        own = {} if len(clause) == len(atoms) else _tightened(shared, (a for a in atoms if isinstance(a, Bound)))
+        own = _tightened(shared, chain.from_iterable(atom for atom in atoms if isinstance(atom, Bounds)))
         if (crossed := _crossed(own, shared)) is None:
-            boxes.setdefault(frozenset(own.items()), []).append(clause)
+            changes = [own[end] for end in sorted(own)]
+            key = tuple([each.end for each in changes]), tuple([each.ratio for each in changes])
+            boxes.setdefault(key, (changes, []))[1].append(clause)
         else:
             empty.append(crossed)
     if len(boxes) * inputs > BOX_SIDES and len(boxes) > 1:
@@ -44,14 +46,14 @@ def multiplied_out(
         raise Fault(rest[-1][0], message, LimitError)
 
     found = []
-    for changes, clauses in boxes.items():
+    for (changed, _), (changes, clauses) in boxes.items():
         watch()
-        ends = shared | dict(changes)
+        ends = shared | dict(zip(changed, changes, strict=True))
         if len(ends) < 2 * inputs:
-            raise _unbounded(ends, variables, inputs, " in one of the alternatives" if len(boxes) > 1 else "")
-        lower, upper = (tuple(ends[position, end] for position in range(inputs)) for end in (False, True))
-        found.append(Case(lower, upper, tuple(clauses)))
-    return Property(inputs, outputs, tuple(found), len(empty), _emptiness(variables, empty[0]) if empty else "")
+            raise _unbounded(ends, describe, " in one of the alternatives" if len(boxes) > 1 else "")
+        values = [ends[end].value for end in range(2 * inputs)]
+        found.append(Case(tuple(values[::2]), tuple(values[1::2]), tuple(clauses)))
+    return Property(inputs, outputs, tuple(found), len(empty), _emptiness(describe, empty[0]) if empty else "")
 
 
 def _separate(assertions: list[tuple[int, Condition]]) -> tuple[list[Bound], list[tuple[int, Condition]]]:
@@ -60,27 +62,19 @@ def _separate(assertions: list[tuple[int, Condition]]) -> tuple[list[Bound], lis
     rest: list[tuple[int, Condition]] = []
     clauses, atoms = 1, 0
     for line, assertion in assertions:
-        for part in (assertion,) if isinstance(assertion, Bound) else _conjuncts(assertion):
-            if isinstance(part, Bound):
-                bounds.append(part)
+        for part in (assertion,) if isinstance(assertion, Bounds) else conjuncts(assertion):
+            if isinstance(part, Bounds):
+                bounds += part
                 continue
             rest.append((line, part))
             clauses, atoms = _joined((clauses, atoms), _size(part, line), True, line)
     return bounds, rest
 
 
-def _conjuncts(condition: Condition) -> Iterator[Condition]:
-    if isinstance(condition, Junction) and (condition.needs_all or len(condition.parts) == 1):
-        for part in condition.parts:
-            yield from _conjuncts(part)
-    else:
-        yield condition
-
-
 def _size(condition: Condition, line: int) -> tuple[int, int]:
     """How many clauses the normal form has, and how many inequalities in all of them."""
     if not isinstance(condition, Junction):
-        return 1, 1
+        return 1, len(condition) if isinstance(condition, Bounds) else 1
     size = int(condition.needs_all), 0
     for part in condition.parts:
         size = _joined(size, _size(part, line), condition.needs_all, line)
@@ -117,33 +111,31 @@ def _is_false(condition: Condition) -> bool:
 def _tightened(shared: Ends, bounds: Iterable[Bound]) -> Ends:
     """The ends that the bounds add to `shared` or improve on it."""
     own: Ends = {}
-    for position, is_upper, value in bounds:
-        key = position, is_upper
-        known = own.get(key, shared.get(key))
-        if known is None or (value < known if is_upper else value > known):
-            own[key] = value
+    for bound in bounds:
+        known = own.get(end := bound.end) or shared.get(end)
+        if known is None or (bound.value < known.value if bound.is_upper else bound.value > known.value):
+            own[end] = bound
     return own
 
 
 def _crossed(own: Ends, shared: Ends) -> int | None:
     """An input whose lower end lies above its upper end."""
-    for (position, is_upper), value in own.items():
-        key = position, not is_upper
-        if is_upper and key in own:
-            continue
-        other = own.get(key, shared.get(key))
-        if other is not None and (value < other if is_upper else value > other):
-            return position
+    for end, bound in own.items():
+        other = own.get(end ^ 1) or shared.get(end ^ 1)
+        if other is not None and other.ratio != bound.ratio:
+            lower, upper = (other, bound) if bound.is_upper else (bound, other)
+            if lower.value > upper.value:
+                return bound.position
     return None
 
 
-def _unbounded(ends: Ends, variables: Variables, inputs: int, where: str) -> Fault:
-    position = next(i for i in range(inputs) if (i, False) not in ends or (i, True) not in ends)
-    missing = [word for word, is_upper in (("lower", False), ("upper", True)) if (position, is_upper) not in ends]
-    name, line = variables.describe_input(position)
+def _unbounded(ends: Ends, describe: Describe, where: str) -> Fault:
+    position = next(end for end in count() if end not in ends) // 2
+    missing = [word for word, upper in (("lower", False), ("upper", True)) if end_of(position, upper) not in ends]
+    name, line = describe(position)
     example = f"(assert ({'>=' if missing[0] == 'lower' else '<='} {name} 0.5))"
     return Fault(line, f"{name} has no {' or '.join(missing)} bound{where}; every input needs both, as in {example}")
 
 
-def _emptiness(variables: Variables, crossed: int) -> str:
-    return f"the lower bound of {variables.describe_input(crossed)[0]} lies above its upper bound"
+def _emptiness(describe: Describe, crossed: int) -> str:
+    return f"the lower bound of {describe(crossed)[0]} lies above its upper bound"

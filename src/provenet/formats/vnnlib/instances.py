@@ -20,6 +20,9 @@ from provenet.formats.tables.numerals import readings
 Answer = Literal["sat", "unsat"]
 
 _NETWORK = re.compile(r"\.(onnx|safetensors)(\.gz)?$", re.IGNORECASE)
+# VNN-COMP 2026 gives several networks as [('f', 'a.onnx'), ('g', 'b.onnx')].
+_PAIR = re.compile(r"""\(\s*(['"])([\w-]+)\1\s*,\s*(['"])([^'"]+)\3\s*\)""")
+_PAIRS = re.compile(r"""\[\s*\(.*\.(onnx|safetensors)(\.gz)?['"]\s*\)[\s,]*\]$""", re.IGNORECASE)
 _PROPERTY = re.compile(r"\.(vnnlib|smt2)(\.gz)?$", re.IGNORECASE)
 _ANY_PROPERTY = re.compile(r"\.(vnnlib|smt2)", re.IGNORECASE)
 _LIMIT_NAME = re.compile(r"(timeout|timelimit|limit)(in)?(s|secs?|seconds)?")
@@ -32,7 +35,10 @@ _ANSWERS |= dict.fromkeys(("unknown", "timeout", *_BLANKS))
 
 @dataclass(frozen=True)
 class Instance:
-    """One row. `network` and `prop` are the paths as the list writes them, and `row` is the line an editor shows."""
+    """One row. `network` and `prop` are the paths as the list writes them, and `row` is the line an editor shows.
+
+    Where `network` is a list of names and files, `named` has those.
+    """
 
     source: Path
     row: int
@@ -40,6 +46,12 @@ class Instance:
     prop: str
     timeout: float | None = None
     expected: Answer | None = None
+    named: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def files(self) -> list[str]:
+        """The networks, then the property."""
+        return [*([file for _, file in self.named] or [self.network]), self.prop]
 
     def locate(self, name: str) -> Path:
         """The file that the list means by a name. A list made on Windows separates folders by backslashes."""
@@ -84,12 +96,23 @@ def read_instances(path: str | os.PathLike[str]) -> list[Instance]:
             if not row.cell(column):
                 raise FileFormatError(f"{place}: column {column + 1} names no {what}; fill it in, or remove the row")
         seconds, answer = _seconds(row.cell(limit), separator, place), _answer(row.cell(expected), place)
-        instances.append(Instance(path, row.line, row.cell(network), row.cell(prop), seconds, answer))
+        named = _named(row.cell(network), place)
+        instances.append(Instance(path, row.line, row.cell(network), row.cell(prop), seconds, answer, named))
     return instances
 
 
+def _named(cell: str, place: str) -> tuple[tuple[str, str], ...]:
+    if not _PAIRS.match(cell):
+        return ()
+    named = tuple((match[2], match[4]) for match in _PAIR.finditer(cell))
+    if _PAIR.sub("", cell).strip("[], ") or len(dict(named)) < len(named):
+        raise FileFormatError(f"{place}: several networks are written as in [('f', 'a.onnx'), ('g', 'b.onnx')]")
+    return named
+
+
 def _find(row: Row, suffix: re.Pattern[str]) -> int | None:
-    return next((column for column, cell in enumerate(row.cells) if suffix.search(cell)), None)
+    found = (suffix.search(cell) or (suffix is _NETWORK and _PAIRS.match(cell)) for cell in row.cells)
+    return next((column for column, match in enumerate(found) if match), None)
 
 
 def _names_both(row: Row) -> bool:

@@ -1,15 +1,18 @@
-"""Properties in VNN-LIB 1.0, and in 2.0 for one network. The language is described in docs/vnnlib.md."""
+"""Properties in VNN-LIB 1.0 and 2.0. The language is described in docs/vnnlib.md."""
 
 import os
 import re
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from provenet.core.errors import FileFormatError, LimitError
 from provenet.core.property import Property
 from provenet.formats.reading import naming, present, reading, unpacked
 from provenet.formats.vnnlib.assertions import Condition, condition
-from provenet.formats.vnnlib.cases import multiplied_out
+from provenet.formats.vnnlib.cases import BOX_SIDES, multiplied_out
+from provenet.formats.vnnlib.relations import common_variables, renumbered
 from provenet.formats.vnnlib.syntax import Fault, Group, commands, shown
 from provenet.formats.vnnlib.variables import Variables
 
@@ -22,8 +25,19 @@ _IGNORED = ("set-logic", "set-info", "set-option", "get-model", "get-value", "ge
 _FINAL = ("check-sat", "exit")
 
 
+class Text(NamedTuple):
+    """A property that is yet to be parsed, and what messages call it."""
+
+    text: str
+    source: str
+
+
 def read_vnnlib(path: str | os.PathLike[str], watch: Callable[[], None] = lambda: None) -> Property:
     """The property in a VNN-LIB file."""
+    return parse_vnnlib(*read_text(path), watch)
+
+
+def read_text(path: str | os.PathLike[str]) -> Text:
     path = present(Path(path))
     with reading(path), naming(f"cannot read {path}"), unpacked(path) as file:
         content = bytearray()
@@ -37,7 +51,7 @@ def read_vnnlib(path: str | os.PathLike[str], watch: Callable[[], None] = lambda
     text = content.decode("utf-8", errors="replace")
     if "\0" in text:
         raise FileFormatError(f"cannot read {path}: it is not VNN-LIB text in UTF-8")
-    return parse_vnnlib(text, str(path), watch)
+    return Text(text, str(path))
 
 
 def parse_vnnlib(text: str, source: str = "the property", watch: Callable[[], None] = lambda: None) -> Property:
@@ -87,7 +101,20 @@ def _property(script: Iterable[Group], watch: Callable[[], None]) -> Property:
     for count, side, name in ((inputs, "input", "X_0"), (outputs, "output", "Y_0")):
         if not count:
             raise Fault(1, f"no {side} is declared; expected (declare-const {name} Real) or declare-network")
-    return multiplied_out(assertions, variables, watch)
+    networks = tuple(variables.networks.values())
+    if len(networks) < 2:
+        return replace(multiplied_out(assertions, inputs, outputs, variables.describe_input, watch), networks=networks)
+    if inputs > BOX_SIDES:
+        raise Fault(1, f"the networks have more than {BOX_SIDES:,} inputs", LimitError)
+    common = common_variables((assertion for _, assertion in assertions), inputs)
+    found = multiplied_out(
+        [(line, renumbered(assertion, common)) for line, assertion in assertions],
+        max(common) + 1,
+        outputs,
+        lambda variable: variables.describe_input(common.index(variable)),
+        watch,
+    )
+    return replace(found, networks=networks, variables=common)
 
 
 def _require_no_assertion(command: Group) -> None:

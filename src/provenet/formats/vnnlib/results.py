@@ -1,19 +1,21 @@
-"""Verdicts in writing: the competition's result file, and JSON."""
+"""Verdicts in writing: the competition's result file, the form of VNN-LIB 2.0, and JSON."""
 
 import decimal
 import re
+from dataclasses import asdict, replace
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
 from provenet.core.atomic import replacing, require_ordinary
 from provenet.core.errors import FileFormatError
+from provenet.core.property import Tensor
 from provenet.core.verdict import Verdict
 from provenet.formats.reading import reading
 
 _INPUT_SUFFIXES = (".onnx", ".safetensors", ".vnnlib", ".smt2")
 # A verdict on the first line; or no more than one word, such as a script's "running".
-_RESULT_START = re.compile(rb"(sat|unsat|unknown|timeout|error)\r?\n|[\w-]{0,40}\s{0,4}\Z")
+_RESULT_START = re.compile(rb"(sat|unsat|unknown|timeout|timed-out|error)\r?\n|[\w-]{0,40}\s{0,4}\Z")
 
 
 def exact_decimal(value: Fraction) -> str | None:
@@ -46,11 +48,36 @@ def result_text(verdict: Verdict) -> str:
      (Y_0 2.5))
     <BLANKLINE>
     """
+    if verdict.tensors:
+        return standard_text(verdict)
     if verdict.exact_witness is None:
         return f"{verdict.result}\n"
     pairs = [f"(X_{index} {_term(value)})" for index, value in enumerate(verdict.exact_witness)]
     pairs += [f"(Y_{index} {float(value)!r})" for index, value in enumerate(verdict.outputs or ())]
     return f"{verdict.result}\n(" + "\n ".join(pairs) + ")\n"
+
+
+def standard_text(verdict: Verdict) -> str:
+    """As VNN-LIB 2.0 has it: after the verdict, each tensor with its type and shape, and a line for each entry.
+
+    >>> print(standard_text(Verdict(result="sat", exact_witness=(Fraction(1, 10),), outputs=(1e-7,))))
+    sat
+    X real [1]
+    0.1
+    Y real [1]
+    0.0000001
+    <BLANKLINE>
+    """
+    lines = ["timed-out" if verdict.result == "timeout" else verdict.result]
+    if verdict.exact_witness is not None:
+        sizes = len(verdict.exact_witness), len(verdict.outputs or ())
+        flat = Tensor("X", "input", "real", sizes[:1]), Tensor("Y", "output", "real", sizes[1:])
+        verdict = replace(verdict, tensors=verdict.tensors or flat)
+        for tensor, values in zip(verdict.tensors, (verdict.assignment or {}).values(), strict=True):
+            lines.append(f"{tensor.name} {tensor.element_type} [{','.join(map(str, tensor.shape))}]")
+            # The standard's numbers have no exponent.
+            lines += [_term(x) if isinstance(x, Fraction) else f"{decimal.Decimal(repr(x + 0)):f}" for x in values]
+    return "\n".join(lines) + "\n"
 
 
 def withdraw_result(path: Path) -> None:
@@ -84,16 +111,22 @@ def verdict_record(verdict: Verdict) -> dict[str, Any]:
     True
     """
     witness = verdict.exact_witness
-    return vars(verdict) | {"exact_witness": witness and [[hex(x.numerator), hex(x.denominator)] for x in witness]}
+    return vars(verdict) | {
+        "exact_witness": witness and [[hex(x.numerator), hex(x.denominator)] for x in witness],
+        "tensors": list(map(asdict, verdict.tensors)),
+    }
 
 
 def recorded_verdict(record: dict[str, Any]) -> Verdict:
-    fields: dict[str, Any] = {
-        name: tuple(value) if isinstance(value, list) else value for name, value in record.items()
-    }
+    fields = _with_tuples(record)
     if witness := record["exact_witness"]:
         fields["exact_witness"] = tuple(Fraction(int(above, 16), int(below, 16)) for above, below in witness)
+    fields["tensors"] = tuple(Tensor(**_with_tuples(tensor)) for tensor in fields.get("tensors", ()))
     return Verdict(**fields)
+
+
+def _with_tuples(record: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in record.items()}
 
 
 def _term(value: Fraction) -> str:

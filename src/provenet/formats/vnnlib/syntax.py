@@ -3,26 +3,33 @@
 import re
 from collections.abc import Callable, Iterator
 from fractions import Fraction
+from typing import Any
+from urllib.parse import quote, unquote
 
 from provenet.core.errors import FileFormatError, LimitError, ProvenetError
 
 NESTING = 200
 NUMERAL_CHARACTERS = 2_000  # enough for every digit of any float64
 EXPONENT = 2_000
-QUOTED = '"..."'
 
 _COMMENT_OR_QUOTE = re.compile(r';[^\n]*|"[^"]*"|\|[^|]*\|')
 # An element such as X[0, 1] is one word, blanks and all.
 _WORD = re.compile(r"[^\s\[]++\s*+\[[^\[\]]*+\]|\S+")
 _NUMERAL = re.compile(r"([+-]?)(?=\.?\d)(\d*)\.?(\d*)(?:[eE]([+-]?\d+))?", re.ASCII)
 _SHOWN_CHARACTERS = 40
+_REMEMBERED_LEAVES = 2**16
 
 
 class Group(list["Group | str"]):
-    """What stands between a parenthesis and its partner. `line` is where it opens."""
+    """What stands between a parenthesis and its partner. `line` is where it opens.
 
-    __slots__ = ("line",)
+    A large file repeats a few innermost groups a million times. Each is then one object, with the line where it first
+    stands and a place for its `meaning`.
+    """
+
+    __slots__ = ("line", "meaning")
     line: int
+    meaning: Any
 
     @property
     def head(self) -> str:
@@ -51,14 +58,21 @@ def commands(text: str, watch: Callable[[], None] = lambda: None) -> Iterator[Gr
     _require_blank(before, 1)
     line = 1 + before.count("\n")
     stack: list[Group] = []
+    leaves: dict[str, Group] = {}
     for count, chunk in enumerate(chunks):
         if not count % 1024:
             watch()
+        if chunk in leaves and 0 < len(stack) < NESTING:
+            stack[-1].append(leaves[chunk])
+            line += chunk.count("\n")
+            continue
         inside, *after = chunk.split(")")
         group = Group(words(inside))
-        group.line = line
+        group.line, group.meaning = line, None
         if stack:
             stack[-1].append(group)
+            if len(after) == 1 and not after[0].strip() and len(leaves) < _REMEMBERED_LEAVES:
+                leaves[chunk] = group
         stack.append(group)
         if len(stack) > NESTING:
             message = f"parentheses nest more than {NESTING} deep from here; is one left open?"
@@ -98,6 +112,11 @@ def numeral(word: str, line: int) -> Fraction | None:
     return Fraction(digits, 10**-power) if power < 0 else Fraction(digits * 10**power)
 
 
+def unquoted(word: str) -> str | None:
+    """The text between the quotes, if the word has any."""
+    return unquote(word[1:-1]) if len(word) > 1 and word[0] == word[-1] == '"' else None
+
+
 def shown(item: Group | str) -> str:
     """A word, or the start of a group, as a message quotes it."""
     if isinstance(item, Group):
@@ -106,8 +125,9 @@ def shown(item: Group | str) -> str:
 
 
 def _blanked(match: re.Match[str]) -> str:
-    """Quoted text only annotates, so a mark stands in for it. Its line ends stay, to keep the count."""
-    return "" if match[0][0] == ";" else f" {QUOTED} " + "\n" * match[0].count("\n")
+    """Quoted text becomes one word without parentheses. Its line ends stay, to keep the count."""
+    text = match[0]
+    return "" if text[0] == ";" else f' "{quote(text[1:-1], errors="replace")}" ' + "\n" * text.count("\n")
 
 
 def _require_blank(text: str, line: int) -> None:

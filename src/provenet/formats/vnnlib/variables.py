@@ -1,30 +1,26 @@
 """The names in a property: X_0 and Y_0 of VNN-LIB 1.0, or the elements of the tensors that 2.0 declares."""
 
-import math
 import re
+from collections import Counter
 from typing import NamedTuple
 
-from provenet.core.errors import LimitError
-from provenet.core.warn import warn
-from provenet.formats.vnnlib.syntax import QUOTED, Fault, Group, shown
-
-TENSOR_SIZE = 10_000_000
+from provenet.core.property import Interface, Tensor
+from provenet.formats.vnnlib.declarations import declared_network, split_indices
+from provenet.formats.vnnlib.syntax import Fault, Group, shown
 
 _SCALAR = re.compile(r"([XY])_(0|[1-9][0-9]{0,8})")
-_INDEXED = re.compile(r"([^\s\[\]]+)\s*(?:\[\s*(\d{1,12}(?:\s*,\s*\d{1,12})*)?\s*\])?", re.ASCII)
-_NAME = re.compile(r"[A-Za-z][\w-]*", re.ASCII)
-_FLOAT_TYPES = ("float16", "bfloat16", "float32", "float64")
 
 
 class Variable(NamedTuple):
+    """A place among the inputs of all networks, or among all their hidden and output values."""
+
     is_output: bool
     position: int
 
 
-class _Tensor(NamedTuple):
-    name: str
-    is_output: bool
-    shape: tuple[int, ...]
+class _Placed(NamedTuple):
+    tensor: Tensor
+    first: Variable
     line: int
 
 
@@ -32,9 +28,11 @@ class Variables:
     """What has been declared so far."""
 
     def __init__(self) -> None:
+        self.networks: dict[str, Interface] = {}
         self._scalars: dict[str, Variable] = {}
         self._lines: dict[Variable, int] = {}
-        self._tensors: list[_Tensor] = []
+        self._tensors: dict[str, _Placed] = {}
+        self._elements = Counter[bool]()
 
     def declare_scalar(self, command: Group) -> None:
         """Take (declare-const X_0 Real), or (declare-fun X_0 () Real), which means the same."""
@@ -56,38 +54,38 @@ class Variables:
         self._scalars[name], self._lines[variable] = variable, line
 
     def declare_network(self, command: Group) -> None:
-        if self._tensors:
-            raise Fault(command.line, "this is a second network, but only properties of one network are supported")
         if self._scalars:
             raise Fault(command.line, "declare-network (VNN-LIB 2.0) cannot be mixed with declare-const (1.0)")
-        if len(command) < 2 or not isinstance(command[1], str):
-            raise Fault(command.line, "declare-network must be followed by the network's name")
-        for part in command[2:]:
-            if not isinstance(part, Group):
-                raise Fault(command.line, f"expected declare-input or declare-output, not {shown(part)}")
-            self._add_tensor(part)
-        if len(self._tensors) != 2:
-            raise Fault(command.line, "a network needs one declare-input and one declare-output")
+        network = declared_network(command, self.networks)
+        self.networks[network.name] = network
+        for tensor in network.tensors:
+            if tensor.name in self._tensors:
+                raise Fault(command.line, f"{tensor.name} names two tensors")
+            is_output = tensor.role != "input"
+            self._tensors[tensor.name] = _Placed(tensor, Variable(is_output, self._elements[is_output]), command.line)
+            self._elements[is_output] += 0 if tensor.initialized else tensor.size
 
     def find(self, word: str, line: int) -> Variable | None:
         """The variable that a word names, or None if no such name is declared."""
         if not self._tensors:
             return self._scalars.get(word) or self._scalars.get(word.upper())
-        name, indices = _split_indices(word) or ("", ())
-        tensor = next((tensor for tensor in self._tensors if tensor.name == name), None)
-        if tensor is None:
+        name, indices = split_indices(word) or ("", ())
+        if name not in self._tensors:
             return None
+        tensor, first, _ = self._tensors[name]
+        if tensor.initialized:
+            raise Fault(line, f"{name} is initialized, so it keeps the model's values, and no assertion may name it")
         if len(indices) != len(tensor.shape) or any(i >= size for i, size in zip(indices, tensor.shape, strict=True)):
             raise Fault(line, f"{shown(word)} is no element of {name}, whose shape is {list(tensor.shape)}")
         position = 0
         for index, size in zip(indices, tensor.shape, strict=True):
             position = position * size + index
-        return Variable(tensor.is_output, position)
+        return Variable(first.is_output, first.position + position)
 
     def count(self, *, outputs: bool) -> int:
         """The number of inputs or of outputs, which must be numbered without a gap."""
         if self._tensors:
-            return math.prod(self._tensor(outputs).shape)
+            return self._elements[outputs]
         positions = sorted(variable.position for variable in self._lines if variable.is_output == outputs)
         letter = "Y" if outputs else "X"
         for expected, position in enumerate(positions):
@@ -100,45 +98,6 @@ class Variables:
         """An input's name as the property writes it, and the line that declares it."""
         if not self._tensors:
             return f"X_{position}", self._lines[Variable(False, position)]
-        tensor, indices = self._tensor(False), []
-        for size in reversed(tensor.shape):
-            position, index = divmod(position, size)
-            indices.append(index)
-        return tensor.name + (str(indices[::-1]) if indices else ""), tensor.line
-
-    def _tensor(self, is_output: bool) -> _Tensor:
-        return next(tensor for tensor in self._tensors if tensor.is_output == is_output)
-
-    def _add_tensor(self, part: Group) -> None:
-        line, is_output = part.line, part.head == "declare-output"
-        if part.head == "declare-hidden":
-            raise Fault(line, "hidden nodes are not supported; export a network that has this node as its output")
-        if part.head in ("equal-to", "isomorphic-to"):
-            raise Fault(line, f"'{part.head}' relates two networks, but only properties of one network are supported")
-        if part.head not in ("declare-input", "declare-output"):
-            raise Fault(line, f"expected declare-input or declare-output, not {shown(part)}")
-        if any(tensor.is_output == is_output for tensor in self._tensors):
-            side = "output" if is_output else "input"
-            raise Fault(line, f"this is a second {side} tensor, but only networks with one are supported")
-        # The tensor's name in the ONNX file may follow in quotes; with one input and one output it selects nothing.
-        items = part[1:-1] if part[-1] == QUOTED else part[1:]
-        words = [word for word in items if isinstance(word, str)]
-        typed = _split_indices(words[1]) if len(words) == len(items) == 2 and "[" in words[1] else None
-        if typed is None or not _NAME.fullmatch(words[0]):
-            raise Fault(line, f"a tensor is declared as in ({part.head} {'Y' if is_output else 'X'} real [1, 5])")
-        name, (kind, shape) = words[0], typed
-        if any(tensor.name == name for tensor in self._tensors):
-            raise Fault(line, f"{name} names both the input and the output")
-        if kind.lower() not in ("real", *_FLOAT_TYPES):
-            raise Fault(line, f"{name} has the type {shown(kind)}, but only real and float types are supported")
-        if len(shape) > 64 or not 0 < math.prod(shape) <= TENSOR_SIZE:
-            raise Fault(line, f"{name} must have between 1 and {TENSOR_SIZE:,} elements", LimitError)
-        if kind.lower() != "real" and not is_output:
-            message = f"the property declares {kind} tensors, but is decided for real numbers in exact arithmetic"
-            warn(message)
-        self._tensors.append(_Tensor(name, is_output, shape, line))
-
-
-def _split_indices(word: str) -> tuple[str, tuple[int, ...]] | None:
-    match = _INDEXED.fullmatch(word)
-    return (match[1], tuple(map(int, match[2].split(","))) if match[2] else ()) if match else None
+        free = (each for each in self._tensors.values() if not each.first.is_output and not each.tensor.initialized)
+        tensor, first, line = next(each for each in free if position < each.first.position + each.tensor.size)
+        return tensor.element(position - first.position), line

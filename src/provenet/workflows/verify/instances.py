@@ -1,4 +1,4 @@
-"""The networks and properties of a list: all are checked first, so that a bad row does not show up after an hour."""
+"""The networks and properties of a list. All are opened first, so that a bad row does not show up after an hour."""
 
 import math
 import os
@@ -8,19 +8,17 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from provenet.core.errors import FileFormatError, ProvenetError, ProvenetWarning
 from provenet.core.progress import Progress, silent
 from provenet.core.property import Property
-from provenet.core.text import counted
 from provenet.formats.model_files import OutputChoice, weights_hash
-from provenet.formats.reading import reading
 from provenet.formats.vnnlib.instances import Instance
-from provenet.formats.vnnlib.read import read_vnnlib
+from provenet.formats.vnnlib.read import Text, read_text
 from provenet.jobs.journal import fingerprint
 from provenet.network import Network
-from provenet.network.graph_model import GraphModel
+from provenet.workflows.verify.networks import Loaded
 from provenet.workflows.verify.one import verifiable
 
 DEFAULT_TIMEOUT = 60.0
@@ -29,18 +27,12 @@ _KEPT_WEIGHTS = 50_000_000
 _FAULTS_SHOWN = 5
 
 
-class _Checked(NamedTuple):
-    inputs: int
-    outputs: int
-    fingerprint: str
-
-
 def require_timeout(timeout: float | None) -> None:
     if timeout is not None and not 0 < timeout < math.inf:
         raise ProvenetError(f"the time limit must be a positive number of seconds, not {timeout:g}")
 
 
-def network_fingerprint(network: Network | GraphModel) -> str:
+def network_fingerprint(network: Loaded) -> str:
     """Equal weights round differently in another type or another graph, so those count too."""
     origin = network.origin
     weights = weights_hash(network) if isinstance(network, Network) else ""
@@ -51,7 +43,7 @@ def network_fingerprint(network: Network | GraphModel) -> str:
 
 
 class Batch:
-    """Instances whose files all exist, can be read, and fit each other. Making one refuses any others.
+    """`faults` says for an instance why its files cannot be read. A list without any other is refused.
 
     A name in `objects` stands for that model or property instead of a file.
     """
@@ -64,94 +56,83 @@ class Batch:
         outputs: OutputChoice | None = None,
     ) -> None:
         self.instances, self._objects, self._outputs = instances, objects or {}, outputs
-        # Missing files are the common fault, and the quickest to find.
-        _refuse([(instance, fault) for instance in instances for fault in self._missing(instance)])
+        self.faults: dict[Instance, str] = {}
         self._paths = {
-            instance: (Path(os.path.realpath(instance.locate(instance.network))), instance.locate(instance.prop))
-            for instance in instances
+            each: [Path(os.path.realpath(each.locate(name))) for name in each.files[:-1]] for each in instances
         }
-        self._rows_left = Counter(self._paths[instance][0] for instance in instances)
-        self._kept: dict[Path, Network | GraphModel] = {}
-        self._latest: dict[Path, Network | GraphModel] = {}
-        self._networks: dict[Path, _Checked] = {}
-        self._properties: dict[Path, _Checked] = {}
-        faults = []
+        self._rows_left = Counter(path for instance in instances for path in self._paths[instance])
+        self._kept: dict[Path, Loaded] = {}
+        self._latest: dict[Path, Loaded] = {}
+        self._networks: dict[Path, str] = {}
+        self._unreadable: dict[Path, str] = {}
+        self._properties: dict[Path, str] = {}
         for count, instance in enumerate(instances, 1):
             progress(f"Checking instance {count:,} of {len(instances):,}")
             try:
                 with _warnings_naming(instance):
                     self._check(instance)
             except ProvenetError as error:
-                faults.append((instance, str(error)))
-                if len(faults) > _FAULTS_SHOWN:
-                    break
-        _refuse(faults)
+                self.faults[instance] = str(error)
+        if len(self.faults) == len(instances):
+            _refuse(self.faults)
 
-    def fingerprints(self, instance: Instance) -> tuple[str, str]:
-        """Of the content of the network and of the property."""
-        network, prop = self._paths[instance]
-        return self._networks[network].fingerprint, self._properties[prop].fingerprint
+    def fingerprints(self, instance: Instance) -> tuple[Any, ...]:
+        """Of the content of the networks, with their names, and of the property."""
+        networks = [self._networks[path] for path in self._paths[instance]]
+        return *networks, *(name for name, _ in instance.named), self._properties[instance.locate(instance.prop)]
 
-    def values(self, instance: Instance) -> tuple[Network | GraphModel, Property]:
-        """The network and the property that have those fingerprints."""
-        path = self._paths[instance][0]
+    def values(self, instance: Instance) -> tuple[Loaded | dict[str, Loaded], Property | Text]:
+        """The networks and the property that have those fingerprints."""
+        paths = self._paths[instance]
+        self._latest = {path: network for path, network in self._latest.items() if path in paths}
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ProvenetWarning)  # the check has given them
-            if path not in self._kept and path not in self._latest:
-                network = self._load(instance)
-                _require_unchanged(instance.network, self._networks[path].fingerprint, network_fingerprint(network))
-                self._latest = {path: network}
-            prop, content = self._read(instance)
-        _require_unchanged(instance.prop, self.fingerprints(instance)[1], content)
-        return self._kept.get(path) or self._latest[path], prop
+            for name, path in zip(instance.files, paths, strict=False):
+                if path not in self._kept and path not in self._latest:
+                    network = self._load(instance, name)
+                    _require_unchanged(name, self._networks[path], network_fingerprint(network))
+                    self._latest[path] = network
+        prop, content = self._read(instance)
+        _require_unchanged(instance.prop, self.fingerprints(instance)[-1], content)
+        networks = [self._kept.get(path) or self._latest[path] for path in paths]
+        return {name: each for (name, _), each in zip(instance.named, networks, strict=False)} or networks[0], prop
 
     def release(self, instance: Instance) -> None:
         """The row has its result."""
-        path = self._paths[instance][0]
-        self._rows_left[path] -= 1
-        if self._rows_left[path] <= 0:
-            self._kept.pop(path, None)
+        for path in self._paths[instance]:
+            self._rows_left[path] -= 1
+            if self._rows_left[path] <= 0:
+                self._kept.pop(path, None)
 
     def _check(self, instance: Instance) -> None:
-        network_path, prop_path = self._paths[instance]
-        if network_path not in self._networks:
-            network = self._load(instance)
-            self._networks[network_path] = _Checked(network.inputs, network.outputs, network_fingerprint(network))
-            if sum(kept.size for kept in self._kept.values()) < _KEPT_WEIGHTS:
-                self._kept[network_path] = network
-        if prop_path not in self._properties:
-            prop, content = self._read(instance)
-            self._properties[prop_path] = _Checked(prop.inputs, prop.outputs, content)
-        sizes = self._networks[network_path][:2], self._properties[prop_path][:2]
-        for side, has, declares in zip(("input", "output"), *sizes, strict=True):
-            if has != declares:
-                found = counted(has, side)
-                raise ProvenetError(f"{instance.network} has {found}, but {instance.prop} declares {declares:,}")
+        for name in instance.files:
+            if name not in self._objects and not os.path.exists(path := instance.locate(name)):
+                hint = "" if os.path.isabs(name) else " (paths start at the list's folder)"
+                raise FileFormatError(f"there is no file {path}{hint}")
+        for name, path in zip(instance.files, self._paths[instance], strict=False):
+            if path in self._unreadable:
+                raise FileFormatError(self._unreadable[path])
+            if path not in self._networks:
+                try:
+                    network = self._load(instance, name)
+                except ProvenetError as error:
+                    self._unreadable[path] = str(error)
+                    raise
+                self._networks[path] = network_fingerprint(network)
+                if sum(kept.size for kept in self._kept.values()) < _KEPT_WEIGHTS:
+                    self._kept[path] = network
+        if (path := instance.locate(instance.prop)) not in self._properties:
+            self._properties[path] = self._read(instance)[1]
 
-    def _load(self, instance: Instance) -> Network | GraphModel:
-        model = self._objects.get(instance.network, instance.locate(instance.network))
-        return verifiable(model, self._outputs, instance.network)
+    def _load(self, instance: Instance, name: str) -> Loaded:
+        return verifiable(self._objects.get(name, instance.locate(name)), self._outputs, name)
 
-    def _read(self, instance: Instance) -> tuple[Property, str]:
+    def _read(self, instance: Instance) -> tuple[Property | Text, str]:
+        """A text is parsed by the row's job, within its time."""
         if instance.prop in self._objects:
             return self._objects[instance.prop], fingerprint(pickle.dumps(self._objects[instance.prop]))
-        path = self._paths[instance][1]
-        with reading(path):
-            before, prop, after = path.read_bytes(), read_vnnlib(path), path.read_bytes()
-        _require_unchanged(instance.prop, before, after)
-        return prop, fingerprint(after)
-
-    def _missing(self, instance: Instance) -> Iterator[str]:
-        for name in (instance.network, instance.prop):
-            path = instance.locate(name)
-            if name in self._objects or os.path.exists(path):
-                continue
-            if os.path.exists(f"{path}.gz"):
-                yield f"there is no file {path}, only {path.name}.gz; unpack it with gunzip"
-            else:
-                yield f"there is no file {path}" + (
-                    "" if os.path.isabs(name) else " (paths start at the list's folder)"
-                )
+        text = read_text(instance.locate(instance.prop))
+        return text, fingerprint(text.text.encode())
 
 
 def _require_unchanged(name: str, before: object, now: object) -> None:
@@ -159,10 +140,10 @@ def _require_unchanged(name: str, before: object, now: object) -> None:
         raise ProvenetError(f"{name} was changed during the run")
 
 
-def _refuse(faults: list[tuple[Instance, str]]) -> None:
+def _refuse(faults: Mapping[Instance, str]) -> None:
     """One error for all bad rows, with each fault at the first row that has it."""
     first: dict[str, Instance] = {}
-    for instance, fault in faults:
+    for instance, fault in faults.items():
         first.setdefault(fault, instance)
     lines = [f"{instance.source}, row {instance.row}: {fault}" for fault, instance in first.items()]
     if lines:

@@ -18,7 +18,7 @@ from provenet.core.verdict import Verdict
 from provenet.core.warn import warn
 from provenet.formats.model_files import Model, OutputChoice
 from provenet.formats.vnnlib.instances import Instance, read_instances
-from provenet.formats.vnnlib.read import parse_vnnlib
+from provenet.formats.vnnlib.read import Text, parse_vnnlib
 from provenet.formats.vnnlib.results import (
     exact_text,
     recorded_verdict,
@@ -29,11 +29,10 @@ from provenet.jobs.rows import Cells, require_results_table_path
 from provenet.jobs.run import Executor, device_of_workers, run_jobs, workers_of
 from provenet.jobs.table import old_table_withdrawn, result_table
 from provenet.jobs.worker import Failure, Job
-from provenet.network import Network
-from provenet.network.graph_model import GraphModel
 from provenet.numerics.devices.device import DeviceName
 from provenet.numerics.environment import proof_arithmetic
 from provenet.workflows.verify.instances import DEFAULT_TIMEOUT, Batch
+from provenet.workflows.verify.networks import Loaded
 from provenet.workflows.verify.one import verdict_on
 
 _COLUMNS = (
@@ -54,7 +53,8 @@ _COLUMNS = (
 class Outcome:
     """A row's verdict within `timeout` seconds, perhaps `reused` from an interrupted run.
 
-    If the row was `refused`, by the verifier or for killing its workers, the verdict's method says why.
+    If the row was `refused`, for a file that cannot be read, by the verifier or for killing its workers, the
+    verdict's method says why.
     """
 
     instance: Instance
@@ -70,7 +70,7 @@ class Outcome:
 
 @proof_arithmetic()
 def verify_all(
-    instances: str | os.PathLike[str] | Iterable[tuple[Model, Property | str | os.PathLike[str]]],
+    instances: str | os.PathLike[str] | Iterable[tuple[Model | Mapping[str, Model], Property | str | os.PathLike[str]]],
     /,
     *,
     timeout: float | None = None,
@@ -90,6 +90,7 @@ def verify_all(
     `arithmetic` and `outputs` are those of `verify`.
 
     >>> from concurrent.futures import ThreadPoolExecutor
+    >>> from provenet import Network
     >>> absolute = Network.from_arrays([([[1], [-1]], [0, 0]), ([[1, 1]], [0])])
     >>> text = "(declare-const X_0 Real) (declare-const Y_0 Real) (assert (<= -1 X_0 2)) (assert (> Y_0 %d))"
     >>> with ThreadPoolExecutor(2) as pool:
@@ -136,7 +137,7 @@ def outcomes_of(
 ) -> Generator[Outcome, None, None]:
     """One outcome for each instance, as they come. Each is in the table before it is yielded."""
     if output is not None:
-        names = [(each, name) for each in instances for name in (each.network, each.prop)]
+        names = [(each, name) for each in instances for name in each.files]
         require_results_table_path(
             output, [*{path for each, name in names for path in (each.source, each.locate(name))}]
         )
@@ -150,9 +151,13 @@ def outcomes_of(
         return partial(_decide, *batch.values(instances[place]), limits[place], device, covered)
 
     with result_table(output, _COLUMNS, fresh) as table:
-        done: dict[int, Outcome] = {}
+        done = {
+            place: Outcome(each, limits[place], Verdict(result="unknown", method=batch.faults[each]), refused=True)
+            for place, each in enumerate(instances)
+            if each in batch.faults
+        }
         if table is not None:
-            for place, key in enumerate(keys):
+            for place, key in keys.items():
                 if (record := table.earlier(key)) is not None:
                     done[place] = Outcome(instances[place], limits[place], recorded_verdict(record), reused=True)
                     batch.release(instances[place])
@@ -175,8 +180,8 @@ def outcomes_of(
 
 
 def _decide(
-    network: Network | GraphModel,
-    prop: Property,
+    network: Loaded | Mapping[str, Loaded],
+    prop: Property | Text,
     timeout: float,
     device: str,
     arithmetic: Arithmetic,
@@ -185,13 +190,14 @@ def _decide(
     return verdict_on(network, prop, timeout=timeout, arithmetic=arithmetic, device=device, progress=progress)
 
 
-def _keys(batch: Batch, limits: Sequence[float], device: str, arithmetic: Arithmetic) -> list[str]:
+def _keys(batch: Batch, limits: Sequence[float], device: str, arithmetic: Arithmetic) -> dict[int, str]:
     """Names and row numbers are no part of a key, so results outlast edits to the list. Equal rows are numbered."""
-    keys, seen = [], Counter[tuple[Any, ...]]()
-    for instance, limit in zip(batch.instances, limits, strict=True):
-        question = (*batch.fingerprints(instance), float(limit), device, arithmetic)
-        seen[question] += 1
-        keys.append(fingerprint("verify", *question, seen[question]))
+    keys, seen = {}, Counter[tuple[Any, ...]]()
+    for place, (instance, limit) in enumerate(zip(batch.instances, limits, strict=True)):
+        if instance not in batch.faults:
+            question = (*batch.fingerprints(instance), float(limit), device, arithmetic)
+            seen[question] += 1
+            keys[place] = fingerprint("verify", *question, seen[question])
     return keys
 
 
@@ -203,12 +209,16 @@ def _rows(pairs: Any) -> tuple[list[Instance], dict[str, Any]]:
     objects: dict[str, Any] = {}
     models: dict[int, str] = {}
     rows = []
-    for row, (model, prop) in enumerate(given, 1):
+
+    def name_of(model: Any) -> str:
         if isinstance(model, str | os.PathLike):
-            model_name = os.path.abspath(model)
-        else:
-            model_name = models.setdefault(id(model), f"network {len(models) + 1}")
-            objects[model_name] = model
+            return os.path.abspath(model)
+        objects[name := models.setdefault(id(model), f"network {len(models) + 1}")] = model
+        return name
+
+    for row, (model, prop) in enumerate(given, 1):
+        named = tuple((name, name_of(each)) for name, each in model.items()) if isinstance(model, Mapping) else ()
+        model_name = str(list(named)) if named else name_of(model)
         prop_name = f"property {row}"
         if isinstance(prop, str) and "(declare-" in prop.lower():
             objects[prop_name] = parse_vnnlib(prop, prop_name)
@@ -218,7 +228,7 @@ def _rows(pairs: Any) -> tuple[list[Instance], dict[str, Any]]:
             objects[prop_name] = prop
         else:
             raise ProvenetError(f"a property is the path or the text of a VNN-LIB file, not {type(prop).__name__}")
-        rows.append(Instance(Path("the list"), row, model_name, prop_name))
+        rows.append(Instance(Path("the list"), row, model_name, prop_name, named=named))
     return rows, objects
 
 

@@ -1,7 +1,7 @@
 """Prove that a network never meets a property, or find an input at which it does."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -18,7 +18,7 @@ from provenet.core.property import Property
 from provenet.core.verdict import Verdict
 from provenet.core.warn import warn
 from provenet.formats.model_files import Model, OutputChoice, as_stored
-from provenet.formats.vnnlib.read import parse_vnnlib, read_vnnlib
+from provenet.formats.vnnlib.read import Text, parse_vnnlib, read_vnnlib
 from provenet.graph.builder import graph_of
 from provenet.graph.graph import Graph
 from provenet.graph.logits import ending_of, ending_precision, graph_of_both, graph_of_scores
@@ -27,11 +27,12 @@ from provenet.network import Network
 from provenet.network.graph_model import GraphModel
 from provenet.numerics.devices.device import Device, DeviceName, read_device
 from provenet.numerics.environment import proof_arithmetic
+from provenet.workflows.verify.networks import subject_of
 
 
 @proof_arithmetic()
 def verify(
-    model: Model,
+    model: Model | Mapping[str, Model],
     prop: Property | str | os.PathLike[str],
     /,
     *,
@@ -52,7 +53,8 @@ def verify(
     For a model that runs in floats, such as an ONNX file, the verdict holds in exact arithmetic and in the model's own
     precision; a case that only rounding could bring about is "unknown". With `arithmetic="exact"`, and for a network
     from arrays, it is about the weights in exact arithmetic alone. The verdict's `covers` says which.
-    `outputs` picks the tensors that the property speaks of, as for `load`.
+    `outputs` picks the tensors that the property speaks of, as for `load`. A property of several networks takes a
+    dictionary of models, by the names that it declares.
 
     >>> from provenet import Network
     >>> absolute = Network.from_arrays([([[1], [-1]], [0, 0]), ([[1, 1]], [0])])
@@ -76,8 +78,8 @@ def verify(
 
 
 def verdict_on(
-    model: Model,
-    prop: Property | str | os.PathLike[str],
+    model: Model | Mapping[str, Model],
+    prop: Property | Text | str | os.PathLike[str],
     *,
     timeout: float,
     arithmetic: Arithmetic = "model",
@@ -89,22 +91,24 @@ def verdict_on(
     """`verify` without the warnings, which nobody would see on a worker."""
     device, arithmetic = read_device(device), read_arithmetic(arithmetic)
     deadline, threads = Deadline(read_seconds(timeout), progress), read_threads(threads)
-    network = verifiable(model, outputs)
+    models = (
+        {name: verifiable(each, outputs, f"the model of {name}") for name, each in model.items()}
+        if isinstance(model, Mapping)
+        else verifiable(model, outputs)
+    )
     try:
         wanted = _property(prop, deadline.check)
     except TimeUp:
         return replace(TIMED_OUT, method="the time ran out while the files were read", seconds=deadline.elapsed)
-    if (wanted.inputs, wanted.outputs) != (network.inputs, network.outputs):
-        raise ProvenetError(
-            f"the property has {wanted.inputs:,} inputs and {wanted.outputs:,} outputs, "
-            f"but the network has {network.inputs:,} and {network.outputs:,}"
-        )
+    network, tensors, notes = subject_of(wanted, models)
     with device.in_use():
         graph, ordering = _graph_for(network, wanted, device, arithmetic)
         verdict = decide(graph, wanted, deadline, threads, ordering)
     if ordering is not None and verdict.witness is not None:
         verdict = replace(verdict, outputs=tuple(network(np.array([verdict.witness]))[0].tolist()))
-    return replace(verdict, notes=verdict.notes + _beyond_domain(network, wanted))
+    if wanted.variables is not None and (witness := verdict.exact_witness) is not None:
+        verdict = replace(verdict, exact_witness=tuple(witness[each] for each in wanted.variables))
+    return replace(verdict, notes=verdict.notes + notes + _beyond_domain(network, wanted), tensors=tensors)
 
 
 def verifiable(model: Model, outputs: OutputChoice | None, name: str = "the model") -> Network | GraphModel:
@@ -151,6 +155,8 @@ def _beyond_domain(network: Network | GraphModel, prop: Property) -> tuple[str, 
 def _property(prop: Any, watch: Callable[[], None]) -> Property:
     if isinstance(prop, Property):
         return prop
+    if isinstance(prop, Text):
+        return parse_vnnlib(*prop, watch)
     if isinstance(prop, str) and "(declare-" in prop.lower():
         return parse_vnnlib(prop, watch=watch)
     if isinstance(prop, str | os.PathLike):
