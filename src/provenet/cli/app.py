@@ -11,6 +11,7 @@ from provenet.cli.audit import audit
 from provenet.cli.build import build
 from provenet.cli.check import check
 from provenet.cli.eval import evaluate
+from provenet.cli.export import export
 from provenet.cli.regions.command import regions
 from provenet.cli.reproduce import reproduce
 from provenet.cli.robustness import robustness
@@ -28,13 +29,18 @@ app.command("audit")(audit)
 app.command("build")(build)
 app.command("check")(check)
 app.command("eval")(evaluate)
+app.command("export")(export)
 app.command("regions")(regions)
 app.command("reproduce")(reproduce)
 app.command("robustness")(robustness)
 app.command("train")(train)
 app.command("verify")(verify)
 
-_OPTION = re.compile(r"--[\w-]*(=.*)?|-h|-o(.*\.(onnx|safetensors))?", re.IGNORECASE | re.DOTALL)
+_OPTION = re.compile(r"--[\w-]*(=.*)?|-h|-o(.*\.(onnx|safetensors|c|csv))?", re.IGNORECASE | re.DOTALL)
+_TAKE_VALUES = (
+    "-o", "--output", "--on", "--tol", "--rtol", "--solve", "--max-depth", "--side", "--precision", "--plot", "--gap",
+    "--timeout", "--seed",
+)  # fmt: skip
 
 
 def _print_version(wanted: bool) -> None:
@@ -59,20 +65,8 @@ def _protect_formula(arguments: list[str]) -> list[str]:
     """Put a space before a formula such as -cos(x), which would otherwise be read as a bunch of options."""
     if arguments[:1] not in (["build"], ["check"]):
         return arguments
-    takes_value = (
-        "-o",
-        "--output",
-        "--on",
-        "--tol",
-        "--max-depth",
-        "--side",
-        "--precision",
-        "--plot",
-        "--gap",
-        "--timeout",
-    )
     return [
-        f" {word}" if word.startswith("-") and before not in takes_value and not _OPTION.fullmatch(word) else word
+        f" {word}" if word.startswith("-") and before not in _TAKE_VALUES and not _OPTION.fullmatch(word) else word
         for before, word in zip(["", *arguments], arguments, strict=False)
     ]
 
