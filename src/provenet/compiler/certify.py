@@ -5,15 +5,18 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from provenet.blocks.block import Span
+from provenet.blocks.affine import Flat
+from provenet.blocks.block import Fit, Span
 from provenet.blocks.circuit import Circuit
 from provenet.blocks.forms import ONE
 from provenet.blocks.polyline import is_piecewise_affine
 from provenet.blocks.realise import realise
 from provenet.blocks.value import Value, weighted_sum
 from provenet.compiler.enclosures import Enclosures, natural_span
+from provenet.compiler.joining import joined
 from provenet.compiler.trace import Trace
 from provenet.core.box import Box
 from provenet.core.errors import CheckError
@@ -61,17 +64,31 @@ def certify(
         value = step.block.emit(circuit, *(values[arg] for arg in step.args)).within(*map(exact, step.span))
         values.append(circuit.gather(value) if readers[len(values)] > 1 else value)
 
-    if [meanings[index] for index in trace.outputs] != list(formula.outputs):
+    expressions = _joined_within(trace.jumps, formula, box, enclosures) if trace.jumps else list(formula.outputs)
+    if [meanings[index] for index in trace.outputs] != expressions:
         raise CheckError("the blocks of the trace do not add up to the formula")
     outputs = [values[index] for index in trace.outputs]
     enclosures.progress("Bounding the rounding errors")
     network, roundings = realise(circuit, _shifted(outputs, trace), precision)
     bounds = []
-    for expression, value, rounding in zip(formula.outputs, outputs, roundings, strict=True):
-        bound = Bound(up(value.error), rounding)
+    jumps = trace.jumps or (0.0,) * len(outputs)
+    stand_ins = {k for k, step in enumerate(trace.steps, len(box)) if step.args and isinstance(step.block, Flat | Fit)}
+    for expression, index, rounding, jump in zip(expressions, trace.outputs, roundings, jumps, strict=True):
+        bound = Bound(up(values[index].error), rounding)
         # All that a piecewise-affine formula can lose on the way is the rounding of its irrational constants.
-        bounds.append(Bound(0.0, bound.total) if is_piecewise_affine(expression) else bound)
+        bound = Bound(0.0, bound.total) if is_piecewise_affine(expression) and index not in stand_ins else bound
+        bounds.append(Bound(add_up(bound.approximation, jump), bound.rounding))
     return network, bounds
+
+
+def _joined_within(jumps: Sequence[float], formula: Formula, box: Box, enclosures: Enclosures) -> list[Expr]:
+    ranges, expressions = dict(enumerate(zip(box.lower, box.upper, strict=True))), []
+    for output, jump in zip(formula.outputs, jumps, strict=True):
+        found = joined(output, box)
+        if found is None or not enclosures.search(-found.slack, ranges).proves(-jump, 2 * FULL_EFFORT):
+            raise CheckError("the cases of the formula are not proved to meet as closely as the trace claims")
+        expressions.append(found.continuous)
+    return expressions
 
 
 def _shifted(outputs: list[Value], trace: Trace) -> list[Value]:

@@ -1,11 +1,12 @@
 """The Taylor tables and range searches of one build, kept so that planning and certifying pay for each once."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from provenet.blocks.block import Span
+from provenet.core.box import Box
 from provenet.core.progress import Progress
-from provenet.formula.descent import Descent, Ranges
+from provenet.formula.descent import FULL_EFFORT, Descent, Ranges
 from provenet.formula.enclosure import enclose
 from provenet.formula.expression import Expr, nodes
 from provenet.formula.piecewise import Piecewise
@@ -55,3 +56,11 @@ class Enclosures:
         if key not in self._searches:
             self._searches[key] = Descent(expression, ranges)
         return self._searches[key]
+
+    def least(
+        self, expression: Expr, box: Box, settled: Callable[[float, float], bool], effort: int = FULL_EFFORT // 4
+    ) -> float:
+        """A lower bound on the box, refined until it and the least value found are `settled`."""
+        search = self.search(expression, dict(enumerate(zip(box.lower, box.upper, strict=True))))
+        search.run(lambda: settled(search.bound, search.best), effort)
+        return search.bound

@@ -25,13 +25,15 @@ def count_pieces(network: Network, box: Box) -> int:
     return 1 + int(np.count_nonzero((hinges > box.lower[0] + margin[0]) & (hinges < box.upper[0] - margin[1])))
 
 
-def asymptotic_pieces(outputs: Sequence[Expr], box: Box, tolerance: float, enclosures: Enclosures) -> float | None:
+def asymptotic_pieces(
+    outputs: Sequence[Expr], box: Box, tolerances: Sequence[float], enclosures: Enclosures
+) -> float | None:
     """The integral of sqrt|f''| over 4 sqrt(tolerance), by quadrature (Petersen and Zech, after Theorem 6.2).
 
     With several outputs it is the largest of theirs. It is None where it says nothing.
     """
     span, counts = (box.lower[0], box.upper[0]), []
-    for output in outputs:
+    for output, tolerance in zip(outputs, tolerances, strict=True):
         if not is_piecewise_affine(output) and span[0] < span[1]:
             try:
                 goal = enclosures.known_goal(output, span, tolerance / 100) or tolerance / 1000

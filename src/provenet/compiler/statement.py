@@ -23,6 +23,19 @@ _ARITHMETIC = {
 }
 
 
+def reaches(trace: Trace, bounds: Sequence[Bound]) -> list[tuple[float, float, float]]:
+    """For each output its error after any shift to one side, and the parts from approximation and from rounding."""
+    if trace.side is None:
+        return [(bound.total, bound.approximation, bound.rounding) for bound in bounds]
+    found = []
+    for bound, shift in zip(bounds, trace.shifts, strict=True):
+        if not bound.total <= shift:
+            raise CheckError(f"the network is not proved to stay {trace.side} the formula")
+        upper = add_up(bound.total, shift)
+        found.append((upper, 2 * bound.approximation, add_up(upper, -2 * bound.approximation)))
+    return found
+
+
 def state(
     trace: Trace,
     bounds: Sequence[Bound],
@@ -33,18 +46,10 @@ def state(
     attained: float,
 ) -> Certificate:
     """With several outputs, the bound is the largest of theirs."""
-    if trace.side is None:
-        reaches = [(bound.total, bound.approximation, bound.rounding) for bound in bounds]
-    else:
-        reaches = []
-        for bound, shift in zip(bounds, trace.shifts, strict=True):
-            if not bound.total <= shift:
-                raise CheckError(f"the network is not proved to stay {trace.side} the formula")
-            upper = add_up(bound.total, shift)
-            reaches.append((upper, 2 * bound.approximation, add_up(upper, -2 * bound.approximation)))
-    upper, approximation, rounding = max(reaches)
+    upper, approximation, rounding = max(reaches(trace, bounds))
+    where = f", on the points where {' and '.join(f'({text})' for text in trace.where)}" * bool(trace.where)
     return Certificate(
-        quantity=f"{_QUANTITY[trace.side]}, where f = {trace.formula}",
+        quantity=f"{_QUANTITY[trace.side]}, where f = {trace.formula}{where}",
         lower=attained,
         upper=upper,
         basis="proved",

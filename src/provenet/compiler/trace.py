@@ -14,9 +14,10 @@ from provenet.blocks.sawtooth import Product, Square
 from provenet.blocks.spline import Spline
 from provenet.blocks.wave import Wave
 from provenet.core.errors import FileFormatError
+from provenet.core.shapes import Shape
 from provenet.formula.expression import Expr, expression_from_json, expression_to_json
 
-VERSION = 1
+VERSION = 2
 
 Side = Literal["above", "below"]
 
@@ -37,13 +38,23 @@ class Step:
 
 @dataclass(frozen=True)
 class Trace:
-    """Output i is value `outputs[i]`, moved by `shifts[i]` towards `side` if there is one."""
+    """Output i is value `outputs[i]`, moved by `shifts[i]` towards `side` if there is one.
+
+    With `jumps`, the steps compute the formula with its cases joined, which moves output i by at most `jumps[i]`.
+    The rest is what else is claimed: the `where` of the domain, `shapes`, and for each output the numbers of an
+    `OutputError`, whose relative part rests on the `floors` of an `Allowance`. Version 1 has none of these.
+    """
 
     formula: str
     steps: tuple[Step, ...]
     outputs: tuple[int, ...]
     side: Side | None = None
     shifts: tuple[float, ...] = ()
+    jumps: tuple[float, ...] = ()
+    where: tuple[str, ...] = ()
+    shapes: tuple[Shape, ...] = ()
+    errors: tuple[tuple[float, ...], ...] = ()
+    floors: tuple[float, ...] = ()
 
 
 def trace_to_json(trace: Trace) -> dict[str, Any]:
@@ -57,13 +68,14 @@ def trace_to_json(trace: Trace) -> dict[str, Any]:
         "outputs": list(trace.outputs),
         "side": trace.side,
         "shifts": list(trace.shifts),
+        **{name: _encode(getattr(trace, name)) for name in ("jumps", "where", "shapes", "errors", "floors")},
         "steps": steps,
     }
 
 
 def trace_from_json(data: dict[str, Any]) -> Trace:
     """Malformed data raises a LookupError, TypeError or ValueError. Whether the rest is true is left to `certify`."""
-    if data["version"] != VERSION:
+    if data["version"] not in range(1, VERSION + 1):
         raise FileFormatError(f"the proof is of version {data['version']!r}, which needs a newer provenet")
     if data["side"] not in (None, *get_args(Side)) or not isinstance(data["formula"], str):
         raise ValueError("no such side or formula")
@@ -75,7 +87,15 @@ def trace_from_json(data: dict[str, Any]) -> Trace:
         low, high = map(float, step["span"])
         steps.append(Step(block(**values), tuple(map(int, step["args"])), (low, high)))
     outputs, shifts = tuple(map(int, data["outputs"])), tuple(map(float, data["shifts"]))
-    return Trace(data["formula"], tuple(steps), outputs, data["side"], shifts)
+    jumps, floors = (tuple(map(float, data.get(name, ()))) for name in ("jumps", "floors"))
+    where = tuple(map(str, data.get("where", ())))
+    shapes = tuple(Shape(*map(int, shape)) for shape in data.get("shapes", ()))
+    if not all(
+        s.output in range(len(outputs)) and (s.input, abs(s.sign)) == (0, 1) and s.order in (1, 2) for s in shapes
+    ):
+        raise ValueError("no such shape")
+    errors = tuple(tuple(map(float, each)) for each in data.get("errors", ()))
+    return Trace(data["formula"], tuple(steps), outputs, data["side"], shifts, jumps, where, shapes, errors, floors)
 
 
 def _block_to_json(block: Any) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from provenet.compiler.enclosures import Enclosures
+from provenet.compiler.errors import CannotCompile
 from provenet.core.errors import LimitError, ToleranceError
 from provenet.core.progress import Progress
 
@@ -32,7 +33,7 @@ class Trials:
     """`abandoned` holds the tolerances whose trials were too much work, and of which nothing is known."""
 
     def __init__(self, nodes: int, progress: Progress) -> None:
-        self._left, self._progress = _WORK * max(1, nodes / _NODES), progress
+        self._left, self.progress = _WORK * max(1, nodes / _NODES), progress
         self._least = self._left / 30
         self.abandoned: list[float] = []
 
@@ -40,12 +41,12 @@ class Trials:
         """A trial may take half of the work that is left, and there is always enough for a small network."""
         activity = f"Looking for the least tolerance, now at {tolerance:g}"
         # A fresh store, so that a build at this tolerance repeats the trial exactly.
-        store = _Metered(lambda _: self._progress(activity), max(self._left / 2, self._least))
+        store = _Metered(lambda _: self.progress(activity), max(self._left / 2, self._least))
         try:
             return build(store)
         except _OutOfWork:
             self.abandoned.append(tolerance)
-        except (ToleranceError, LimitError):
+        except (ToleranceError, LimitError, CannotCompile):
             pass
         finally:
             self._left -= store.spent

@@ -9,6 +9,7 @@ from provenet.core.box import Box
 from provenet.core.proof import Precision
 from provenet.formula.enclosure import enclose
 from provenet.formula.expression import Expr
+from provenet.formula.predicate import Predicate
 from provenet.formula.sampling import sample
 from provenet.network.evaluate.by_layers import evaluate_by_layers
 from provenet.network.evaluate.exact import evaluate_exactly
@@ -21,8 +22,13 @@ _WORK, _FEWEST_POINTS, _MOST_POINTS = 3e7, 64, 8192
 _ROUNDS = 12
 
 
-def find_witness(network: Network, outputs: Sequence[Expr], inner: Box, precision: Precision) -> tuple[float, ...]:
-    """Sample the box, then move some coordinates of the best point at a time. The seed is fixed."""
+def find_witness(
+    network: Network, outputs: Sequence[Expr], inner: Box, precision: Precision, where: Predicate | None = None
+) -> tuple[float, ...]:
+    """Sample the box, then move some coordinates of the best point at a time. The seed is fixed.
+
+    The point lies outside the domain `where` only if none was found in it.
+    """
     generator = np.random.default_rng(0)
     lower, upper = np.array(inner.lower), np.array(inner.upper)
     count = int(np.clip(_WORK / (network.size + 10 * len(inner)), _FEWEST_POINTS, _MOST_POINTS))
@@ -32,6 +38,8 @@ def find_witness(network: Network, outputs: Sequence[Expr], inner: Box, precisio
         if precision != "float64":
             points = points.astype(np.float32).astype(np.float64)
         errors = np.abs(evaluate_by_layers(network, points) - sample(outputs, points)).max(axis=1)
+        if where is not None:
+            errors[~where.holds_at(points)] = -2.0
         best = points[np.argmax(np.nan_to_num(errors, nan=-1.0, posinf=-1.0))]
         shape = max(count // 8, _FEWEST_POINTS // 2), len(inner)
         reach = (upper - lower) * 10.0 ** generator.uniform(-1 - round_number / 2, -0.5, (shape[0], 1))
@@ -40,8 +48,15 @@ def find_witness(network: Network, outputs: Sequence[Expr], inner: Box, precisio
     return tuple(best.tolist())
 
 
-def attained_error(network: Network, outputs: Sequence[Expr], point: Sequence[float]) -> float:
-    """A lower bound on the largest error of the stored weights at `point`, in exact arithmetic."""
+def attained_error(
+    network: Network, outputs: Sequence[Expr], point: Sequence[float], where: Predicate | None = None
+) -> float:
+    """A lower bound on the largest error of the stored weights at `point`, in exact arithmetic.
+
+    It is 0 unless the point is proved to lie in the domain `where`.
+    """
+    if where is not None and not where.holds_on({index: Interval.of(x) for index, x in enumerate(point)}):
+        return 0.0
     return _least_error(list(map(exact, evaluate_exactly(network, point))), outputs, point)
 
 

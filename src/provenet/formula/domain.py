@@ -14,7 +14,7 @@ from provenet.core.errors import DomainError
 from provenet.core.progress import Progress, silent
 from provenet.formula.descent import FULL_EFFORT, Descent
 from provenet.formula.enclosure import enclose
-from provenet.formula.expression import Expr, call, number
+from provenet.formula.expression import Expr, call, number, split_scale
 from provenet.formula.guards import implies, narrowed
 from provenet.formula.predicate import Predicate
 from provenet.formula.sampling import sample
@@ -119,6 +119,8 @@ def _obstacle_to(condition: Condition, box: Box, effort: int = FULL_EFFORT) -> _
     for factor in nonzero_factors(expression) if needs == "nonzero" else [expression]:
         if guard and implies(guard, factor, strictly=needs in ("nonzero", "positive"), either_sign=needs == "nonzero"):
             continue
+        if guard and needs != "nonzero" and _holds_by_factors(factor, needs, box, guard):
+            continue
         obstacle = _search(factor, needs, sides, effort)
         if obstacle and guard:
             size = call("abs", factor) if needs == "nonzero" else factor
@@ -128,6 +130,28 @@ def _obstacle_to(condition: Condition, box: Box, effort: int = FULL_EFFORT) -> _
         if obstacle:
             return obstacle
     return None
+
+
+def _holds_by_factors(expression: Expr, needs: Need, box: Box, guard: Predicate) -> bool:
+    """A guard often states the signs of a product's factors, as that of Heron's formula does."""
+    scale, product = split_scale(expression)
+    if product.kind != "product":
+        return False
+    sign, strictly = 1 if scale > 0 else -1, needs == "positive"
+    whole = dict(enumerate(zip(box.lower, box.upper, strict=True)))
+
+    def is_signed(side: Expr) -> bool:
+        if implies(guard, side, strictly):
+            return True
+        sides = tuple((axis, whole[axis]) for axis in sorted(side.variables))
+        return _search(side, needs, sides, FULL_EFFORT // 100) is None
+
+    for factor, power in zip(product.args, product.powers, strict=True):
+        if (power % 2 or strictly) and not is_signed(factor):
+            if not is_signed(-factor):
+                return False
+            sign *= (-1) ** (power % 2)
+    return sign > 0
 
 
 @lru_cache(maxsize=256)

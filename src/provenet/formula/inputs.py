@@ -35,6 +35,13 @@ def formula_text(formula: Any, variables: Collection[str] = ()) -> str:
     return text
 
 
+def condition_texts(where: Any, variables: Collection[str]) -> tuple[str, ...]:
+    """A text for each condition of a domain, which is given as None, as one, or as several."""
+    several = isinstance(where, Iterable) and not isinstance(where, str)
+    parts = () if where is None else where if several else [where]
+    return tuple(formula_text(part, variables).strip() for part in parts)
+
+
 def _entry_text(name: object, part: object, *, alone: bool) -> str:
     if isinstance(part, str):
         if not (alone or part.strip()):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, TypeAlias
 
 from provenet.core import limits
+from provenet.core.box import numbered_names
 from provenet.core.errors import FormulaError, LimitError
 from provenet.core.text import shortened
 from provenet.formula import syntax_errors
@@ -37,6 +38,13 @@ class Formula:
     outputs: tuple[Expr, ...]
     conditions: tuple[Condition, ...]
     names: tuple[str, ...] | None = None
+
+    def output_names(self, inputs: Iterable[str]) -> tuple[str, ...]:
+        """Its own, or else f, or f1, f2, ..., with underscores after the f to keep clear of the names of `inputs`."""
+        stem, taken = "f", {name.lower() for name in inputs}
+        while not taken.isdisjoint(numbered := numbered_names(stem, len(self.outputs))):
+            stem += "_"
+        return self.names or numbered
 
 
 def parse(text: str, names: Sequence[str]) -> Formula:
@@ -97,6 +105,11 @@ def parse_predicate(text: str, names: Sequence[str], formula: str | None = None)
         reader.finish()
         found.append(replace(predicate, conditions=tuple(reader.conditions)))
     return replace(all_of(found), text=text.strip())
+
+
+def parse_domain(texts: Sequence[str], names: Sequence[str], formula: str | None = None) -> Predicate | None:
+    """The condition that all the `texts` hold, or None if there are none."""
+    return all_of(parse_predicate(text, names, formula) for text in texts) if texts else None
 
 
 def _scope(

@@ -11,11 +11,12 @@ from dataclasses import replace
 
 from provenet.blocks.block import Span
 from provenet.compiler.enclosures import Enclosures
+from provenet.compiler.errors import CannotCompile
 from provenet.compiler.plan.choice import BlockOptions, Choice, Specification
 from provenet.compiler.plan.operation import Operation
 from provenet.compiler.plan.select import EXACT, FIXED_DEPTH, choose_approximate
 from provenet.compiler.trace import Step
-from provenet.core.errors import ProvenetError, ToleranceError
+from provenet.core.errors import ToleranceError
 
 _SMALLEST_TOLERANCE = 1e-250
 
@@ -37,6 +38,9 @@ class Budget:
         self.operations = dict(enumerate(operations, start=inputs))
         self.outputs, self.spans, self.progress = outputs, spans, enclosures.progress
         shares = self._share_depth(options)
+        for number, index in enumerate(outputs):
+            if own := tuple(shape for shape in options.shapes if shape.output == number and index in shares):
+                shares[index] = replace(shares[index], shapes=shares[index].shapes + own)
         self.specs = {
             index: Specification(op, [spans[arg] for arg in op.args], spans[index], shares[index], unit, enclosures)
             for index, op in self.operations.items()
@@ -60,7 +64,7 @@ class Budget:
         if (max_depth := whole.max_depth) is None:
             return dict.fromkeys(self.operations, whole)
         if (least := max(heights[index] for index in self.outputs)) > max_depth:
-            raise ProvenetError(f"this formula needs a depth of at least {least}, more than the {max_depth} allowed")
+            raise CannotCompile(f"this formula needs a depth of at least {least}, more than the {max_depth} allowed")
         left: dict[int, int] = defaultdict(lambda: max_depth)
         options = {}
         for index, operation in reversed(self.operations.items()):
@@ -71,16 +75,16 @@ class Budget:
                 left[arg] = min(left[arg], left[index] - layers)
         return options
 
-    def plan(self, tolerance: float) -> tuple[Step, ...]:
-        """Steps whose approximation error is expected to be just within `tolerance` for each output."""
+    def plan(self, tolerances: Sequence[float]) -> tuple[Step, ...]:
+        """Steps whose approximation error is expected to be just within each output's tolerance."""
         if not self._drafted:
-            self._choose(tolerance, draft=True)
+            self._choose(tolerances, draft=True)
             self._drafted = True
-        choices = self._choose(tolerance, draft=False)
+        choices = self._choose(tolerances, draft=False)
         return tuple(Step(choices[index].block, op.args, self.spans[index]) for index, op in self.operations.items())
 
-    def _choose(self, tolerance: float, draft: bool) -> dict[int, Choice]:
-        left = [tolerance] * len(self.outputs)
+    def _choose(self, tolerances: Sequence[float], draft: bool) -> dict[int, Choice]:
+        left = list(tolerances)
         unchosen = [0.0] * len(self.outputs)
         for index, marginal_size in self.marginal_sizes.items():
             for output in self._dependents[index]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from provenet.blocks.block import Block, Span
 from provenet.compiler.enclosures import Enclosures
 from provenet.compiler.plan.operation import Operation
+from provenet.core.shapes import Shape
 
 # A fold costs 7 weights and divides the error by 4: this many weights for a factor of e.
 SAWTOOTH_MARGINAL_SIZE = 5.0
@@ -28,12 +29,14 @@ class BlockOptions:
     """The layers that a block may take, if that is limited, and roughly how many neurons its argument sums.
 
     `quartics` allows quartic splines, which are deep. Of a `draft`, only the estimates are used, and not the block.
+    A block with `shapes` is a polyline.
     """
 
     max_depth: int | None = None
     fan_in: int = 1
     quartics: bool = False
     draft: bool = False
+    shapes: tuple[Shape, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from flint import fmpq
 
 from provenet.blocks.norm import is_norm
 from provenet.blocks.polyline import is_kink, is_piecewise_affine, keeps_piecewise_affine
+from provenet.compiler.errors import CannotCompile
 from provenet.compiler.plan.operation import Kind, Operation
 from provenet.compiler.plan.sharing import find_offsets
 from provenet.core.box import Box
@@ -118,6 +119,8 @@ class _Cutter:
             return self._cut_product(node)
         if node.kind == "max":
             return _cut_maximum(node)
+        if node.kind == "where":
+            raise CannotCompile("the cases of the formula cannot be joined along their test")
         if self._norm(node):
             total = node.args[0]
             roots = [ex.multiply((a, p // 2) for a, p in zip(t.args, t.powers, strict=True)) for t in total.args]

@@ -4,16 +4,23 @@ import re
 from dataclasses import replace
 from typing import TYPE_CHECKING, get_args
 
-from provenet.construct.claims.claim import Claim
+import numpy as np
+from numpy.typing import NDArray
+
+from provenet.construct.claims.claim import Claim, Findings, malformed_proof
+from provenet.construct.claims.findings import error_findings, joined, shape_findings, side_findings
 from provenet.construct.claims.wording import Lines, attained_lines, box_and_size, error_parts
 from provenet.core.box import Box, numbered_names
 from provenet.core.certificate import Certificate
-from provenet.core.errors import CheckError
+from provenet.core.errors import CheckError, ProvenetError
 from provenet.core.printing import format_up
 from provenet.core.progress import Progress
 from provenet.core.proof import Precision, Proof
+from provenet.core.shapes import Shape
 from provenet.core.text import shortened
+from provenet.core.tolerance import OutputError
 from provenet.network import Network
+from provenet.numerics.array_types import Floats
 
 if TYPE_CHECKING:
     from provenet.compiler.trace import Trace
@@ -47,6 +54,9 @@ class FormulaClaim(Claim):
 
 
 class CompiledClaim(FormulaClaim):
+    """Evaluating a network asks for its claim too, so the compiler is loaded only where it is needed."""
+
+    version = 2
     precisions = get_args(Precision)
 
     @classmethod
@@ -54,41 +64,97 @@ class CompiledClaim(FormulaClaim):
         from provenet.compiler.trace import trace_to_json
 
         assert error.domain is not None
-        stem, taken = "f", {name.lower() for name in error.domain.names}
-        while not taken.isdisjoint(outputs := numbered_names(stem, network.outputs)):
-            stem += "_"
-        proof = Proof(error, precision, trace_to_json(trace))
-        return replace(network, input_names=error.domain.names, output_names=outputs, proof=proof)
+        return replace(network, input_names=error.domain.names, proof=Proof(error, precision, trace_to_json(trace)))
+
+    @property
+    def where(self) -> tuple[str, ...]:
+        """The conditions that cut the domain out of the box."""
+        with malformed_proof():
+            return tuple(map(str, self._trace.get("where", ())))
+
+    def output_errors(self, error: Certificate) -> tuple[OutputError, ...]:
+        if not self._trace.get("errors"):
+            return super().output_errors(error)
+        with malformed_proof():
+            named = zip(self.network.output_names or (), self._trace["errors"], strict=True)
+            return tuple(OutputError(name, *map(float, bounds)) for name, bounds in named)
+
+    def outside_domain(self, points: Floats) -> NDArray[np.bool_]:
+        if self.where:
+            from provenet.formula.parser import parse_domain
+
+            if where := parse_domain(self.where, self._box().names, self.formula):
+                return ~where.holds_at(points)
+        return super().outside_domain(points)
+
+    @property
+    def domain_name(self) -> str:
+        return f"the domain where {shortened(' and '.join(self.where), 80)}"
+
+    def findings(self) -> Findings:
+        error, network = self.proof.stated, self.network
+        with malformed_proof():
+            shapes = [Shape(*map(int, shape)) for shape in self._trace.get("shapes", ())]
+            return joined(
+                error_findings(self.output_errors(error), error.basis),
+                side_findings(self.side, "the formula"),
+                shape_findings(shapes, network.input_names or (), network.output_names or ()),
+                Findings([], {"where": list(self.where)} if self.where else {}),
+            )
 
     def lines(self, error: Certificate) -> Lines:
-        side = self.side
+        from provenet.formula.parser import parse
+        from provenet.formula.removable import limits_taken, without_removable_singularities
+        from provenet.numerics.environment import working_precision
+
+        with working_precision():
+            written = parse(self.formula, self._box().names)
+            limits = limits_taken(written, without_removable_singularities(written, self._box()))
+        *box, size = box_and_size(self.network, error)
+        domain = "domain" if self.where else "box"
         return [
             ("formula", shortened(self.formula.strip(), 200)),
-            *box_and_size(self.network, error),
-            ("error", f"<= {format_up(error.upper)}, proved on the whole box{error_parts(error)}"),
+            *box,
+            *(("" if index else "where", shortened(text, 200)) for index, text in enumerate(self.where)),
+            size,
+            ("error", f"<= {format_up(error.upper)}, proved on the whole {domain}{error_parts(error)}"),
             *attained_lines(error),
-            *[("side", f"never {'below' if side == 'above' else 'above'} the formula, proved")] * bool(side),
+            *self.findings().lines,
+            *(("limit", text) for text in limits),
             *(("caveat", caveat) for caveat in error.assumptions),
         ]
 
+    def _gives_its_names(self) -> bool:
+        if self._trace["version"] == 1:
+            return super()._gives_its_names()
+        from provenet.formula.parser import parse
+
+        inputs = self._box().names
+        try:
+            return self.network.output_names == parse(self.formula, inputs).output_names(inputs)
+        except ProvenetError as error:
+            raise CheckError(f"the stored proof cannot be replayed: {error}") from error
+
     def _derive(self, progress: Progress) -> Certificate:
-        # Evaluating a network asks for its claim too, and should not wait for the compiler to load.
+        from provenet.compiler.allowance import verify_errors
         from provenet.compiler.certify import certify
         from provenet.compiler.enclosures import Enclosures
-        from provenet.compiler.statement import state
+        from provenet.compiler.reading import read_formula
+        from provenet.compiler.shapes import has_shapes
+        from provenet.compiler.statement import reaches, state
         from provenet.compiler.trace import trace_from_json
         from provenet.compiler.witness import attained_error
-        from provenet.formula.domain import require_defined
-        from provenet.formula.parser import parse
-        from provenet.formula.ranges import one_step_inside
         from provenet.numerics.environment import working_precision
 
-        box, precision = self._box(), self.proof.precision
+        box, precision, enclosures = self._box(), self.proof.precision, Enclosures(progress)
         with working_precision():
             trace, witness = trace_from_json(self._trace), self._witness_in(box)
-            formula = parse(trace.formula, box.names)
-            caveats = require_defined(formula.conditions, box, one_step_inside(box, precision), progress)
-            expected, bounds = certify(trace, formula, box, precision, Enclosures(progress))
+            reading = read_formula(trace.formula, trace.where, box, precision, progress)
+            outputs = reading.formula.outputs
+            expected, bounds = certify(trace, reading.formula, box, precision, enclosures)
             self._require_layers(expected.layers)
-            attained = attained_error(self.network, formula.outputs, witness)
-            return state(trace, bounds, box, precision, caveats, witness, attained)
+            verify_errors(trace, [upper for upper, _, _ in reaches(trace, bounds)], outputs, box, enclosures)
+            if not has_shapes(expected, box, trace.shapes):
+                raise CheckError("the network does not have the shape that its proof claims")
+            attained = attained_error(self.network, outputs, witness, reading.where)
+            return state(trace, bounds, box, precision, reading.caveats, witness, attained)

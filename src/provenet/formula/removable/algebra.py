@@ -1,4 +1,4 @@
-"""Exact algebra beyond the normal form: values at known points, and expressions as rational functions of their atoms."""
+"""Exact algebra beyond the normal form: values at known points, and rational functions of an expression's atoms."""
 
 import math
 from collections.abc import Iterator
@@ -7,9 +7,9 @@ from operator import mul
 
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 
+from provenet.core.traversal import post_order
 from provenet.formula.expression import ONE, PI, Expr, add, multiply, nodes, number, rebuild, replace
 from provenet.formula.symbolic import Symbol
-from provenet.core.traversal import post_order
 from provenet.operators.limits import DividedDifference
 from provenet.operators.table import FUNCTIONS
 

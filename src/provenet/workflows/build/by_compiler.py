@@ -1,58 +1,58 @@
 """A formula goes in, and a ReLU network with a proved error comes out."""
 
-from typing import Any, get_args
+from dataclasses import replace
 
-from provenet.compiler.driver import Request, compile_formula
+from provenet.compiler.driver import allowance_for, compile_within
 from provenet.compiler.enclosures import Enclosures
+from provenet.compiler.errors import CannotCompile
 from provenet.compiler.pieces import asymptotic_pieces, count_pieces
-from provenet.compiler.statement import state
-from provenet.compiler.trace import Side
+from provenet.compiler.reading import read_formula
+from provenet.compiler.request import Request
+from provenet.compiler.statement import reaches, state
 from provenet.compiler.witness import attained_error, attained_in_floats, find_witness
 from provenet.construct.claims.formula import CompiledClaim
-from provenet.core.errors import ProvenetError
-from provenet.core.options import read_tolerance, whole_number
 from provenet.core.progress import Progress
-from provenet.core.proof import Precision
-from provenet.formula.domain import require_defined, require_real_at_ends
-from provenet.formula.inputs import formula_text
+from provenet.core.shapes import read_shapes
+from provenet.core.tolerance import read_tolerances
+from provenet.formula.domain import require_real_at_ends
+from provenet.formula.inputs import condition_texts, formula_text
 from provenet.formula.parser import FormulaSource, parse
-from provenet.formula.ranges import as_typed, one_step_inside, read_ranges
+from provenet.formula.ranges import as_typed, read_ranges
 from provenet.numerics.environment import working_precision
+from provenet.numerics.interval import Interval
 from provenet.workflows.build.built import Built
 from provenet.workflows.build.options import FORMULA_TOLERANCE, Options
 
 
 def build_by_compiler(formula: FormulaSource, options: Options, progress: Progress) -> Built:
-    tol = FORMULA_TOLERANCE if options.tol is None else options.tol
-    precision: Precision = "float64" if options.precision is None else options.precision
-    max_depth, side = options.max_depth, options.side
-    tolerance = _check_options(tol, max_depth, side, precision)
+    precision, max_depth, side = options.checked_precision(), options.checked_depth(), options.checked_side()
     enclosures = Enclosures(progress)
     with working_precision():
         around, within = read_ranges(options.on, "float64", formula)
         box, inner = read_ranges(around, precision)[0], read_ranges(within, precision)[1]
-        parsed = parse(formula_text(formula, box.names), box.names)
-        caveats = require_defined(parsed.conditions, box, one_step_inside(box, precision), enclosures.progress)
-        require_real_at_ends(parsed.conditions, as_typed(within))
-        compiled = compile_formula(Request(parsed, box, precision, max_depth, side), tolerance, enclosures)
+        text, conditions = formula_text(formula, box.names), condition_texts(options.where, box.names)
+        names = parse(text, box.names).output_names(box.names)
+        tolerance = read_tolerances(options.tol, options.rtol, names, FORMULA_TOLERANCE)
+        shapes = read_shapes(options.shape, box.names, names)
+        reading = read_formula(text, conditions, box, precision, progress)
+        outputs, where = reading.formula.outputs, reading.where
+        require_real_at_ends(reading.formula.conditions, as_typed(within))
 
-        enclosures.progress("Looking for the worst point")
-        witness = find_witness(compiled.network, parsed.outputs, inner, precision)
-        attained = min(at(compiled.network, parsed.outputs, witness) for at in (attained_error, attained_in_floats))
-        error = state(compiled.trace, compiled.bounds, box, precision, caveats, witness, attained)
-        network = CompiledClaim.save(compiled.network, error, precision, compiled.trace)
+        request = Request(reading.formula, box, precision, max_depth, side, shapes, where)
+        allowance = allowance_for(request, tolerance, enclosures)
+        compiled = compile_within(request, allowance, enclosures)
+        errors = allowance.stated([upper for upper, _, _ in reaches(compiled.trace, compiled.bounds)])
+        trace = replace(compiled.trace, where=conditions, shapes=shapes, errors=errors, floors=allowance.floors)
+
+        progress("Looking for the worst point")
+        network = compiled.network
+        witness = find_witness(network, outputs, inner, precision, where)
+        if where is not None and where.holds_on(dict(enumerate(map(Interval.of, witness)))) is False:
+            raise CannotCompile("no point of the box was found at which `where=` holds")
+        attained = min(attained_error(network, outputs, witness, where), attained_in_floats(network, outputs, witness))
+        error = state(trace, compiled.bounds, box, precision, reading.caveats, witness, attained)
+        network = CompiledClaim.save(replace(network, output_names=names), error, precision, trace)
         if max_depth != 1 or len(box) != 1:
             return Built(network, error)
-        fewest = asymptotic_pieces(parsed.outputs, box, tolerance / 2 if side else tolerance, enclosures)
+        fewest = asymptotic_pieces(outputs, box, [each / 2 if side else each for each in allowance.errors], enclosures)
         return Built(network, error, count_pieces(network, box), fewest)
-
-
-def _check_options(tol: Any, max_depth: Any, side: Any, precision: Any) -> float:
-    tolerance = read_tolerance(tol)
-    if max_depth is not None:
-        whole_number(max_depth, "the maximum depth", least=1)
-    if side not in (None, *get_args(Side)):
-        raise ProvenetError(f"the side must be above or below, not {side!r}")
-    if precision not in get_args(Precision):
-        raise ProvenetError(f"the precision must be one of {', '.join(get_args(Precision))}, not {precision!r}")
-    return tolerance

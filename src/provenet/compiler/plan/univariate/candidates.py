@@ -14,11 +14,14 @@ from provenet.blocks.spline import Spline
 from provenet.compiler.plan.choice import SAWTOOTH_MARGINAL_SIZE, Choice, Specification
 from provenet.compiler.plan.folds import choose_radices, sawtooth_size
 from provenet.compiler.plan.univariate import knots
+from provenet.compiler.plan.univariate.bridging import bridged
 from provenet.compiler.plan.univariate.feasibility import require_feasible
 from provenet.compiler.plan.univariate.knots import as_tuple, steepest
 from provenet.compiler.plan.univariate.problem import MARGIN, Candidate, FitProblem
 from provenet.compiler.plan.univariate.quartic import quartic_candidate
+from provenet.compiler.plan.univariate.shaped import fit_shaped
 from provenet.core.errors import ToleranceError
+from provenet.formula.cases import may_jump
 from provenet.formula.piecewise import distance
 from provenet.numerics.rounding import UNIT_ROUNDOFF, nearest
 
@@ -37,14 +40,15 @@ def choose_function(spec: Specification, tolerance: float) -> Choice:
     values = table.coefficients[:, 0]
     if table.slack.max() + 4 * UNIT_ROUNDOFF * np.abs(values).max() > tolerance:
         raise ToleranceError("float64 cannot follow a part of the formula so closely")
-    problem = FitProblem(function, span, goal, table, tolerance, options, unit)
+    guide, jump = bridged(table, goal) if may_jump(function) else (table, 0.0)
+    problem = FitProblem(function, span, goal, table, tolerance, options, unit, guide, jump)
 
     # A sum of n hinges may lose n roundoffs of the sum of their sizes, which is a few times the variation.
     loss = unit * (np.abs(np.diff(values)).sum() + 2 * np.abs(table.coefficients[:, 1:]).sum())
     lines = 1 + knots.pieces_per_cell(table, 1, tolerance).sum()
     spread = 3 if options.max_depth != 1 else 2 + options.fan_in
     candidates = [Candidate(spread * lines, loss * lines, lambda: _lines(problem), lines)]
-    if options.max_depth is None or options.max_depth > 1:
+    if (options.max_depth is None or options.max_depth > 1) and jump < tolerance / 3:
         candidates.append(_parabola_candidate(problem, loss))
     if options.max_depth is None and (polynomial := _polynomial_candidate(problem)):
         candidates.append(polynomial)
@@ -52,7 +56,8 @@ def choose_function(spec: Specification, tolerance: float) -> Choice:
     def cost(candidate: Candidate) -> float:
         return candidate.size * (1 + 4 * candidate.rounding / tolerance)
 
-    if options.quartics and (quartic := quartic_candidate(problem, min(map(cost, candidates)), loss, enclosures)):
+    quartics = options.quartics and not jump
+    if quartics and (quartic := quartic_candidate(problem, min(map(cost, candidates)), loss, enclosures)):
         candidates.append(quartic)
     best = min(candidates, key=cost)
     if best.rounding > 8 * tolerance:
@@ -64,7 +69,7 @@ def choose_function(spec: Specification, tolerance: float) -> Choice:
 
 def _proved(problem: FitProblem, tolerance: float, fit: Callable[[float], Spline]) -> Spline:
     """Fit, and tighten the fit while the proved error is above `tolerance`."""
-    aim = 0.994 * tolerance
+    aim = 0.994 * max(tolerance - problem.jump, tolerance / 100)
     for _ in range(3):
         spline = fit(aim)
         error = distance(spline.piecewise(), problem.table) * MARGIN
@@ -78,7 +83,8 @@ def _proved(problem: FitProblem, tolerance: float, fit: Callable[[float], Spline
 
 def _lines(problem: FitProblem) -> Choice:
     def fit(aim: float) -> Spline:
-        x, y = knots.fit_lines(problem.table, aim)
+        guide, shapes = problem.guide, problem.options.shapes
+        x, y = fit_shaped(guide, aim, shapes, problem.unit) if shapes else knots.fit_lines(guide, aim)
         return Spline(
             problem.function, 0.0, problem.goal, as_tuple(x), as_tuple(y), pack=problem.options.max_depth != 1
         )
@@ -105,7 +111,7 @@ def _parabola_candidate(problem: FitProblem, loss: float) -> Candidate:
 
     def make() -> Choice:
         def fit(aim: float) -> Spline:
-            x, y, heights = knots.fit_parabolas(table, aim)
+            x, y, heights = knots.fit_parabolas(problem.guide, aim)
             convex, concave = (knots.zigzag(np.sqrt(np.maximum(sign * heights, 0))) for sign in (-1, 1))
             line = as_tuple(y - convex**2 + concave**2)
             convex_floats, concave_floats = (as_tuple(z) if z.any() else () for z in (convex, concave))

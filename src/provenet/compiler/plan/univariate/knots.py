@@ -39,7 +39,7 @@ def as_tuple(values: Floats) -> tuple[float, ...]:
     return tuple(values.tolist())
 
 
-def _samples(table: Piecewise, degree: int, tolerance: float) -> tuple[Floats, Floats]:
+def samples(table: Piecewise, degree: int, tolerance: float) -> tuple[Floats, Floats]:
     counts = np.ceil(_SAMPLES_PER_PIECE[degree] * pieces_per_cell(table, degree, tolerance, peak=True)).astype(int) + 8
     cells = zip(table.edges[:-1], table.edges[1:], counts, strict=True)
     x = np.concatenate([*(np.linspace(a, b, count, endpoint=False) for a, b, count in cells), table.edges[-1:]])
@@ -48,12 +48,16 @@ def _samples(table: Piecewise, degree: int, tolerance: float) -> tuple[Floats, F
 
 
 def fit_lines(table: Piecewise, tolerance: float) -> tuple[Floats, Floats]:
-    """Knots and values of a polyline within `tolerance`.
+    """Knots and values of a polyline within `tolerance`."""
+    return lines_near(*samples(table, 1, tolerance), tolerance)
+
+
+def lines_near(x: Floats, y: Floats, tolerance: float) -> tuple[Floats, Floats]:
+    """The same, for the function f with these samples.
 
     Each line runs as far as it can between f - tolerance and f + tolerance. Where f is convex or concave, it ends
     on the side from which the next one gets furthest, so only an inflection can cost a piece more than the optimum.
     """
-    x, y = _samples(table, 1, tolerance)
     starts = [(x[0], y[0] + side * tolerance) for side in (0, -1, 1)]
     corners = [max(starts, key=lambda start: _furthest(x, y, tolerance, *start)[0])]
     while corners[-1][0] < x[-1]:
@@ -85,7 +89,7 @@ def _furthest(x: Floats, y: Floats, tolerance: float, x0: float, y0: float) -> t
 
 def fit_parabolas(table: Piecewise, tolerance: float) -> tuple[Floats, Floats, Floats]:
     """Knots, the values there, and for each piece the c with which its chord + c s(1 - s) is within `tolerance`."""
-    x, y = _samples(table, 2, tolerance)
+    x, y = samples(table, 2, tolerance)
 
     def arch(start: int, stop: int) -> tuple[float, float]:
         if stop - start == 1:

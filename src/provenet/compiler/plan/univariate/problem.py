@@ -14,7 +14,10 @@ MARGIN = 1.0005
 
 @dataclass(frozen=True)
 class FitProblem:
-    """`table` is within `goal` of the function. `unit` is the unit roundoff of the network's arithmetic."""
+    """`table` is within `goal` of the function. `unit` is the unit roundoff of the network's arithmetic.
+
+    Knots are fitted to the `guide`, which is the table without its jumps, and within `jump` of it.
+    """
 
     function: Expr
     span: Span
@@ -23,6 +26,8 @@ class FitProblem:
     tolerance: float
     options: BlockOptions
     unit: float
+    guide: Piecewise
+    jump: float
 
 
 @dataclass(frozen=True)
