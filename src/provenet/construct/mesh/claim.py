@@ -61,6 +61,10 @@ class MeshClaim(TableClaim):
     def outside_domain(self, points: Floats) -> NDArray[np.bool_]:
         return outside_cells(self.mesh, points)
 
+    @property
+    def domain_name(self) -> str:
+        return "the mesh, where nothing is interpolated"
+
     def _derive(self, progress: Progress) -> Certificate:
         """Weights of the right form that compute something else are not refused, but give a larger bound."""
         bounds = prove(self.mesh, self.network, Neighbours(self.mesh), progress)

@@ -1,4 +1,4 @@
-"""What the claim of every fit to a table states beside its error: the band at the rows, and the distance between them."""
+"""What every fit to a table states beside its error: the band at the rows, and the distance between them."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple

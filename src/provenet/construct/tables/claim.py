@@ -7,10 +7,12 @@ from dataclasses import replace
 from typing import Any, ClassVar, Self, TypedDict
 
 import numpy as np
+from numpy.typing import NDArray
 
-from provenet.construct.claims.claim import Claim, Findings, pack, unpack
+from provenet.construct.claims.claim import Claim, Findings, malformed_proof, pack, unpack
 from provenet.construct.claims.wording import Lines
 from provenet.construct.tables.rows import blurred_box, bounding_box, require_moderate
+from provenet.construct.tables.selection import holds_at, where_text
 from provenet.core.box import Box
 from provenet.core.certificate import Certificate, certificate_to_json
 from provenet.core.errors import CheckError, FileFormatError
@@ -60,8 +62,9 @@ class TableClaim(Claim):
         claim = cls(cls._saved(network, certificate, summary, entries, table))
         return cls(replace(network, proof=replace(claim.proof, precision=precision))).with_names_recorded()
 
-    def with_reading(self, reading: Reading) -> Self:
-        return type(self)(replace(self.network, proof=self._amended(reading=reading)))
+    def with_reading(self, reading: Reading, where: Sequence[str] = ()) -> Self:
+        chosen = {"where": list(where)} if where else {}
+        return type(self)(replace(self.network, proof=self._amended(reading=reading, **chosen)))
 
     def with_table(self, data: Data) -> Self:
         return type(self)(replace(self.network, proof=replace(self.proof, table=data)))
@@ -73,6 +76,19 @@ class TableClaim(Claim):
         return Reading(
             target=stored["target"], inputs=stored["inputs"], decimal=stored["decimal"], header=stored["header"]
         )
+
+    @property
+    def where(self) -> tuple[str, ...]:
+        """The conditions by which the rows were chosen from the table."""
+        with malformed_proof():
+            return tuple(map(str, self._trace.get("where", ())))
+
+    def outside_domain(self, points: Floats) -> NDArray[np.bool_]:
+        return ~holds_at(self.where, self.network.input_names or (), points)
+
+    @property
+    def domain_name(self) -> str:
+        return f"the domain where {where_text(self.where)}"
 
     @property
     def is_from_table(self) -> bool:
@@ -105,8 +121,13 @@ class TableClaim(Claim):
         return None
 
     def findings(self) -> Findings:
-        lines, json = super().findings()
-        return Findings(lines, json | {"between": self.between and certificate_to_json(self.between)})
+        return self._beside_conditions([], {"between": self.between and certificate_to_json(self.between)})
+
+    def _beside_conditions(self, lines: Lines, json: dict[str, Any]) -> Findings:
+        if not self.where:
+            return Findings(lines, json)
+        chosen = ("where", f"{where_text(self.where)}; the table's other rows are left out")
+        return Findings([chosen, *lines], json | {"where": list(self.where)})
 
     def is_its_table(self, data: Data) -> bool:
         """Whether these are the rows that the proof is about."""

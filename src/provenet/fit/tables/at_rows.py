@@ -9,11 +9,13 @@ from provenet.core.proof import Precision
 from provenet.core.table import Data
 from provenet.fit.proof.network_models import network_models
 from provenet.fit.proof.rounding import RoundingErrors
+from provenet.fit.search.task import Samples
 from provenet.network import Network
 from provenet.numerics.array_types import Floats
 from provenet.numerics.rounding import SAFETY, TINY, UNIT_ROUNDOFF
 
 _ROWS_AT_ONCE = 2048
+_WORST = 150
 
 
 class RowErrors(NamedTuple):
@@ -29,6 +31,11 @@ class RowErrors(NamedTuple):
     @property
     def reach(self) -> Floats:
         return np.asarray((np.abs(self.middle) + self.rounding) * SAFETY)
+
+    @property
+    def least(self) -> Floats:
+        """Every evaluation errs by at least this, which may be negative."""
+        return np.asarray(np.abs(self.middle) / SAFETY - self.rounding * SAFETY)
 
     def with_headroom(self) -> "RowErrors":
         """What a certificate states, so that it follows on every machine."""
@@ -51,3 +58,10 @@ def row_errors(network: Network, precision: Precision, data: Data, progress: Pro
             result.middle[rows], result.noise[rows] = middle, 3 * values.remainder.T + lost
             result.rounding[rows] = (values.radius.T + added + lost) * SAFETY + TINY
     return result
+
+
+def worst_samples(excess: Floats, samples: Samples) -> Samples | None:
+    """Some of those at which an output's `excess` is positive or NaN, the worst first."""
+    excess = np.nan_to_num(excess, nan=np.inf).max(axis=1)
+    failing = np.flatnonzero(excess > 0)
+    return samples.take(failing[np.argsort(-excess[failing], kind="stable")[:_WORST]]) if len(failing) else None

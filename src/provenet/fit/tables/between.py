@@ -24,7 +24,7 @@ _GAP = 0.1
 _GROUPS = (2048, 256, 32, 6)
 _ENTRIES = 2**21  # in one array of pieces
 # The work of a proof, in the units of `Enclosure.cost`. It is the same on all machines, so that the result is too.
-_WORK = 6e7
+_WORK = 2.5e8
 # No piece is halved more often than there are rounds, so its corners stay exact in t, and drift little in x.
 _ROUNDS = 100
 _DRIFT = gamma(_ROUNDS + 8)
@@ -69,7 +69,9 @@ class _Proof(Generic[Part]):
         self.closed, self.found = np.zeros(len(self.goal)), np.zeros(len(self.goal))
         self._note(np.abs(self.errors))
         self._ends = self.cells.points.min(axis=0), self.cells.points.max(axis=0)
-        self._drift, self._value_drift = (_DRIFT * np.abs(part).max(axis=0) for part in (self._ends, self.cells.values))
+        self._value_drift = _DRIFT * np.abs(self.cells.values).max(axis=0) + TINY
+        # A mean of numbers of one sign errs by a share of itself, which matters for an input that spans decades.
+        self._cancelled = np.where((self._ends[0] < 0) & (self._ends[1] > 0), np.abs(self._ends).max(axis=0), 0)
 
     def run(self) -> Distance:
         order, corners = self.cells.in_order(), self.cells.pieces(np.zeros(1, np.intp), self.errors).values.shape[1]
@@ -139,9 +141,10 @@ class _Proof(Generic[Part]):
         lower, upper = self.cells.boxes(pieces)
         lower, upper = np.minimum.reduceat(lower, starts), np.maximum.reduceat(upper, starts)
         # A point that is given to the network lies this close to the mean of the corners as they were rounded.
-        shift = self._drift + (self.precision != "float64") * (
-            FLOAT32.unit * np.maximum(-lower, upper) * SAFETY + FLOAT32.tiny
-        )
+        magnitude = np.maximum(-lower, upper)
+        shift = _DRIFT * np.maximum(magnitude, self._cancelled) + TINY
+        if self.precision != "float64":
+            shift = (shift + FLOAT32.unit * magnitude + FLOAT32.tiny) * (1 + 2 * FLOAT32.unit)
         lower, upper = np.nextafter(lower - shift, -np.inf), np.nextafter(upper + shift, np.inf)
         # A root's argument may start at 0, and neither a rounded mean nor a cast is below that.
         lower = np.where(self._ends[0] >= 0, np.maximum(lower, 0), lower)

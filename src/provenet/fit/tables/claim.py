@@ -1,4 +1,4 @@
-"""The claim of a network that was fitted to a table or a mesh. `check` proves it again from the weights and the rows."""
+"""The claim of a network fitted to a table or a mesh. `check` proves it again from the weights and the rows."""
 
 import hashlib
 from collections.abc import Sequence
@@ -12,6 +12,7 @@ from provenet.construct.tables.band import Band
 from provenet.construct.tables.band_claim import BandClaim, Between, error_at_rows, rounding_words
 from provenet.construct.tables.claim import box_of
 from provenet.construct.tables.rows import bounding_box
+from provenet.construct.tables.selection import predicate, where_of
 from provenet.core.certificate import Certificate
 from provenet.core.deadline import Deadline
 from provenet.core.errors import CheckError, FileFormatError
@@ -21,13 +22,13 @@ from provenet.core.proof import Precision
 from provenet.core.shapes import Shape
 from provenet.core.table import Data
 from provenet.fit.findings import error_findings, joined, shape_findings
+from provenet.fit.proof.problem import Attempt
 from provenet.fit.proof.rounding import RoundingErrors
 from provenet.fit.proof.shapes import prove_shapes
 from provenet.fit.tables.at_rows import RowErrors, row_errors
 from provenet.fit.tables.second_figure import between_again
 from provenet.formats.stored import fits_float32
 from provenet.network import Network
-from provenet.numerics.rounding import SAFETY
 
 
 class TableFitClaim(BandClaim):
@@ -82,9 +83,8 @@ class TableFitClaim(BandClaim):
     def findings(self) -> Findings:
         error = self.proof.stated
         shapes = shape_findings(self.shapes, self.network.input_names or (), self.target_names)
-        shapes = shapes._replace(
-            lines=[(label, f"{text} on the least box around the rows") for label, text in shapes.lines]
-        )
+        place = "on the least box around the rows" + ", where the condition holds" * bool(self.where)
+        shapes = shapes._replace(lines=[(label, f"{text} {place}") for label, text in shapes.lines])
         outputs = error_findings(self.output_errors(error), error.basis)
         return joined(outputs, super().findings(), shapes, Findings([], {"method": "fit"}))
 
@@ -105,16 +105,21 @@ class TableFitClaim(BandClaim):
             raise CheckError(
                 f"the network may miss row {data.rows[int(excess.max(axis=1).argmax())]} by more than stated"
             )
-        box = bounding_box(data.inputs, data.input_names)
-        if not prove_shapes(network, box, self.shapes, None, Deadline(progress=progress)).proved:
+        if not prove_table_shapes(network, data, self.shapes, Deadline(progress=progress)).proved:
             raise CheckError("the stated shape does not follow from the weights")
         outputs = band.output_errors(data.target_names, errors.reach, data.targets)
         self._require_figures(outputs, between_again(network, precision, data, stated, progress))
         return _with_headroom(_certificate(network, precision, data, errors), self.proof.stated)
 
 
+def prove_table_shapes(network: Network, data: Data, shapes: Sequence[Shape], deadline: Deadline) -> Attempt:
+    """On the least box around the rows, where the condition that chose them holds."""
+    where = predicate(where_of(data), data.input_names)
+    return prove_shapes(network, bounding_box(data.inputs, data.input_names), shapes, where, deadline)
+
+
 def _certificate(network: Network, precision: Precision, data: Data, errors: RowErrors) -> Certificate:
-    least = (np.abs(errors.middle) / SAFETY - errors.rounding * SAFETY).max(axis=1)
+    least = errors.least.max(axis=1)
     return Certificate(
         quantity=error_at_rows(data, *("node", "mesh") * isinstance(data, MeshData)),
         lower=max(float(least.max()), 0.0),

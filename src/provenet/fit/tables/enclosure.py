@@ -37,7 +37,7 @@ class Enclosure:
     def __init__(self, network: Network, precision: Precision) -> None:
         self._network, self._ours = network, RoundingErrors(network, "float64")
         self._theirs = self._ours if precision == "float64" else RoundingErrors(network, precision)
-        self._basis = basis_for(network.inputs, 4 if network.inputs <= 2 else 3 if network.inputs <= 6 else 2)
+        self._basis = basis_for(network.inputs, 4 if network.inputs <= 6 else 3)
 
     @property
     def cost(self) -> int:

@@ -1,12 +1,14 @@
 """Fit a table: its rows and guards between them go to the search, and each candidate is proved at every row."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from provenet.construct.claims.wording import Lines
 from provenet.construct.tables.band import Band, read_table_shapes
+from provenet.construct.tables.band_claim import Between
 from provenet.construct.tables.rows import bounding_box, require_moderate
 from provenet.core import limits
 from provenet.core.deadline import Deadline
@@ -15,13 +17,12 @@ from provenet.core.printing import format_up
 from provenet.core.proof import Precision
 from provenet.core.shapes import Shape, ShapeSource
 from provenet.core.table import Data
+from provenet.core.text import first_few
 from provenet.fit.formula import Settings
-from provenet.fit.proof.shapes import prove_shapes
 from provenet.fit.refusal import refusal
 from provenet.fit.search.task import Rejected, Samples, Task, Unreached
-from provenet.fit.tables.at_rows import RowErrors, row_errors
-from provenet.fit.tables.cells import Interpolant
-from provenet.fit.tables.claim import TableFitClaim
+from provenet.fit.tables.at_rows import RowErrors, row_errors, worst_samples
+from provenet.fit.tables.claim import TableFitClaim, prove_table_shapes
 from provenet.fit.tables.enclosure import evaluate
 from provenet.fit.tables.guards import guards
 from provenet.fit.tables.interpolant import interpolant_of
@@ -35,7 +36,6 @@ ROWS = 5_000_000
 # The rows are all there is to meet, so a fit needs room only for its rounding.
 _AIM = 0.98
 _GUARDS, _FEWEST_TRAINED, _MOST_TRAINED = 30_000, 600, 3000
-_WORSE = 150
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,8 @@ def fit_table(request: Request, summary: Lines, deadline: Deadline) -> Network:
     rows = Samples(data.inputs[order] + 0.0, data.targets[order] + 0.0, band.allowed(data.targets[order]))
     require_passable(data, order, band, shapes, request.precision)
     interpolant = interpolant_of(data, progress)
-    judge = _Judge(request, shapes, guards(interpolant, band, _GUARDS, np.random.default_rng(settings.seed)), deadline)
+    guarded, own_error = guards(interpolant, band, _GUARDS, np.random.default_rng(settings.seed))
+    judge = _Judge(request, shapes, guarded, deadline)
 
     # Numba is loaded only once the request is known to be sound.
     from provenet.fit.search.smallest import smallest_network
@@ -74,7 +75,11 @@ def fit_table(request: Request, summary: Lines, deadline: Deadline) -> Network:
         found = smallest_network(task, judge, deadline)
     except Unreached as unreached:
         raise refusal(unreached, band.tolerance, data.target_names) from None
-    return _stated(found.network, found.evidence, request, shapes, interpolant, summary, deadline)
+    network, negligible = found.network, rows.allowed.min(axis=0) / 50
+    between, furthest = between_of(network, request.precision, interpolant, negligible, progress)
+    notes = _notes(between, furthest, own_error, rows.allowed.max(axis=0))
+    summary = summary + _method(network, band, data.target_names) + notes
+    return TableFitClaim.save(network, request.precision, data, band, shapes, found.evidence, between, summary)
 
 
 @dataclass
@@ -90,45 +95,37 @@ class _Judge:
         if band.side is not None:
             middles, radii = values + allowed / (2 if band.side == "above" else -2), allowed / 2
         # A guard is an estimate, and is not held to the last tenth.
-        if (worse := _worst(np.abs(evaluate(network, points) - middles) / radii - 1.1, self.guards)) is not None:
+        if (worse := worst_samples(np.abs(evaluate(network, points) - middles) / radii - 1.1, self.guards)) is not None:
             return Rejected(worse)
         errors = row_errors(network, self.request.precision, data, self.deadline.progress).with_headroom()
         excess = band.excess(errors.middle - errors.rounding, errors.middle + errors.rounding, data.targets)
         rows = Samples(data.inputs, data.targets, band.allowed(data.targets))
-        if (worse := _worst(excess / rows.allowed, rows)) is not None:
+        if (worse := worst_samples(excess / rows.allowed, rows)) is not None:
             return Rejected(worse)
-        shaped = prove_shapes(network, bounding_box(data.inputs, data.input_names), self.shapes, None, self.deadline)
+        shaped = prove_table_shapes(network, data, self.shapes, self.deadline)
         return errors if shaped.proved else Rejected(misshapen=shaped.worst if len(shaped.worst) else None)
 
 
-def _worst(excess: Floats, samples: Samples) -> Samples | None:
-    excess = np.nan_to_num(excess, nan=np.inf).max(axis=1)
-    failing = np.flatnonzero(excess > 0)
-    chosen = failing[np.argsort(-excess[failing], kind="stable")[:_WORSE]]
-    return Samples(*(part[chosen] for part in samples)) if len(chosen) else None
+def _method(network: Network, band: Band, targets: Sequence[str]) -> Lines:
+    kinds = dict.fromkeys(each.activation.name for each in network.layers if each.activation.name != "identity")
+    layers = f"layers of {', '.join(kinds)}" if kinds else "no hidden layer"
+    return [("method", f"fit within {band.words(targets)} {band.side or 'of'} every row, with {layers}")]
 
 
-def _stated(
-    network: Network,
-    errors: RowErrors,
-    request: Request,
-    shapes: tuple[Shape, ...],
-    interpolant: Interpolant,
-    summary: Lines,
-    deadline: Deadline,
-) -> Network:
-    data, band, precision = request.data, request.band, request.precision
-    negligible = band.allowed(data.targets).min(axis=0) / 50
-    between, found = between_of(network, precision, interpolant, negligible, deadline.progress)
-    kinds = ", ".join(
-        dict.fromkeys(each.activation.name for each in network.layers if each.activation.name != "identity")
-    )
-    within = f"within {band.words(data.target_names)} {band.side or 'of'} every row"
-    summary = [*summary, ("method", f"fit {within}, with {f'layers of {kinds}' if kinds else 'no hidden layer'}")]
-    if (np.array(between.upper) > np.maximum(2 * found, 2 * negligible)).any():
-        figures = ", ".join(format_up(each) for each in found)
-        summary.append(("note", f"the bound between the rows is loose: the largest distance found there is {figures}"))
-    return TableFitClaim.save(network, precision, data, band, shapes, errors, between, summary)
+def _notes(between: Between, found: Floats, own_error: Floats, allowed: Floats) -> Lines:
+    """Why the figure between the rows is far above the tolerance, if it is. `allowed` is the largest of each output."""
+
+    def figures(values: Floats) -> str:
+        return first_few([format_up(each, 1) for each in values], 8)
+
+    large, notes = np.array(between.upper) > 2 * allowed, []
+    if (large & (own_error > allowed)).any():
+        notes.append(
+            f"going by the rows' second differences, the interpolant itself errs by about {figures(own_error)}"
+        )
+    if (large & (np.array(between.upper) > 2 * found)).any():
+        notes.append(f"the bound between the rows is loose: the largest distance found there is {figures(found)}")
+    return [("note", text) for text in notes]
 
 
 def _shapes(request: Request) -> tuple[Shape, ...]:

@@ -74,6 +74,10 @@ class Grid(Cells[Boxes]):
     def __len__(self) -> int:
         return int(self._counts.prod())
 
+    def centres(self) -> Floats:
+        first = self._first_nodes(np.arange(len(self)))
+        return np.asarray(self.points[first] / 2 + self.points[first + self._strides.sum()] / 2)
+
     def _first_nodes(self, cells: Indices) -> Indices:
         return np.asarray(self._strides @ np.unravel_index(cells, tuple(self._counts)))
 

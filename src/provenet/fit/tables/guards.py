@@ -1,16 +1,26 @@
 """Samples between the rows, which keep a fit about as near the interpolant as the function behind the rows is."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from provenet.construct.tables.band import Band
 from provenet.fit.search.task import Samples
 from provenet.fit.tables.cells import Interpolant
+from provenet.numerics.array_types import Floats
 
 # The interpolant's own error is allowed so many times, as its estimate falls short at the edge of a table.
 _LEEWAY = 2.0
 
 
-def guards(interpolant: Interpolant, band: Band, count: int, rng: np.random.Generator) -> Samples:
+class Guards(NamedTuple):
+    """`own_error` is the largest estimate, for each output, of how far the interpolant is from that function."""
+
+    samples: Samples
+    own_error: Floats
+
+
+def guards(interpolant: Interpolant, band: Band, count: int, rng: np.random.Generator) -> Guards:
     """The interpolant at random points, each with the tolerance and an estimate of its own error there.
 
     A quadratic lies midway between its interpolant and the mean of its tangent planes at the corners. So how far
@@ -29,6 +39,7 @@ def guards(interpolant: Interpolant, band: Band, count: int, rng: np.random.Gene
     allowed = np.einsum("nk,nki->ni", weights, band.allowed(y[corners[:, :-1]]))
     leeway = _LEEWAY * own + allowed * np.median(own / allowed, axis=0)
     if band.side is None:
-        return Samples(points, values, allowed + leeway)
+        return Guards(Samples(points, values, allowed + leeway), own.max(axis=0))
     # A side holds at the rows. Between them the function itself may be on the other side of its interpolant.
-    return Samples(points, values - leeway * (1 if band.side == "above" else -1), allowed + 2 * leeway)
+    edge = values - leeway * (1 if band.side == "above" else -1)
+    return Guards(Samples(points, edge, allowed + 2 * leeway), own.max(axis=0))

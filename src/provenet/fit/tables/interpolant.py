@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg import qr
 
 from provenet.construct.tables.rows import merged
+from provenet.construct.tables.selection import holds_at, where_of
 from provenet.construct.tables.triangulation import simplices_for, triangulate
 from provenet.core.errors import ProvenetError
 from provenet.core.mesh import MeshData
@@ -57,6 +58,12 @@ def interpolant_of(data: Data, progress: Progress, *, with_cells: bool = True) -
         return Simplices(data.inputs, data.targets, "which is linear on each simplex of the mesh", data.cells)
     points, values = merged(data)
     found: Interpolant | None = Grid.of(points, values)
+    if (
+        isinstance(found, Grid)
+        and where_of(data)
+        and not holds_at(where_of(data), data.input_names, found.centres()).all()
+    ):
+        found = None
     if found is None and with_cells:
         with suppress(ProvenetError):
             found = _triangulated(data, points, values, progress)
@@ -73,6 +80,12 @@ def _triangulated(data: Data, points: Floats, values: Floats, progress: Progress
     progress("Triangulating the rows")
     cells, name = triangulate(replace(data, inputs=x[:, free], input_names=names, targets=y, rows=range(len(x))))
     within = f" in {' and '.join(names)}" * (len(free) < points.shape[1])
+    if where := where_of(data):
+        # A cell that bridges a gap in the domain would tie the network down where nothing is asked of it.
+        inside = holds_at(where, data.input_names, sum(x[corner] for corner in cells.T) / cells.shape[1])
+        if not inside.any():
+            return None
+        cells, name = cells[inside], name + ", less the cells whose centres fail the condition" * (not inside.all())
     return Simplices(x, y, f"that of the mesh method{within}, on {name}", cells)
 
 

@@ -28,7 +28,7 @@ def require_passable(data: Data, order: Indices, band: Band, shapes: Sequence[Sh
     if (worst := max(found)).factor > 1:
         names = data.target_names
         refusal = f"{data.source} has no fit within {band.words(names)}: {worst.cause}"
-        raise band.widened(1.1 * worst.factor).offered(refusal, names, "or more is needed")
+        raise band.widened(1.1 * worst.factor).offered(refusal, names, "would pass those")
 
 
 def _repeats(data: Data, order: Indices, allowed: Floats) -> _Obstacle:

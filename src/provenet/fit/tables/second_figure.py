@@ -19,7 +19,7 @@ from provenet.numerics.array_types import Floats
 # A figure is stated this much larger than it was found, so that it follows where the proof rounds differently.
 _HEADROOM = 1.02
 # One bound covers every interpolant of a grid if it need be no more than this multiple of the distance from two.
-_PRICE_OF_EVERY = 1.3
+_PRICE_OF_EVERY = 1.25
 _EFFORT_OF_CHECK = 8
 
 

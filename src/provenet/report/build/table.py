@@ -1,4 +1,4 @@
-"""A picture of a network that was built from a table, with the rows."""
+"""A picture of a network that passes through the rows of a table."""
 
 import math
 from dataclasses import dataclass
@@ -13,7 +13,6 @@ from provenet.construct.tables.claim import TableClaim
 from provenet.construct.tables.lipschitz.classifier import ClassifierClaim
 from provenet.construct.tables.lipschitz.distances import distances
 from provenet.construct.tables.lipschitz.reconstruction import LipschitzClaim
-from provenet.construct.tables.pieces.claim import PolylineClaim
 from provenet.core.printing import format_down, format_exact, format_up
 from provenet.core.table import Data
 from provenet.core.text import shortened
@@ -63,18 +62,7 @@ def plot_table(claim: TableClaim, path: Path) -> None:
 def _draw(claim: TableClaim, left: Any, right: Any, scene: _Scene, target: int) -> str:
     """Fill the two panels of a target, and give the picture's headline."""
     _draw_function(left, scene, target)
-    _draw_misses(right, scene, target, claim.proof.certificate.upper, "proved bounds")
-    return f"Proved error at the rows \u2264 {format_up(claim.proof.certificate.upper)}"
-
-
-@_draw.register
-def _draw_fit(claim: PolylineClaim, left: Any, right: Any, scene: _Scene, target: int) -> str:
-    _draw_function(left, scene, target)
-    if 1 < claim.pieces <= 200:
-        knots, label = np.isin(scene.grids[0], claim.line.knots), f"knots of {claim.pieces} pieces"
-        left.plot(scene.grids[0][knots], scene.values[knots, target], "o", color="tab:red", markersize=4, label=label)
-        _finish(left, scene, left.get_ylabel())
-    _draw_misses(right, scene, target, claim.band.tolerance.absolute[0], "tolerance")
+    _draw_misses(right, scene, target, claim.proof.certificate.upper)
     return f"Proved error at the rows \u2264 {format_up(claim.proof.certificate.upper)}"
 
 
@@ -101,7 +89,7 @@ def _scene(claim: TableClaim) -> _Scene:
     count = min(budget, 2001) if len(axes) == 1 else min(int(budget**0.5), 241)
     grids = [np.linspace(x[:, axis].min(), x[:, axis].max(), count) for axis in axes]
     if len(axes) == 1:
-        corners = claim.line.knots if isinstance(claim, PolylineClaim) else x[sample, axes[0]]
+        corners = x[sample, axes[0]]
         grids = [np.unique(np.append(grids[0], corners[:: 1 + len(corners) // budget]))]
     centre = x[(np.abs(x - np.median(x, axis=0)) / np.where(spans > 0, spans, 1)).sum(axis=1).argmin()]
     points = np.tile(centre, (math.prod(map(len, grids)), 1))
@@ -120,16 +108,18 @@ def _draw_function(panel: Any, scene: _Scene, target: int) -> None:
     if len(scene.axes) == 2:
         _draw_map(panel, scene, scene.values[:, target])
         return
-    panel.plot(x, y, ".", color="0.45", markersize=_dot(len(x)), label="rows", rasterized=len(x) > 2000)
+    panel.plot(x, y, ".", color="0.45", markersize=dot_size(len(x)), label="rows", rasterized=len(x) > 2000)
     panel.plot(scene.grids[0], scene.values[:, target], color="tab:blue", linewidth=1.3, label="network")
     _finish(panel, scene, shortened(name, 40))
 
 
-def _draw_misses(panel: Any, scene: _Scene, target: int, bound: float, limit: str) -> None:
+def _draw_misses(panel: Any, scene: _Scene, target: int, bound: float) -> None:
     x, y = scene.data.inputs[scene.sample, scene.axes[0]], scene.data.targets[scene.sample, target]
     label = "rows" if len(x) == len(scene.data.rows) else f"{len(x):,} of the rows"
-    panel.plot(x, scene.at_sample[:, target] - y, ".", markersize=_dot(len(x)), label=label, rasterized=len(x) > 2000)
-    panel.hlines([-bound, bound], x.min(), x.max(), color="tab:red", linestyle="--", label=limit)
+    panel.plot(
+        x, scene.at_sample[:, target] - y, ".", markersize=dot_size(len(x)), label=label, rasterized=len(x) > 2000
+    )
+    panel.hlines([-bound, bound], x.min(), x.max(), color="tab:red", linestyle="--", label="proved bounds")
     panel.set_title("network - target")
     _finish(panel, scene, "")
 
@@ -150,7 +140,7 @@ def _draw_classes(claim: ClassifierClaim, left: Any, right: Any, scene: _Scene, 
         own, colour = x[labels == k], f"C{k % _MOST_CLASSES}"
         if flat:
             left.plot(scene.grids[0], scene.values[:, k], color=colour, linewidth=1)
-        dots += left.plot(own[:, 0], np.ones(len(own)) if flat else own[:, 1], ".", color=colour, ms=_dot(len(x)))
+        dots += left.plot(own[:, 0], np.ones(len(own)) if flat else own[:, 1], ".", color=colour, ms=dot_size(len(x)))
     left.set_title("output of each class" if flat else "class with the largest output")
     names = [shortened(name, 16) for name in classes[:_MOST_CLASSES]]
     left.legend(dots[: len(names)], names, loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=4, frameon=False)
@@ -169,7 +159,7 @@ def _draw_map(panel: Any, scene: _Scene, values: Floats, **style: Any) -> None:
     panel.figure.colorbar(surface, ax=panel)
     if not _is_slice(scene):
         x = scene.data.inputs[:, scene.axes]
-        panel.plot(*x.T, ".", color="black", markersize=_dot(len(x)) / 2, rasterized=len(x) > 2000)
+        panel.plot(*x.T, ".", color="black", markersize=dot_size(len(x)) / 2, rasterized=len(x) > 2000)
     panel.set(**_labels(scene))
 
 
@@ -193,5 +183,5 @@ def _labels(scene: _Scene) -> dict[str, str]:
     return dict(zip(("xlabel", "ylabel"), names, strict=False))
 
 
-def _dot(count: int) -> float:
+def dot_size(count: int) -> float:
     return 7 if count <= 100 else 4 if count <= 2000 else 1

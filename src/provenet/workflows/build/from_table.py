@@ -6,6 +6,7 @@ from provenet.construct.claims.kinds import claim_of
 from provenet.construct.tables import shallow
 from provenet.construct.tables.claim import Reading, TableClaim
 from provenet.construct.tables.lipschitz import classifier, reconstruction
+from provenet.construct.tables.selection import read_conditions, rows_where
 from provenet.core.errors import ProvenetError
 from provenet.core.progress import Progress
 from provenet.core.table import Data
@@ -17,7 +18,7 @@ from provenet.workflows.build.built import Built
 from provenet.workflows.build.options import Options
 from provenet.workflows.build.within_tolerance import FIT_OPTIONS, PIECES_OPTIONS, asks_for_fit, fitted
 
-_READING = ("target", "inputs", "decimal", "header", "method")
+_READING = ("target", "inputs", "decimal", "header", "where", "method")
 _EXACT = {"mesh": (), "lipschitz": ("lipschitz", "envelopes", "labels"), "shallow": ("activation",)}
 _OPTIONS = _EXACT | {"pieces": PIECES_OPTIONS, "fit": FIT_OPTIONS}
 _MESH_INPUTS = 3
@@ -45,6 +46,7 @@ def build_from_table(source: TableSource, options: Options, progress: Progress) 
         header=None if options.header is None else bool(options.header),
     )
     data = read_data(source, **reading, labels=labels, progress=progress)
+    data = rows_where(data, where := read_conditions(options.where, data.input_names))
     if data.classes is not None:
         options.refuse_others((), "class labels", (*common, "labels"))
         method, network = "lipschitz", classifier.classify(data, progress)
@@ -61,7 +63,7 @@ def build_from_table(source: TableSource, options: Options, progress: Progress) 
     # Each piece has two numbers of its own, so with a piece for every second row they say as much as the rows.
     numbers = network.size if claim.pieces is None else 2 * claim.pieces
     return Built(
-        claim.with_reading(reading).with_names_recorded(),
+        claim.with_reading(reading, where).with_names_recorded(),
         claim.proof.certificate,
         claim.pieces,
         radius=claim.radius,

@@ -1,5 +1,6 @@
 """Rows and a tolerance go in, and the fewest pieces, a fitted network or the interpolant comes out."""
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -12,6 +13,7 @@ from provenet.construct.tables.claim import describe
 from provenet.construct.tables.pieces import fit as pieces
 from provenet.construct.tables.rows import require_moderate
 from provenet.construct.tables.triangulation import simplices_for
+from provenet.core.deadline import TimeUp
 from provenet.core.errors import ProvenetError, ToleranceError
 from provenet.core.printing import format_down
 from provenet.core.progress import Progress
@@ -20,8 +22,8 @@ from provenet.core.tolerance import Tolerance, read_tolerances
 from provenet.network import Network
 from provenet.workflows.build.options import FIT_SECONDS, Options
 
-PIECES_OPTIONS = ("tol", "rtol", "side", "shape", "precision")
-FIT_OPTIONS = (*PIECES_OPTIONS, "activation", "max_depth", "timeout", "seed")
+PIECES_OPTIONS = ("tol", "rtol", "side", "shape", "precision", "timeout")
+FIT_OPTIONS = (*PIECES_OPTIONS, "activation", "max_depth", "seed")
 
 # The share of a target's range that is its tolerance, where an option calls for a fit and none was given.
 _DEFAULT_SHARE = 1e-3
@@ -43,7 +45,11 @@ def fitted(data: Data, options: Options, progress: Progress) -> tuple[str, Netwo
     if options.method == "pieces" or (
         options.method is None and polyline and data.inputs.shape[1] == data.targets.shape[1] == 1
     ):
-        claim = claim_of(pieces.fit(data, band, options.shape, options.checked_precision(), progress))
+        watch = options.fit_deadline(progress, math.inf).watch
+        try:
+            claim = claim_of(pieces.fit(data, band, options.shape, options.checked_precision(), watch))
+        except TimeUp:
+            raise ToleranceError("time ran out before the fewest pieces were found; raise `timeout=`") from None
         return "pieces", claim.with_summary(claim.summary + notes, data.target_names)
 
     def interpolant() -> Network:

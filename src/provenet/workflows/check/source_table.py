@@ -1,13 +1,16 @@
 """Find in a table the rows that a network was built from, however the table has been saved since."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from provenet.construct.claims.claim import Claim
 from provenet.construct.tables.claim import TableClaim
+from provenet.construct.tables.selection import rows_where
 from provenet.core.box import numbered_names
-from provenet.core.errors import CheckError, LimitError, ProvenetError
+from provenet.core.errors import CheckError, DomainError, LimitError, ProvenetError
 from provenet.core.progress import Progress
 from provenet.core.table import Data, folded
 from provenet.core.text import listed
@@ -39,9 +42,12 @@ def tied_to(
         except ProvenetError as refusal:
             refusals.append(refusal)
             continue
-        if _names_agree(claim, data):
-            if claim.is_its_table(data):
-                return claim.with_table(data)
+        if _names_agree(claim, data) and len(data.input_names) == claim.network.inputs:
+            # The conditions name the inputs as the network does.
+            with suppress(DomainError):
+                chosen = rows_where(replace(data, input_names=claim.network.input_names or ()), claim.where)
+                if claim.is_its_table(chosen):
+                    return claim.with_table(chosen)
             found.append(data)
     if found:
         raise CheckError(f"{found[0].source} is not the table that the network was built from: the rows differ")

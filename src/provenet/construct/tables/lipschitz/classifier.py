@@ -76,7 +76,9 @@ class ClassifierClaim(TableClaim):
         others = f" ({format_down(euclidean)} Euclidean, {format_down(down(exact(lower) / inputs))} in each input)"
         claim = f"every point within {format_down(lower)} of a row in the 1-norm{others * (inputs > 1)} gets its class"
         lines = [("classes", listed(trace["classes"])), ("radius", f"{claim}, proved")]
-        return Findings(lines, {"classes": list(trace["classes"]), "radius": certificate_to_json(radius)})
+        return self._beside_conditions(
+            lines, {"classes": list(trace["classes"]), "radius": certificate_to_json(radius)}
+        )
 
 
 def _construct(data: Data, progress: Progress) -> tuple[list[Layer], Certificate, list[float]]:

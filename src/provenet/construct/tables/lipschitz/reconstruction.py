@@ -96,7 +96,7 @@ class LipschitzClaim(TableClaim):
         if trace["envelopes"]:
             extra = listed((self.network.output_names or ())[len(trace["constants"]) :])
             lines.append(("bounds", f"the outputs {extra} enclose every such function on the box"))
-        return Findings(lines, {"lipschitz_constants": trace["constants"]})
+        return self._beside_conditions(lines, {"lipschitz_constants": trace["constants"]})
 
 
 def _warn_of_unlike_scales(data: Data) -> None:
