@@ -39,7 +39,7 @@ def require_agreement(
         steps = network.origin.steps
     else:
         steps = tuple(Step(layer, (index - 1,)) for index, layer in enumerate(network.layers))
-    precision = max([precision, *(getattr(_function(step), "foreign_precision", 0.0) for step in steps)])
+    precision = max([precision, *(_foreign_precision(_function(step)) for step in steps)])
 
     def disturb(values: Floats) -> Floats:
         return values * (1 + precision * rng.uniform(-1, 1, np.shape(values)))
@@ -55,8 +55,9 @@ def require_agreement(
         expected, found = source(points, np.asarray), evaluate(np.asarray)
         if expected.shape != found.shape:
             raise FileFormatError(f"its import has {found.shape[1]} outputs for the source's {expected.shape[1]}")
-        usable = np.isfinite(expected)
-        if not usable.any():
+        # Where an operator has left its domain, the two may spread NaN differently.
+        usable = np.isfinite(expected) & (np.isfinite(found) | np.isfinite(expected).all(axis=1, keepdims=True))
+        if not usable.any() and not (isinstance(network, GraphModel) and network.obstacles):
             raise FileFormatError("it gives no finite output at the points where its import is checked")
         errors = _largest(found - expected, usable)
         allowed = precision * _largest(expected, usable) + tiny
@@ -74,6 +75,11 @@ def require_agreement(
 def _function(step: Step) -> object:
     rule = step.rule
     return rule.activation.operator if isinstance(rule, Layer) and not isinstance(rule, MaxPool) else rule
+
+
+def _foreign_precision(function: object) -> float:
+    """Exporters spell GELU with constants in float32."""
+    return 1e-6 if getattr(function, "name", "") == "gelu_tanh" else getattr(function, "foreign_precision", 0.0)
 
 
 def _largest(values: Floats, usable: np.ndarray) -> Floats:

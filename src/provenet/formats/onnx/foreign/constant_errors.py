@@ -12,9 +12,9 @@ from provenet.network.rounding import Precision, allowance
 from provenet.numerics.rounding import SAFETY
 
 _COPIES = {*rearranging.RULES, "Abs", "Max", "Min", "Neg", "Relu"} - {"Cast", "CastLike"}
-_PRODUCTS = {"Cast", "CastLike", "Div", "Mul", "Reciprocal", "Sqrt"}
+_PRODUCTS = {"Cast", "CastLike", "DequantizeLinear", "Div", "Mul", "Reciprocal", "Sqrt"}
 # None of these moves further than its argument.
-_CONTRACTIONS = {"Sigmoid": "sigmoid", "Softplus": "softplus", "Tanh": "tanh"}
+_CONTRACTIONS = {"Cos": "cos", "Sigmoid": "sigmoid", "Sin": "sin", "Softplus": "softplus", "Tanh": "tanh"}
 # Up to this share, twice its square covers the terms of higher order.
 _SMALL = 0.125
 
@@ -40,8 +40,10 @@ def relative_error(
         share = _share(errors[0] * x + errors[1] * np.abs(operands[1]), result) + unit
     elif operator == "MatMul":
         share = _share((sum(errors) + unit * x.shape[-1]) * (x @ np.abs(operands[1])), result)
-    elif operator in ("ReduceMean", "ReduceSum") and (operands[0] >= 0).all():
-        share = worst + unit * (x.size // result.size + 1)
+    elif operator == "Log":
+        share = _share(2 * worst + function * (1 + np.abs(result)), result)
+    elif operator == "ReduceL2" or (operator in ("ReduceMean", "ReduceSum") and (operands[0] >= 0).all()):
+        share = worst + unit * (x.size // result.size + 2)
     else:
         return math.inf
     return share * (1 + 2 * share) * SAFETY if share <= _SMALL else math.inf

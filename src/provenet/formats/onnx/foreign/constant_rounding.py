@@ -20,8 +20,8 @@ from provenet.formats.onnx.foreign.signals import Signal, Value
 from provenet.formats.onnx.foreign.tensors import PRECISIONS, type_name
 from provenet.network.rounding import FLOAT32, FLOAT64
 
-_DISCONTINUOUS = {"Ceil", "Floor", "Mod", "Range", "Round"}
-_NEVER_ROUND = {*rearranging.RULES, "Abs", "Ceil", "Floor", "Max", "Min", "Mod", "Neg", "Relu", "Round"}
+_DISCONTINUOUS = {"Ceil", "Floor", "Mod", "Range", "Round", "Sign"}
+_NEVER_ROUND = {*rearranging.RULES, "Abs", "Ceil", "Floor", "Max", "Min", "Mod", "Neg", "Relu", "Round", "Sign"}
 # IEEE 754 fixes these results. Narrower types are not listed, as runtimes work on them in float32 and round when they
 # please.
 _CORRECTLY_ROUNDED = {"Add", "Div", "Mul", "Reciprocal", "Sqrt", "Sub"}

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from onnx import helper
-from scipy.special import expit
+from scipy.special import erf, expit
 
 from provenet.formats.onnx.foreign.exactness import exact_multiples, exact_product, exact_sum, is_power_of_two
 from provenet.formats.onnx.foreign.node import Node, Rule, Unsupported
@@ -98,6 +98,15 @@ def _reduce_prod(node: Node) -> Value:
     return np.asarray(product)
 
 
+def _reduce_l2(node: Node) -> Value:
+    """The norm that `weight_norm` divides a weight by."""
+    x, axes, keep = node.constant(0), node.integers(1, "axes"), bool(node.attribute("keepdims", 1))
+    if x.dtype.kind != "f" or (node.attribute("noop_with_empty_axes", 0) and not axes):
+        raise Unsupported("is not supported for whole numbers, or without axes")
+    node.note()
+    return np.asarray(np.sqrt(np.sum(x * x, tuple(axes) if axes else None, keepdims=keep)))
+
+
 RULES: dict[str, Rule] = {
     "Abs": _rule(np.abs),
     "Add": _rule(np.add, lambda a, b: exact_sum(a, b) is not None),
@@ -105,12 +114,16 @@ RULES: dict[str, Rule] = {
     "Ceil": _rule(np.ceil),
     "Div": _rule(_quotient, lambda a, b: is_power_of_two(b) and exact_multiples(a, 1 / b)),
     "Equal": _rule(np.equal),
+    "Cos": _rule(np.cos, lambda a: not a.any()),
+    "Erf": _rule(erf, lambda a: not a.any()),
     "Exp": _rule(np.exp, lambda a: not a.any()),
     "Floor": _rule(np.floor),
     "Greater": _rule(np.greater),
     "GreaterOrEqual": _rule(np.greater_equal),
+    "IsNaN": _rule(np.isnan),
     "Less": _rule(np.less),
     "LessOrEqual": _rule(np.less_equal),
+    "Log": _rule(np.log, lambda a: (a == 1).all()),
     "MatMul": _matmul,
     "Max": _rule(lambda *values: reduce(np.maximum, values)),
     "Min": _rule(lambda *values: reduce(np.minimum, values)),
@@ -122,10 +135,13 @@ RULES: dict[str, Rule] = {
     "Pow": _power,
     "Range": _range,
     "Reciprocal": _rule(np.reciprocal, is_power_of_two),
+    "ReduceL2": _reduce_l2,
     "ReduceProd": _reduce_prod,
     "Relu": _rule(lambda a: np.maximum(a, 0)),
     "Round": _rule(np.rint),
     "Sigmoid": _rule(expit, lambda a: not a.any()),
+    "Sign": _rule(np.sign),
+    "Sin": _rule(np.sin, lambda a: not a.any()),
     "Softplus": _rule(lambda a: np.logaddexp(a, 0), lambda a: False),
     "Sqrt": _rule(np.sqrt, lambda a: exact_multiples(r := np.sqrt(a), r) and np.array_equal(r * r, a)),
     "Sub": _rule(np.subtract, lambda a, b: exact_sum(a, -b) is not None),

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import NodeProto, TensorProto, helper
+from onnx import AttributeProto, NodeProto, TensorProto, helper
 
 from provenet.formats.onnx.foreign.graph import Graph, operator_of
 from provenet.formats.onnx.foreign.tensors import FLOAT_TYPES
 
 SHAPE_READERS = ("Shape", "Size")
-_COMPARISONS = ("Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual")
+_COMPARISONS = ("Equal", "Greater", "GreaterOrEqual", "IsNaN", "Less", "LessOrEqual")
 _FIXED_TYPES = dict.fromkeys(SHAPE_READERS, TensorProto.INT64) | dict.fromkeys(_COMPARISONS, TensorProto.BOOL)
 _FIXED_TYPES["ai.onnx.ml.Scaler"] = TensorProto.FLOAT
 
@@ -50,5 +50,9 @@ class ElementTypes:
             if "value" in attributes:
                 return attributes["value"].t.data_type
             return TensorProto.INT64 if attributes.keys() & {"value_int", "value_ints"} else TensorProto.FLOAT
-        position = int(operator in ("CastLike", "Where"))
+        if operator in ("DequantizeLinear", "QuantizeLinear") and attributes.get("output_dtype", AttributeProto()).i:
+            return attributes["output_dtype"].i
+        if operator == "QuantizeLinear":
+            return self[node.input[2]] if any(node.input[2:]) else TensorProto.UINT8
+        position = int(operator in ("CastLike", "DequantizeLinear", "Where"))
         return self[node.input[position]] if position < len(node.input) else TensorProto.UNDEFINED

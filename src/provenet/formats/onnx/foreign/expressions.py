@@ -1,7 +1,7 @@
 """Functions of one variable in a normal form, so that two spellings of the same function compare equal.
 
 An expression is a polynomial with rational coefficients in atoms. An atom is the variable, or a named function of
-another expression. Every rewriting here is an identity of real functions, apart from the constant in `erf`.
+another expression. Every rewriting here is an identity of real functions, apart from the constants in `erf` and `tanh`.
 """
 
 import math
@@ -15,7 +15,7 @@ from typing import Any, TypeAlias
 Monomial: TypeAlias = frozenset[tuple[Any, int]]
 _Operand: TypeAlias = "Expression | float | Fraction"
 
-# 1 / sqrt(2) is recognised in any of its float32 or float64 roundings.
+# Irrational constants are recognised in any of their float32 or float64 roundings.
 _FLOAT32_STEPS = 2.0**-22
 
 
@@ -77,6 +77,14 @@ def erf(argument: Expression) -> Expression:
     return call("erf", argument)
 
 
+def tanh(argument: Expression) -> Expression:
+    terms, slope = dict(argument.terms), math.sqrt(2 / math.pi)
+    wanted = {monomial_of(X): Fraction(slope), monomial_of(power(X, 3)): Fraction(0.044715 * slope)}
+    if terms.keys() == wanted.keys() and all(abs(terms[each] / c - 1) < _FLOAT32_STEPS for each, c in wanted.items()):
+        return GELU_TANH
+    return call("tanh", argument)
+
+
 def at_least(a: Expression, b: Expression) -> Expression:
     """1 where a >= b, and 0 elsewhere."""
     return call("heaviside", a - b)
@@ -111,6 +119,8 @@ X = call("x", None)
 RELU = call("relu", X)
 # erf(x / sqrt(2))
 NORMAL_ERF = call("normal erf", X)
+# tanh(sqrt(2 / pi) (x + 0.044715 x^3))
+GELU_TANH = call("gelu tanh", X)
 
 _MINUS_X = Expression(frozenset({(monomial_of(X), Fraction(-1))}))
 _PRODUCTS_WITH_X = {

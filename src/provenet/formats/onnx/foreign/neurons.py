@@ -1,7 +1,7 @@
 """A graph on its way to becoming a network: groups of neurons, and affine forms over them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeAlias
 
@@ -16,6 +16,8 @@ from provenet.network.activations import IDENTITY
 from provenet.network.origin import Operator
 from provenet.network.rounding import Precision, Rounding
 from provenet.numerics.array_types import Floats
+from provenet.operators.multivariate.composites import InnerProduct
+from provenet.operators.multivariate.staircases import Sign
 
 Amendment: TypeAlias = Callable[[Rounding], Rounding]
 
@@ -24,7 +26,8 @@ Amendment: TypeAlias = Callable[[Rounding], Rounding]
 class Neurons:
     """An activation of `sums`, or their maxima or another `operator` over `windows`. The inputs have no sums.
 
-    `amend` changes the rounding of their step, where it is not the usual one for the activation.
+    `amend` changes the rounding of their step, where it is not the usual one for the activation. A runtime's
+    weights may be off by `gain`, for sums that read one group.
     """
 
     size: int
@@ -34,6 +37,7 @@ class Neurons:
     depth: int = 0
     operator: Operator | None = None
     amend: Amendment | None = None
+    gain: sparse.csr_array | None = None
 
     @property
     def holds(self) -> bool:
@@ -49,6 +53,11 @@ class Neurons:
         zeros, roundoff = np.zeros(self.size), self.sums.roundoff if self.sums else None
         if roundoff is not None:
             roundoff = roundoff.held() if self.holds else Roundoff.exact(roundoff.precision, zeros, 1.0)
+            if isinstance(self.operator, Sign):
+                roundoff = replace(roundoff, whole=1.0)
+            elif isinstance(self.operator, InnerProduct):
+                # What is added to it may be where a runtime's sum starts.
+                roundoff = replace(roundoff, inherited=self.operator.terms * roundoff.precision.unit, per_term=0.0)
         return Form({self: sparse.eye_array(self.size, format="csr")}, zeros, roundoff=roundoff)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import NodeProto, TensorProto, helper
 
+from provenet.formats.onnx.foreign.element_types import ElementTypes
 from provenet.formats.onnx.foreign.graph import Graph, name_of
 from provenet.formats.onnx.foreign.signals import Signal, Value
 from provenet.formats.onnx.foreign.tensors import read_tensor, type_name
@@ -30,11 +31,19 @@ class Caveat(NamedTuple):
 
 
 class Node:
+    """`readers` are the operators that read its results, with "" for an output of the graph."""
+
     def __init__(
-        self, proto: NodeProto, operands: Sequence[Value | None], graph: Graph, element_type: int, batch: int
+        self,
+        proto: NodeProto,
+        operands: Sequence[Value | None],
+        graph: Graph,
+        types: ElementTypes,
+        readers: set[str],
+        batch: int,
     ) -> None:
-        self.operator = proto.op_type
-        self.element_type = element_type
+        self.operator, self.readers = proto.op_type, readers
+        self.element_type, self.operand_types = types[proto.output[0]], [types[name] for name in proto.input]
         self.opset = graph.opsets[""]
         self.results = len(proto.output)
         # The batch size that the graph's constants speak of, while it is traced for a batch of one.

@@ -32,6 +32,7 @@ class Roundoff:
     A runtime may also fold across a group of identity neurons. Their readers then inherit their units, and a slack for
     the constants that may have cancelled in them; and they are charged the units that their readers spend `entrywise`.
     A weight below `faint` may have been flushed to zero. `per_term` and `largest_input` are as in `Rounding`.
+    If all terms are whole numbers, as in a binarised network, their magnitudes add up to at most `whole`.
     """
 
     precision: Precision
@@ -42,16 +43,23 @@ class Roundoff:
     faint: float = 0.0
     per_term: float = math.inf
     largest_input: float = math.inf
+    whole: float = math.inf
 
     @classmethod
     def exact(cls, precision: Precision, constants: Floats, weights: Floats | float) -> "Roundoff":
         sizes = np.zeros((4, len(constants)))
         sizes[_WEIGHTS], sizes[_CONSTANTS] = weights, np.abs(constants)
-        return cls(precision, np.zeros(len(constants)), sizes)
+        is_whole = not (np.any(weights) or (constants % 1).any())
+        return cls(precision, np.zeros(len(constants)), sizes, whole=sizes.max() if is_whole else math.inf)
 
     @property
     def rounds(self) -> bool:
         return bool(self.units.any() or self.sizes[_LOST].any())
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether its terms and all their sums are whole numbers that its precision holds."""
+        return self.whole * self.precision.unit <= 1
 
     @property
     def rounds_constants(self) -> bool:
@@ -62,7 +70,7 @@ class Roundoff:
         fresh = Roundoff.exact(self.precision, np.zeros(len(self.units)), 1.0)
         fresh.sizes[_SLACK] = self.sizes[_SLACK] + 2 * self.sizes[_CONSTANTS]
         inherited = self.inherited + float(self.units.max())
-        return replace(fresh, inherited=inherited, per_term=0.0 if inherited else math.inf)
+        return replace(fresh, inherited=inherited, per_term=0.0 if inherited else math.inf, whole=self.whole)
 
     def selected(self, rows: NDArray[np.int64]) -> "Roundoff":
         return replace(self, units=self.units[rows], sizes=self.sizes[:, rows])
@@ -72,7 +80,7 @@ class Roundoff:
         precision = precision or self.precision
         units, sizes = roundings * _unit(precision), self.sizes.copy()
         sizes[_LOST] += roundings * _tiny(precision)
-        return replace(self, units=self.units + units, sizes=sizes, entrywise=self.entrywise + units)
+        return replace(self, units=self.units + units, sizes=sizes, entrywise=self.entrywise + units, whole=math.inf)
 
     def cast(self, to: Precision) -> "Roundoff":
         if to.unit <= self.precision.unit and to.largest >= self.precision.largest:
@@ -118,6 +126,7 @@ class Roundoff:
             entrywise=self.entrywise + is_entrywise * float(own.max()),
             faint=faint,
             per_term=self.per_term if is_entrywise else min(self.per_term, self.precision.unit) * counted,
+            whole=math.inf if math.isinf(self.whole) or (entries % 1).any() else self.whole * float(sums.max()),
         )
 
     def added(self, other: "Roundoff", *, in_float64: bool) -> "Roundoff":
@@ -131,10 +140,13 @@ class Roundoff:
             inherited=self.inherited + other.inherited,
             entrywise=joined.entrywise + float(own.max()),
             per_term=min(joined.per_term, self.precision.unit),
+            whole=self.whole + other.whole,
         )
 
     def of_step(self, layer: Layer, rows: NDArray[np.int64], folded: float) -> Rounding:
         """For the layer that computes these rows. `folded` are the units that its readers may fold into it."""
+        if self.is_exact and not folded:
+            return Rounding(self.precision)
         units, (_, constants, slack, lost) = self.units[rows], self.sizes[:, rows]
         factor = np.where(units > 0, np.expm1(units + self.inherited + folded) * SAFETY, 0.0)
         cancelled = np.maximum(constants * SAFETY - np.abs(layer.bias), 0.0)
@@ -166,6 +178,7 @@ def _joined(parts: Sequence[Roundoff], units: Floats, sizes: Floats) -> Roundoff
         faint=max(part.faint for part in parts),
         per_term=min(part.per_term for part in parts),
         largest_input=min(part.largest_input for part in parts),
+        whole=max(part.whole for part in parts),
     )
 
 

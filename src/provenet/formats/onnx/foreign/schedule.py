@@ -13,6 +13,7 @@ from provenet.network import Conv, Layer, MaxPool
 from provenet.network.activations import IDENTITY
 from provenet.network.calculus.matrices import require_within_limits
 from provenet.network.softmax import Softmax
+from provenet.operators.multivariate.composites import Standardise
 
 # The neurons that a layer holds: for each group in turn, which of its members.
 _Layout: TypeAlias = dict[Neurons, NDArray[np.int64]]
@@ -59,8 +60,10 @@ def needed(last: Neurons) -> tuple[_Layout, dict[Neurons, _Reads]]:
     for group in sorted(groups, key=lambda group: -group.depth):
         if group.sums is None or group not in wanted:
             continue
-        terms = group.sums.terms
-        whole = isinstance(group.operator, Softmax) or any(isinstance(term, Conv) for term in terms.values())
+        terms = group.sums.terms if group.gain is None else dict.fromkeys(group.sums.terms, group.gain)
+        whole = isinstance(group.operator, Softmax | Standardise) or any(
+            isinstance(term, Conv) for term in terms.values()
+        )
         rows = members[group] = np.arange(group.size) if whole else np.flatnonzero(wanted[group])
         if group.windows is not None:
             rows = np.unique(group.windows[rows])

@@ -31,6 +31,9 @@ class Signal:
     def shape(self) -> tuple[int, ...]:
         return self.index.shape
 
+    def reshaped(self, shape: Any) -> "Signal":
+        return Signal(self.form, self.index.reshape(shape))
+
     def flat(self) -> Form:
         """The entries in C order."""
         return fusion.selected(self.form, _nonempty(self.index).ravel())
@@ -106,16 +109,20 @@ def entrywise(function: Callable[..., Form], *operands: Value) -> Signal:
     shape = broadcast_shape(operands)
     signals = [as_signal(operand) for operand in operands]
     lead = next((operand for operand in operands if isinstance(operand, Signal)), signals[0])
-    index = _nonempty(np.broadcast_to(lead.index, shape))
-    if index.size != len(lead.form) or np.bincount(index.ravel()).max() > 1:
-        index = np.arange(index.size).reshape(shape)
-    forms = []
+    index, forms = order_of(lead, shape), []
     for signal in signals:
         rows = np.empty(index.size, np.int64)
         rows[index.ravel()] = np.broadcast_to(signal.index, shape).ravel()
         form = signal.form
         forms.append(fusion.selected(form, rows) if form.terms else fusion.constant(form.bias[rows]))
     return Signal(function(*forms), index)
+
+
+def order_of(lead: Signal, shape: Sequence[int]) -> NDArray[np.int64]:
+    """The rows for a result of this shape: those of the signal if it has each of them once, and else C order."""
+    index = _nonempty(np.broadcast_to(lead.index, shape))
+    is_permuted = index.size == len(lead.form) and np.bincount(index.ravel()).max() == 1
+    return index if is_permuted else np.arange(index.size).reshape(shape)
 
 
 def _nonempty(index: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -2,19 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from provenet.formats.onnx.foreign.neurons import Form, Neurons
 from provenet.formats.onnx.foreign.schedule import affine_layer, needed, pooling_layer
-from provenet.network import Layer
+from provenet.network import Layer, Sparse
 from provenet.network.calculus.matrices import require_within_limits
-from provenet.network.origin import Operator, Step
-from provenet.network.rounding import Allowance, Precision, Rounding, allowance, with_activation
+from provenet.network.origin import Step
+from provenet.network.rounding import Rounding, of_operator, with_activation
 from provenet.network.softmax import Softmax
 from provenet.network.written import within_range
-from provenet.operators.multivariate.base import PiecewiseLinear
 from provenet.operators.multivariate.clip import Clip
 
 
@@ -31,7 +31,11 @@ def steps_for(inputs: Neurons, outputs: Form) -> tuple[Step, ...]:
         numbers[group] = len(steps)
         if group.windows is None:
             layer = affine_layer(layout, {group: rows}, {})
-            steps.append(Step(layer, sources, None, _of_layer(group, layer, rows, folded[group])))
+            rounding = _of_layer(group, layer, rows, folded[group])
+            if group.gain is not None and rounding is not None:
+                (columns,) = layout.values()
+                rounding = replace(rounding, gain=Sparse(group.gain[rows][:, columns]))
+            steps.append(Step(layer, sources, None, rounding))
             require_within_limits(size := size + layer.size)
             continue
         pool, operator = pooling_layer(layout, {group: rows}, {}), group.operator
@@ -41,7 +45,9 @@ def steps_for(inputs: Neurons, outputs: Form) -> tuple[Step, ...]:
         if operator is None:
             steps.append(Step(pool, sources))
         else:
-            steps.append(Step(operator, sources, pool.windows.T, _of_operator(operator, group.precision)))
+            steps.append(
+                Step(operator, sources, pool.windows.T, group.precision and of_operator(operator, group.precision))
+            )
     return tuple(steps)
 
 
@@ -69,17 +75,5 @@ def _of_layer(group: Neurons, layer: Layer, rows: NDArray[np.int64], folded: flo
         return None
     rounding = within_range(with_activation(group.sums.roundoff.of_step(layer, rows, folded), group.activation), layer)
     rounding = group.amend(rounding) if group.amend else rounding
-    return rounding if group.sums.roundoff.rounds or any(rounding.values) else None
-
-
-def _of_operator(operator: Operator, precision: Precision | None) -> Rounding | None:
-    if isinstance(operator, PiecewiseLinear) or precision is None:
-        return None
-    if not isinstance(operator, Softmax):
-        values, trusted = allowance(operator.name, precision)
-        return Rounding(precision, values=values, trusted=trusted)
-    values, trusted = allowance("log_softmax" if operator.log else "softmax", precision)
-    # The sum of the powers rounds as any other does.
-    summed = float(precision.growth(operator.classes + 1))
-    relative, absolute = values.relative + summed * (not operator.log), values.absolute + summed * operator.log
-    return Rounding(precision, values=Allowance(relative, values.of_argument, absolute), trusted=trusted)
+    is_rounded = group.sums.roundoff.rounds and (np.any(rounding.factor) or np.any(rounding.offset))
+    return rounding if is_rounded or any(rounding.values) or group.gain is not None else None

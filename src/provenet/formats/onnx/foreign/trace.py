@@ -1,6 +1,7 @@
 """The walk through a graph: each node's rule is applied to its operands, for a batch of one point."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -20,18 +21,36 @@ from provenet.formats.onnx.foreign.graph import Graph, described, name_of, opera
 from provenet.formats.onnx.foreign.inputs import Input
 from provenet.formats.onnx.foreign.neurons import Form, Neurons
 from provenet.formats.onnx.foreign.node import FOLDED, Caveat, Node, Unsupported
+from provenet.formats.onnx.foreign.operations import activated, applied
 from provenet.formats.onnx.foreign.refusals import Faults, Refusal
-from provenet.formats.onnx.foreign.rules import arithmetic, nonlinear, products, rearranging, sliding
+from provenet.formats.onnx.foreign.rules import (
+    arithmetic,
+    attention,
+    curves,
+    einsum,
+    nonlinear,
+    normalising,
+    products,
+    quantising,
+    rearranging,
+    recurrent,
+    resizing,
+    sliding,
+    transposed,
+)
 from provenet.formats.onnx.foreign.rules.spelled import MEANINGS, Spellings
-from provenet.formats.onnx.foreign.signals import Signal, Value, as_signal, cast, combined, doubted
+from provenet.formats.onnx.foreign.signals import Signal, Value, as_signal, cast, charged, combined, doubted
 from provenet.formats.onnx.foreign.tails import Output
-from provenet.formats.onnx.foreign.tensors import PRECISIONS
+from provenet.formats.onnx.foreign.tensors import PRECISIONS, WHOLE_TYPES
+from provenet.network import Activation
 from provenet.network.written import overflowing_past
-from provenet.operators.multivariate.base import Smooth
 
-RULES = rearranging.RULES | arithmetic.RULES | products.RULES | sliding.RULES | nonlinear.RULES
-# These give floats whatever they are given, so they are not for whole numbers.
-_FLOAT_RULES = RULES.keys() - rearranging.RULES.keys()
+RULES = rearranging.RULES | arithmetic.RULES | products.RULES | einsum.RULES | nonlinear.RULES | curves.RULES
+RULES |= sliding.RULES | transposed.RULES | resizing.RULES | normalising.RULES | attention.RULES | recurrent.RULES
+RULES |= quantising.RULES
+# These give floats whatever they are given, so they are not for whole numbers. Some only pick a quantised value.
+_FLOAT_RULES = RULES.keys() - rearranging.RULES.keys() - quantising.RULES.keys()
+_PICKS = {"Clip", "Max", "MaxPool", "Min", "Relu"}
 _NAMED_NODES = 3
 
 
@@ -46,10 +65,14 @@ def trace(graph: Graph, inputs: Sequence[Input], outputs: Sequence[Output], batc
     names = [output.name for output in outputs]
     nodes, faults = graph.nodes_for(names), Faults(graph, inputs, names)
     walk = _Walk(graph, ElementTypes(graph, nodes), batch, faults, rounds)
+    readers = defaultdict(set, {name: {""} for name in names})
+    for node in nodes:
+        for name in node.input:
+            readers[name].add(operator_of(node))
     neurons = walk.receive(inputs)
     with np.errstate(all="ignore"):
         for node in nodes:
-            walk.visit(node)
+            walk.visit(node, readers[node.output[0]])
         results = [walk.result(output) for output in outputs]
         faults.require_none()
         form = as_signal(combined(results, lambda *parts: np.concatenate([part.ravel() for part in parts]))).flat()
@@ -64,6 +87,7 @@ class _Walk:
         self._types, self._rounding = types, ConstantRounding(types)
         self._computed = 0
         self._spellings = Spellings(self.values, types)
+        self._normalisations = normalising.SpelledNormalisation(graph, self.values, types)
         self._context = onnx.checker.C.CheckerContext()
         self._context.ir_version = onnx.IR_VERSION
         self._context.opset_imports = graph.opsets
@@ -87,9 +111,9 @@ class _Walk:
         if math.prod(value.shape) != 1:
             raise FileFormatError(f"its two-class output comes from {math.prod(value.shape)} logits, not from one")
         pair = as_signal(combined([np.zeros(1), value], lambda zero, z: np.append(zero, z)))
-        return nonlinear.softmax(pair, 0) if output.squashed else pair
+        return attention.softmax(pair, 0) if output.squashed else pair
 
-    def visit(self, proto: NodeProto) -> None:
+    def visit(self, proto: NodeProto, readers: set[str]) -> None:
         operands = self._operands(proto)
         caveats = [caveat for name in proto.input for caveat in self.caveats.get(name, ())]
         refusals = [each for each in operands if isinstance(each, Refusal)]
@@ -99,7 +123,7 @@ class _Walk:
                 results = [self._passed_on(proto, refusals)]
             else:
                 known = [each for each in operands if not isinstance(each, Refusal)]
-                node = Node(proto, known, self._graph, self._types[proto.output[0]], self._batch)
+                node = Node(proto, known, self._graph, self._types, readers, self._batch)
                 results = self._apply(proto, node)
                 caveats += node.caveats
         except Unsupported as reason:
@@ -166,8 +190,10 @@ class _Walk:
         # A Constant is left out, as the checker would look for its external data in the working folder.
         if operator != "Constant":
             onnx.checker.check_node(proto, self._context)
-        if rule is RULES.get(operator) and operator in _FLOAT_RULES and _is_whole(node[0]):
-            raise Unsupported("is not supported for whole numbers")
+        if rule is RULES.get(operator) and operator in _FLOAT_RULES and node.operand_types[0] in WHOLE_TYPES:
+            if operator not in _PICKS or not isinstance(node[0], Signal):
+                raise Unsupported("is not supported for whole numbers")
+            node.change_operands(lambda operand: operand if isinstance(operand, Signal) else operand.astype(float))
         doubt = self._rounding.doubt(proto, node)
         if doubt:
             node.change_operands(lambda operand: doubted(operand, doubt))
@@ -200,38 +226,34 @@ class _Walk:
         return value
 
     def _recognise(self, proto: NodeProto) -> None:
-        name, value = proto.output[0], self.values[proto.output[0]]
+        name = proto.output[0]
         if (switch := self._spellings.switched_softplus(proto)) is not None:
             branch, threshold = switch
             remark = Caveat("softplus", name_of(proto), f"is taken not to switch to x above {threshold:g}")
             self.values[name], self.caveats[name] = self.values[branch], [*self.caveats[name], remark]
             return
-        if (match := self._spellings.match(name, _lacks_layers(value))) is None:
+        if not self._faults.found and (found := self._normalisations.match(proto)) is not None:
+            self.values[name], self.caveats[name] = found.value, self.caveats.get(found.source, [])
+            return
+        if (match := self._spellings.match(name)) is None:
             return
         source = self.values[match.source]
         assert isinstance(source, Signal)
+        source = cast(source, match.precision)
         amend = partial(overflowing_past, math.log) if match.takes_exp else None
-        value = nonlinear.activated(cast(source, match.precision), match.activation, amend)
-        value = arithmetic.times(value, match.factor)
+        sigma = match.function
+        value = activated(source, sigma, amend) if isinstance(sigma, Activation) else applied(sigma, source)
+        value = arithmetic.times(charged(value, match.roundings) if match.roundings else value, match.factor)
         self.values[name] = cast(value, PRECISIONS.get(self._types[name], match.precision))
         # What was folded on the way from the source belongs to nodes that the activation replaces.
         before = self.caveats.get(match.source, [])
         self.caveats[name] = [caveat for caveat in self.caveats[name] if caveat in before or caveat.predicate != FOLDED]
         if match.remark:
-            self.caveats[name].append(Caveat(match.activation.name, name_of(proto), match.remark))
+            self.caveats[name].append(Caveat(sigma.name, name_of(proto), match.remark))
 
 
 def _refusal(proto: NodeProto, predicate: str) -> Refusal:
     return Refusal((Caveat(operator_of(proto), name_of(proto), predicate),))
-
-
-def _is_whole(value: Value) -> bool:
-    return not isinstance(value, Signal) and value.dtype.kind != "f"
-
-
-def _lacks_layers(value: Value | Refusal) -> bool:
-    groups = value.form.terms if isinstance(value, Signal) else ()
-    return isinstance(value, Refusal) or any(isinstance(group.operator, Smooth) for group in groups)
 
 
 def _sentences(caveats: Iterable[Caveat]) -> list[str]:

@@ -7,11 +7,14 @@ import numpy as np
 
 from provenet.formats.onnx.foreign import fusion
 from provenet.formats.onnx.foreign.exactness import is_power_of_two
+from provenet.formats.onnx.foreign.masks import Masked, is_mask, with_mask
 from provenet.formats.onnx.foreign.node import Node, Rule, Unsupported
-from provenet.formats.onnx.foreign.operations import applied
+from provenet.formats.onnx.foreign.operations import activated, applied
 from provenet.formats.onnx.foreign.signals import Signal, Value, as_signal, cast, charged, entrywise, finite
+from provenet.network import activation
 from provenet.network.rounding import FLOAT32
 from provenet.numerics.array_types import Floats
+from provenet.operators.multivariate.composites import Quotient
 from provenet.operators.multivariate.product import Product
 
 # A runtime works out scale / sqrt(variance + epsilon) for itself, in whichever way.
@@ -28,6 +31,16 @@ def minus(a: Value, b: Value) -> Signal:
 
 def times(x: Value, factors: Floats | float) -> Signal:
     return entrywise(lambda form, factor: fusion.scaled(form, factor.bias), x, np.asarray(factors))
+
+
+def multiplied(a: Value, b: Value) -> Signal:
+    if not isinstance(b, Signal):
+        return times(a, b)
+    if not isinstance(a, Signal):
+        return times(b, a)
+    if a.form is b.form and np.array_equal(a.index, b.index):
+        return activated(a, activation("square"))
+    return applied(Product(), a, b)
 
 
 def divided(node: Node, x: Value, divisors: Floats) -> Signal:
@@ -50,9 +63,22 @@ def _rounding(node: Node, x: Value) -> Signal:
     return Signal(fusion.rounding(signal.form), signal.index)
 
 
-def _mul(node: Node) -> Value:
-    x, factors = (node[0], node[1]) if isinstance(node[0], Signal) else (node[1], node[0])
-    return applied(Product(), x, factors) if isinstance(factors, Signal) else times(x, factors)
+def _add(node: Node) -> Value:
+    for x, mask in (node.operands, node.operands[::-1]):
+        if is_mask(node, mask):
+            shifts, hidden = with_mask(node, mask)
+            return Masked.hiding(plus(x, shifts), hidden)
+    return plus(node[0], node[1])
+
+
+def _div(node: Node) -> Value:
+    x, divisors = node.operands
+    if isinstance(divisors, Signal):
+        return applied(Quotient(), x, divisors)
+    # 49 times the rounded 1 / 49 is below 1, which a staircase would show.
+    if node.readers & {"Ceil", "Floor", "Round"} and divisors.all() and not is_power_of_two(divisors):
+        return applied(Quotient(), x, divisors)
+    return divided(node, x, divisors)
 
 
 def _batch_normalization(node: Node) -> Value:
@@ -83,11 +109,11 @@ def _mean(node: Node) -> Value:
 
 
 RULES: dict[str, Rule] = {
-    "Add": lambda node: plus(node[0], node[1]),
+    "Add": _add,
     "BatchNormalization": _batch_normalization,
-    "Div": lambda node: divided(node, node[0], node.constant(1)),
+    "Div": _div,
     "Mean": _mean,
-    "Mul": _mul,
+    "Mul": lambda node: multiplied(node[0], node[1]),
     "Neg": lambda node: times(node[0], -1.0),
     "Sub": lambda node: minus(node[0], node[1]),
     "Sum": lambda node: reduce(plus, node.operands),

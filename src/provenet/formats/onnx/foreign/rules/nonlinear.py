@@ -1,22 +1,19 @@
-"""Rules for activations, for the piecewise linear operators, and for Softmax."""
+"""Rules for activations, and for the piecewise linear operators."""
 
-import math
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 
 from provenet.core.traversal import reduce_pairwise
 from provenet.formats.onnx.foreign import fusion
-from provenet.formats.onnx.foreign.neurons import Amendment, Form
+from provenet.formats.onnx.foreign.neurons import Form
 from provenet.formats.onnx.foreign.node import Node, Rule, Unsupported
-from provenet.formats.onnx.foreign.operations import applied, applied_to_forms
+from provenet.formats.onnx.foreign.operations import activated, applied, applied_to_forms
 from provenet.formats.onnx.foreign.rules.arithmetic import minus, plus, times
 from provenet.formats.onnx.foreign.signals import (
     Signal,
     Value,
-    as_signal,
     broadcast_shape,
     charged,
     combined,
@@ -24,10 +21,9 @@ from provenet.formats.onnx.foreign.signals import (
     finite,
     rearranged,
 )
-from provenet.network import Activation, activation
+from provenet.network import activation
 from provenet.network.activations import RELU
 from provenet.network.rounding import Allowance
-from provenet.network.softmax import Softmax
 from provenet.operators.multivariate.clip import Clip
 from provenet.operators.multivariate.maximum import Maximum
 from provenet.operators.multivariate.minimum import Minimum
@@ -39,10 +35,6 @@ _NODES = {name: each.onnx_node for name, each in ACTIVATIONS.items() if each.onn
 PLAIN_ACTIVATIONS = {node.operator: name for name, node in _NODES.items() if not (node.parameter or node.fixed)}
 # Exporters write the largest float32 for a bound that is not there.
 _UNBOUNDED = float(np.finfo(np.float32).max)
-
-
-def activated(x: Value, sigma: Activation, amend: Amendment | None = None) -> Signal:
-    return entrywise(lambda form: form.activated(sigma, amend), x)
 
 
 def _is_absent(bound: Value, side: int) -> bool:
@@ -93,6 +85,10 @@ def _clip(node: Node) -> Value:
     return _clipped(node[0], low, high)
 
 
+def absolute(x: Value) -> Signal:
+    return entrywise(_abs, x)
+
+
 def _abs(form: Form) -> Form:
     if form.roundoff is not None:
         return form.activated(activation("leaky_relu", -1.0), lambda rounding: replace(rounding, values=Allowance()))
@@ -115,21 +111,6 @@ def _hard_sigmoid(node: Node) -> Value:
     return _clipped(plus(times(charged(node[0], 2), alpha), np.array(beta)), np.array(0.0), np.array(1.0))
 
 
-def softmax(x: Signal, axis: int, *, log: bool = False) -> Signal:
-    index = np.moveaxis(x.index, axis, -1)
-    values = applied_to_forms(Softmax(index.shape[-1], log), Signal(x.form, index).flat())
-    return Signal(values, np.moveaxis(Signal.of(values, index.shape).index, -1, axis))
-
-
-def _softmax(node: Node) -> Value:
-    """Before opset 13, it runs across all the axes from the given one."""
-    x, flattens = as_signal(node[0]), node.opset < 13
-    axis = normalize_axis_index(node.attribute("axis", 1 if flattens else -1), len(x.shape))
-    index = x.index.reshape(math.prod(x.shape[:axis]), -1) if flattens else x.index
-    y = softmax(Signal(x.form, index), -1 if flattens else axis, log=node.operator == "LogSoftmax")
-    return Signal(y.form, y.index.reshape(x.shape))
-
-
 def _activation(name: str, spelling: OnnxNode, node: Node) -> Value:
     if spelling.fixed:
         attribute, wanted, complaint = spelling.fixed
@@ -142,12 +123,10 @@ def _activation(name: str, spelling: OnnxNode, node: Node) -> Value:
 
 RULES: dict[str, Rule] = {
     **{node.operator: partial(_activation, name, node) for name, node in _NODES.items()},
-    "Abs": lambda node: entrywise(_abs, node[0]),
+    "Abs": lambda node: absolute(node[0]),
     "Clip": _clip,
     "HardSigmoid": _hard_sigmoid,
-    "LogSoftmax": _softmax,
     "Max": lambda node: _extreme_of_all(node, 1),
     "Min": lambda node: _extreme_of_all(node, -1),
     "PRelu": _prelu,
-    "Softmax": _softmax,
 }

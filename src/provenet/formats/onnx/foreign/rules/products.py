@@ -9,10 +9,14 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from provenet.formats.onnx.foreign import fusion
-from provenet.formats.onnx.foreign.node import Node, Rule, Unsupported
-from provenet.formats.onnx.foreign.rules.arithmetic import divided, plus, times
+from provenet.formats.onnx.foreign.node import Node, Rule
+from provenet.formats.onnx.foreign.operations import applied, gathered
+from provenet.formats.onnx.foreign.rules.arithmetic import divided, multiplied, plus, times
+from provenet.formats.onnx.foreign.rules.nonlinear import absolute
 from provenet.formats.onnx.foreign.signals import Signal, Value, as_signal, charged, finite, rearranged, require_room
 from provenet.network.calculus.matrices import require_within_limits
+from provenet.operators.multivariate.composites import InnerProduct
+from provenet.operators.multivariate.curves import curve
 
 
 def weighted_sums(x: Signal, places: NDArray[Any], weights: Any) -> Signal:
@@ -39,13 +43,15 @@ def places_of(x: Value) -> NDArray[np.int64]:
     return np.arange(math.prod(x.shape)).reshape(x.shape)
 
 
-def _product(a: Value, b: Value) -> Signal:
+def matrix_product(a: Value, b: Value) -> Signal:
     """The product of numpy.matmul, in which a vector stands for a row on the left and a column on the right."""
-    if isinstance(a, Signal) and isinstance(b, Signal):
-        raise Unsupported("multiplies two values that both depend on the input")
     if not (a.shape and b.shape) or a.shape[-1] != b.shape[-2:][0]:
         raise ValueError(f"the shapes {list(a.shape)} and {list(b.shape)} cannot be multiplied")
     shape = (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), *a.shape[-2:-1], *b.shape[1:][-1:])
+    if isinstance(a, Signal) and isinstance(b, Signal):
+        rows, columns = np.atleast_2d(a.index), np.swapaxes(b.index, -1, -2) if b.index.ndim > 1 else b.index[None]
+        sums = inner_products(Signal(a.form, rows[..., :, None, :]), Signal(b.form, columns[..., None, :, :]))
+        return sums.reshaped(shape)
     if sparse.issparse(b):
         matrix = sparse.csr_array(_transposed(b))
         finite(matrix.data)
@@ -64,15 +70,27 @@ def _product(a: Value, b: Value) -> Signal:
     return Signal.of(result, shape)
 
 
-def _transposed(x: Value) -> Value:
-    return rearranged(x, np.transpose) if isinstance(x, Signal) else x.T
+def inner_products(a: Signal, b: Signal) -> Signal:
+    """Along the last axis of the two, which are broadcast."""
+    shape = np.broadcast_shapes(a.shape, b.shape)
+    require_room(shape[:-1])
+    require_within_limits(2 * math.prod(shape))
+    factors = [Signal(each.form, np.broadcast_to(each.index, shape).reshape(-1, shape[-1])) for each in (a, b)]
+    return Signal.of(gathered(InnerProduct(shape[-1]), factors), shape[:-1])
+
+
+def _transposed(x: Any) -> Value:
+    if sparse.issparse(x) or len(x.shape) < 2:
+        return x.T if sparse.issparse(x) else x
+    return rearranged(x, lambda values: np.swapaxes(values, -1, -2))
 
 
 def _gemm(node: Node) -> Value:
     a, b = (_transposed(node[i]) if node.attribute(f"trans{'AB'[i]}", 0) else node[i] for i in (0, 1))
-    if len(a.shape) != 2 or len(b.shape) != 2:
+    # From opset 29 on, the first may be a vector, or have more axes.
+    if (len(a.shape) != 2 and node.opset < 29) or len(b.shape) != 2:
         raise ValueError(f"Gemm takes matrices, not the shapes {list(a.shape)} and {list(b.shape)}")
-    product, beta = times(_product(a, b), node.attribute("alpha", 1.0)), node.attribute("beta", 1.0)
+    product, beta = times(matrix_product(a, b), node.attribute("alpha", 1.0)), node.attribute("beta", 1.0)
     if (c := node.optional(2)) is None:
         return product
     if np.broadcast_shapes(c.shape, product.shape) != product.shape:
@@ -89,16 +107,37 @@ def _reduced_places(node: Node) -> NDArray[np.int64]:
     return np.moveaxis(places_of(node[0]), axes, range(-len(axes), 0)).reshape(*result, -1)
 
 
+def _reduce_sum(node: Node, x: Value) -> Value:
+    return weighted_sums(as_signal(x), _reduced_places(node), 1.0)
+
+
+def _reduce_sum_square(node: Node) -> Value:
+    return _reduce_sum(node, multiplied(node[0], node[0]))
+
+
+def _cumulative_sum(node: Node) -> Value:
+    x, axis = as_signal(node[0]), node.constant(1).item()
+    require_within_limits(x.index.size * x.shape[axis])
+    weights = np.tri(x.shape[axis], k=-bool(node.attribute("exclusive", 0)))
+    places = np.moveaxis(places_of(x), axis, -1)[..., None, :]
+    sums = weighted_sums(x, places, weights.T if node.attribute("reverse", 0) else weights)
+    return Signal(sums.form, np.moveaxis(sums.index, -1, axis))
+
+
 def _reduce_mean(node: Node) -> Value:
     places = _reduced_places(node)
     return divided(node, weighted_sums(as_signal(node[0]), places, 1.0), np.array(float(places.shape[-1])))
 
 
 RULES: dict[str, Rule] = {
+    "CumSum": _cumulative_sum,
     "Gemm": _gemm,
-    "MatMul": lambda node: _product(node[0], node[1]),
+    "MatMul": lambda node: matrix_product(node[0], node[1]),
+    "ReduceL1": lambda node: _reduce_sum(node, absolute(node[0])),
+    "ReduceL2": lambda node: applied(curve("sqrt"), _reduce_sum_square(node)),
     "ReduceMax": lambda node: maxima(as_signal(node[0]), _reduced_places(node)),
     "ReduceMean": _reduce_mean,
     "ReduceMin": lambda node: times(maxima(times(node[0], -1.0), _reduced_places(node)), -1.0),
-    "ReduceSum": lambda node: weighted_sums(as_signal(node[0]), _reduced_places(node), 1.0),
+    "ReduceSum": lambda node: _reduce_sum(node, node[0]),
+    "ReduceSumSquare": _reduce_sum_square,
 }

@@ -1,12 +1,14 @@
 """Rules for the operators that make, move or retype entries without computing on them."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from onnx import helper
 
+from provenet.formats.onnx.foreign.masks import Masked, is_mask, with_mask
 from provenet.formats.onnx.foreign.node import Node, Rule, Unsupported
 from provenet.formats.onnx.foreign.signals import (
     Signal,
@@ -167,7 +169,33 @@ def _pad(node: Node) -> Value:
 
 def _where(node: Node) -> Value:
     broadcast_shape(node.operands)
-    return combined([node[1], node[2]], lambda a, b: np.where(node.constant(0), a, b))
+    choose, branches = partial(np.where, node.constant(0)), [node[1], node[2]]
+    if not any(is_mask(node, branch) for branch in branches):
+        return combined(branches, choose)
+    a, b = (with_mask(node, each) if is_mask(node, each) else (each, np.array(False)) for each in branches)
+    return Masked.hiding(combined([a[0], b[0]], choose), choose(a[1], b[1]))
+
+
+def _trilu(node: Node) -> Value:
+    keep = np.triu if node.attribute("upper", 1) else np.tril
+    kept = keep(np.ones(node[0].shape, bool), node.constant(1, 0).item())
+    zero = np.zeros((), getattr(node[0], "dtype", float))
+    return combined([node[0], zero], lambda x, zeros: np.where(kept, x, zeros))
+
+
+def _depth_to_space(node: Node) -> Value:
+    (batch, _, height, width), n = node[0].shape, node.attribute("blocksize")
+    is_dcr = node.attribute("mode", "DCR") == "DCR"
+    parts, order = ((n, n, -1), (0, 3, 4, 1, 5, 2)) if is_dcr else ((-1, n, n), (0, 1, 4, 2, 5, 3))
+    shape = (batch, -1, height * n, width * n)
+    return rearranged(node[0], lambda x: x.reshape(batch, *parts, height, width).transpose(order).reshape(shape))
+
+
+def _space_to_depth(node: Node) -> Value:
+    (batch, channels, height, width), n = node[0].shape, node.attribute("blocksize")
+    order = (0, 3, 5, 1, 2, 4) if node.attribute("mode", "DCR") == "DCR" else (0, 1, 3, 5, 2, 4)
+    parts, shape = (batch, channels, height // n, n, width // n, n), (batch, -1, height // n, width // n)
+    return rearranged(node[0], lambda x: x.reshape(parts).transpose(order).reshape(shape))
 
 
 RULES: dict[str, Rule] = {
@@ -176,6 +204,7 @@ RULES: dict[str, Rule] = {
     "Concat": _concat,
     "Constant": _constant,
     "ConstantOfShape": _constant_of_shape,
+    "DepthToSpace": _depth_to_space,
     "Dropout": _dropout,
     "Expand": _expand,
     "Flatten": _flatten,
@@ -186,10 +215,12 @@ RULES: dict[str, Rule] = {
     "Shape": _shape,
     "Size": lambda node: np.array(math.prod(node[0].shape), np.int64),
     "Slice": _slice,
+    "SpaceToDepth": _space_to_depth,
     "Split": _split,
     "Squeeze": _squeeze,
     "Tile": _tile,
     "Transpose": lambda node: rearranged(node[0], lambda x: np.transpose(x, node.attribute("perm"))),
+    "Trilu": _trilu,
     "Unsqueeze": _unsqueeze,
     "Where": _where,
     "ai.onnx.ml.ArrayFeatureExtractor": _extract_features,

@@ -12,6 +12,7 @@ from provenet.core import limits
 from provenet.core.errors import ProvenetError
 from provenet.formats.onnx.foreign.element_types import ElementTypes
 from provenet.formats.onnx.foreign.expressions import (
+    GELU_TANH,
     ONE,
     RELU,
     Expression,
@@ -22,6 +23,7 @@ from provenet.formats.onnx.foreign.expressions import (
     expression,
     monomial_of,
     power,
+    tanh,
     where,
 )
 from provenet.formats.onnx.foreign.graph import operator_of
@@ -30,6 +32,8 @@ from provenet.formats.onnx.foreign.signals import Signal
 from provenet.formats.onnx.foreign.tensors import PRECISIONS
 from provenet.network import Activation, activation
 from provenet.network.rounding import FLOAT64, Precision
+from provenet.operators.multivariate.base import Smooth
+from provenet.operators.multivariate.curves import curve
 from provenet.operators.table import ACTIVATIONS
 
 # No spelling has more nodes or terms than this, so longer chains are not followed.
@@ -37,21 +41,23 @@ _LONGEST = 16
 
 
 # An activation, an expression that spells it, and a remark if that holds only nearly.
-_Candidate = tuple[Activation, Expression, str | None]
+_Candidate = tuple[Activation | Smooth, Expression, str | None]
 
 
 class Match(NamedTuple):
     """A value is `factor` times an activation of the value `source`, with a remark if that holds only nearly.
 
-    `precision` is the coarsest in which any of its nodes works. One that `takes_exp` of its argument overflows.
+    `precision` is the coarsest in which any of its nodes works. One that `takes_exp` of its argument overflows. Its
+    nodes round so many more `roundings` than the function's own allowance says.
     """
 
     source: str
-    activation: Activation
+    function: Activation | Smooth
     factor: float
     remark: str | None
     precision: Precision
     takes_exp: bool
+    roundings: int
 
 
 def _function(name: str) -> Callable[[Expression], Expression]:
@@ -86,6 +92,7 @@ MEANINGS: dict[str, tuple[int, Callable[..., Expression | None]]] = {
     "Pow": (2, _power),
     "Reciprocal": (1, lambda a: ONE / a),
     "Sub": (2, lambda a, b: a - b),
+    "Tanh": (1, tanh),
     "Where": (3, where),
 }
 
@@ -102,8 +109,24 @@ _PLAIN_SOFTPLUS = call("log", call("exp", X) + 1)
 _SMOOTH += [
     (activation("isru"), X / call("sqrt", X * X + 1), None),
     (activation("sqrt"), call("sqrt", RELU), None),
-    (activation("square"), X * X, None),
+    (curve("gelu_tanh"), X * (GELU_TANH + 1) / 2, "is taken to have the exact sqrt(2 / pi) and 0.044715"),
+    (curve("softsign"), X / (call("abs", X) + 1), None),
 ]
+_SQUARE: _Candidate = activation("square"), X * X, None
+# The roundings that the allowance of each covers, for those that have no room to spare.
+_COVERED = {"isru": 5, "leaky_relu": 2, "relu": 0, "softsign": 2, "sqrt": 2, "square": 1}
+_ROUNDINGS = {"Add": 1, "Div": 1, "Mul": 1, "Pow": 2, "Reciprocal": 1, "Sqrt": 1, "Sub": 1}
+# A function with one of these in it has no layers, unless it is an activation.
+_WITHOUT_LAYERS = {"Erf", "Exp", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Log", "Pow", "Reciprocal", "Sqrt"}
+
+
+class _Path(NamedTuple):
+    """The nodes from a source to a value: the longest chain, their types, and the roundings that a term can meet."""
+
+    length: int = 0
+    precisions: frozenset[Precision] = frozenset()
+    roundings: int = 0
+    lacks_layers: bool = False
 
 
 class Spellings:
@@ -112,8 +135,7 @@ class Spellings:
     def __init__(self, values: Mapping[str, Any], types: ElementTypes) -> None:
         self._values, self._types = values, types
         self._functions: dict[str, dict[str, Expression]] = {}
-        self._lengths: dict[tuple[str, str], int] = {}
-        self._precisions: dict[tuple[str, str], set[Precision]] = {}
+        self._paths: dict[tuple[str, str], _Path] = {}
 
     def follow(self, node: NodeProto) -> None:
         count, meaning = MEANINGS.get(operator_of(node), (None, None))
@@ -121,32 +143,44 @@ class Spellings:
             return
         found = self._functions[node.output[0]] = {}
         for source in dict.fromkeys(source for name in node.input for source in self._sources(name)):
-            operands = [self._operand(name, source) for name in node.input]
-            length = 1 + max(self._lengths.get((name, source), 0) for name in node.input)
-            followed = None not in operands and length <= _LONGEST and not _cancels(operator_of(node), operands)
+            operands, path = [self._operand(name, source) for name in node.input], self._path(node, source)
+            followed = None not in operands and path.length <= _LONGEST and not _cancels(operator_of(node), operands)
             result = meaning(*operands) if followed else None
             if result is not None and len(result.terms) <= _LONGEST and _is_tame(result):
-                found[source], self._lengths[node.output[0], source] = result, length
-                used = self._precisions[node.output[0], source] = set()
-                for name in (*node.input, *node.output):
-                    used |= self._precisions.get((name, source), set())
-                    used |= {PRECISIONS[self._types[name]]} if self._types[name] in PRECISIONS else set()
+                found[source], self._paths[node.output[0], source] = result, path
 
     def is_followed(self, name: str) -> bool:
         """Whether the value may yet be part of an activation."""
         return bool(self._functions.get(name))
 
-    def match(self, name: str, lacks_layers: bool) -> Match | None:
+    def match(self, name: str) -> Match | None:
         """A smooth activation also replaces a value that the rules gave in layers, as they spend more on it."""
-        for source, function in self._functions.get(name, {}).items():
-            others = _piecewise(function) + _with_parameter(function) if lacks_layers else []
-            for sigma, spelling, remark in _SMOOTH + others:
-                if (factor := function.multiple_of(spelling)) and _is_float(factor):
-                    if sigma.parameter is None:
-                        self._functions[name][source] = call(sigma.name, X) * factor
-                    coarsest = max(self._precisions[name, source], key=lambda each: each.unit, default=FLOAT64)
-                    return Match(source, sigma, float(factor), remark, coarsest, spelling == _PLAIN_SOFTPLUS)
+        functions, trials = self._functions.get(name, {}), []
+        for source, function in functions.items():
+            others = _piecewise(function) + _with_parameter(function) if self._paths[name, source].lacks_layers else []
+            trials += [(source, candidate) for candidate in _SMOOTH + others]
+        # The square of a ReLU is a power of it.
+        for source, (sigma, spelling, remark) in [*trials, *((source, _SQUARE) for source in functions)]:
+            if (factor := functions[source].multiple_of(spelling)) and _is_float(factor):
+                if isinstance(sigma, Activation) and sigma.parameter is None and sigma.name != "square":
+                    functions[source] = call(sigma.name, X) * factor
+                path = self._paths[name, source]
+                coarsest = max(path.precisions, key=lambda each: each.unit, default=FLOAT64)
+                extra = max(path.roundings - _COVERED.get(sigma.name, path.roundings), 0)
+                return Match(source, sigma, float(factor), remark, coarsest, spelling == _PLAIN_SOFTPLUS, extra)
         return None
+
+    def _path(self, node: NodeProto, source: str) -> _Path:
+        operator, before = operator_of(node), [self._paths.get((name, source), _Path()) for name in node.input]
+        own = {PRECISIONS[self._types[name]] for name in (*node.input, *node.output) if self._types[name] in PRECISIONS}
+        computed = [not isinstance(self._values.get(name), np.ndarray) for name in node.input]
+        is_nonlinear = (operator == "Mul" and all(computed)) or (operator == "Div" and computed[1])
+        return _Path(
+            1 + max(each.length for each in before),
+            frozenset(own).union(*(each.precisions for each in before)),
+            _ROUNDINGS.get(operator, 0) + sum(each.roundings for each in before) * (1 + (operator == "Pow")),
+            is_nonlinear or operator in _WITHOUT_LAYERS or any(each.lacks_layers for each in before),
+        )
 
     def switched_softplus(self, node: NodeProto) -> tuple[str, float] | None:
         """The value s and the number t in PyTorch's Where(b x > t, x, s), where s is softplus(b x) / b."""
@@ -188,7 +222,7 @@ def _keeps_meaning(node: NodeProto) -> bool:
 
 def _cancels(operator: str, operands: Sequence[Any]) -> bool:
     """Terms that cancel leave their rounding behind, which the allowance of an activation does not cover."""
-    if operator not in ("Add", "Sub"):
+    if operator not in ("Add", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Sub"):
         return False
     first, sign = dict(operands[0].terms), 1 if operator == "Add" else -1
     return any(sign * c * first.get(monomial, 0) < 0 for monomial, c in operands[1].terms)
