@@ -64,16 +64,23 @@ def bounding_box(x: Floats, names: Sequence[str]) -> Box:
     return Box(tuple(x.min(axis=0).tolist()), tuple(x.max(axis=0).tolist()), tuple(names))
 
 
-def blurred_box(x: Floats, names: Sequence[str]) -> Box:
+def blurred_box(x: Floats, names: Sequence[str], *, keep_decades: bool = False) -> Box:
     """The box around the rows, widened by at most 1% at each end to round numbers, as its ends are cells of the table.
+
+    With `keep_decades`, an end near 0 keeps two digits, since a fit to an input that spans decades ends there.
 
     >>> print(blurred_box(np.array([[23.4567, 0], [64.0123, 70]]), ["age", "flow"]))
     age in [23.4, 64.1], flow in [0, 70]
+    >>> print(blurred_box(np.array([[4321.0], [1e6]]), ["Re"], keep_decades=True))
+    Re in [4300, 1000000]
     """
     context, sides = Context(1000), []
     for low, high in zip(x.min(axis=0).tolist(), x.max(axis=0).tolist(), strict=True):
         ends = [(Decimal(repr(low)), ROUND_FLOOR), (Decimal(repr(high)), ROUND_CEILING)]
-        step = Decimal((0, (1,), Decimal(repr(high - low or abs(high))).adjusted() - 2))
-        sides.append([float(end.quantize(step, outward, context)) + 0.0 for end, outward in ends])
+        place, side = Decimal(repr(high - low or abs(high))).adjusted() - 2, []
+        for end, outward in ends:
+            own = min(place, end.adjusted() - 1) if keep_decades and (low > 0 or high < 0) else place
+            side.append(float(end.quantize(Decimal((0, (1,), own)), outward, context)) + 0.0)
+        sides.append(side)
     lower, upper = zip(*sides, strict=True)
     return Box(lower, upper, tuple(names))

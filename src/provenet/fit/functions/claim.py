@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from provenet.construct.claims.claim import Claim, Findings, malformed_proof
+from provenet.construct.claims.findings import error_findings, joined, side_findings
 from provenet.construct.claims.wording import Lines, box_and_size
 from provenet.construct.tables.band import Band
 from provenet.construct.tables.band_claim import rounding_words
@@ -18,7 +19,6 @@ from provenet.core.progress import Progress
 from provenet.core.proof import Precision
 from provenet.core.table import Data
 from provenet.core.tolerance import OutputError
-from provenet.fit.findings import error_findings, joined, side_findings
 from provenet.fit.proof.rounding import RoundingErrors
 from provenet.fit.statement import Statement
 from provenet.fit.tables.at_rows import RowErrors

@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from provenet.construct.claims.claim import Findings, malformed_proof
+from provenet.construct.claims.findings import error_findings, joined, shape_findings
 from provenet.construct.claims.wording import Lines
 from provenet.construct.tables.band import Band
 from provenet.construct.tables.band_claim import BandClaim, Between, error_at_rows, rounding_words
-from provenet.construct.tables.claim import box_of
-from provenet.construct.tables.rows import bounding_box
+from provenet.construct.tables.rows import blurred_box, bounding_box
 from provenet.construct.tables.selection import predicate, where_of
 from provenet.core.certificate import Certificate
 from provenet.core.deadline import Deadline
@@ -21,7 +21,6 @@ from provenet.core.progress import Progress
 from provenet.core.proof import Precision
 from provenet.core.shapes import Shape
 from provenet.core.table import Data
-from provenet.fit.findings import error_findings, joined, shape_findings
 from provenet.fit.proof.problem import Attempt
 from provenet.fit.proof.rounding import RoundingErrors
 from provenet.fit.proof.shapes import prove_shapes
@@ -125,7 +124,7 @@ def _certificate(network: Network, precision: Precision, data: Data, errors: Row
         lower=max(float(least.max()), 0.0),
         upper=float(errors.reach.max()),
         basis="proved",
-        domain=box_of(data),
+        domain=blurred_box(data.inputs, data.input_names, keep_decades=True),
         assumptions=RoundingErrors(network, precision).assumptions,
         method=f"an enclosure at every row, and {rounding_words(precision)} in any order of summation",
         witness=tuple(data.inputs[least.argmax()].tolist()),

@@ -121,7 +121,7 @@ def _notes(between: Between, found: Floats, own_error: Floats, allowed: Floats) 
     large, notes = np.array(between.upper) > 2 * allowed, []
     if (large & (own_error > allowed)).any():
         notes.append(
-            f"going by the rows' second differences, the interpolant itself errs by about {figures(own_error)}"
+            f"the rows are coarse: by their curvature, the interpolant itself errs by about {figures(own_error)}"
         )
     if (large & (np.array(between.upper) > 2 * found)).any():
         notes.append(f"the bound between the rows is loose: the largest distance found there is {figures(found)}")

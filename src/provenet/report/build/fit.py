@@ -86,6 +86,7 @@ def plot_fit(claim: BandClaim, path: Path) -> None:
                 _draw_surface(panels[0], target, axes)
                 _draw_error_map(panels[1], target, axes)
                 _draw_errors(panels[2], target, target.y, target.name)
+        _plain_ticks(figure)
         notes = [f"first {count} of {network.outputs} targets"] * (network.outputs > count)
         notes += [f"{len(order):,} of the {len(data.rows):,} rows are drawn"] * (len(order) < len(data.rows))
         figure.suptitle("\n".join([_headline(claim), *notes]))
@@ -152,7 +153,7 @@ def _outside(target: _Target, points: Floats, shown: list[int]) -> np.ndarray:
 
 
 def _draw_error_map(panel: Any, target: _Target, axes: list[int]) -> None:
-    size = float(np.clip(60_000 / len(target.rows), 4, 50))
+    size = float(np.clip(80_000 / len(target.rows), 9, 60))
     shares = target.errors / target.allowed
     dots = panel.scatter(*target.x[:, axes[:2]].T, size, shares, cmap="coolwarm", vmin=-1, vmax=1, linewidths=0)
     dots.set(rasterized=len(shares) > 2000, clip_on=False)
@@ -169,7 +170,7 @@ def _draw_errors(panel: Any, target: _Target, x: Floats, label: str) -> None:
     panel.plot(x[-1], target.errors[-1], **_RING, label="worst row")
     place = [f"{shortened(name, 12)} = {value:.5g}" for name, value in zip(data.input_names, target.x[-1], strict=True)]
     row = f"{'node' if isinstance(data, MeshData) else 'row'} {data.rows[target.rows[-1]]}"
-    panel.set_title(f"network - target; worst is {target.errors[-1]:.3g} in {row}\n{first_few(place, 3)}")
+    panel.set_title(f"network - target\nworst: {row}, by {target.errors[-1]:.3g}\n{first_few(place, 3)}", fontsize=10)
     panel.set(xlabel=label, xscale=_scale(x))
     if _scale(target.allowed) == "log":
         panel.set_yscale("symlog", linthresh=target.allowed.min())
@@ -190,6 +191,14 @@ def _dots(panel: Any, x: Floats, y: Floats, color: str) -> None:
 
 def _legend(panel: Any) -> None:
     panel.legend(loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=4, frameon=False, columnspacing=1)
+
+
+def _plain_ticks(figure: Any) -> None:
+    """Those of a logarithmic axis are formulas by default, which this picture does not parse."""
+    for axis in (axis for panel in figure.axes for axis in (panel.xaxis, panel.yaxis)):
+        if axis.get_scale() != "linear":
+            axis.set_major_formatter("{x:g}")
+            axis.set_minor_formatter("")
 
 
 def _scale(values: Floats) -> str:
