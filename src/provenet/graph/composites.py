@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from provenet.graph.operations import InnerSums
 from provenet.network import Layer, Sparse
 from provenet.network.rounding import Allowance, Precision, Rounding, allowance, of_layer
 from provenet.numerics.rounding import SAFETY, TINY
@@ -36,12 +37,20 @@ def lower_composite(
 
 def _quotient(build: "Builder", _: Quotient, places: Places, read: list[int], precision: Precision | None) -> int:
     value = _times_curve(build, "reciprocal", places[0], places[1], read)
-    return build.rounds(value, _charged("quotient", precision))
+    if precision is None:
+        return value
+    # A runtime too may take the reciprocal first, and flush it.
+    values = allowance("quotient", precision)[0]._replace(of_argument=max(precision.tiny, TINY))
+    return build.rounds(value, Rounding(precision, values=values))
 
 
 def _real_power(build: "Builder", _: RealPower, places: Places, read: list[int], precision: Precision | None) -> int:
     exponent = _times_curve(build, "log", places[1], places[0], read)
-    return build.rounds(build.apply(curve("exp"), exponent), _charged("pow", precision))
+    value = build.apply(curve("exp"), exponent)
+    if precision is None:
+        return value
+    values, words = allowance("pow", precision)
+    return build.rounds(value, Rounding(precision, values=values, trusted=words))
 
 
 def _times_curve(build: "Builder", name: str, factors: Places, arguments: Places, read: list[int]) -> int:
@@ -55,8 +64,9 @@ def _inner_product(
 ) -> int:
     pairs = np.stack([places[: rule.terms].T.ravel(), places[rule.terms :].T.ravel()])
     total = Layer(_runs(places.shape[1], rule.terms), None, "identity")
-    value = build.layer(total, build.apply_at(Product(), pairs, *read))
-    return build.rounds(value, None if precision is None else of_layer(total, precision, extra=1))
+    value = build.node(InnerSums(total), build.apply_at(Product(), pairs, *read))
+    # A runtime may move a constant factor, or the division of a Softmax, across the sum.
+    return build.rounds(value, None if precision is None else of_layer(total, precision, extra=5))
 
 
 def _standardise(
@@ -101,13 +111,6 @@ def _standardise(
 def _runs(count: int, length: int) -> sparse.csr_array:
     """A row that adds up each run of consecutive values."""
     return sparse.kron(sparse.eye_array(count), np.ones((1, length)), format="csr")
-
-
-def _charged(name: str, precision: Precision | None) -> Rounding | None:
-    if precision is None:
-        return None
-    values, words = allowance(name, precision)
-    return Rounding(precision, values=values, trusted=words)
 
 
 _RULES: dict[type[Composite], Callable[["Builder", Any, Places, list[int], Precision | None], int]] = {

@@ -140,6 +140,10 @@ class SharedOperands(Node):
         return SharedOperands(node.layer), neurons
 
 
+class InnerSums(Node):
+    """It alone reads a node of products, and adds up each run of them."""
+
+
 class SignKeeping(Node):
     """An affine node whose sums are not negative while its inputs are not, however it rounds."""
 

@@ -15,7 +15,7 @@ from provenet.analyze.bounds.propagation import propagate
 from provenet.analyze.bounds.pruning import prune
 from provenet.analyze.bounds.relaxation import Relaxation
 from provenet.analyze.bounds.tuning import tune
-from provenet.analyze.search import input_split, neuron_split
+from provenet.analyze.search import input_split, linearised, neuron_split
 from provenet.analyze.search.attack import attack, offer
 from provenet.analyze.search.closeness import Closeness, TooClose
 from provenet.analyze.search.exact import Part
@@ -44,6 +44,8 @@ _WORTHWHILE_GAIN = 0.9
 def prove(question: Question, threads: int) -> str:
     """The method that ruled the goal out, unless `question.undecided`. Raises `Found`, `TooClose` or `TimeUp`."""
     graph, domain, deadline = question.graph, question.domain, question.deadline
+    if linearised.ruled_out(question, partial(prove, threads=threads)):
+        return "zonotopes, and bounds on the ReLU network that they leave"
     deadline.progress("Bounding the neurons")
     root = graph.device.run(propagate, graph, domain, deadline=deadline)
     clauses = _open_clauses(question, root, np.arange(len(question.goal)), 0)["clause"]
