@@ -121,9 +121,10 @@ def _count_outside(network: "Network | GraphModel", x: "Floats", rows: Sequence[
     if network.proof is not None:
         from provenet.construct.claims.kinds import claim_of
 
-        if len(strays := (claim_of(network).outside_domain(x) & ~beyond.any(axis=1)).nonzero()[0]):
+        claim = claim_of(network)
+        if len(strays := (claim.outside_domain(x) & ~beyond.any(axis=1)).nonzero()[0]):
             warn(
                 f"{len(strays):,} of {len(x):,} points {'lies' if len(strays) == 1 else 'lie'} in the box but outside "
-                f"the mesh, where nothing is interpolated; the first is row {rows[strays[0]]}"
+                f"{claim.domain_name}; the first is row {rows[strays[0]]}"
             )
     return count

@@ -21,7 +21,7 @@ ONE_MORE_COLUMN = [0, 0, 0, 1]
 def covered_activations(proof: Proof) -> set[str]:
     """Those whose spelling a proof covers. Two never round, and the proofs of splines and fits allow for their own."""
     kind = proof.trace.get("kind")
-    if kind in ("fit", "table-fit"):
+    if kind in ("fit", "table-fit", "function-fit"):
         return {"identity", "relu", "isru", "sqrt", "square", "tanh"}
     is_spline = kind == "theorem" and proof.trace.get("method") in ("spline", "b_spline")
     return {"identity", "relu", "relu_power"} if is_spline else {"identity", "relu"}
