@@ -94,7 +94,7 @@ def test_an_audit_is_of_the_logits_unless_the_targets_are_amounts(files, tmp_pat
     assert all(words in page.read_text() for words in ("its logits", "float32 in any order", "TF32"))
     found = pn.audit(model, on=(-1, 1), data=(x, run(classifier(), x)[0]), budget=2)
     assert found.to_json()["generalization"]["measured"]["max_error"] < 1e-6 and not found.to_json()["logits"]
-    assert all(-1e-5 < each.lower and each.upper < 1 + 1e-5 for each in found.range)
+    assert all(each.lower > -1e-5 and each.upper < 1 + 1e-5 for each in found.range)
 
 
 def test_points_that_rounding_may_turn_are_counted_apart(tmp_path):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from analyze.runtime.runtimes import perceptron, run
+from analyze.runtime.runtimes import case, perceptron, run
 from formats.sample_graphs import Builder
 
 import provenet as pn
@@ -40,14 +40,14 @@ def random_model(seed, dtype):
     return g.model(), rng.normal(size=(30, 5))
 
 
-@pytest.mark.parametrize(("dtype", "widest"), [(np.float32, 2e-4), (np.float16, 2.0)])
-def test_random_models_stay_within_their_bounds_at_points(dtype, widest):
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_random_models_stay_within_their_bounds_at_points(dtype):
     escapes = 0
     for seed in range(9):
         model, points = random_model(seed, dtype)
         outputs, loaded = run(model, points), pn.load(model)
         assert_enclosed(loaded, points, outputs, "intervals")
-        assert np.median(assert_enclosed(loaded, points, outputs)) < widest
+        assert np.median(assert_enclosed(loaded, points, outputs)) < 250 * np.finfo(dtype).eps * np.abs(outputs).max()
         exact = pn.bounds(loaded, around=points, radius=0, arithmetic="exact")
         escapes += ((outputs < exact.lower) | (outputs > exact.upper)).any()
     assert escapes == 9
@@ -175,3 +175,28 @@ def test_a_classifier_is_audited_by_its_logits_and_a_graph_without_layers():
     found = pn.audit(g.model(), on=(-1, 1), budget=5)
     assert (run(g.model(), x) <= [each.upper for each in found.range]).all() and "layers" in found.skipped["regions"]
     assert "a graph" in str(found) and found.to_json()["network"]["depth"] is None
+
+
+@pytest.mark.parametrize(
+    ("ending", "least", "most"),
+    [
+        (lambda g, z: g.HardSigmoid(z), 0, 1),
+        (lambda g, z: g.Abs(g.Clip(z, -2.0, 1.0)), 0, 2),
+        (lambda g, z: g.PRelu(g.Clip(z, -2.0, 1.0), np.full(4, 0.25)), -0.5, 1),
+        (lambda g, z: g.Max(g.Tanh(z), g.Clip(g.Neg(z), -0.5, 0.5)), -0.5, 1),
+        (lambda g, z: g.ReduceMin(g.Clip(z, -1.0, 1.0), axes=[1]), -1, 1),
+        (lambda g, z: g.GlobalMaxPool(g.Reshape(g.Sigmoid(z), np.array([-1, 1, 2, 2]))), 0, 1),
+        (lambda g, z: g.GlobalAveragePool(g.Reshape(g.Clip(z, 0.0, 6.0), np.array([-1, 1, 2, 2]))), 0, 6),
+        (lambda g, z: g.Softmax(z), 0, 1),
+    ],
+)
+def test_the_range_of_a_last_operator_limits_bounds_and_verdicts(ending, least, most):
+    g, sums = perceptron(np.random.default_rng(0), [12, 16, 4], scale=3.0)
+    ending(g, sums)
+    model = pn.load(g.model())
+    for method in ("intervals", "crown"):
+        found = pn.bounds(model, on=(-2, 2), method=method)
+        assert (found.lower > least - 1e-5).all() and (found.upper < most + 1e-5).all()
+    beyond = case([(-2, 2)] * 12, model.outputs, f"(or (>= Y_0 {most + 0.001}) (<= Y_0 {least - 0.001}))")
+    verdict = pn.verify(model, beyond)
+    assert (verdict.result, verdict.branches) == ("unsat", 0)
