@@ -79,12 +79,13 @@ def build(
 
     # A formula that starts with a minus has had a space put before it.
     source = source[1:] if source.startswith(" -") else source
-    options: dict[str, Any] = dict(
-        on=on or None, tol=_one_or_named(tol), rtol=rtol or None, where=where or None, solve=solve or None,
-        target=target, method=method, max_depth=max_depth, inputs=inputs, decimal=decimal, header=header,
-        side=side and side.lower(), precision=precision and precision.lower(), labels=labels, shape=shape,
-        lipschitz=lipschitz, envelopes=envelopes, activation=activation, timeout=timeout, seed=seed,
-    )  # fmt: skip
+    options: dict[str, Any] = {
+        "on": on or None, "tol": _one_or_named(tol), "rtol": rtol or None, "where": where or None,
+        "solve": solve or None, "target": target, "method": method, "max_depth": max_depth, "inputs": inputs,
+        "decimal": decimal, "header": header, "side": side and side.lower(), "labels": labels, "shape": shape,
+        "precision": precision and precision.lower(), "lipschitz": lipschitz, "envelopes": envelopes,
+        "activation": activation, "timeout": timeout, "seed": seed,
+    }  # fmt: skip
     if output is not None and output.suffix.lower() in (".c", ".csv"):
         from provenet.cli.export import build_to_code
 

@@ -36,6 +36,7 @@ _QUANTITY = {
     "below": "sup (f - network), with network <= f",
 }
 _ARITHMETIC = {"float64": "float64", "float32-io": "float64 between float32 inputs and outputs", "float32": "float32"}
+_ACTIVATIONS = {"identity", "isru", "relu", "sqrt", "square", "tanh"}
 
 
 class FitClaim(FormulaClaim):
@@ -137,6 +138,8 @@ class FitClaim(FormulaClaim):
 
         statement, stated, deadline = self.statement, self.proof.stated, Deadline(progress=progress)
         errors = self.output_errors(stated)
+        if others := {layer.activation.name for layer in self.network.layers} - _ACTIVATIONS:
+            raise CheckError(f"a fit has no layers of {min(others)}")
         if not all(0 <= bound < np.inf for error in errors for bound in error[1:]):
             raise CheckError("the stored proof is malformed")
         with working_precision():

@@ -9,9 +9,10 @@ from provenet.core.deadline import Deadline, TimeUp
 from provenet.core.errors import LimitError, ToleranceError
 from provenet.core.tolerance import Tolerance
 from provenet.fit.claim import FitClaim
-from provenet.fit.obstacles import require_reachable
+from provenet.fit.obstacles import require_a_chance, require_reachable
 from provenet.fit.proof.problem import Attempt, Problem
 from provenet.fit.proof.prove import prove, require_well_posed
+from provenet.fit.proof.radicals import as_radical
 from provenet.fit.refusal import refusal
 from provenet.fit.sampling import domain_points, points_around, values_at
 from provenet.fit.search.task import Rejected, Samples, Task, Unreached
@@ -29,9 +30,12 @@ _WORSE_POINTS = 40
 
 @dataclass(frozen=True)
 class Settings:
+    """With `gives_up_early`, a fit that has next to no chance is not tried, as another method has a refusal ready."""
+
     activation: str = "isru"
     seed: int = 0
     max_depth: int | None = None
+    gives_up_early: bool = False
 
 
 def fit_formula(statement: Statement, tolerance: Tolerance, settings: Settings, deadline: Deadline) -> Network:
@@ -49,6 +53,8 @@ def fit_formula(statement: Statement, tolerance: Tolerance, settings: Settings, 
     samples = _samples(problem, tolerance, domain_points(problem, _SAMPLES.get(inputs, _SAMPLES_OTHERWISE), rng))
     with np.errstate(all="ignore"):
         require_reachable(problem, tolerance, samples, names)
+        if settings.gives_up_early:
+            require_a_chance(problem, tolerance, samples)
     doubts: list[str] = []
 
     def judge(network: Network) -> Attempt | Rejected:
@@ -67,9 +73,12 @@ def fit_formula(statement: Statement, tolerance: Tolerance, settings: Settings, 
     from provenet.fit.search.smallest import smallest_network
 
     aim = _AIMS.get(inputs, _AIM_OTHERWISE)
+    radicals = tuple(index for index, f in enumerate(problem.formula.outputs) if not problem.unknowns and as_radical(f))
+    # A root that vanishes along a condition's boundary is too steep for any other proof.
+    vanishes = any((abs(samples.values[:, k]) < samples.allowed[:, k]).mean() > 0.02 for k in radicals)
     task = Task(
         samples, problem.box, problem.shapes, problem.side, statement.precision, settings.activation, settings.seed,
-        aim, settings.max_depth,
+        aim, settings.max_depth, radicals, vanishes and problem.where is not None and inputs > 1,
     )  # fmt: skip
     try:
         found = smallest_network(task, judge, deadline)

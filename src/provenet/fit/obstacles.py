@@ -12,9 +12,13 @@ from provenet.core.tolerance import Tolerance
 from provenet.fit.proof.problem import Problem
 from provenet.fit.sampling import values_at
 from provenet.fit.search.task import Samples
+from provenet.formula.jumps import largest_jump
 from provenet.numerics.array_types import Floats
 
 _LINES, _STEPS = 64, 65
+# No fit was seen to get nearer than this share of a function's range, or to follow more swings than this along a line.
+_FINEST = {"float64": 1e-11, "float32-io": 1e-8, "float32": 1e-8}
+_MOST_SWINGS = 150
 _FLOAT32 = np.finfo(np.float32)
 
 
@@ -30,8 +34,27 @@ def require_reachable(problem: Problem, tolerance: Tolerance, samples: Samples, 
             raise ToleranceError(
                 f"{name} is 0 or underflows near {place}, where `rtol=` alone allows no error; add `tol=`"
             )
+    if problem.unknowns is None:
+        jump = largest_jump(problem.formula.outputs, problem.box, tolerance.allowed, problem.where)
+        if jump and jump.share * (2 if problem.side else 1) > 1:
+            raise ToleranceError(jump.described(problem.box, outputs[jump.output]))
     for shape in problem.shapes:
         _require_near_shape(problem, tolerance, shape, samples.points[:_LINES], outputs[shape.output])
+
+
+def require_a_chance(problem: Problem, tolerance: Tolerance, samples: Samples) -> None:
+    """Refuse what is not impossible, but far beyond what the search has ever reached."""
+    values, allowed, box = samples.values, samples.allowed, problem.box
+    if (allowed < _FINEST[problem.precision or "float64"] * np.minimum(abs(values), np.ptp(values, axis=0))).any():
+        raise ToleranceError("the tolerance is too fine for a fit")
+    for along, name in enumerate(box.names):
+        line = np.tile(samples.points[-1], (min(len(values), 4096), 1))
+        line[:, along] = np.sort(samples.points[: len(line), along])
+        found = values_at(problem, line if problem.where is None else line[problem.where.holds_at(line)])
+        steps = np.nan_to_num(np.diff(found, axis=0) / tolerance.allowed(found[1:]))
+        for column in steps.T:
+            if np.count_nonzero(np.diff(np.sign(column[abs(column) > 2]))) > _MOST_SWINGS:
+                raise ToleranceError(f"the function swings too often along {name} for a fit")
 
 
 def _require_near_shape(problem: Problem, tolerance: Tolerance, shape: Shape, through: Floats, name: str) -> None:

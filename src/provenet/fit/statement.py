@@ -3,14 +3,13 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from provenet.core.box import Box, numbered_names
+from provenet.core.box import Box
 from provenet.core.errors import ProvenetError
 from provenet.core.proof import Precision
 from provenet.core.shapes import Shape
 from provenet.core.text import listed
 from provenet.fit.proof.problem import Problem
-from provenet.formula.parser import Formula, parse, parse_equation, parse_predicate
-from provenet.formula.predicate import all_of
+from provenet.formula.parser import Formula, parse, parse_domain, parse_equation
 from provenet.formula.removable import limits_taken, without_removable_singularities
 
 
@@ -28,18 +27,11 @@ class Statement:
 
     def problem(self) -> Problem:
         """Call it under `working_precision`, as the other methods."""
-        conditions = [parse_predicate(text, self.box.names, self._terms) for text in self.where]
-        where = all_of(conditions) if conditions else None
+        where = parse_domain(self.where, self.box.names, self._terms)
         return Problem(self._extended(), self.box, self.precision, self.unknowns, where, self.shapes, self.side)
 
     def output_names(self) -> tuple[str, ...]:
-        if self.unknowns is not None:
-            return self.unknowns.names
-        formula = self._written()
-        stem, taken = "f", {name.lower() for name in self.box.names}
-        while not taken.isdisjoint(names := numbered_names(stem, len(formula.outputs))):
-            stem += "_"
-        return formula.names or names
+        return self._written().output_names(self.box.names) if self.unknowns is None else self.unknowns.names
 
     def limits(self) -> tuple[str, ...]:
         """A sentence for each part of the formula that stands for its limit."""

@@ -4,21 +4,27 @@ from typing import NamedTuple
 
 import numpy as np
 
+from provenet.core.threads import available_cores, share_out
 from provenet.fit.proof.equation import Equation
-from provenet.fit.proof.formula_models import FormulaModels, with_settled_cases
+from provenet.fit.proof.formula_models import FormulaModels
 from provenet.fit.proof.margin import Margin
 from provenet.fit.proof.network_models import NetworkModels, batch_for, network_models
 from provenet.fit.proof.problem import Problem
+from provenet.fit.proof.radicals import SquaredMargins
 from provenet.fit.proof.region import Flags, Placement, Region
 from provenet.fit.proof.rounding import RoundingErrors
 from provenet.fit.proof.well_posed import equations_of
 from provenet.fit.sampling import values_at
+from provenet.formula.cases import without_decided_cases
 from provenet.network import Network
 from provenet.numerics.array_types import Floats
 from provenet.numerics.spans import Spans
 from provenet.numerics.taylor.basis import weighted
 from provenet.numerics.taylor.composition import either
 from provenet.numerics.taylor.model import TaylorModel, capped, centre_and_radius, outward
+
+# The cells of one step, in batches that threads share. It must not depend on their number.
+_BATCHES = 8
 
 
 class Goal(NamedTuple):
@@ -59,11 +65,15 @@ class Comparison:
     def __init__(self, problem: Problem, network: Network, rounding: RoundingErrors | None = None) -> None:
         self.problem, self.network, self.region = problem, network, Region(problem.where)
         self.rounding = rounding or (RoundingErrors(network, problem.precision) if problem.precision else None)
-        self.batch = batch_for(network)
+        self._each = batch_for(network)
+        self.batch = _BATCHES * self._each
         if problem.unknowns is None:
             conditions = problem.formula.conditions if problem.where else ()
             real = {each.expression for each in conditions if each.needs == "nonnegative" and each.guard is None}
-            self._f = FormulaModels([with_settled_cases(each, problem.box) for each in problem.formula.outputs], real)
+            # At a face of the box, floats could not tell that a case is never met.
+            outputs = [without_decided_cases(each, problem.box) for each in problem.formula.outputs]
+            self._f = FormulaModels(outputs, real)
+            self._squared = [SquaredMargins.of(f, network, index, real) for index, f in enumerate(outputs)]
         self._equation = None if problem.unknowns is None else equations_of(problem)
 
     def measure(self, points: Floats) -> Measured:
@@ -99,6 +109,17 @@ class Comparison:
 
     def on_cells(self, lower: Floats, upper: Floats, goal: Goal) -> Cells:
         """Cells outside the domain meet any goal."""
+        starts, found = range(0, len(lower), self._each), dict[int, Cells]()
+
+        def work(start: int) -> None:
+            with np.errstate(all="ignore"):
+                found[start] = self._on_batch(*(ends[start : start + self._each] for ends in (lower, upper)), goal)
+
+        share_out(starts, lambda: work, available_cores())
+        fields = zip(*(found[start] for start in starts), strict=True)
+        return Cells(*map(np.concatenate, fields, (1, 1, 1, 1, 0, 1)))
+
+    def _on_batch(self, lower: Floats, upper: Floats, goal: Goal) -> Cells:
         placement, shape = self.region.place(lower, upper), (self.network.outputs, len(lower))
         inside = np.flatnonzero(~placement.outside)
         result = Cells(np.ones(shape, bool), *np.zeros((3, *shape)), np.zeros(lower.shape), np.stack([lower, upper]))
@@ -116,11 +137,14 @@ class Comparison:
         rounding = self.rounding.on_cells(models) if self.rounding else np.zeros(models.outputs.remainder.shape)
         size = outward(abs(models.outputs.range).high + rounding)
         if self._equation is None:
-            pairs, allowed = self._explicit_margins(models, rounding, goal)
+            values = self._f(models.inputs.rows())
+            pairs, allowed = self._explicit_margins(models, values, rounding, goal)
+            squared = self._squared_margins(models, values, rounding, goal)
         else:
             pairs = self._equation.margins(
                 models.inputs.rows(), models.outputs.rows(), self._limits(models, rounding, goal)
             )
+            squared = {}
             allowed = np.stack([root_error(goal.absolute[:, None], goal.relative[:, None], size)] * 2, axis=1)
         met, errors, scores = np.ones(size.shape, bool), np.zeros(size.shape), np.zeros(lower.T.shape)
         places, worst = np.zeros((2, *lower.shape)), np.full((2, len(lower)), np.inf)
@@ -128,10 +152,14 @@ class Comparison:
             model, valid, evident = pairs[output][side]
             bound, place = placement.least(model)
             holds, error = (bound > 0) & valid | evident, allowed[output, side]
+            error = error if self._equation else np.nextafter(error - bound, np.inf)
+            if output in squared:
+                model, valid, _ = squared[output][side]
+                bound, place = placement.least(model)
+                by_squares = (bound > 0) & valid
+                holds, error = holds | by_squares, np.where(by_squares, np.fmin(error, allowed[output, side]), error)
             met[output] &= holds
-            errors[output] = np.maximum(
-                errors[output], error if self._equation else np.nextafter(error - bound, np.inf)
-            )
+            errors[output] = np.maximum(errors[output], error)
             blame = _blame(model, bound, rounding[output] * (self._equation is None), models, placement)
             scores += np.where(holds, 0.0, np.nan_to_num(blame / blame.sum(axis=0)))
             worse = ~holds & ~((share := bound / np.abs(model.size)) >= worst[side])
@@ -140,11 +168,11 @@ class Comparison:
         return Cells(met, errors, rounding, size, scores.T, np.clip(centre + radius * places, lower, upper))
 
     def _explicit_margins(
-        self, models: NetworkModels, rounding: Floats, goal: Goal
+        self, models: NetworkModels, values: list[TaylorModel], rounding: Floats, goal: Goal
     ) -> tuple[list[list[Margin]], Floats]:
         """For each output: how much higher the network may be, and how much lower. Also the most that is allowed."""
         pairs, allowed = [], np.zeros((len(rounding), 2, rounding.shape[1]))
-        for output, (f, y) in enumerate(zip(self._f(models.inputs.rows()), models.outputs.rows(), strict=True)):
+        for output, (f, y) in enumerate(zip(values, models.outputs.rows(), strict=True)):
             absolute, relative, difference, pair = goal.absolute[output], goal.relative[output], f - y, []
             for index, side in enumerate(("below", "above")):
                 room = (-difference if index else difference) - rounding[output]
@@ -155,6 +183,17 @@ class Comparison:
                     allowed[output, index] = outward(absolute + relative * abs(f.range).high) if relative else absolute
             pairs.append(pair)
         return pairs, allowed
+
+    def _squared_margins(
+        self, models: NetworkModels, values: list[TaylorModel], rounding: Floats, goal: Goal
+    ) -> dict[int, list[Margin]]:
+        """A second way to the same pair of claims, for the outputs that have one."""
+        room = np.nextafter(goal.absolute[:, None] - rounding, -np.inf)
+        return {
+            output: margins(models, values[output], models.outputs[output], room[output], goal.relative[output])
+            for output, margins in enumerate(self._squared)
+            if margins and not self.problem.side
+        }
 
     def _limits(self, models: NetworkModels, rounding: Floats, goal: Goal) -> list[list[TaylorModel]]:
         """For each output, the least and the greatest value that f may have."""

@@ -8,9 +8,8 @@ from operator import add, mul
 import numpy as np
 from flint import arb_series
 
-from provenet.core.box import Box
-from provenet.formula.enclosure import chosen_branch, enclose
-from provenet.formula.expression import Expr, nodes, number, replace
+from provenet.formula.enclosure import enclose
+from provenet.formula.expression import Expr, nodes, number
 from provenet.numerics.interval import Interval, Unbounded
 from provenet.numerics.rounding import TINY, nearest
 from provenet.numerics.spans import Spans
@@ -72,20 +71,6 @@ class FormulaModels:
                 smooth, poor = by_series(FUNCTIONS["sqrt"], args[0])
                 return square_root(args[0], smooth, node.args[0] in self._never_negative) if poor.any() else smooth
         return compose(FUNCTIONS[node.kind], args[0])
-
-
-def with_settled_cases(expression: Expr, box: Box) -> Expr:
-    """Without the branches that no point of the box takes. At a face of the box, floats could not tell."""
-    sides = {axis: Interval.of(*ends) for axis, ends in enumerate(zip(box.lower, box.upper, strict=True))}
-
-    def branch(node: Expr) -> Expr | None:
-        try:
-            chosen = chosen_branch(enclose(node.args[0], sides)) if node.kind == "where" else None
-        except Unbounded:
-            return None
-        return None if chosen is None else replace(node.args[chosen], branch)
-
-    return replace(expression, branch) if any(node.kind == "where" for node in nodes(expression)) else expression
 
 
 def _constant(node: Expr) -> tuple[float, float]:

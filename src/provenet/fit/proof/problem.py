@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from provenet.core.box import Box, numbered_names
+from provenet.core.box import Box
 from provenet.core.proof import Precision
 from provenet.core.shapes import Shape
 from provenet.core.tolerance import OutputError
@@ -40,9 +40,7 @@ class Problem:
     @property
     def outputs(self) -> tuple[str, ...]:
         """The names of f's entries."""
-        if self.unknowns is not None:
-            return self.unknowns.names
-        return self.formula.names or numbered_names("f", len(self.formula.outputs))
+        return self.formula.output_names(self.box.names) if self.unknowns is None else self.unknowns.names
 
 
 @dataclass(frozen=True, eq=False)

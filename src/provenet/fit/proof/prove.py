@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from provenet.core.deadline import NEVER, Deadline, TimeUp
 from provenet.core.errors import ProvenetError
@@ -23,7 +24,7 @@ __all__ = ["attained_error", "prove", "replay", "require_well_posed"]
 SLACK = 2.0**-10
 # The errors stated are to be this much above those measured, and need not be under this share of the tolerance.
 # Both give way as the cells pass multiples of `_PATIENCE`.
-_GAP, _LEAST_SHARE, _PATIENCE = 0.3, 0.02, 20_000
+_GAP, _LEAST_SHARE, _PATIENCE = 0.3, 0.02, 5000
 _SAMPLES, _SUSPECTS, _WORST = 1024, 128, 64
 
 
@@ -78,7 +79,7 @@ def _attempt(
     outputs = len(problem.outputs)
     if (network.inputs, network.outputs, len(tolerance.absolute)) != (len(problem.box), outputs, outputs):
         raise ProvenetError("the network and its tolerance do not have the inputs and outputs of the formula")
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), threadpool_limits(1, "blas"):
         search = _Search(Comparison(problem, network), tolerance, stated, hints.get("error"))
         try:
             search.measure(scattered(problem.box, _SAMPLES))

@@ -12,7 +12,7 @@ from provenet.fit.search.crew import Crew
 from provenet.fit.search.growth import grow
 from provenet.fit.search.pool import Pool
 from provenet.fit.search.scaling import Scaling
-from provenet.fit.search.starts import first_bodies, fits_depth
+from provenet.fit.search.starts import first_bodies, fits_depth, radical_scaling
 from provenet.fit.search.task import Task
 from provenet.fit.search.trials import best_scalings
 
@@ -43,7 +43,10 @@ class Race:
         return self.laps[-1].least_error if self.laps else math.inf
 
     def start(self) -> None:
-        for scaling in best_scalings(self.task, self.pool_of, self.crew, self.rng):
+        scalings = [radical] if (radical := radical_scaling(self.task)) else []
+        if not (radical and self.task.only_radicals):
+            scalings += best_scalings(self.task, self.pool_of, self.crew, self.rng)
+        for scaling in scalings:
             bodies = first_bodies(self.task, self.rng)
             pool = self.pool_of(scaling)
             self.runners += [

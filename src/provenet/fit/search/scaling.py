@@ -1,7 +1,8 @@
 """The fixed layers around the trained body, and the network that they make together.
 
 Repeated square roots stand in for the logarithm of an input, and repeated squaring for the exponential of an output.
-Both are brought to [-1, 1] by affine maps that are folded into the body's first and last layers.
+An output may instead be the root of the body's. All are brought to [-1, 1] by affine maps that are folded into the
+body's first and last layers.
 """
 
 import math
@@ -20,7 +21,10 @@ from provenet.numerics.array_types import Floats
 
 @dataclass(frozen=True)
 class Axis:
-    """A value v in [lower, upper] is seen as (sign * (v - origin)) ^ (1 / 2^roots), brought to [-1, 1]."""
+    """A value v in [lower, upper] is seen as (sign * (v - origin)) ^ (1 / 2^roots), brought to [-1, 1].
+
+    An output with `roots` = -1 is seen as its square.
+    """
 
     lower: float
     upper: float
@@ -75,8 +79,12 @@ class Scaling:
         return max(axis.layers for axis in self.inputs)
 
     @property
+    def squares(self) -> int:
+        return max(0, *(axis.roots for axis in self.outputs))
+
+    @property
     def trailing(self) -> int:
-        return max(axis.roots for axis in self.outputs)
+        return self.squares + any(axis.roots < 0 for axis in self.outputs)
 
     @property
     def size(self) -> int:
@@ -94,6 +102,8 @@ class Scaling:
             targets.append(axis.scaled(middle))
             # The root is concave, so the side away from the origin is the narrower one.
             reach = axis.rooted(middle + axis.sign * radius) - axis.rooted(middle) if axis.roots else radius
+            if axis.roots < 0:
+                reach = radius * np.maximum(radius, 2 * middle - radius)
             reaches.append(np.maximum(reach / abs(axis.radius), 1e-17))
         return np.array(targets), 1 / np.array(reaches)
 
@@ -120,8 +130,10 @@ class Scaling:
         for matrix, name, passing in zip(matrices, body.activations, body.passing, strict=False):
             layers.append(_layer(stored(matrix[:, 1:]), stored(matrix[:, 0]), name, np.arange(len(matrix)) < passing))
         weight, bias = stored(last[:, 1:]), stored(last[:, 0])
+        roots = np.array([axis.roots for axis in self.outputs])
         for step in range(self.trailing):
-            layers.append(_layer(weight, bias, "square", np.array([axis.roots <= step for axis in self.outputs])))
+            name, skips = ("square", roots <= step) if step < self.squares else ("sqrt", roots >= 0)
+            layers.append(_layer(weight, bias, name, skips))
             weight, bias = np.eye(len(bias)), np.zeros(len(bias))
         if self.trailing:
             signs, origins = np.array([(axis.sign, axis.origin) for axis in self.outputs]).T

@@ -1,6 +1,7 @@
 """The search: grow until the samples are met, prune, and show the smallest candidates to the judge."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Generic
 
 import numpy as np
@@ -31,7 +32,14 @@ def smallest_network(task: Task, judge: Judge[Evidence], deadline: Deadline) -> 
     """
     # BLAS on several threads would sum in another order.
     with threadpool_limits(1, "blas"), np.errstate(all="ignore"):
-        return _Search(task, judge, deadline).run()
+        # A tolerance far below rounding would overflow the loss, and the search should still tell what it reaches.
+        _, values, allowed = task.samples
+        relief = max(float(np.nan_to_num(2.0**-53 * abs(values) / allowed).max()), 1.0)
+        try:
+            eased = replace(task, samples=task.samples._replace(allowed=relief * allowed))
+            return _Search(eased, judge, deadline).run()
+        except Unreached as unreached:
+            raise Unreached(unreached.reason, relief * unreached.factor) from None
 
 
 class _Search(Generic[Evidence]):

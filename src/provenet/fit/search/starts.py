@@ -51,6 +51,18 @@ def rooted_scaling(task: Task) -> Scaling:
     return Scaling(tuple(_rooted(axis) for axis in plain.inputs), tuple(outputs))
 
 
+def radical_scaling(task: Task) -> Scaling | None:
+    """Plain, but for the outputs that are worth trying as roots."""
+    plain = plain_scaling(task)
+    outputs = tuple(
+        replace(axis, roots=-1) if index in task.radicals and 0 <= axis.lower < axis.upper < 1e18 else axis
+        for index, axis in enumerate(plain.outputs)
+    )
+    scaling = Scaling(plain.inputs, outputs)
+    suits = task.activation == "isru" and not task.side and not task.shapes and fits_depth(task, scaling, 1)
+    return scaling if suits and scaling != plain else None
+
+
 def _rooted(axis: Axis) -> Axis:
     if axis.lower == axis.upper or axis.origin:
         return axis

@@ -36,7 +36,8 @@ class Task:
 
     A candidate is shown to the judge once it uses at most the share `aim` of the allowed error at every sample,
     an estimate of its rounding included. The rest is left to the proof. With `side`, the allowed error lies on that
-    side alone. `shapes` are asked for around the samples.
+    side alone. `shapes` are asked for around the samples. The outputs in `radicals` are square roots of something
+    smoother, so networks that end in a root are tried too or, with `only_radicals`, alone.
     """
 
     samples: Samples
@@ -48,6 +49,8 @@ class Task:
     seed: int = 0
     aim: float = 0.92
     max_depth: int | None = None
+    radicals: tuple[int, ...] = ()
+    only_radicals: bool = False
 
     @property
     def roundoff(self) -> float:

@@ -25,24 +25,29 @@ class Least(NamedTuple):
 def least(model: TaylorModel, given: TaylorModel | None = None) -> Least:
     """For a model of shape (cells,). With `given`, only the points at which that is not negative count."""
     matrix, costs, nodes = _bernstein(model.basis)
-    values = weighted(matrix, model.coefficients)
+    values = _at_nodes(matrix, model)
     if given is not None:
         # Where g >= 0, f >= f - multiplier g for every multiplier >= 0.
-        multiplier = _multiplier(values, weighted(matrix, given.coefficients) + weighted(costs, given.magnitudes))
+        multiplier = _multiplier(values, _at_nodes(matrix, given) + weighted(costs, given.magnitudes)[:, None])
         model = (model - given.scaled(multiplier)).where(multiplier > 0, model)
-        values = weighted(matrix, model.coefficients)
-    lowest = values.argmin(axis=0)
+        values = _at_nodes(matrix, model)
+    lowest = values.argmin(axis=1)
     slack = outward(weighted(costs, model.magnitudes) + model.remainder)
-    return Least(np.nextafter(values[lowest, np.arange(len(lowest))] - slack, -np.inf), nodes[lowest])
+    return Least(np.nextafter(values[np.arange(len(lowest)), lowest] - slack, -np.inf), nodes[lowest])
+
+
+def _at_nodes(matrix: Floats, model: TaylorModel) -> Floats:
+    """A row for each cell."""
+    return model.coefficients.T @ matrix[:, : len(model.coefficients)].T
 
 
 def _multiplier(values: Floats, constraint: Floats) -> Floats:
     """About the one that makes the least of values - multiplier constraint greatest."""
-    cells = np.arange(values.shape[1])
-    low, high = np.zeros(len(cells)), np.nan_to_num(2 * np.ptp(values, axis=0) / np.ptp(constraint, axis=0), posinf=0)
+    cells = np.arange(len(values))
+    low, high = np.zeros(len(cells)), np.nan_to_num(2 * np.ptp(values, axis=1) / np.ptp(constraint, axis=1), posinf=0)
     for _ in range(_BISECTIONS):
         middle = (low + high) / 2
-        rises = constraint[(values - middle * constraint).argmin(axis=0), cells] < 0
+        rises = constraint[cells, (values - middle[:, None] * constraint).argmin(axis=1)] < 0
         low, high = np.where(rises, middle, low), np.where(rises, high, middle)
     return low
 

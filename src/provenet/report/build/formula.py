@@ -36,7 +36,7 @@ _WITNESS = {"marker": "x", "color": "black", "linestyle": "", "clip_on": False, 
 
 
 class _Source(NamedTuple):
-    """`values` gives NaN outside the domain. `used` are the inputs that the outputs which are drawn depend on."""
+    """`used` are the inputs that the outputs which are drawn depend on."""
 
     titles: tuple[str, ...]
     used: frozenset[int]
@@ -69,6 +69,7 @@ def plot_build(claim: FormulaClaim, path: Path) -> None:
         points = np.tile(witness, (len(part), 1))
         points[:, axes] = np.stack([coordinate[part] for coordinate in mesh], axis=1)
         values[part], wanted[part] = evaluate_by_layers(network, points)[:, :rows], source.values(points)[:, :rows]
+        wanted[part[claim.outside_domain(points)]] = np.nan
     values[np.isnan(wanted)] = np.nan
 
     notes = ["the other inputs are fixed at the worst point found"] * (len(used) > 2)
@@ -114,10 +115,7 @@ def _source(claim: FormulaClaim, box: Box, rows: int) -> _Source:
         problem = claim.statement.problem()
     from provenet.fit.sampling import values_at
 
-    def values(points: Floats) -> Floats:
-        inside = np.ones(len(points), bool) if problem.where is None else problem.where.holds_at(points)
-        return np.where(inside[:, None], values_at(problem, points), np.nan)
-
+    values = partial(values_at, problem)
     used = frozenset[int]().union(*(output.variables for output in problem.formula.outputs)) & set(range(len(box)))
     if problem.unknowns is None:
         return _Source(problem.formula.sources, used, values)

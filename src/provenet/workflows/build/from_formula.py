@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from provenet.compiler.errors import CannotCompile
 from provenet.construct.claims.kinds import claim_of
-from provenet.core.errors import LimitError, ProvenetError, ToleranceError
+from provenet.core.errors import DomainError, LimitError, ProvenetError, ToleranceError
 from provenet.core.progress import Progress
 from provenet.core.text import shortened
 from provenet.formula.parser import FormulaSource
@@ -13,8 +13,8 @@ from provenet.workflows.build.built import Built
 from provenet.workflows.build.by_compiler import build_by_compiler
 from provenet.workflows.build.options import Options
 
-_COMPILER_TAKES = ("on", "tol", "rtol", "max_depth", "side", "shape", "precision")
-_FIT_TAKES = (*_COMPILER_TAKES, "where", "solve", "activation", "timeout", "seed")
+_COMPILER_TAKES = ("on", "tol", "rtol", "max_depth", "side", "shape", "precision", "where")
+_FIT_TAKES = (*_COMPILER_TAKES, "solve", "activation", "timeout", "seed")
 _METHODS = ("auto", "compile", "fit", *by_theorem.METHODS)
 
 
@@ -32,17 +32,21 @@ def build_from_formula(formula: FormulaSource, options: Options, progress: Progr
     # They are checked now, though only a fit will use them.
     options.fit_seed()
     options.fit_deadline(progress)
-    only_fit = options.where is not None or options.solve is not None or options.fit_activation("relu") != "relu"
-    if method == "fit" or only_fit:
+    if options.fit_activation("relu") != "relu" or options.solve is not None or method == "fit":
         return _fitted(formula, options, progress)
     try:
         return _compiled(formula, options, progress)
     except (CannotCompile, LimitError, ToleranceError) as error:
-        refusal = error
+        refusal: ProvenetError = error
+    except DomainError as error:
+        if options.where is None:
+            raise
+        # A fit knows more ways to prove that a formula has a value under a condition.
+        refusal = CannotCompile(str(error))
     try:
-        built = _fitted(formula, options, progress)
+        built = _fitted(formula, options, progress, gives_up_early=not isinstance(refusal, CannotCompile))
     except (LimitError, ToleranceError) as error:
-        raise _better(refusal, error) from None
+        raise _better(refusal, error, options) from None
     claim, why = claim_of(built.network), ("", f"not compiled: {shortened(str(refusal), 160)}")
     return replace(built, network=claim.with_summary([*claim.summary, why], built.network.output_names or ()))
 
@@ -51,15 +55,16 @@ def _compiled(formula: FormulaSource, options: Options, progress: Progress) -> B
     return replace(build_by_compiler(formula, options, progress), method="compile")
 
 
-def _fitted(formula: FormulaSource, options: Options, progress: Progress) -> Built:
+def _fitted(formula: FormulaSource, options: Options, progress: Progress, gives_up_early: bool = False) -> Built:
     from provenet.workflows.build.by_fitting import build_by_fitting
 
-    return replace(build_by_fitting(formula, options, progress), method="fit")
+    return replace(build_by_fitting(formula, options, progress, gives_up_early), method="fit")
 
 
-def _better(of_compiler: ProvenetError, of_fit: ProvenetError) -> ProvenetError:
+def _better(of_compiler: ProvenetError, of_fit: ProvenetError, options: Options) -> ProvenetError:
     """The refusal with the smaller attainable tolerance; else the compiler's, unless it only says that it cannot."""
     compiled, fitted = (getattr(each, "attainable", None) for each in (of_compiler, of_fit))
-    if fitted is not None and (compiled is None or fitted < compiled):
-        return of_fit
-    return of_fit if isinstance(of_compiler, CannotCompile) else of_compiler
+    if isinstance(of_compiler, CannotCompile):
+        # A greater depth may be the way out.
+        return of_fit if options.max_depth is None else ToleranceError(f"{of_compiler}, and {of_fit}", fitted)
+    return of_fit if fitted is not None and (compiled is None or fitted < compiled) else of_compiler

@@ -168,7 +168,9 @@ def _bound_by_construction(network: Network | GraphModel, formula: Formula, box:
     """What a network's own proof gives, if it was built for this formula. Linear bounds cannot follow its sawteeth."""
     claim = claim_of(network) if isinstance(network, Network) and network.proof else None
     with suppress(ProvenetError), malformed_proof(), working_precision():
-        if isinstance(claim, CompiledClaim) and parse(claim.formula, box.names).outputs == formula.outputs:
+        if not isinstance(claim, CompiledClaim) or claim.where:
+            return np.inf
+        if parse(claim.formula, box.names).outputs == formula.outputs:
             own = recheck(network)
             assert own.domain is not None
             covered = np.less_equal(own.domain.lower, box.lower) & np.less_equal(box.upper, own.domain.upper)

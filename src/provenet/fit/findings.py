@@ -1,1 +1,0 @@
-from provenet.construct.claims.findings import *  # noqa: F403
