@@ -16,6 +16,7 @@ from provenet.blocks.polyline import is_piecewise_affine
 from provenet.blocks.realise import realise
 from provenet.blocks.value import Value, weighted_sum
 from provenet.compiler.enclosures import Enclosures, natural_span
+from provenet.compiler.identities import rewritten
 from provenet.compiler.joining import joined
 from provenet.compiler.trace import Trace
 from provenet.core.box import Box
@@ -65,7 +66,7 @@ def certify(
         values.append(circuit.gather(value) if readers[len(values)] > 1 else value)
 
     expressions = _joined_within(trace.jumps, formula, box, enclosures) if trace.jumps else list(formula.outputs)
-    if [meanings[index] for index in trace.outputs] != expressions:
+    if [meanings[index] for index in trace.outputs] != [rewritten(f, trace.identities, box) for f in expressions]:
         raise CheckError("the blocks of the trace do not add up to the formula")
     outputs = [values[index] for index in trace.outputs]
     enclosures.progress("Bounding the rounding errors")

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from provenet.blocks.polyline import is_piecewise_affine
 from provenet.compiler.constant import compile_constant
 from provenet.compiler.enclosures import Enclosures
 from provenet.compiler.errors import CannotCompile
+from provenet.compiler.identities import COMBINATIONS, rewritten
 from provenet.compiler.joining import joined
 from provenet.compiler.meeting import meet
 from provenet.compiler.plan.budget import Budget
@@ -31,15 +33,22 @@ REFUSALS = ToleranceError, LimitError, CannotCompile
 # A network of more weights than this is worth a second try, node by node.
 LARGE = 3_000
 
+# A formula of more blocks than this is rewritten only if it fails as it stands.
+_MANY_BLOCKS = 40
+
 # The work to plan and to prove a small block.
 _BLOCK_WORK = 5_000
 
 
 class _Form(NamedTuple):
-    """The outputs as they are written, or with their cases joined, which moves them by at most `jumps`."""
+    """The outputs as they are written, or with their cases joined, which moves them by at most `jumps`.
+
+    Either may then be rewritten by `identities`.
+    """
 
     outputs: tuple[Expr, ...]
     jumps: tuple[float, ...] = ()
+    identities: tuple[str, ...] = ()
 
 
 # Builds a form from its operations and the numbers of its outputs.
@@ -48,21 +57,24 @@ _Build = Callable[[list[Operation], list[int], BlockOptions], Compiled]
 
 def smallest(request: Request, errors: Sequence[float], enclosures: Enclosures, first_only: bool = False) -> Compiled:
     """The smallest network that is found within these absolute errors, or if `first_only` the first."""
-    exact = any(map(is_piecewise_affine, request.formula.outputs))
-    if not exact:
+    affine = any(map(is_piecewise_affine, request.formula.outputs))
+    if not affine:
         with suppress(ToleranceError):
             return compile_constant(request, errors, enclosures)
     found: list[Compiled] = []
     failures: list[ProvenetError] = []
-    for form in _forms(request, errors, enclosures):
+    forms = list(_forms(request, errors, enclosures))
+    for form in chain(forms, _rewritings(forms[0], request)):
+        if found and form.identities and len(found[0].trace.steps) > _MANY_BLOCKS:
+            break
         build = _builder(request, form, errors, enclosures)
         try:
             found.append(_shaped(request, form, build) if request.shapes else _cut(request, form, build, first_only))
         except REFUSALS as failure:
             failures.append(failure)
-        if found and (first_only or not any(bound.approximation for bound in found[0].bounds)):
+        if found and (first_only or _is_exact(found[0])):
             break
-    if exact and not found:
+    if affine and not found:
         with suppress(ToleranceError):
             return compile_constant(request, errors, enclosures)
     if not found:
@@ -85,6 +97,18 @@ def _forms(request: Request, errors: Sequence[float], enclosures: Enclosures) ->
     yield _Form(outputs)
 
 
+def _rewritings(form: _Form, request: Request) -> Iterator[_Form]:
+    seen = {form.outputs}
+    for identities in COMBINATIONS:
+        try:
+            outputs = tuple(rewritten(f, identities, request.box) for f in form.outputs)
+        except LimitError:
+            continue
+        if outputs not in seen:
+            seen.add(outputs)
+            yield _Form(outputs, form.jumps, identities)
+
+
 def _builder(request: Request, form: _Form, errors: Sequence[float], enclosures: Enclosures) -> _Build:
     def build(operations: list[Operation], outputs: list[int], options: BlockOptions) -> Compiled:
         spans = find_spans(operations, request.box, enclosures)
@@ -97,7 +121,7 @@ def _builder(request: Request, form: _Form, errors: Sequence[float], enclosures:
                     steps = budget.plan(np.subtract(aims, form.jumps or 0.0).tolist())
             except Unbounded:
                 raise LimitError("a part of the formula comes too close to a pole to be enclosed in float64") from None
-            return Trace(request.formula.text, steps, tuple(outputs), jumps=form.jumps)
+            return Trace(request.formula.text, steps, tuple(outputs), jumps=form.jumps, identities=form.identities)
 
         return meet(request, errors, plan, enclosures)
 
@@ -152,6 +176,10 @@ def _cut(request: Request, form: _Form, build: _Build, first_only: bool) -> Comp
         failures = failures if request.max_depth is None else failures[::-1]
         raise min(failures, key=lambda failure: isinstance(failure, CannotCompile))
     return min(found, key=_size)
+
+
+def _is_exact(compiled: Compiled) -> bool:
+    return not any(bound.approximation for bound in compiled.bounds)
 
 
 def _size(compiled: Compiled) -> int:

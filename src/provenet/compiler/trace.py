@@ -18,6 +18,7 @@ from provenet.core.shapes import Shape
 from provenet.formula.expression import Expr, expression_from_json, expression_to_json
 
 VERSION = 2
+_SINCE_VERSION_2 = ("jumps", "identities", "where", "shapes", "errors", "floors")
 
 Side = Literal["above", "below"]
 
@@ -41,8 +42,8 @@ class Trace:
     """Output i is value `outputs[i]`, moved by `shifts[i]` towards `side` if there is one.
 
     With `jumps`, the steps compute the formula with its cases joined, which moves output i by at most `jumps[i]`.
-    The rest is what else is claimed: the `where` of the domain, `shapes`, and for each output the numbers of an
-    `OutputError`, whose relative part rests on the `floors` of an `Allowance`. Version 1 has none of these.
+    After that the `identities` are applied. The rest is what else is claimed: the `where` of the domain, `shapes`, and
+    for each output the numbers of an `OutputError`, whose relative part rests on the `floors` of an `Allowance`.
     """
 
     formula: str
@@ -51,6 +52,7 @@ class Trace:
     side: Side | None = None
     shifts: tuple[float, ...] = ()
     jumps: tuple[float, ...] = ()
+    identities: tuple[str, ...] = ()
     where: tuple[str, ...] = ()
     shapes: tuple[Shape, ...] = ()
     errors: tuple[tuple[float, ...], ...] = ()
@@ -68,7 +70,7 @@ def trace_to_json(trace: Trace) -> dict[str, Any]:
         "outputs": list(trace.outputs),
         "side": trace.side,
         "shifts": list(trace.shifts),
-        **{name: _encode(getattr(trace, name)) for name in ("jumps", "where", "shapes", "errors", "floors")},
+        **{name: _encode(getattr(trace, name)) for name in _SINCE_VERSION_2},
         "steps": steps,
     }
 
@@ -88,14 +90,15 @@ def trace_from_json(data: dict[str, Any]) -> Trace:
         steps.append(Step(block(**values), tuple(map(int, step["args"])), (low, high)))
     outputs, shifts = tuple(map(int, data["outputs"])), tuple(map(float, data["shifts"]))
     jumps, floors = (tuple(map(float, data.get(name, ()))) for name in ("jumps", "floors"))
-    where = tuple(map(str, data.get("where", ())))
+    identities, where = (tuple(map(str, data.get(name, ()))) for name in ("identities", "where"))
     shapes = tuple(Shape(*map(int, shape)) for shape in data.get("shapes", ()))
     if not all(
         s.output in range(len(outputs)) and (s.input, abs(s.sign)) == (0, 1) and s.order in (1, 2) for s in shapes
     ):
         raise ValueError("no such shape")
     errors = tuple(tuple(map(float, each)) for each in data.get("errors", ()))
-    return Trace(data["formula"], tuple(steps), outputs, data["side"], shifts, jumps, where, shapes, errors, floors)
+    claims = where, shapes, errors, floors
+    return Trace(data["formula"], tuple(steps), outputs, data["side"], shifts, jumps, identities, *claims)
 
 
 def _block_to_json(block: Any) -> dict[str, Any]:

@@ -22,6 +22,7 @@ from provenet.compiler.plan.univariate.quartic import quartic_candidate
 from provenet.compiler.plan.univariate.shaped import fit_shaped
 from provenet.core.errors import ToleranceError
 from provenet.formula.cases import may_jump
+from provenet.formula.expression import substitute, variable
 from provenet.formula.piecewise import distance
 from provenet.numerics.rounding import UNIT_ROUNDOFF, nearest
 
@@ -41,7 +42,7 @@ def choose_function(spec: Specification, tolerance: float) -> Choice:
     if table.slack.max() + 4 * UNIT_ROUNDOFF * np.abs(values).max() > tolerance:
         raise ToleranceError("float64 cannot follow a part of the formula so closely")
     guide, jump = bridged(table, goal) if may_jump(function) else (table, 0.0)
-    problem = FitProblem(function, span, goal, table, tolerance, options, unit, guide, jump)
+    problem = FitProblem(function, span, goal, table, tolerance, options, unit, guide, jump, _knot_type(spec))
 
     # A sum of n hinges may lose n roundoffs of the sum of their sizes, which is a few times the variation.
     loss = unit * (np.abs(np.diff(values)).sum() + 2 * np.abs(table.coefficients[:, 1:]).sum())
@@ -67,6 +68,14 @@ def choose_function(spec: Specification, tolerance: float) -> Choice:
     return best.make()
 
 
+def _knot_type(spec: Specification) -> knots.Dtype:
+    """A knot on an input is a bias as it stands. If it need not be rounded, a steep piece there costs no more."""
+    operation, ((low, high),) = spec.operation, spec.arg_spans
+    on_input = substitute(operation.function, [variable(operation.args[0])]) == operation.meaning
+    has_room = high - low > 2**10 * spec.unit * max(-low, high)
+    return np.float32 if spec.unit > UNIT_ROUNDOFF and on_input and has_room else np.float64
+
+
 def _proved(problem: FitProblem, tolerance: float, fit: Callable[[float], Spline]) -> Spline:
     """Fit, and tighten the fit while the proved error is above `tolerance`."""
     aim = 0.994 * max(tolerance - problem.jump, tolerance / 100)
@@ -83,8 +92,10 @@ def _proved(problem: FitProblem, tolerance: float, fit: Callable[[float], Spline
 
 def _lines(problem: FitProblem) -> Choice:
     def fit(aim: float) -> Spline:
-        guide, shapes = problem.guide, problem.options.shapes
-        x, y = fit_shaped(guide, aim, shapes, problem.unit) if shapes else knots.fit_lines(guide, aim)
+        if problem.options.shapes:
+            x, y = fit_shaped(problem.guide, aim, problem.options.shapes, problem.unit)
+        else:
+            x, y = knots.fit_lines(problem.guide, aim, problem.knot_type)
         return Spline(
             problem.function, 0.0, problem.goal, as_tuple(x), as_tuple(y), pack=problem.options.max_depth != 1
         )
@@ -111,7 +122,7 @@ def _parabola_candidate(problem: FitProblem, loss: float) -> Candidate:
 
     def make() -> Choice:
         def fit(aim: float) -> Spline:
-            x, y, heights = knots.fit_parabolas(problem.guide, aim)
+            x, y, heights = knots.fit_parabolas(problem.guide, aim, problem.knot_type)
             convex, concave = (knots.zigzag(np.sqrt(np.maximum(sign * heights, 0))) for sign in (-1, 1))
             line = as_tuple(y - convex**2 + concave**2)
             convex_floats, concave_floats = (as_tuple(z) if z.any() else () for z in (convex, concave))

@@ -8,6 +8,9 @@ from numpy.polynomial.polynomial import polyder
 from provenet.formula.piecewise import Piecewise
 from provenet.numerics.array_types import Floats
 
+# Knots are numbers of this type.
+Dtype = type[np.floating]
+
 # A line misses f by h^2 |f''| / 16 at best, and a parabola through the ends of a piece by h^3 |f'''| / (72 sqrt 3).
 # Those for degrees 3 and 4 are rounded, and also hold for a polynomial through the ends.
 _ERROR_DIVISOR = {1: 16.0, 2: 72 * math.sqrt(3), 3: 2240.0, 4: 48000.0}
@@ -39,34 +42,34 @@ def as_tuple(values: Floats) -> tuple[float, ...]:
     return tuple(values.tolist())
 
 
-def samples(table: Piecewise, degree: int, tolerance: float) -> tuple[Floats, Floats]:
+def samples(table: Piecewise, degree: int, tolerance: float, dtype: Dtype = np.float64) -> tuple[Floats, Floats]:
     counts = np.ceil(_SAMPLES_PER_PIECE[degree] * pieces_per_cell(table, degree, tolerance, peak=True)).astype(int) + 8
     cells = zip(table.edges[:-1], table.edges[1:], counts, strict=True)
     x = np.concatenate([*(np.linspace(a, b, count, endpoint=False) for a, b, count in cells), table.edges[-1:]])
-    x = np.unique(np.clip(x, table.edges[0], table.edges[-1]))
+    x = np.unique(np.clip(x.astype(dtype).astype(np.float64), table.edges[0], table.edges[-1]))
     return x, np.concatenate([table(part) for part in np.array_split(x, 1 + len(x) // 65536)])
 
 
-def fit_lines(table: Piecewise, tolerance: float) -> tuple[Floats, Floats]:
+def fit_lines(table: Piecewise, tolerance: float, dtype: Dtype = np.float64) -> tuple[Floats, Floats]:
     """Knots and values of a polyline within `tolerance`."""
-    return lines_near(*samples(table, 1, tolerance), tolerance)
+    return lines_near(*samples(table, 1, tolerance, dtype), tolerance, dtype)
 
 
-def lines_near(x: Floats, y: Floats, tolerance: float) -> tuple[Floats, Floats]:
+def lines_near(x: Floats, y: Floats, tolerance: float, dtype: Dtype = np.float64) -> tuple[Floats, Floats]:
     """The same, for the function f with these samples.
 
     Each line runs as far as it can between f - tolerance and f + tolerance. Where f is convex or concave, it ends
     on the side from which the next one gets furthest, so only an inflection can cost a piece more than the optimum.
     """
     starts = [(x[0], y[0] + side * tolerance) for side in (0, -1, 1)]
-    corners = [max(starts, key=lambda start: _furthest(x, y, tolerance, *start)[0])]
+    corners = [max(starts, key=lambda start: _furthest(x, y, tolerance, dtype, *start)[0])]
     while corners[-1][0] < x[-1]:
-        corners.append(_furthest(x, y, tolerance, *corners[-1]))
+        corners.append(_furthest(x, y, tolerance, dtype, *corners[-1]))
     knots, values = np.array(corners).T
     return knots, values
 
 
-def _furthest(x: Floats, y: Floats, tolerance: float, x0: float, y0: float) -> tuple[float, float]:
+def _furthest(x: Floats, y: Floats, tolerance: float, dtype: Dtype, x0: float, y0: float) -> tuple[float, float]:
     first, window = int(x.searchsorted(x0, side="right")), 96
     while True:
         run, rise = x[first : first + window] - x0, y[first : first + window] - y0
@@ -84,12 +87,14 @@ def _furthest(x: Floats, y: Floats, tolerance: float, x0: float, y0: float) -> t
     inside, outside = (tolerance - side * (slope * run[k] - rise[k]) for k in (last, closed))
     share = 0.999 * inside / (inside - outside) if inside > 0 > outside else 0.0
     x1 = x[first + last] + share * (x[first + closed] - x[first + last])
+    if (x1 := float(dtype(x1))) >= x[first + closed]:
+        x1 = x[first + last]
     return x1, y0 + slope * (x1 - x0)
 
 
-def fit_parabolas(table: Piecewise, tolerance: float) -> tuple[Floats, Floats, Floats]:
+def fit_parabolas(table: Piecewise, tolerance: float, dtype: Dtype = np.float64) -> tuple[Floats, Floats, Floats]:
     """Knots, the values there, and for each piece the c with which its chord + c s(1 - s) is within `tolerance`."""
-    x, y = samples(table, 2, tolerance)
+    x, y = samples(table, 2, tolerance, dtype)
 
     def arch(start: int, stop: int) -> tuple[float, float]:
         if stop - start == 1:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from provenet.blocks.block import Span
 from provenet.compiler.plan.choice import BlockOptions, Choice
+from provenet.compiler.plan.univariate.knots import Dtype
 from provenet.formula.expression import Expr
 from provenet.formula.piecewise import Piecewise
 
@@ -28,6 +29,7 @@ class FitProblem:
     unit: float
     guide: Piecewise
     jump: float
+    knot_type: Dtype
 
 
 @dataclass(frozen=True)
