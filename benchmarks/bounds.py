@@ -32,7 +32,9 @@ def least_margin(network: pn.Network, path: Path, method: str) -> float:
     for row, (constraint,) in zip(rows, case.clauses, strict=True):
         for index, weight in constraint.outputs:
             row[index] = weight
-    return pn.bounds(network, list(zip(case.lower, case.upper, strict=True)), method=method, combine=rows).lower.min()
+    box = list(zip(case.lower, case.upper, strict=True))
+    # auto_LiRPA leaves the model's rounding out too.
+    return pn.bounds(network, box, method=method, combine=rows, arithmetic="exact").lower.min()
 
 
 def margins(every: int) -> bool:

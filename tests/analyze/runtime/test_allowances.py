@@ -7,6 +7,7 @@ from flint import arb, ctx
 from formats.sample_graphs import Builder
 from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKernel
 
+import provenet as pn
 from provenet.network import Layer
 from provenet.network.rounding import BFLOAT16, FLOAT16, FLOAT32, PRECISIONS, allowance, of_layer
 
@@ -86,3 +87,14 @@ def test_the_worst_order_of_a_sum_nearly_attains_its_allowance():
     lost = float(x.astype(float).sum()) - float(np.cumsum(x)[-1])
     allowed = of_layer(Layer(np.ones((1, 100)), None, "identity"), FLOAT32).factor[0] * x.astype(float).sum()
     assert 0.999 * allowed < lost <= allowed
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+@pytest.mark.parametrize(("cancels", "dead"), [(False, 0), (True, 0), (True, 60)])
+def test_bounds_hold_for_the_worst_order_and_are_near_it(dtype, cancels, dead):
+    """The small terms are lost beside the first, whatever comes later. Inputs that are zero add no rounding."""
+    x = np.array([1] + [np.finfo(dtype).eps / 2] * 60 + [0] * dead + [-1] * cancels, dtype)
+    g = Builder(["batch", len(x)], dtype=dtype)
+    g.MatMul("x", np.ones((len(x), 1)))
+    found, exact, worst = pn.bounds(g.model(), around=x, radius=0), x.astype(float).sum(), float(np.cumsum(x)[-1])
+    assert exact - 3.5 * (exact - worst) < found.lower[0] <= worst
