@@ -27,6 +27,10 @@ from .workflows.build.sources import Built as Built
 from .workflows.build.sources import build as build
 from .workflows.check.distance import check as check
 from .workflows.check.load import load as load
+from .workflows.export.entry import export as export
+from .workflows.export.exported import Exported as Exported
+from .workflows.export.exported import ExportedCode as ExportedCode
+from .workflows.export.from_source import build_c as build_c
 from .workflows.lipschitz import lipschitz as lipschitz
 from .workflows.regions import regions as regions
 from .workflows.robustness.study import Robustness as Robustness
@@ -46,6 +50,8 @@ __all__ = [
     "Certificate",
     "CheckError",
     "DomainError",
+    "Exported",
+    "ExportedCode",
     "FileFormatError",
     "FormulaError",
     "GraphModel",
@@ -63,8 +69,10 @@ __all__ = [
     "audit",
     "bounds",
     "build",
+    "build_c",
     "check",
     "construct",
+    "export",
     "learn",
     "lipschitz",
     "load",

@@ -18,3 +18,4 @@ UNPACKED_MODEL_BYTES = 2**31 - 1
 STORED_WIDTH = 100_000_000
 IMPORTED_VALUES = 5_000_000  # in one tensor that an imported graph computes
 IMPORTED_NODES = 200_000
+EXPORTED_SIZE = 2_000_000  # weights, or numbers of a table, in one C file

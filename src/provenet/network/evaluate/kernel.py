@@ -7,14 +7,26 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from provenet.network.evaluate.lanes import LANES, at_least, broadcast, leaky_relu, load, multiply_add, store
-from provenet.network.evaluate.program import Program
+from provenet.network.evaluate.lanes import (
+    LANES,
+    at_least,
+    broadcast,
+    isru,
+    leaky_relu,
+    load,
+    multiply_add,
+    square,
+    square_root,
+    store,
+)
+from provenet.network.evaluate.program import CURVES, Program
 from provenet.numerics.array_types import Floats
 from provenet.numerics.jit import cached
 
 _CACHE_LINE = 64
 # Indices stay unsigned, or each use would be tested for counting from the end.
 _ONE, _TWO = np.uint64(1), np.uint64(2)
+_ISRU, _SQRT = (1 + CURVES.index(name) for name in ("isru", "sqrt"))
 
 
 def run(program: Program, x: Floats, slots: Floats) -> Floats:
@@ -26,7 +38,7 @@ def run(program: Program, x: Floats, slots: Floats) -> Floats:
     steps = program.steps
     _run_tiles(
         steps.lengths, steps.sources, steps.weights, steps.biases, steps.targets,
-        program.stretches, program.slopes, program.first_output, slots, _as_tiles(x, tiles), y, tiles,
+        program.stretches, *program.rules, program.first_output, slots, _as_tiles(x, tiles), y, tiles,
     )  # fmt: skip
     return y.reshape(program.outputs, -1).T[: len(x)]
 
@@ -53,7 +65,7 @@ _indices, _numbers, _rows = types.uint32[::1], types.float64[::1], types.float64
 # Numba renews its cache when this file changes, but not when lanes.py does.
 @cached(types.void(
     _indices, _indices, _numbers, _numbers, _indices,
-    _indices, _numbers, types.intp, _rows, _rows.copy(readonly=True), _rows, types.intp,
+    _indices, _numbers, _indices, types.intp, _rows, _rows.copy(readonly=True), _rows, types.intp,
 ))  # fmt: skip
 def _run_tiles(
     lengths: NDArray[np.uint32],
@@ -63,6 +75,7 @@ def _run_tiles(
     targets: NDArray[np.uint32],
     stretches: NDArray[np.uint32],
     slopes: Floats,
+    curves: NDArray[np.uint32],
     first_output: int,
     slots: Floats,
     x: Floats,
@@ -74,7 +87,7 @@ def _run_tiles(
             store(slots, i, load(x, i * tiles + tile))
         k = np.uint64(0)
         for stretch in range(len(slopes)):
-            slope = slopes[stretch]
+            slope, curve = slopes[stretch], curves[stretch]
             floor, is_leaky = broadcast(0.0 if slope == 0 else -np.inf), slope != 0 and slope != 1
             for step in range(stretches[stretch], stretches[stretch + 1]):
                 z, length = broadcast(biases[step]), lengths[step]
@@ -93,6 +106,8 @@ def _run_tiles(
                 z = at_least(z, floor)
                 if is_leaky:
                     z = leaky_relu(z, slope)
+                elif curve:
+                    z = isru(z) if curve == _ISRU else square_root(z) if curve == _SQRT else square(z)
                 store(slots, targets[step], z)
         for i in range(len(y) // tiles):
             store(y, i * tiles + tile, load(slots, first_output + i))

@@ -1,7 +1,7 @@
-"""Evaluation of sparse networks by the compiled kernel, on several threads.
+"""Evaluation of sparse networks and of small fitted ones by the compiled kernel, on several threads.
 
-The kernel takes the sparse layers, with their activation if that is ReLU, leaky ReLU or the identity. Other
-activations, large dense layers, convolutions and pooling are left to NumPy, which is faster at them.
+The kernel takes the sparse and the small layers, with their activation if that is ReLU, leaky ReLU, the identity, isru,
+sqrt or square. Other activations, large dense layers, convolutions and pooling are left to NumPy, which is faster.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 
 from provenet.core.threads import share_out
 from provenet.network.activations import IDENTITY
-from provenet.network.evaluate.program import Program, lay_out
+from provenet.network.evaluate.by_layers import in_chunks
+from provenet.network.evaluate.program import CURVES, Program, lay_out
 from provenet.network.layer import Layer
 from provenet.network.points import as_batch
 from provenet.network.pooling import MaxPool
@@ -25,11 +26,15 @@ _SMALL = 4096
 _CHUNK_PRODUCTS = 2**25
 # It holds at most about this many values outside the kernel.
 _CHUNK_VALUES = 2**16
+# For fewer points, a network without a sparse layer is not worth loading Numba for.
+_MANY_POINTS = 2**14
 
 
 def runs_in_kernel(layers: Sequence[Layer]) -> bool:
-    if not any(_is_sparse(layer) for layer in layers):
-        return False
+    return _can_compile() if any(map(_is_sparse, layers)) else _is_small_fit(layers)
+
+
+def _can_compile() -> bool:
     import numba
 
     # The kernel has no pure Python form for NUMBA_DISABLE_JIT to fall back on.
@@ -40,7 +45,8 @@ class TiledEvaluator:
     """The layers of a network, prepared once for the kernel. It holds no state between calls."""
 
     def __init__(self, layers: Sequence[Layer]) -> None:
-        self._stages = _stages(layers)
+        self._layers, self._stages = layers, _stages(layers)
+        self._is_dense = not any(map(_is_sparse, layers))
         self._inputs, self._outputs = layers[0].inputs, layers[-1].outputs
         self._slots = max(stage.slots for stage in self._stages if isinstance(stage, Program))
         products = sum(layer.size + layer.outputs for layer in layers)
@@ -49,9 +55,11 @@ class TiledEvaluator:
         self._chunk = min(_CHUNK_PRODUCTS // products, _CHUNK_VALUES // max(widths))
 
     def __call__(self, points: ArrayLike, threads: int) -> Floats:
+        batch, single = as_batch(points, self._inputs)
+        if self._is_dense and (len(batch) < _MANY_POINTS or not _can_compile()):
+            return in_chunks(self._layers, points)
         from provenet.network.evaluate import kernel
 
-        batch, single = as_batch(points, self._inputs)
         values = np.empty((len(batch), self._outputs))
         step = max(1, self._chunk // kernel.LANES) * kernel.LANES
 
@@ -86,6 +94,10 @@ def _suits_kernel(layer: Layer) -> bool:
     return _is_sparse(layer) or (_is_matrix(layer) and layer.inputs * layer.outputs <= _SMALL)
 
 
+def _is_small_fit(layers: Sequence[Layer]) -> bool:
+    return all(map(_suits_kernel, layers)) and any(layer.activation.name in CURVES for layer in layers)
+
+
 def _stages(layers: Sequence[Layer]) -> list[Program | Callable[[Floats], Floats]]:
     stages: list[Program | Callable[[Floats], Floats]] = []
     run: list[Layer] = []
@@ -93,7 +105,7 @@ def _stages(layers: Sequence[Layer]) -> list[Program | Callable[[Floats], Floats
         if not _suits_kernel(layer):
             stages += [lay_out(run), layer.apply] if run else [layer.apply]
             run = []
-        elif layer.activation.negative_slope is None:
+        elif layer.activation.negative_slope is None and layer.activation.name not in CURVES:
             stages += [lay_out([*run, replace(layer, activation=IDENTITY)]), layer.activate]
             run = []
         else:

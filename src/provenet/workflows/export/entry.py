@@ -14,7 +14,7 @@ from provenet.numerics.environment import proof_arithmetic
 from provenet.workflows.export.exported import Exported
 
 if TYPE_CHECKING:
-    from provenet.export.c.arithmetic import CodePrecision
+    from provenet.exporters.c.arithmetic import CodePrecision
     from provenet.formats.tables.read import TableSource
 
 CODE_SUFFIXES, MILP_SUFFIXES = (".c", ".csv"), (".lp", ".mps")
