@@ -66,25 +66,25 @@ def header(first: str, last: str) -> None:
     print("|---|---|" + "--:|" * 5)
 
 
-def single_formulas(names: list[str], seed: int) -> bool:
+def single_formulas(names: list[str], common: dict[str, Any]) -> bool:
     header("Formula", "Target")
     met = True
     for name in names:
         formula, options, most = TARGETS[name]
-        built, seconds, cells = timed(formula, method="fit", seed=seed, **options)
+        built, seconds, cells = timed(formula, method="fit", **common, **options)
         row(name, *cells, most)
         met &= built is not None and built.network.size <= most and seconds <= SECONDS
     return met
 
 
-def feynman(part: str, formulas: list[dict[str, str]], seed: int) -> bool:
+def feynman(part: str, formulas: list[dict[str, str]], common: dict[str, Any]) -> bool:
     """A refusal counts as a network of infinite size."""
     header(part, "Inputs")
     sizes = []
     for entry in formulas:
         on = entry["ranges"].split(";")
         if part != "feynman-fit" or len(on) <= 4:
-            built, _, cells = timed(entry["formula"], on=on, tol=float(entry["tol"]), seed=seed, **FEYNMAN[part])
+            built, _, cells = timed(entry["formula"], on=on, tol=float(entry["tol"]), **common, **FEYNMAN[part])
             row(entry["name"], *cells, len(on))
             sizes.append(float("inf") if built is None else built.network.size)
     refused, median = sizes.count(float("inf")), statistics.median(sizes or [0])
@@ -98,7 +98,9 @@ def main() -> int:
     parser.add_argument("--every", type=int, default=1, metavar="N", help="only every Nth Feynman formula")
     parser.add_argument("--only", nargs="+", metavar="NAME", help="only these Feynman formulas")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--timeout", type=float, default=60, metavar="S", help="for each fit")
     arguments = parser.parse_args()
+    common = {"seed": arguments.seed, "timeout": arguments.timeout}
     parts = arguments.parts or [*TARGETS, *FEYNMAN]
     if unknown := [part for part in parts if part not in TARGETS and part not in FEYNMAN]:
         parser.error(f"unknown parts: {', '.join(unknown)}")
@@ -109,11 +111,11 @@ def main() -> int:
     # Numba compiles the search's loops once for an installation, which is not timed.
     build("x^3", "0:1", 1e-2, method="fit")
     singles = [part for part in parts if part in TARGETS]
-    met = [single_formulas(singles, arguments.seed)] if singles else []
+    met = [single_formulas(singles, common)] if singles else []
     for part in (part for part in parts if part in FEYNMAN):
         entries = list(csv.DictReader(source.read_text(encoding="utf-8").splitlines()))[:: arguments.every]
         chosen = [entry for entry in entries if not arguments.only or entry["name"] in arguments.only]
-        met.append(feynman(part, chosen, arguments.seed))
+        met.append(feynman(part, chosen, common))
     return 0 if all(met) else 1
 
 

@@ -1,5 +1,6 @@
 """A network beside the function that it fits: proved margins on cells, and measured errors at points."""
 
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -7,8 +8,9 @@ import numpy as np
 from provenet.core.threads import available_cores, share_out
 from provenet.fit.proof.equation import Equation
 from provenet.fit.proof.formula_models import FormulaModels
+from provenet.fit.proof.graph_models import GraphRounding, graph_models
 from provenet.fit.proof.margin import Margin
-from provenet.fit.proof.network_models import NetworkModels, batch_for, network_models
+from provenet.fit.proof.network_models import NetworkModels, batch_for, batch_of_width, network_models
 from provenet.fit.proof.problem import Problem
 from provenet.fit.proof.radicals import SquaredMargins
 from provenet.fit.proof.region import Flags, Placement, Region
@@ -16,6 +18,7 @@ from provenet.fit.proof.rounding import RoundingErrors
 from provenet.fit.proof.well_posed import equations_of
 from provenet.fit.sampling import values_at
 from provenet.formula.cases import without_decided_cases
+from provenet.graph.graph import Graph
 from provenet.network import Network
 from provenet.numerics.array_types import Floats
 from provenet.numerics.spans import Spans
@@ -62,24 +65,33 @@ class Measured(NamedTuple):
 class Comparison:
     """Make it under `working_precision`, and silence NumPy's warnings."""
 
-    def __init__(self, problem: Problem, network: Network, rounding: RoundingErrors | None = None) -> None:
+    def __init__(
+        self, problem: Problem, network: Network | Graph, rounding: RoundingErrors | GraphRounding | None = None
+    ) -> None:
         self.problem, self.network, self.region = problem, network, Region(problem.where)
-        self.rounding = rounding or (RoundingErrors(network, problem.precision) if problem.precision else None)
-        self._each = batch_for(network)
-        self.batch = _BATCHES * self._each
+        if isinstance(network, Graph):
+            self._models, self._each = partial(graph_models, network), batch_of_width(network.inputs, network.widest)
+        else:
+            self._models, self._each = partial(network_models, network), batch_for(network)
+            rounding = rounding or (RoundingErrors(network, problem.precision) if problem.precision else None)
+        self.rounding, self.batch = rounding, _BATCHES * self._each
         if problem.unknowns is None:
             conditions = problem.formula.conditions if problem.where else ()
             real = {each.expression for each in conditions if each.needs == "nonnegative" and each.guard is None}
             # At a face of the box, floats could not tell that a case is never met.
             outputs = [without_decided_cases(each, problem.box) for each in problem.formula.outputs]
             self._f = FormulaModels(outputs, real)
-            self._squared = [SquaredMargins.of(f, network, index, real) for index, f in enumerate(outputs)]
+            self._squared = [
+                SquaredMargins.of(f, network, index, real) if isinstance(network, Network) else None
+                for index, f in enumerate(outputs)
+            ]
         self._equation = None if problem.unknowns is None else equations_of(problem)
 
     def measure(self, points: Floats) -> Measured:
-        computed = points
-        for layer in self.network.layers:
-            computed = layer.apply(computed)
+        if isinstance(self.network, Graph):
+            computed = self.network(points)
+        else:
+            computed = reduce(lambda x, layer: layer.apply(x), self.network.layers, points)
         values = np.full(computed.shape, np.nan)
         if isinstance(self._equation, Equation):
             values[:, 0] = self._equation.roots_near(points, computed[:, 0])
@@ -92,7 +104,7 @@ class Comparison:
         """A proved lower bound on the exact network's largest error at a point. It is 0 outside the domain."""
         if not self.region.surely_holds_at(point):
             return 0.0
-        models = network_models(self.network, point[None], point[None], order=1)
+        models = self._models(point[None], point[None], 1)
         inputs, outputs = models.inputs.rows(), models.outputs.rows()
         if self._equation is None:
             values = self._f(inputs)
@@ -133,7 +145,7 @@ class Comparison:
         return result
 
     def _inside(self, lower: Floats, upper: Floats, goal: Goal, placement: Placement) -> Cells:
-        models = network_models(self.network, lower, upper)
+        models = self._models(lower, upper)
         rounding = self.rounding.on_cells(models) if self.rounding else np.zeros(models.outputs.remainder.shape)
         size = outward(abs(models.outputs.range).high + rounding)
         if self._equation is None:

@@ -3,44 +3,41 @@
 from contextlib import suppress
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from provenet.core.box import Box
 from provenet.core.deadline import Deadline, TimeUp
 from provenet.core.printing import format_outward
 from provenet.fit.proof.comparison import Comparison, Goal
+from provenet.fit.proof.graph_models import GraphRounding, has_models
 from provenet.fit.proof.partition import Judgement, Partition, Stuck, scattered
 from provenet.fit.proof.problem import Problem
 from provenet.fit.proof.rounding import RoundingErrors
 from provenet.formula.parser import Formula
-from provenet.network import Layer, MaxPool, Network
-from provenet.network.graph_model import GraphModel
-from provenet.network.origin import Step
+from provenet.graph.graph import Graph
+from provenet.graph.operations import Operation
+from provenet.network import Network
 from provenet.network.rounding import FLOAT64, Rounding
 from provenet.numerics.array_types import Floats
 
 # Past these, linear bounds are the cheaper.
 _MOST_INPUTS, _MOST_NEURONS = 10, 2048
-_SAMPLES, _CANDIDATES = 2048, 4
+_SAMPLES, _PROBES, _CANDIDATES = 2048, 64, 4
 
 
-def smooth_chain(model: Network | GraphModel) -> tuple[Network, list[Rounding | None]] | None:
-    """The steps that a model runs as layers, with their rounding, if Taylor models suit it."""
-    if isinstance(model, Network) and model.origin is None:
-        steps = tuple(Step(layer, (index - 1,)) for index, layer in enumerate(model.layers))
-    else:
-        assert model.origin is not None
-        steps = model.origin.steps
-    layers = [step.rule for step in steps if isinstance(step.rule, Layer) and not isinstance(step.rule, MaxPool)]
-    if len(layers) < len(steps) or any(step.sources != (index - 1,) for index, step in enumerate(steps)):
-        return None
-    if model.inputs > _MOST_INPUTS or sum(layer.outputs for layer in layers) > _MOST_NEURONS:
-        return None
-    if any(layer.activation.operator.smoothness < np.inf and layer.activation.negative_slope != 1 for layer in layers):
-        return None
-    roundings = [step.rounding for step in steps]
-    if layers[-1].activation.name != "identity":
-        layers, roundings = [*layers, Layer(np.eye(model.outputs), None, "identity")], [*roundings, None]
-    return Network(layers), roundings
+def suits_taylor_models(graph: Graph) -> bool:
+    return graph.inputs <= _MOST_INPUTS and graph.neurons <= _MOST_NEURONS and all(map(has_models, graph.nodes))
+
+
+def _comparison(problem: Problem, graph: Graph) -> Comparison:
+    """A chain of layers has sharper rules for square roots near zero."""
+    is_chain = all(sources == (index - 1,) for index, sources in enumerate(graph.sources))
+    ends_affine = graph.nodes[-1].layer.activation.name == "identity"
+    if not (is_chain and ends_affine) or any(isinstance(node, Operation) for node in graph.nodes):
+        return Comparison(problem, graph, GraphRounding(graph) if graph.precisions else None)
+    network = Network([node.layer for node in graph.nodes])
+    steps = [node.rounding or Rounding(FLOAT64) for node in graph.nodes]
+    return Comparison(problem, network, RoundingErrors(network, steps) if graph.precisions else None)
 
 
 class SmoothDistance:
@@ -51,19 +48,10 @@ class SmoothDistance:
     """
 
     def __init__(
-        self,
-        network: Network,
-        roundings: list[Rounding | None],
-        formula: Formula,
-        outer: Box,
-        inner: Box,
-        gap: float,
-        tolerance: float | None,
+        self, graph: Graph, formula: Formula, outer: Box, inner: Box, gap: float, tolerance: float | None
     ) -> None:
-        steps = [each or Rounding(FLOAT64) for each in roundings]
-        errors = RoundingErrors(network, steps) if any(roundings) else None
-        self.assumptions = errors.assumptions if errors else ()
-        self._comparison = Comparison(Problem(formula, outer, precision=None), network, errors)
+        self._comparison = _comparison(Problem(formula, outer, precision=None), graph)
+        self.assumptions = self._comparison.rounding.assumptions if self._comparison.rounding else ()
         self._partition, self._inner, self._gap, self._tolerance = Partition(outer), inner, gap, tolerance
         self.lower, self.floor, self.upper = 0.0, 0.0, np.inf
         self.witness = np.array(inner.lower)
@@ -84,8 +72,10 @@ class SmoothDistance:
         def status() -> str:
             return "The error lies between " + " and ".join(format_outward(self.lower, self._upper_so_far(), 3))
 
-        self._try(scattered(self._inner, _SAMPLES))
-        with suppress(Stuck, TimeUp):
+        self._try(points := scattered(self._inner, _SAMPLES))
+        if not np.isfinite(self._comparison.on_cells(points[:_PROBES], points[:_PROBES], self._goal(0.0)).upper).all():
+            return
+        with suppress(Stuck, TimeUp), threadpool_limits(1, "blas"):
             self._partition.refine(self._judge, self._comparison.batch, deadline, status)
         self.upper = self._upper_so_far()
 

@@ -6,7 +6,7 @@ from functools import reduce
 from operator import add, mul
 
 import numpy as np
-from flint import arb_series
+from flint import arb_series, fmpq
 
 from provenet.formula.enclosure import enclose
 from provenet.formula.expression import Expr, nodes, number
@@ -14,6 +14,7 @@ from provenet.numerics.interval import Interval, Unbounded
 from provenet.numerics.rounding import TINY, nearest
 from provenet.numerics.spans import Spans
 from provenet.numerics.taylor.composition import by_series, compose, either, hinge, square_root
+from provenet.numerics.taylor.expansions import Function
 from provenet.numerics.taylor.model import TaylorModel
 from provenet.operators.table import FUNCTIONS
 
@@ -81,7 +82,11 @@ def _constant(node: Expr) -> tuple[float, float]:
 
 
 def _whole_power(base: TaylorModel, exponent: int) -> TaylorModel:
-    return base**exponent if exponent > 0 else compose(_Power(number(exponent), exponent), base)
+    return base**exponent if exponent > 0 else compose(constant_power(fmpq(exponent)), base)
+
+
+def constant_power(exponent: fmpq) -> Function:
+    return _Power(number(exponent), int(exponent.p) if exponent.q == 1 else None)
 
 
 @dataclass(frozen=True)

@@ -50,16 +50,26 @@ def network_models(network: Network, lower: Floats, upper: Floats, order: int | 
         if isinstance(layer, MaxPool):
             raise ProvenetError("Taylor models do not cover pooling")
         sums.append(values[-1].affine(layer.weight.to_dense(), layer.bias))
-        values.append(
-            on_bending_neurons(layer, activated(layer.activation.operator, sums[-1][bending(layer)]), sums[-1])
-        )
+        values.append(layer_values(layer, sums[-1]))
     return NetworkModels(sums, values)
+
+
+def layer_values(layer: Layer, sums: TaylorModel) -> TaylorModel:
+    return on_bending_neurons(layer, activated(layer.activation.operator, sums[bending(layer)]), sums)
+
+
+def is_smooth(layer: Layer) -> bool:
+    """Across a kink the models still hold, but they are no better than lines."""
+    return layer.activation.operator.smoothness == np.inf or layer.activation.negative_slope == 1
 
 
 def batch_for(network: Network) -> int:
     """Enough cells to outweigh the interpreter, and few enough to stay near the processor's cache."""
-    width = max(layer.outputs for layer in network.layers)
-    return int(np.clip(2**19 // (width * len(basis_for(network.inputs))), 8, 1024))
+    return batch_of_width(network.inputs, max(layer.outputs for layer in network.layers))
+
+
+def batch_of_width(inputs: int, width: int) -> int:
+    return int(np.clip(2**19 // (width * len(basis_for(inputs))), 8, 1024))
 
 
 def bending(layer: Layer) -> slice | np.ndarray:

@@ -59,10 +59,10 @@ class Candidate:
     def assess(self) -> None:
         """Measure the body on the whole pool, and take up the points at which it does worst."""
         pool, body = self.pool, self.body
-        self.errors = np.fmin(pool.errors(body), _HOPELESS)
+        self.errors, misfit = (np.fmin(each, _HOPELESS) for each in pool.errors(body))
         self.work += 4e-4 + len(pool) * (body.size + 60) * 4e-10
         self._hard = self._worst(self.errors, self._hard)
-        self.misfit, self.rounding, self.shortfall = float(self.errors.max()), 0.0, 0.0
+        self.misfit, self.rounding, self.shortfall = float(misfit), 0.0, 0.0
         self._charge_slopes: Floats | float = 0.0
         if pool.rounding_matters:
             rows = np.concatenate([np.arange(min(len(pool), _ROUNDING_POINTS)), self._hard[:_ROUNDING_POINTS]])

@@ -58,10 +58,29 @@ class Pool:
     def network(self, body: Body) -> Network:
         return self.scaling.network(body, self.task.box, self.task.precision == "float32")
 
-    def errors(self, body: Body) -> Floats:
-        """The largest over the outputs, at each point."""
-        errors = abs(body(self.features) - self.targets) * self.units
-        return np.asarray(errors[0] if len(errors) == 1 else errors.max(axis=0))
+    def errors(self, body: Body) -> tuple[Floats, float]:
+        """The largest over the outputs at each point, and the largest of all with what squaring makes of it."""
+        values = body(self.features)
+        errors = abs(values - self.targets) * self.units
+        errors = np.asarray(errors[0] if len(errors) == 1 else errors.max(axis=0))
+        worst = float(errors.max())
+        for output, sizes, radii in self._near_zero if worst > 2 else ():
+            axis = self.scaling.outputs[output]
+            computed = axis.centre + axis.radius * values[output]
+            for _ in range(axis.roots):
+                computed *= computed
+            worst = max(worst, float(((computed - sizes) / radii).max()))
+        return errors, worst
+
+    @cached_property
+    def _near_zero(self) -> list[tuple[int, Floats, Floats]]:
+        """Squared outputs that come within their tolerance of 0. Their roots flatter a poor fit."""
+        bands = zip(self.scaling.outputs, *(each.T for each in band(self.samples, self.task.side)), strict=True)
+        return [
+            (output, abs(middles), radii.copy())
+            for output, (axis, middles, radii) in enumerate(bands)
+            if axis.roots > 0 and (abs(middles) < radii / 10).any()
+        ]
 
     @cached_property
     def rounding_matters(self) -> bool:

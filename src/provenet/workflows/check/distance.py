@@ -18,8 +18,9 @@ from provenet.core.errors import LimitError, ProvenetError
 from provenet.core.options import Arithmetic, positive, read_arithmetic, read_seconds, read_threads, read_tolerance
 from provenet.core.printing import format_outward
 from provenet.core.progress import Progress
+from provenet.core.threads import using_cores
 from provenet.core.warn import warn
-from provenet.fit.proof.distance import SmoothDistance, smooth_chain
+from provenet.fit.proof.distance import SmoothDistance, suits_taylor_models
 from provenet.formats.model_files import Model, as_model
 from provenet.formats.tables.read import TableSource
 from provenet.formula.domain import require_defined
@@ -130,22 +131,23 @@ def enclose_error(
     parsed = without_removable_singularities(written, outer)
     caveats = require_defined(parsed.conditions, outer, one_step_inside(outer, "float64"), deadline.progress)
     graph = graph_of(network, device, arithmetic)
-    search: Distance | SmoothDistance
     try:
-        search = Distance(graph, parsed.outputs, outer, inner, gap, tol)
+        linear = Distance(graph, parsed.outputs, outer, inner, gap, tol)
     except Unbounded:
         raise LimitError("a constant of the formula is too large to enclose") from None
-    search.upper = _bound_by_construction(network, written, outer, graph)
-    if search.upper == np.inf and not device.uses_torch and (chain := smooth_chain(network)):
-        layers, roundings = chain
-        roundings = roundings if arithmetic == "model" else [None] * len(roundings)
-        search = SmoothDistance(layers, roundings, parsed, outer, inner, gap, tol)
-        search.run(deadline)
+    linear.upper = _bound_by_construction(network, written, outer, graph)
+    search: Distance | SmoothDistance = linear
+    if linear.upper == np.inf and not device.uses_torch and suits_taylor_models(graph):
+        search = SmoothDistance(graph, parsed, outer, inner, gap, tol)
+        with using_cores(threads):
+            search.run(deadline)
         method, assumptions = "Taylor models", (*graph.caveats, *search.assumptions, *caveats)
-    else:
-        search.run(deadline, threads)
+    # Taylor models know nothing where a graph's root or power has no derivative.
+    if search is linear or (search.upper == np.inf and deadline.remaining > 0):
+        search = linear
+        linear.run(deadline, threads)
         method, assumptions = "branch and bound", (*assumptions_of(graph), *caveats)
-        if any(each.trusts_library for each in search.formulas):
+        if any(each.trusts_library for each in linear.formulas):
             assumptions += (f"NumPy and SciPy compute the formula's functions and powers to within {ULPS} ulps",)
     if not search.decided:
         cause = "the time ran out" if deadline.remaining <= 0 else "the rest is within rounding"
