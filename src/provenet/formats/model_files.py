@@ -53,12 +53,16 @@ class _TorchModule(Protocol):
     def named_modules(self) -> object: ...
 
 
+class _TorchProgram(Protocol):
+    def module(self) -> object: ...
+
+
 class _ScikitEstimator(Protocol):
     def get_params(self) -> object: ...
 
 
 # What `load` takes. Other packages' models are protocols, so that none has to be installed or imported.
-Model = Network | GraphModel | _HasNetwork | _PathLike | _OnnxModel | _TorchModule | _ScikitEstimator
+Model = Network | GraphModel | _HasNetwork | _PathLike | _OnnxModel | _TorchModule | _TorchProgram | _ScikitEstimator
 # What `outputs=` takes: "logits", or one or more tensors, by name or by position among the outputs.
 OutputChoice = str | int | Sequence[str | int]
 
@@ -225,7 +229,7 @@ def _read_object(model: Any, input_shape: Sequence[int] | None, outputs: Outputs
             from provenet.formats.onnx.files import read_proto
 
             return read_proto(model, None, input_shape, outputs)
-        if is_a("torch.nn", "Module"):
+        if is_a("torch.nn", "Module") or is_a("torch.export", "ExportedProgram"):
             from provenet.formats.frameworks.pytorch.modules import import_torch
 
             return import_torch(model, input_shape, outputs)
