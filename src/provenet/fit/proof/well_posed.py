@@ -27,7 +27,11 @@ def require_well_posed(problem: Problem, deadline: Deadline = NEVER) -> tuple[st
     Returns the caveats for the certificate. `prove` and `replay` rest on this, and do not repeat it. Raises `TimeUp`.
     """
     box, where, conditions = problem.variables, problem.where, problem.formula.conditions
-    inner = one_step_inside(box, "float64")
+    inner = replace(
+        problem,
+        box=one_step_inside(problem.box, problem.precision or "float64"),
+        unknowns=problem.unknowns and one_step_inside(problem.unknowns, "float64"),
+    ).variables
     caveats = require_defined(conditions if where is None else where.conditions, box, inner, deadline.watch)
     if where is not None:
         _require_a_point(where, problem.box, deadline)
