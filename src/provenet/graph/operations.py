@@ -59,7 +59,7 @@ class Operation(Node):
     def _errors(self, rounding: Rounding) -> RuntimeErrors:
         """A runtime forms no sums for an operator, so only the rounding of the values counts."""
         of_values = replace(rounding, factor=0.0, gain=None, offset=0.0, per_term=0.0)
-        return RuntimeErrors.of(of_values, np.zeros(self.width), np.ones(self.outputs, bool))
+        return RuntimeErrors.of(of_values, self.weight, np.ones(self.outputs, bool))
 
 
 class PiecewiseLinearOperation(Operation):

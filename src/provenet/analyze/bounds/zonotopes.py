@@ -4,8 +4,7 @@ The symbols stand for the inputs, and for what each neuron adds to its linear pa
 entries of a vector move together, which bounds a product of two matrices far better. This runs on the host.
 """
 
-from dataclasses import dataclass, field, replace
-from itertools import accumulate
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,50 +13,20 @@ from scipy import sparse
 
 from provenet.analyze.bounds.domains import Domains
 from provenet.analyze.bounds.ellipsoids import largest_inner_products
+from provenet.analyze.bounds.forms import LARGEST, Forms, NoForms, add_product, mapped, room_for
 from provenet.analyze.bounds.loops import PAD
 from provenet.analyze.bounds.relaxation import Range, Relaxation, relax
 from provenet.core.deadline import Deadline
-from provenet.graph.graph import INPUT, Graph
+from provenet.graph.graph import Graph
 from provenet.graph.node import Node
 from provenet.graph.operations import InnerSums, ProductOperation
 from provenet.network.activations import Activation
 from provenet.numerics.array_types import Floats
 from provenet.numerics.rounding import SAFETY
 
-# A remainder becomes a symbol, which later sums can cancel, once it is this share of its form's radius.
-_WORTH_A_SYMBOL = 0.004
-_MOST_NUMBERS = 2**26
-# Squares and products of these do not overflow.
-_LARGEST = 2.0**100
-_FEWEST_ALIKE = 4
-
-
-class NoForms(Exception):
-    """The forms would not fit in memory, or the graph may overflow or leave an operator's domain."""
-
-
-@dataclass(frozen=True)
-class Forms:
-    """Value i is within `remainder[i]` of `centre[i] + generators[i] . symbols`. Later symbols count for nothing.
-
-    `radius` bounds the magnitude of that product.
-    """
-
-    centre: Floats
-    generators: Floats | sparse.csr_array
-    remainder: Floats
-    radius: Floats
-
-    @property
-    def size(self) -> Floats:
-        return (np.abs(self.centre) + self.radius + self.remainder) * SAFETY
-
-    def ends(self) -> Range:
-        reach = (self.radius + self.remainder) * SAFETY
-        return np.nextafter(self.centre - reach, -np.inf)[None], np.nextafter(self.centre + reach, np.inf)[None]
-
-    def __getitem__(self, chosen: NDArray[np.intp]) -> "Forms":
-        return Forms(self.centre[chosen], self.generators[chosen], self.remainder[chosen], self.radius[chosen])
+# A remainder becomes a symbol, which later sums can cancel, once it is some share of its form's radius. The work grows
+# with the square of the number of values, and so does that share, up to a limit.
+_VALUES_FOR_ALL, _LARGEST_SHARE = 5e5, 0.01
 
 
 class Kinks(NamedTuple):
@@ -71,153 +40,111 @@ class Kinks(NamedTuple):
     reach: Floats
 
 
-@dataclass
 class Zonotopes:
-    """`run` gives the outputs' forms. The first symbols are the inputs', with x = `centre` + `radius` symbol."""
+    """`run` gives the outputs' forms. The first symbols are those of the `inputs`, one for each."""
 
-    graph: Graph
-    domain: Domains
-    deadline: Deadline
-    symbols: int = 0
-    kinks: list[Kinks] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        lower, upper = self.domain.lower[0], self.domain.upper[0]
-        self.centre = lower / 2 + upper / 2
-        radius = np.nextafter(np.maximum(upper - self.centre, self.centre - lower), np.inf)
-        self.inputs = Forms(self.centre, sparse.diags_array(radius, format="csr"), np.zeros_like(radius), radius)
-        self.symbols = len(radius)
+    def __init__(self, graph: Graph, domain: Domains, deadline: Deadline) -> None:
+        self._graph, self._domain, self._deadline, self._gamma = graph, domain, deadline, graph.gamma
+        (lower,), (upper,), self.symbols = domain.lower, domain.upper, graph.inputs
+        centre = lower / 2 + upper / 2
+        radius = np.nextafter(np.maximum(upper - centre, centre - lower), np.inf)
+        fresh = sparse.diags_array(radius, format="csr")
+        self.inputs = Forms(centre, np.zeros((graph.inputs, 0)), np.zeros(graph.inputs), radius, fresh)
+        self.kinks: list[Kinks] = []
+        values = sum(node.outputs for node in graph.nodes if not isinstance(node, ProductOperation))
+        self._share = min(_LARGEST_SHARE, (values / _VALUES_FOR_ALL) ** 2)
 
     def run(self) -> Forms:
         """Raises `NoForms`."""
-        graph = self.graph
+        nodes = self._graph.nodes
 
         def through(index: int, read: list[tuple[Forms, Range]]) -> list[tuple[Forms, Range]]:
-            self.deadline.check()
-            node, following = graph.nodes[index], graph.nodes[index + 1 : index + 2]
-            if isinstance(node, ProductOperation) and following and isinstance(following[0], InnerSums):
+            self._deadline.check()
+            node, forms = nodes[index], [each for each, _ in read]
+            if isinstance(node, ProductOperation) and isinstance(nodes[index + 1], InnerSums):
                 return read
-            forms, ends = [each[0] for each in read], tuple(map(np.hstack, zip(*(e[1] for e in read), strict=True)))
-            if isinstance(node, InnerSums):
-                values = self._products(graph.nodes[index - 1], node, forms)
-            elif isinstance(node, ProductOperation):
-                values = self._products(node, None, forms)
+            if isinstance(node, InnerSums | ProductOperation):
+                total = node if isinstance(node, InnerSums) else None
+                values = self._products(nodes[index - (total is not None)], total, forms)
+                ends = values.ends()
             else:
-                return [self._neurons(node, forms, (ends[0], ends[1]))]
-            return [(self._with_symbols(values), values.ends())]
+                lower, upper = (np.hstack([each[side] for _, each in read]) for side in (0, 1))
+                values, ends = self._neurons(node, forms, (lower, upper))
+            return [(self._with_symbols(values), ends)]
 
-        start = [(self.inputs, (self.domain.lower, self.domain.upper))]
-        return graph.forward(start, through, lambda each: [part for parts in each for part in parts])[0][0]
-
-    def mapped(self, weight: sparse.csr_array, bias: Floats, read: list[Forms]) -> Forms:
-        """The forms of weight x + bias, for x the values side by side."""
-        starts = list(accumulate((len(each.centre) for each in read), initial=0))
-        parts = [(weight[:, a:b], each) for a, b, each in zip(starts, starts[1:], read, strict=False)]
-        width = max([each.generators.shape[1] for part, each in parts if part.nnz], default=0)
-        if weight.shape[0] * self.symbols > _MOST_NUMBERS:
-            raise NoForms
-        generators = np.zeros((weight.shape[0], width))
-        for part, each in parts:
-            if part.nnz:
-                _add_product(generators[:, : each.generators.shape[1]], part, each.generators)
-        centre, remainder, size = (np.concatenate([getattr(each, name) for each in read]) for name in _SIDE_BY_SIDE)
-        magnitudes, gamma = abs(weight), self.graph.gamma
-        rounding = gamma * (magnitudes @ size + np.abs(bias)) + PAD
-        return self._forms(weight @ centre + bias, generators, (magnitudes @ remainder + rounding) * (1 + gamma))
-
-    def _forms(self, centre: Floats, generators: Floats, remainder: Floats) -> Forms:
-        radius = np.array([np.abs(row).sum() for row in generators]) * (1 + 2.0**-52 * (self.symbols + 2))
-        forms = Forms(centre, generators, remainder, radius)
-        if not forms.size.max() <= _LARGEST:
-            raise NoForms
-        return forms
+        start = [(self.inputs, (self._domain.lower, self._domain.upper))]
+        return self._graph.forward(start, through, lambda each: [part for parts in each for part in parts])[0][0]
 
     def _rounded(self, node: Node, sums: Forms, sizes: Floats) -> Forms:
         """With the error of a runtime's sums, given bounds on the magnitudes of what the node reads."""
         if node.errors is None:
             return sums
-        scale = (node.magnitudes.apply(sizes) + np.abs(node.bias)) * (1 + self.graph.gamma)
-        errors = node.errors.of_sums(sizes, scale) * (SAFETY + self.graph.gamma)
+        scale = (node.magnitudes.apply(sizes) + np.abs(node.bias)) * (1 + self._gamma)
+        errors = node.errors.of_sums(sizes, scale) * (SAFETY + self._gamma)
         if node.errors.may_overflow(sizes, scale + errors).any():
             raise NoForms
         return replace(sums, remainder=(sums.remainder + errors[0]) * SAFETY)
 
     def _neurons(self, node: Node, read: list[Forms], ends: Range) -> tuple[Forms, Range]:
-        gamma, sums = self.graph.gamma, self.mapped(node.weight.to_csr(), node.bias, read)
+        gamma, sums = self._gamma, mapped(node.weight.to_csr(), node.bias, read, self._gamma)
         sums = self._rounded(node, sums, np.maximum(-ends[0], ends[1]))
         lower, upper = node.narrowed(ends, *sums.ends())
         if not node.bends.any() and node.width == node.outputs and (node.errors is None or node.errors.values is None):
-            return self._with_symbols(sums), (lower, upper)
+            return sums, (lower, upper)
         exact = relax(node.rounded_as(None), lower, upper, np.zeros_like(lower), gamma)
         layer, (slope, middle, reach) = replace(exact, node=node), _parallel_lines(exact, gamma)
         least, most = layer.as_computed(layer.value_range(ends))
-        if not np.maximum(-least, most).max() <= (_LARGEST if node.errors is None else node.errors.largest):
+        if not np.maximum(-least, most).max() <= min(LARGEST, np.inf if node.errors is None else node.errors.largest):
             raise NoForms
 
-        kept = np.flatnonzero(exact.unstable[0] & node.kinked & (node.bends))
-        remainder = np.abs(slope) * sums.remainder + gamma * (np.abs(slope) * sums.size + np.abs(middle) + reach)
-        remainder += np.where(np.isin(np.arange(node.width), kept), 0.0, reach)
-        generators = sums.generators * slope[:, None]
+        kinked = exact.unstable[0] & node.kinked & node.bends
+        kept, first, errors = np.flatnonzero(kinked), self.symbols, layer.value_errors()
         if len(kept):
-            symbols = np.arange(self.symbols, self.symbols + len(kept))
+            self.symbols += len(kept)
+            symbols = np.arange(first, self.symbols)
             self.kinks.append(Kinks(node.layer.activation, sums[kept], symbols, slope[kept], middle[kept], reach[kept]))
-            generators = self._lengthened(generators, kept, reach[kept])
-        remainder, errors = node.by_value(remainder), layer.value_errors()
-        remainder = (remainder + (0.0 if errors is None else errors[0])) * SAFETY + PAD
-        values = self._forms(node.gather(slope * sums.centre + middle), node.gather(generators.T).T, remainder)
-        return self._with_symbols(values), (least, most)
+        remainder = np.abs(slope) * sums.remainder + gamma * (np.abs(slope) * sums.size + np.abs(middle) + reach)
+        remainder = node.by_value(remainder + np.where(kinked, 0.0, reach)) + (0.0 if errors is None else errors[0])
+        generators = node.gather(np.multiply(sums.generators, slope[:, None], out=sums.generators).T).T
+        values = Forms.of(node.gather(slope * sums.centre + middle), generators, remainder * SAFETY + PAD)
+        signs = node.spread(np.ones((1, node.outputs)))[0]
+        return values.with_symbols(first, kept % node.outputs, (signs * reach)[kept]), (least, most)
 
     def _products(self, products: Node, total: Node | None, read: list[Forms]) -> Forms:
         """Tangent planes at the centres. With a `total`, only its sums are formed, and their remainders as a whole."""
         assert isinstance(products, ProductOperation)
-        picks, count = products.operands.to_csr(), products.outputs
-        used, among = np.unique(picks.indices, return_inverse=True)
-        if len(among) != 2 * count:
+        picks, count, gamma = products.operands.to_csr(), products.outputs, self._gamma
+        if picks.nnz != 2 * count:
             raise NoForms
-        x = self.mapped(sparse.eye_array(picks.shape[1], format="csr")[used], np.zeros(len(used)), read)
+        x, among = read[0], picks.indices
+        if len(read) > 1 or x.fresh.nnz:
+            used, among = np.unique(picks.indices, return_inverse=True)
+            x = mapped(sparse.eye_array(picks.shape[1], format="csr")[used], np.zeros(len(used)), read, gamma)
         left, right = among.reshape(2, count if total is None else total.outputs, -1)
-        generators, starts = np.zeros((len(left), x.generators.shape[1])), np.arange(0, count + 1, left.shape[1])
-        if generators.size > _MOST_NUMBERS:
-            raise NoForms
+        generators, starts = room_for(len(left), x.symbols), np.arange(0, count + 1, left.shape[1])
         for one, other in ((left, right), (right, left)):
-            tangent = sparse.csr_array(
-                (x.centre[other].ravel(), one.ravel(), starts), (len(left), len(used)), copy=True
-            )
-            tangent.sum_duplicates()
-            _add_product(generators, tangent, x.generators)
+            tangent = sparse.csr_array((x.centre[other].ravel(), one.ravel(), starts), (len(left), len(x.centre)))
+            add_product(generators, tangent, x.generators)
         square = (x.radius[left] * x.radius[right]).sum(axis=1)
         if left.shape[1] > 1:
-            square = np.fmin(square, largest_inner_products(np.asarray(x.generators), left, right))
-        sizes = x.size[left] * x.size[right] * SAFETY
-        stray = x.remainder[left] * x.size[right] + x.size[left] * x.remainder[right] + self.graph.gamma * sizes
-        remainder = (square + stray.sum(axis=1)) * (1 + self.graph.gamma) + PAD
+            square = np.fmin(square, largest_inner_products(x.generators, left, right))
+        size = x.size
+        sizes = size[left] * size[right] * SAFETY
+        stray = x.remainder[left] * size[right] + size[left] * x.remainder[right] + gamma * sizes
+        remainder = (square + stray.sum(axis=1)) * (1 + gamma) + PAD
         if (errors := products.errors) is not None and errors.values is not None:
             if not sizes.max() <= errors.largest / 2:
                 raise NoForms
-            of_values = errors.of_values(sizes.ravel(), (x.size[left] + x.size[right]).ravel())
-            remainder = (remainder + of_values.reshape(left.shape).sum(axis=1)) * (SAFETY + self.graph.gamma)
-        forms = self._forms((x.centre[left] * x.centre[right]).sum(axis=1), generators, remainder)
+            of_values = errors.of_values(sizes.ravel(), (size[left] + size[right]).ravel())
+            remainder = (remainder + of_values.reshape(left.shape).sum(axis=1)) * (SAFETY + gamma)
+        forms = Forms.of((x.centre[left] * x.centre[right]).sum(axis=1), generators, remainder)
         return forms if total is None else self._rounded(total, forms, sizes.reshape(1, -1))
 
     def _with_symbols(self, forms: Forms) -> Forms:
-        large = forms.remainder > np.maximum(_WORTH_A_SYMBOL * forms.radius, 2.0**-30 * np.abs(forms.centre) + 1e-100)
-        if not len(chosen := np.flatnonzero(large)):
-            return forms
-        generators = self._lengthened(np.asarray(forms.generators), chosen, forms.remainder[chosen])
-        radius = np.where(large, (forms.radius + forms.remainder) * SAFETY, forms.radius)
-        return Forms(forms.centre, generators, np.where(large, 0.0, forms.remainder), radius)
-
-    def _lengthened(self, generators: Floats, rows: NDArray[np.intp], entries: Floats) -> Floats:
-        """With a new symbol for each of the rows."""
-        first, self.symbols = self.symbols, self.symbols + len(rows)
-        if len(generators) * self.symbols > _MOST_NUMBERS:
-            raise NoForms
-        longer = np.zeros((len(generators), self.symbols))
-        longer[:, : generators.shape[1]], longer[rows, first + np.arange(len(rows))] = generators, entries
-        return longer
-
-
-_SIDE_BY_SIDE = ("centre", "remainder", "size")
+        large = forms.remainder > self._share * forms.radius + 2.0**-30 * np.abs(forms.centre) + 1 / LARGEST
+        first, self.symbols = self.symbols, self.symbols + int(large.sum())
+        promoted = forms.with_symbols(first, np.flatnonzero(large), forms.remainder[large])
+        return replace(promoted, remainder=np.where(large, 0.0, forms.remainder))
 
 
 def _parallel_lines(layer: Relaxation, gamma: float) -> tuple[Floats, Floats, Floats]:
@@ -233,22 +160,3 @@ def _parallel_lines(layer: Relaxation, gamma: float) -> tuple[Floats, Floats, Fl
     least, most = ends[:, 0].min(axis=0).max(axis=0), ends[:, 1].max(axis=0).min(axis=0)
     size = np.abs(slopes).max(axis=(0, 1)) * np.maximum(-lower, upper) + np.abs(intercepts).max(axis=(0, 1))
     return slope, least / 2 + most / 2, np.abs(most - least) / 2 + 2 * gamma * size + PAD
-
-
-def _add_product(total: Floats, weight: sparse.csr_array, generators: Floats | sparse.csr_array) -> None:
-    """Rows that read the same values, as those of one token do, make a dense product."""
-    if sparse.issparse(generators):
-        total += (weight @ generators).toarray()
-        return
-    patterns: dict[bytes, list[int]] = {}
-    for row in np.flatnonzero(np.diff(weight.indptr) >= _FEWEST_ALIKE).tolist():
-        patterns.setdefault(weight.indices[weight.indptr[row] : weight.indptr[row + 1]].tobytes(), []).append(row)
-    left = np.diff(weight.indptr) > 0
-    for rows in (rows for rows in patterns.values() if len(rows) >= _FEWEST_ALIKE):
-        columns = weight.indices[weight.indptr[rows[0]] : weight.indptr[rows[0] + 1]]
-        total[rows] += weight.data[weight.indptr[rows][:, None] + np.arange(len(columns))] @ generators[columns]
-        left[rows] = False
-    if left.all():
-        total += weight @ generators
-    elif left.any():
-        total[left] += weight[left] @ generators

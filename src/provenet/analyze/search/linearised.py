@@ -12,8 +12,9 @@ import numpy as np
 from scipy import sparse
 
 from provenet.analyze.bounds.domains import Domains, boxes
+from provenet.analyze.bounds.forms import Forms, NoForms, mapped
 from provenet.analyze.bounds.tuning import Objective
-from provenet.analyze.bounds.zonotopes import Forms, NoForms, Zonotopes
+from provenet.analyze.bounds.zonotopes import Zonotopes
 from provenet.analyze.search.closeness import TooClose
 from provenet.analyze.search.goal import Goal
 from provenet.analyze.search.question import Question
@@ -58,7 +59,7 @@ def linearised(question: Question) -> Question | None:
     count, k = objective.constants.shape
     on_inputs = np.zeros((count, k, graph.inputs)) if objective.inputs is None else objective.inputs
     weight = sparse.csr_array(np.concatenate([objective.values, on_inputs], axis=2).reshape(count * k, -1))
-    excess = zonotopes.mapped(weight, objective.constants.ravel(), [outputs, zonotopes.inputs])
+    excess = mapped(weight, objective.constants.ravel(), [outputs, zonotopes.inputs], graph.gamma)
     is_open = ~(excess.ends()[0].reshape(count, k) > 0).any(axis=1)
     if not is_open.any():
         return None
@@ -74,7 +75,7 @@ def linearised(question: Question) -> Question | None:
     def confirm(symbols: Floats) -> Any:
         chosen = np.zeros(zonotopes.symbols)
         chosen[free] = symbols
-        point = zonotopes.centre + zonotopes.inputs.radius * chosen[: graph.inputs]
+        point = zonotopes.inputs.centre + zonotopes.inputs.radius * chosen[: graph.inputs]
         if (witness := question.confirm(question.domain.project(point[None])[0])) is None:
             raise TooCoarse
         return witness
@@ -107,7 +108,7 @@ def _add_sums(build: Builder, zonotopes: Zonotopes, known: int, forms: Forms, fr
         bias = bias - on_values @ kinks.middle
         size = size + np.abs(on_values) @ (np.abs(kinks.slope) * kinks.sums.size + np.abs(kinks.middle) + kinks.reach)
         generators[:, kinks.symbols] = 0
-    rounding = zonotopes.graph.gamma + 2.0**-52 * zonotopes.symbols
+    rounding = 2.0**-51 * (zonotopes.symbols + 8)
     error = (forms.remainder + np.abs(generators).sum(axis=1)) * (1 + rounding) + rounding * size
     node = build.layer(Layer(np.hstack(weights), bias, "identity"), *read)
     return build.rounds(node, Rounding(FLOAT64, offset=error))
