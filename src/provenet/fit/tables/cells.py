@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Generic, NamedTuple, Self, TypeAlias, TypeVar
+from typing import ClassVar, Generic, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,6 +57,10 @@ class Interpolant(ABC):
     points: Floats = field(repr=False)
     values: Floats = field(repr=False)
     words: str
+
+    # How many times its own error, as `gradients` give it, a fit may stray; and which quantile of that error is added.
+    leeway: ClassVar[float] = 10.0
+    typical: ClassVar[float] = 0.75
 
     @cached_property
     def spans(self) -> Floats:

@@ -26,7 +26,7 @@ from provenet.fit.tables.claim import TableFitClaim, prove_table_shapes
 from provenet.fit.tables.enclosure import evaluate
 from provenet.fit.tables.guards import guards
 from provenet.fit.tables.interpolant import interpolant_of
-from provenet.fit.tables.obstacles import require_passable
+from provenet.fit.tables.obstacles import require_passable, require_resolved_inputs
 from provenet.fit.tables.second_figure import between_of
 from provenet.network import Network
 from provenet.numerics.array_types import Floats
@@ -59,6 +59,8 @@ def fit_table(request: Request, summary: Lines, deadline: Deadline) -> Network:
     rows = Samples(data.inputs[order] + 0.0, data.targets[order] + 0.0, band.allowed(data.targets[order]))
     require_passable(data, order, band, shapes, request.precision)
     interpolant = interpolant_of(data, progress)
+    if request.precision != "float64":
+        require_resolved_inputs(data, interpolant, band)
     guarded, own_error = guards(interpolant, band, _GUARDS, np.random.default_rng(settings.seed))
     judge = _Judge(request, shapes, guarded, deadline)
 
@@ -120,9 +122,7 @@ def _notes(between: Between, found: Floats, own_error: Floats, allowed: Floats) 
 
     large, notes = np.array(between.upper) > 2 * allowed, []
     if (large & (own_error > allowed)).any():
-        notes.append(
-            f"the rows are coarse: by their curvature, the interpolant itself errs by about {figures(own_error)}"
-        )
+        notes.append(f"by the rows' curvature, their interpolant itself errs by up to about {figures(own_error)}")
     if (large & (np.array(between.upper) > 2 * found)).any():
         notes.append(f"the bound between the rows is loose: the largest distance found there is {figures(found)}")
     return [("note", text) for text in notes]

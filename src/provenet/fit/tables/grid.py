@@ -41,6 +41,8 @@ class Grid(Cells[Boxes]):
     axes: tuple[Floats, ...]
     every: bool = False
 
+    leeway, typical = 4.0, 0.5
+
     @classmethod
     def of(cls, points: Floats, values: Floats) -> "Grid | None":
         """None unless these sorted, distinct points fill a grid."""

@@ -9,8 +9,8 @@ from provenet.fit.search.task import Samples
 from provenet.fit.tables.cells import Interpolant
 from provenet.numerics.array_types import Floats
 
-# The interpolant's own error is allowed so many times, as its estimate falls short at the edge of a table.
-_LEEWAY = 2.0
+# No guard allows more than this multiple of the largest estimate, which may be as little as a third of the true error.
+_MOST_LEEWAY = 3.0
 
 
 class Guards(NamedTuple):
@@ -37,7 +37,10 @@ def guards(interpolant: Interpolant, band: Band, count: int, rng: np.random.Gene
     misses = np.abs(y[corners] + np.einsum("nki,nkio->nko", points[:, None] - x[corners], slopes) - values[:, None])
     own = np.maximum(np.einsum("nk,nko->no", weights, misses[:, :-1]) / 2, misses[:, -1] / 2)
     allowed = np.einsum("nk,nki->ni", weights, band.allowed(y[corners[:, :-1]]))
-    leeway = _LEEWAY * own + allowed * np.median(own / allowed, axis=0)
+    # A guard that shuts out the function behind the rows costs weights, or the whole fit. The estimate may vanish by
+    # chance where the error does not, so a typical one is added.
+    leeway = interpolant.leeway * own + allowed * np.quantile(own / allowed, interpolant.typical, axis=0)
+    leeway = np.minimum(leeway, _MOST_LEEWAY * own.max(axis=0))
     if band.side is None:
         return Guards(Samples(points, values, allowed + leeway), own.max(axis=0))
     # A side holds at the rows. Between them the function itself may be on the other side of its interpolant.

@@ -29,6 +29,7 @@ class Neighbours(Interpolant):
     """Rows that were not triangulated. The interpolant is known only on the lines between neighbours."""
 
     WORDS = "midway between neighbouring rows"
+    typical = 0.99
 
     def _around(self, nodes: Indices) -> Indices:
         count = min(len(self.points), 3 * self.points.shape[1] + 1)

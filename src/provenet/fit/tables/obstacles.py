@@ -6,11 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from provenet.construct.tables.band import Band
+from provenet.core.errors import ToleranceError
 from provenet.core.proof import Precision
 from provenet.core.shapes import Shape
 from provenet.core.table import Data
-from provenet.fit.tables.cells import Indices
+from provenet.fit.tables.cells import Indices, Interpolant
 from provenet.numerics.array_types import Floats
+
+_NODES = 2000
 
 
 class _Obstacle(NamedTuple):
@@ -29,6 +32,24 @@ def require_passable(data: Data, order: Indices, band: Band, shapes: Sequence[Sh
         names = data.target_names
         refusal = f"{data.source} has no fit within {band.words(names)}: {worst.cause}"
         raise band.widened(1.1 * worst.factor).offered(refusal, names, "would pass those")
+
+
+def require_resolved_inputs(data: Data, interpolant: Interpolant, band: Band) -> None:
+    """In float32 a row's inputs are rounded first, which no fit survives where that moves the target too far."""
+    nodes = np.arange(len(interpolant.points))[:: 1 + len(interpolant.points) // _NODES]
+    x, allowed = interpolant.points[nodes], band.allowed(interpolant.values[nodes])
+    shifts = np.abs(x - x.astype(np.float32))
+    with np.errstate(all="ignore"):
+        moves = np.nan_to_num(np.abs(interpolant.gradients(nodes)) * shifts[:, :, None] / allowed[:, None])
+    # The slopes are estimates, so a few rows decide nothing.
+    factors = np.quantile(moves.max(axis=2), 0.95, axis=0)
+    if (factor := float(factors.max())) > 2:
+        axis, names = int(factors.argmax()), data.target_names
+        raise ToleranceError(
+            f"{data.source} has no fit within {band.words(names)}: float32 rounds {data.input_names[axis]!r} by up to "
+            f"{shifts[:, axis].max():.2g}, which moves the target by about {factor:.2g} times that tolerance. "
+            "Subtract an offset from the column, or use float64"
+        )
 
 
 def _repeats(data: Data, order: Indices, allowed: Floats) -> _Obstacle:

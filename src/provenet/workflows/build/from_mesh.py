@@ -50,7 +50,7 @@ def build_from_mesh(source: Any, target: Any, *, progress: Progress | None = Non
     mesh has just one field.
     """
     progress = progress or silent
-    return _interpolated(*read_field(source, target, progress), progress)
+    return _exact(*read_field(source, target, progress), progress)
 
 
 def fit_mesh(source: Any, options: Options, progress: Progress) -> Built:
@@ -65,11 +65,11 @@ def fit_mesh(source: Any, options: Options, progress: Progress) -> Built:
         common = ("target", "method", *["precision"] * (options.checked_precision() == "float64"))
         options.refuse_others((), "a mesh that is interpolated; give `tol=` without `method=` to fit it", common)
     mesh, data, summary = read_field(source, options.target, progress)
-    interpolant = partial(_interpolated, mesh, data, summary, progress)
     if exact:
-        method, network = "mesh", interpolant()
+        method, network = "mesh", _exact(mesh, data, summary, progress)
     else:
         band, notes = band_for(data, options)
+        interpolant = partial(_interpolated, mesh, data, summary, progress)
         method, network = fit_or_interpolate(
             data, band, options, summary + notes, len(mesh.cells), interpolant, progress
         )
@@ -100,6 +100,14 @@ def read_field(source: Any, target: Any, progress: Progress) -> tuple[Mesh, Mesh
         name, mesh.points, tuple(inputs), mesh.values, outputs, None, nodes, True, mesh.cells, tuple(targets)
     )
     return mesh, data, summary
+
+
+def _exact(mesh: Mesh, data: MeshData, summary: Lines, progress: Progress) -> Network:
+    """The interpolant, with a line on what a tolerance would save."""
+    from provenet.fit.tables.smaller import smaller_lines
+
+    network = _interpolated(mesh, data, summary, progress)
+    return claim_of(network).with_summary(summary + smaller_lines(data, network.size), data.target_names)
 
 
 def _interpolated(mesh: Mesh, data: MeshData, summary: Lines, progress: Progress) -> Network:
