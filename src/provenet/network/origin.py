@@ -17,9 +17,6 @@ from provenet.numerics.array_types import Floats
 from provenet.numerics.devices.device import device_of, namespace
 from provenet.operators.multivariate.base import Composite, PiecewiseLinear, Smooth
 
-# The rounding of the steps holds for any order of summation and for the usual foldings, but not for these.
-NOT_COVERED = "TF32 products, Winograd or FFT convolutions, and optimisers that quantise"
-
 Operator = PiecewiseLinear | Smooth | Composite | Softmax
 
 

@@ -135,7 +135,7 @@ def test_a_final_softmax_stays_and_the_saved_graph_takes_a_batch(tmp_path):
     [
         (nn.Conv2d(1, 1, 2), None, "give pn.load the shape of one input"),
         (nn.Linear(2, 2), (3,), r"fails on an input of shape \(1, 3\)"),
-        (nn.Sequential(nn.Linear(2, 2), nn.SELU()), None, "the Selu node"),
+        (nn.Sequential(nn.Linear(2, 2), nn.Hardshrink()), None, "the Greater node"),
         (Lambda(lambda x: x if x.sum() < 1e6 else -x), (2,), "depend on the input.*__bool__"),
         (Lambda(lambda x: x + x.relu().min().item()), (2,), "depend on the input.*item"),
         (Lambda(lambda x: x - torch.tensor([(x[0, 0] - 1e6).relu()])), (2,), "depend on the input"),
@@ -359,7 +359,7 @@ class Adapted(nn.Module):
 
 @pytest.mark.parametrize("fails", [False, True])
 def test_a_module_that_overrides_train_is_left_exactly_as_it_was(fails):
-    module = Adapted(nn.SELU() if fails else nn.ReLU())
+    module = Adapted(nn.Hardshrink() if fails else nn.ReLU())
 
     def state():
         parts = [(part.training, len(part._forward_hooks), sorted(vars(part))) for part in module.modules()]
@@ -367,7 +367,7 @@ def test_a_module_that_overrides_train_is_left_exactly_as_it_was(fails):
         return parts, tensors, module.merged, len(module.log), torch.get_rng_state().tolist()
 
     before = state()
-    with pytest.raises(ProvenetError, match="Selu") if fails else nullcontext():
+    with pytest.raises(ProvenetError, match="Greater") if fails else nullcontext():
         network = load(module)
     assert state() == before
     if not fails:
@@ -375,6 +375,6 @@ def test_a_module_that_overrides_train_is_left_exactly_as_it_was(fails):
 
 
 def test_a_failed_export_prints_nothing(capfd):
-    with pytest.raises(ProvenetError, match=r"cannot export.*erfinv"):
-        load(Lambda(torch.erfinv), input_shape=(1,))
+    with pytest.raises(ProvenetError, match=r"cannot export.*step erfinv.*step digamma"):
+        load(Lambda(lambda x: x.erfinv().relu().digamma()), input_shape=(1,))
     assert capfd.readouterr() == ("", "")

@@ -18,15 +18,13 @@ WEIGHT = np.arange(8.0).reshape(4, 2) - 3
 HUGE = 2**40
 
 REFUSED = {
-    "unknown operator": (lambda g: g.Relu(g.Selu("x")), "the Selu node 'n0' is not supported"),
+    "unknown operator": (lambda g: g.Relu(g.Hardmax("x")), "the Hardmax node 'n0' is not supported"),
     "other domain": (lambda g: g.Relu("x", domain="custom"), "the custom.Relu node 'n0' is not supported"),
-    "matrix product": (lambda g: g.MatMul("x", g.Transpose("x")), "MatMul node 'n1' multiplies two values"),
-    "reciprocal": (lambda g: g.Div(1.0, "x"), "Div node 'n0' has an operand that depends on the input"),
+    "computed slopes": (lambda g: g.PRelu("x", "x"), "PRelu node 'n0' has an operand that depends on the input"),
     "zero divisor": (lambda g: g.Div("x", 0.0), "divides by zero"),
     "to integers": (lambda g: g.Cast("x", to=7), "Cast node 'n0' converts to int64"),
     "training": (lambda g: g.Dropout("x", 0.5, True), "training mode"),
     "mask": (lambda g: g.Identity(g.Dropout("x", results=2)[1]), "only its first output"),
-    "tanh GELU": (lambda g: g.Gelu("x", approximate="tanh"), "tanh approximation"),
     "unknown attribute": (lambda g: g.Relu("x", alpha=0.1), "Relu node 'n0' is not valid.*alpha"),
     "NaN": (lambda g: g.MatMul("x", WEIGHT * np.nan), "MatMul node 'n0'.*NaN"),
     "infinite bias": (lambda g: g.Add("x", np.inf), "NaN or infinity"),

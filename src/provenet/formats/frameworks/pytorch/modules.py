@@ -14,6 +14,7 @@ import torch
 from provenet.core.errors import ProvenetError
 from provenet.formats.agreement import Disturbance, require_agreement
 from provenet.formats.frameworks.pytorch.batches import BATCH, in_a_batch
+from provenet.formats.frameworks.pytorch.programs import Program, is_exported
 from provenet.formats.frameworks.pytorch.replay import tensors_in
 from provenet.formats.frameworks.pytorch.state import borrowed
 from provenet.formats.frameworks.pytorch.translation import NARROWED, OPSET, Translation, first_line
@@ -34,13 +35,16 @@ class _FailedCallError(ProvenetError):
 
 
 def import_torch(module: Any, input_shape: Sequence[int] | None, outputs: Outputs | None = None) -> StoredModel:
+    module = Program(module) if is_exported(module) else module
     tensors = [*module.parameters(), *module.buffers()]
     if any(torch.nn.parameter.is_lazy(tensor) or tensor.is_meta for tensor in tensors):
         raise ProvenetError("some of its parameters have no values yet; run it once, or load its weights")
     shape = (1, *(_evident_shape(module) if input_shape is None else input_shape))
     require_room(shape)
     like = next((tensor for tensor in tensors if tensor.is_floating_point()), torch.zeros(1))
-    example = torch.zeros(shape, dtype=like.dtype, device=like.device)
+    example = torch.zeros(
+        shape, dtype=module.input_dtype if isinstance(module, Program) else like.dtype, device=like.device
+    )
     is_flushing = flushes_subnormals()
     with gradual_underflow(), warnings.catch_warnings(action="ignore"), torch.no_grad(), borrowed(module, like.device):
         watch = _watched(module, example)
@@ -58,13 +62,13 @@ def import_torch(module: Any, input_shape: Sequence[int] | None, outputs: Output
         _require_same_in_every_mode(module, example, watch)
         translation = Translation(watch.replay, example)
         model = translation.joined()
-        for node in _narrowed(model, like.dtype == torch.float64):
+        for node in _narrowed(model, example.dtype == torch.float64):
             # In narrower types, the rule for the node allows for this.
-            node.doc_string = NUMBERS_IN_FLOAT32 if like.dtype == torch.float64 else ""
+            node.doc_string = NUMBERS_IN_FLOAT32 if example.dtype == torch.float64 else ""
         stored = import_onnx(model, None, kept=outputs)
         translation.check()
         notices = _check_whole(module, example, watch, stored if outputs is None else _whole(model))
-    nodes = _narrowed(model, like.dtype == torch.float64)
+    nodes = _narrowed(model, example.dtype == torch.float64)
     narrowed = (f"the {NARROWED[node.op_type]} of {node.op_type} was rounded to float32" for node in nodes)
     caveats = (*stored.model.caveats, *watch.caveats, *narrowed, *notices)
     return replace(stored, model=replace(stored.model, caveats=caveats), notices=(*stored.notices, *notices))

@@ -22,11 +22,19 @@ from provenet.operators.table import ACTIVATIONS
 
 OPSET = 17
 # The exporter stores these attributes in float32, even for a float64 module.
-NARROWED = {"HardSigmoid": "slope", "BatchNormalization": "epsilon", "Gemm": "alpha or beta"} | {
+NARROWED = {"HardSigmoid": "slope", "BatchNormalization": "epsilon", "Gemm": "alpha or beta"}
+NARROWED |= {
+    "Celu": "alpha",
+    "InstanceNormalization": "epsilon",
+    "LayerNormalization": "epsilon",
+    "Selu": "alpha or gamma",
+}
+NARROWED |= {
     node.operator: each.parameter_name for each in ACTIVATIONS.values() if (node := each.onnx_node) and node.parameter
 }
 # ONNX's evaluator, or PyTorch, has only a small absolute error in the tails of these.
 _CURVED = {"Erf", "Exp", "LogSoftmax", "Sigmoid", "Softmax", "Softplus", "Tanh"}
+_CURVED |= {"Celu", "GRU", "LSTM", "RNN", "Resize", "Selu"}
 # Each is used with both signs. The largest crosses every clip, and 0 stands for small whole numbers, which tie.
 _SCALES = (1.0, 1e30, 0.0, 10.0, 1e-3, 1e3, 1e6, 1e-12)
 # A step with this many entries in its operands, or a product with weights, shows all that it does in a few draws.
@@ -39,22 +47,37 @@ class Translation:
     def __init__(self, replay: Replay, example: Any) -> None:
         self._replay, self._values = replay, replay.values(example)
         self._operands = {_operand(step, v): v for step in replay.steps for v in step.operands}
-        buffer = io.BytesIO()
         try:
-            # The TorchScript exporter is quick and needs no other package. Its constant folding would round in float32.
-            torch.onnx.export(
-                _Apart(replay.steps),
-                tuple(self._values[variable].clone() for variable in self._operands.values()),
-                buffer,
-                input_names=list(self._operands),
-                output_names=[_name(variable) for step in replay.steps for variable in step.made.values()],
-                opset_version=OPSET,
-                do_constant_folding=False,
-                dynamo=False,
-            )
+            self._bytes = self._exported(replay.steps)
         except Exception as error:
-            raise ProvenetError(f"PyTorch cannot export it to ONNX ({first_line(error)})") from error
-        self._bytes = buffer.getvalue()
+            raise ProvenetError(
+                f"PyTorch cannot export it to ONNX ({self._failures() or first_line(error)})"
+            ) from error
+
+    def _exported(self, steps: list[Step]) -> bytes:
+        buffer, operands = io.BytesIO(), {_operand(step, v): v for step in steps for v in step.operands}
+        # The TorchScript exporter is quick and needs no other package. Its constant folding would round in float32.
+        torch.onnx.export(
+            _Apart(steps),
+            tuple(self._values[variable].clone() for variable in operands.values()),
+            buffer,
+            input_names=list(operands),
+            output_names=[_name(variable) for step in steps for variable in step.made.values()],
+            opset_version=OPSET,
+            do_constant_folding=False,
+            dynamo=False,
+        )
+        return buffer.getvalue()
+
+    def _failures(self) -> str:
+        """The exporter stops at the first step that it lacks, so each is tried alone."""
+        reasons: dict[str, str] = {}
+        for step in (step for step in self._replay.steps if step.name not in reasons):
+            try:
+                self._exported([step])
+            except Exception as error:
+                reasons[step.name] = first_line(error)
+        return "; ".join(f"the step {name}: {reason}" for name, reason in reasons.items())
 
     def joined(self) -> onnx.ModelProto:
         """The graph in which each step reads what the earlier ones made."""
@@ -103,6 +126,7 @@ class Translation:
         tensors = [*recorded.values(), *(self._values[variable] for variable in step.made.values())]
         floats = [torch.finfo(tensor.dtype) for tensor in tensors if tensor.is_floating_point()]
         precision = max([1e-6 if nodes & {*NARROWED, *_CURVED} else 1e-12, *(8 * each.eps for each in floats)])
+        precision = max(precision, reference.precision if reference.precision > 1e-6 else 0)
         tiny = max([precision * bool(nodes & _CURVED), *(each.tiny for each in floats)])
         count = 1 if nodes & _PRODUCTS else 3 if sum(map(torch.numel, recorded.values())) > _LARGE else None
 

@@ -135,16 +135,16 @@ def _checked(graph: Graph, inputs: Sequence[Input], outputs: Sequence[Output], t
 
     def source(points: Floats, disturb: Disturbance) -> Floats:
         with _evaluating():
-            reference = Reference(graph, [output.name for output in outputs])
-            return np.vstack([run(reference, rows, disturb) for rows in np.split(points, len(points) // batch)])
+            return np.vstack([run(whole, rows, disturb) for rows in np.split(points, len(points) // batch)])
 
     with _evaluating():
         reference = Reference(graph, [node.input[0] for node in tail.comparisons])
+        precision = (whole := Reference(graph, [output.name for output in outputs])).precision
         scores = reference(feeds(np.zeros((batch, network.inputs))), np.asarray)
     is_batched = batch > 1 or any(each.open_axis is not None for each in inputs)
     for node, values in zip(tail.comparisons, scores, strict=True):
         require_across_classes(graph, node, values.shape, batch if is_batched else None, kept=node in tail.kept)
-    require_agreement(network, source, batch=batch)
+    require_agreement(network, source, precision=precision, batch=batch)
     if batch > 1:
         _require_rows_apart(source, batch, network.inputs)
     return network

@@ -27,7 +27,7 @@ class Neurons:
     """An activation of `sums`, or their maxima or another `operator` over `windows`. The inputs have no sums.
 
     `amend` changes the rounding of their step, where it is not the usual one for the activation. A runtime's
-    weights may be off by `gain`, for sums that read one group.
+    weights may be off by those of `gain`, which reads one group: all that the sums read of it, and no other.
     """
 
     size: int
@@ -37,12 +37,16 @@ class Neurons:
     depth: int = 0
     operator: Operator | None = None
     amend: Amendment | None = None
-    gain: sparse.csr_array | None = None
+    gain: "Form | None" = None
 
     @property
     def holds(self) -> bool:
         """Whether these are identity neurons, which the graph need not have."""
         return self.sums is not None and self.windows is None and self.activation == IDENTITY
+
+    @property
+    def wiring(self) -> Mapping["Neurons", Matrix]:
+        return {} if self.sums is None else (self.sums if self.gain is None else self.gain).terms
 
     @property
     def precision(self) -> Precision | None:
@@ -53,8 +57,8 @@ class Neurons:
         zeros, roundoff = np.zeros(self.size), self.sums.roundoff if self.sums else None
         if roundoff is not None:
             roundoff = roundoff.held() if self.holds else Roundoff.exact(roundoff.precision, zeros, 1.0)
-            if isinstance(self.operator, Sign):
-                roundoff = replace(roundoff, whole=1.0)
+            if isinstance(self.operator, Sign) or self.gain is not None:
+                roundoff = replace(roundoff, whole=1.0 if self.gain is None else np.inf)
             elif isinstance(self.operator, InnerProduct):
                 # What is added to it may be where a runtime's sum starts.
                 roundoff = replace(roundoff, inherited=self.operator.terms * roundoff.precision.unit, per_term=0.0)

@@ -6,6 +6,7 @@ It shares no rule with the import.
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,15 @@ class Reference:
         nodes = graph.nodes_for(outputs)
         self._types = ElementTypes(graph, nodes)
         self._steps = [(node, _step(graph, node, self._types)) for node in nodes]
+
+    @property
+    def precision(self) -> float:
+        """The evaluator works out the scale of attention and the weights of a cubic in float32."""
+        nodes = [node for node, _ in self._steps]
+        is_coarse = any(
+            node.op_type == "Attention" or b"cubic" in (each.s for each in node.attribute) for node in nodes
+        )
+        return 1e-5 if is_coarse else 1e-10
 
     def __call__(self, inputs: Mapping[str, Floats], disturb: Callable[[Floats], Floats]) -> list[Floats]:
         """The outputs, when `disturb` is applied to every float tensor that depends on the input."""
@@ -79,7 +89,8 @@ def _step(graph: Graph, node: NodeProto, types: ElementTypes) -> _Step:
         own = np.float64 if variable else helper.tensor_dtype_to_np_dtype(types[node.input[1]])
         return lambda operands: [quantised(kind, own, *operands, **attributes)]
     if operator in STAND_INS:
-        return lambda operands: [STAND_INS[operator](*operands, **attributes)]
+        stand_in = partial(STAND_INS[operator], **attributes)
+        return lambda operands: stand_in(*operands) if operator == "RNN" else [stand_in(*operands)]
     if operator == "Upsample" or (operator == "Resize" and graph.opsets[""] < 11):
         spelled = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
         mode = attributes.get("mode", b"nearest")

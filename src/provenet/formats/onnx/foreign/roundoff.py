@@ -82,6 +82,12 @@ class Roundoff:
         sizes[_LOST] += roundings * _tiny(precision)
         return replace(self, units=self.units + units, sizes=sizes, entrywise=self.entrywise + units, whole=math.inf)
 
+    def widened(self, amount: float) -> "Roundoff":
+        """For values that may be off by this much more."""
+        sizes = self.sizes.copy()
+        sizes[_LOST] += amount
+        return replace(self, sizes=sizes, whole=math.inf)
+
     def cast(self, to: Precision) -> "Roundoff":
         if to.unit <= self.precision.unit and to.largest >= self.precision.largest:
             return replace(self._in_range(), precision=to)

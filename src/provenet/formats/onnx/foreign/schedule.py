@@ -51,7 +51,7 @@ def needed(last: Neurons) -> tuple[_Layout, dict[Neurons, _Reads]]:
     """For each group that the outputs are wired to, the members that matter and the neurons that these read."""
     groups, seen = [last], {last}
     for group in groups:
-        fresh = [source for source in (group.sums.terms if group.sums else ()) if source not in seen]
+        fresh = [source for source in group.wiring if source not in seen]
         groups += fresh
         seen.update(fresh)
     wanted = {last: np.ones(last.size, bool)}
@@ -60,7 +60,7 @@ def needed(last: Neurons) -> tuple[_Layout, dict[Neurons, _Reads]]:
     for group in sorted(groups, key=lambda group: -group.depth):
         if group.sums is None or group not in wanted:
             continue
-        terms = group.sums.terms if group.gain is None else dict.fromkeys(group.sums.terms, group.gain)
+        terms = group.wiring
         whole = isinstance(group.operator, Softmax | Standardise) or any(
             isinstance(term, Conv) for term in terms.values()
         )

@@ -115,6 +115,19 @@ def _conv_transpose(x: Floats, kernel: Floats, bias: Floats | None = None, **att
     return y if bias is None else y + bias.reshape(-1, *[1] * rank)
 
 
+def _rnn(x: Floats, w: Floats, r: Floats, *more: Any, layout: int = 0, **attributes: Any) -> tuple[Floats, Floats]:
+    (biases, _, starts), x = [*more, None, None, None][:3], x.swapaxes(0, layout)
+    y, ends = np.zeros((len(x), len(w), x.shape[1], r.shape[1])), []
+    for side in range(len(w)):
+        h = y[0, side] * 0 if starts is None else starts.swapaxes(0, layout)[side]
+        for time in range(len(x))[:: -1 if side or attributes.get("direction") == b"reverse" else 1]:
+            z = x[time] @ w[side].T + h @ r[side].T + (0 if biases is None else biases[side].reshape(2, -1).sum(0))
+            is_relu = attributes.get("activations", [b""] * 2)[side].lower() == b"relu"
+            h = y[time, side] = np.maximum(z, 0) if is_relu else np.tanh(z)
+        ends.append(h)
+    return y.transpose(2, 0, 1, 3) if layout else y, np.stack(ends, layout)
+
+
 def _for_entries(values: Any, x: NDArray[Any], axis: int = 1, block_size: int = 0, **_: Any) -> Any:
     if values is None or values.size == 1:
         return 0 if values is None else values.astype(np.float64).item()
@@ -135,7 +148,7 @@ def _dequantised(x: NDArray[Any], scale: Floats, zero: Any = None, **attributes:
 
 # The reference implementation pools in Python loops, slices as Python does rather than as specified, and before
 # opset 14 it normalises a batch as in training.
-STAND_INS: dict[str, Callable[..., Floats]] = {
+STAND_INS: dict[str, Callable[..., Any]] = {
     "AveragePool": partial(_pool, np.nanmean),
     "BatchNormalization": _batch_normalization,
     "ConvTranspose": _conv_transpose,
@@ -147,5 +160,6 @@ STAND_INS: dict[str, Callable[..., Floats]] = {
     "LayerNormalization": _layer_normalization,
     "MaxPool": partial(_pool, np.nanmax),
     "RMSNormalization": _rms_normalization,
+    "RNN": _rnn,
     "Slice": _slice,
 }

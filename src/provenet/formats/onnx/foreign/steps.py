@@ -33,8 +33,8 @@ def steps_for(inputs: Neurons, outputs: Form) -> tuple[Step, ...]:
             layer = affine_layer(layout, {group: rows}, {})
             rounding = _of_layer(group, layer, rows, folded[group])
             if group.gain is not None and rounding is not None:
-                (columns,) = layout.values()
-                rounding = replace(rounding, gain=Sparse(group.gain[rows][:, columns]))
+                ((source, columns),) = layout.items()
+                rounding = replace(rounding, gain=Sparse(group.gain.terms[source][rows][:, columns]))
             steps.append(Step(layer, sources, None, rounding))
             require_within_limits(size := size + layer.size)
             continue

@@ -19,6 +19,7 @@ from provenet.formats.onnx.foreign.constant_rounding import ConstantRounding
 from provenet.formats.onnx.foreign.element_types import ElementTypes
 from provenet.formats.onnx.foreign.graph import Graph, described, name_of, operator_of
 from provenet.formats.onnx.foreign.inputs import Input
+from provenet.formats.onnx.foreign.integer_kernels import with_further_quantisation
 from provenet.formats.onnx.foreign.neurons import Form, Neurons
 from provenet.formats.onnx.foreign.node import FOLDED, Caveat, Node, Unsupported
 from provenet.formats.onnx.foreign.operations import activated, applied
@@ -198,6 +199,8 @@ class _Walk:
         if doubt:
             node.change_operands(lambda operand: doubted(operand, doubt))
         results = rule(node)
+        if not isinstance(results, list):
+            results = with_further_quantisation(self._graph, self.values, proto, node, results)
         if node.unread:
             raise Unsupported(f"has the attribute {min(map(str, node.unread))}, which is not supported")
         results = [self._settled(node, result) for result in (results if isinstance(results, list) else [results])]

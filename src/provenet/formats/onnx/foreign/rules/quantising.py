@@ -19,8 +19,9 @@ from provenet.operators.multivariate.staircases import Round
 # An integer kernel sums exactly. It then converts to a float and multiplies by a rounded product of three scales.
 _REQUANTISING_ROUNDINGS = 6
 _AS_WRITTEN = (
-    "is taken to run as written, or in integer kernels that neither saturate their sums nor quantise anything further "
-    "(in onnxruntime, set session.disable_quant_qdq and session.disable_double_qdq_remover to 1 to be sure)"
+    "is taken not to be fused into a kernel that saturates its sums, quantises float weights, merges two scales or "
+    "approximates a Softmax (onnxruntime does none of these with session.disable_quant_qdq and "
+    "session.disable_double_qdq_remover at 1)"
 )
 
 

@@ -14,7 +14,6 @@ from provenet.formats.onnx.foreign.signals import Value, charged, combined, fini
 from provenet.network import Activation, activation
 from provenet.numerics.array_types import Floats
 
-_ACTIVATIONS = ("relu", "sigmoid", "tanh")
 # PyTorch blends as n + z (h - n), and ONNX as (1 - z) n + z h.
 _BLEND_ROUNDINGS = 3
 
@@ -79,8 +78,9 @@ def _cells(node: Node, defaults: Sequence[str], gates: int) -> list[_Cell]:
         raise ValueError("its weights do not fit its hidden_size")
     biases = finite(node.constant(3, np.zeros((len(weights), 2 * gates * size)))).reshape(len(weights), 2, -1)
     given = [name.decode(errors="replace").lower() for name in node.attribute("activations", [])]
-    if not set(given) <= set(_ACTIVATIONS):
-        raise Unsupported("has activations other than Relu, Sigmoid and Tanh")
+    is_usual = set(given) <= {"relu", "tanh"} if gates == 1 else given in ([], [*defaults] * len(weights))
+    if not is_usual:
+        raise Unsupported("has other activations than the usual ones")
     names = np.reshape((given or [*defaults] * len(weights))[: len(defaults) * len(weights)], (len(weights), -1))
     return [_Cell(*each, [*map(activation, own.tolist())]) for *each, own in zip(weights, biases, names, strict=True)]
 

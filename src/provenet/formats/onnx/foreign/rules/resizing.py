@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from provenet.formats.onnx.foreign import fusion
-from provenet.formats.onnx.foreign.neurons import Neurons
+from provenet.formats.onnx.foreign.neurons import Form, Neurons
 from provenet.formats.onnx.foreign.node import Node, Rule, Unsupported
 from provenet.formats.onnx.foreign.signals import Signal, Value, as_signal, finite, rearranged, require_room
 from provenet.network.activations import IDENTITY
 from provenet.network.calculus.matrices import require_within_limits
 from provenet.network.rounding import FLOAT32, Precision
 from provenet.numerics.array_types import Floats
+from provenet.numerics.rounding import SAFETY
 
 _NEAREST: dict[str, Callable[[Any], int]] = {
     "floor": math.floor,
@@ -115,30 +116,30 @@ def _weights(axis: _Axis, cubic: float | None) -> tuple[sparse.csr_array, sparse
 
 
 def _interpolated(node: Node, x: Signal, axes: dict[int, _Axis], cubic: float | None) -> Signal:
+    """Runtimes work out a coordinate in floats, so a weight is off by an amount, not by a share of itself."""
     weights = reads = sparse.eye_array(1, format="csr")
-    error, precision = 0.0, max(FLOAT32, x.form.precision or FLOAT32, key=lambda each: each.unit)
+    growth, precision = 1.0, x.form.precision
     for axis, length in enumerate(x.shape):
         own = near = sparse.eye_array(length, format="csr")
         if axis in axes:
             own, near, is_exact = _weights(axes[axis], cubic)
-            error += 0.0 if is_exact and precision == FLOAT32 else _weight_error(length, cubic, precision)
+            growth *= 1 + _weight_error(0 if is_exact else length + 1, cubic, precision or FLOAT32)
+            if not is_exact:
+                node.note()
         require_within_limits(reads.nnz * near.nnz)
         weights, reads = sparse.kron(weights, own, "csr"), sparse.kron(reads, near, "csr")
     shape = [axes[axis].count if axis in axes else length for axis, length in enumerate(x.shape)]
-    # A runtime may also interpolate along one axis at a time, or as a + t (b - a).
-    error = (error or 4 * len(axes) * (x.form.precision or FLOAT32).unit) * (1 + error) ** len(axes)
-    if x.form.roundoff is None:
+    if precision is None:
         return Signal.of(fusion.mapped(weights, x.flat()), shape)
-    if error > 16 * len(axes) * FLOAT32.unit:
-        node.note()
     held = x.flat().activated(IDENTITY)
     sums = fusion.mapped(weights, held)
-    return Signal.of(Neurons(len(sums), sums, depth=held.depth + 1, gain=reads * error).values, shape)
+    gain = Form(dict.fromkeys(held.terms, reads * (growth - 1) * SAFETY), sums.bias)
+    return Signal.of(Neurons(len(sums), sums, depth=held.depth + 1, gain=gain).values, shape)
 
 
-def _weight_error(length: int, cubic: float | None, precision: Precision) -> float:
-    """Runtimes work out a coordinate in floats, so a weight is off by an amount, not by a share of itself."""
-    moved = _COORDINATE_ROUNDINGS * (length + 1) * FLOAT32.unit + 4 * precision.unit
+def _weight_error(largest: int, cubic: float | None, precision: Precision) -> float:
+    """For coordinates up to `largest`. A runtime may interpolate as a + t (b - a), in the type of the values."""
+    moved = _COORDINATE_ROUNDINGS * largest * FLOAT32.unit + 4 * precision.unit
     return moved if cubic is None else (2 * moved + _CUBIC_ROUNDINGS * FLOAT32.unit) * max(1.0, abs(cubic)) ** 3
 
 
