@@ -4,6 +4,7 @@ import numpy as np
 
 from provenet.analyze.search.descent import descend, falling_rates
 from provenet.analyze.search.question import Found, Question
+from provenet.analyze.search.straight_through import attack_jumps
 from provenet.numerics.array_types import Floats
 
 _NUMBERS_AT_ONCE = 2**21
@@ -15,6 +16,7 @@ def attack(question: Question, rng: np.random.Generator, effort: float) -> None:
     graph, domain = question.graph, question.domain
     neurons = graph.inputs + graph.neurons + question.goal.clauses.constants.size
     passes = min(effort / (graph.size + 100 * neurons), _MOST_PASSES)
+    attack_jumps(question, rng, passes)
     most = max(2, _NUMBERS_AT_ONCE // neurons)
 
     shares = rng.random((int(np.clip(passes / 3, 2, most)), domain.lower.shape[1]))
