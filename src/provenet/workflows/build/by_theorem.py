@@ -3,8 +3,12 @@
 from functools import partial
 from importlib import import_module
 
+from provenet.construct.claims.kinds import claim_of
 from provenet.core.progress import Progress
-from provenet.formula.parser import FormulaSource
+from provenet.core.tolerance import read_tolerances
+from provenet.formula.inputs import formula_text
+from provenet.formula.parser import FormulaSource, parse
+from provenet.formula.ranges import read_ranges
 from provenet.workflows.build.built import Built
 from provenet.workflows.build.options import FORMULA_TOLERANCE, Options
 
@@ -20,7 +24,19 @@ def build_by_theorem(target: FormulaSource, options: Options, progress: Progress
     construct = getattr(import_module("provenet.construct"), f"{method}_network")
     if options.activation is not None:
         construct = partial(construct, activation=options.activation)
-    network = construct(
-        target, options.on, FORMULA_TOLERANCE if options.tol is None else options.tol, progress=progress
-    )
+    names = _output_names(target, options)
+    tolerance = read_tolerances(options.tol, None, names or ("f",), FORMULA_TOLERANCE)
+    network = construct(target, options.on, min(tolerance.absolute), progress=progress)
+    if names:
+        claim = claim_of(network)
+        network = claim_of(claim.with_summary(claim.summary, names)).with_names_recorded()
+    assert network.certificate is not None
     return Built(network, network.certificate)
+
+
+def _output_names(target: FormulaSource, options: Options) -> tuple[str, ...] | None:
+    """Those that the formula gives, if it is one."""
+    if isinstance(target, import_module("provenet.construct").Smooth):
+        return None
+    inputs = read_ranges(options.on, "float64", target)[0].names
+    return parse(formula_text(target, inputs), inputs).names
