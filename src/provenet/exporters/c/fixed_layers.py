@@ -65,9 +65,9 @@ def fixed_layers(network: Network, target: Target) -> Code:
     biases = [int(bias) + (1 << shift >> 1) for bias, shift in zip(program.steps.biases, shifts.tolist(), strict=True)]
     constants = [
         *step_constants(program),
-        Constant.of_integers("weights", program.steps.weights if len(program.steps.weights) else [0], ""),
-        Constant.of_integers("biases", biases, "Each holds half a unit of the result, so that the shift rounds.", 8),
-        Constant.of_indices("shifts", shifts, ""),
+        Constant.of_integers("weights", program.steps.weights if len(program.steps.weights) else [0], "Its weight."),
+        Constant.of_integers("biases", biases, "Each step's bias, and half a unit so that the shift rounds.", 8),
+        Constant.of_indices("shifts", shifts, "They bring each step's sum to the scale of its neuron."),
         *(each for function in functions.values() for each in function.constants),
     ]
     details = step_details(program, labels) | {"functions": list(functions.values())}

@@ -122,12 +122,11 @@ def _matrices(layers: Sequence[Layer], functions: Mapping[Activation, Function],
 
 def _steps(layers: Sequence[Layer], functions: Mapping[Activation, Function], real: Real, target: Target) -> Code:
     program = lay_out(layers)
+    weights = program.steps.weights if len(program.steps.weights) else np.zeros(1)
     constants = [
         *step_constants(program),
-        Constant.of_reals(
-            "weights", np.append(program.steps.weights, [0.0] * (not len(program.steps.weights))), real, ""
-        ),
-        Constant.of_reals("biases", program.steps.biases, real, ""),
+        Constant.of_reals("weights", weights, real, "Its weight."),
+        Constant.of_reals("biases", program.steps.biases, real, "Each step's bias."),
     ]
     details = step_details(program, {sigma: function.label for sigma, function in functions.items()})
     return Code("sparse layers", "steps", target.box, constants, details, None, program.slots)

@@ -15,10 +15,10 @@ def step_constants(program: Program) -> list[Constant]:
     # C has no empty arrays.
     sources = steps.sources if len(steps.sources) else np.zeros(1, int)
     return [
-        Constant.of_indices("lengths", steps.lengths, "For each step: how many terms it adds to its bias,"),
-        Constant.of_indices("kinds", steps.kinds, "which activation follows,"),
-        Constant.of_indices("targets", steps.targets, "and the slot that takes the result."),
-        Constant.of_indices("sources", sources, "For each term: the slot that it reads."),
+        Constant.of_indices("lengths", steps.lengths, "A step computes one neuron, from its bias and so many terms."),
+        Constant.of_indices("kinds", steps.kinds, "The activation of each step."),
+        Constant.of_indices("targets", steps.targets, "The slot that takes each step's result."),
+        Constant.of_indices("sources", sources, "The slot that each term reads."),
     ]
 
 

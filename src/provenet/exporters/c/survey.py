@@ -49,7 +49,10 @@ def survey(network: Network, roundings: Sequence[Rounding], target: Target) -> S
     is_small = network.inputs <= _FEW_INPUTS and max(widths) <= _TAYLOR_WIDTH and sum(widths) <= _TAYLOR_NEURONS
     is_curved = any(layer.activation.negative_slope is None for layer in network.layers)
     if is_small and is_curved and network.outputs <= _TAYLOR_OUTPUTS:
-        return _by_taylor_models(network, roundings, target)
+        found = _by_taylor_models(network, roundings, target)
+        # They know no slope where an activation is not analytic, as at the foot of a power of ReLU.
+        if np.isfinite(found.distance.errors).all():
+            return found
     builder, value = Builder(network.inputs), INPUT
     for layer, rounding in zip(network.layers, roundings, strict=True):
         value = builder.rounds(builder.layer(layer, value), rounding)

@@ -1,6 +1,7 @@
 """The compiled kernel: it runs a `Program` on one tile of `LANES` points after another.
 
-A neuron is its bias plus its products, added one at a time in float64. Certificates rest on that.
+A neuron is its bias plus its products, added one at a time in float64, and isru is worked out as it is written.
+Certificates rest on that.
 """
 
 import numpy as np

@@ -14,10 +14,9 @@ from numba.extending import intrinsic, models, register_model
 LANES = 32
 
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
-_SINGLES = ir.VectorType(ir.FloatType(), LANES)
 _ZEROS = ir.Constant(_VECTOR, None)
-# Beyond this isru is within 2^-80 of 1, and its square is still a float32.
-_FLAT = 2.0**40
+# From here on isru rounds to 1, and the square is still finite.
+_FLAT = 2.0**500
 
 
 class _LanesType(types.Type):
@@ -107,9 +106,8 @@ def _filled(value: float) -> Any:
 
 
 def _call(builder: Any, name: str, *operands: Any) -> Any:
-    vector = operands[0].type
-    kind, bits = ir.FunctionType(vector, [vector] * len(operands)), 64 if vector == _VECTOR else 32
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f{bits}"), operands)
+    kind = ir.FunctionType(_VECTOR, [_VECTOR] * len(operands))
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f64"), operands)
 
 
 @intrinsic
@@ -130,22 +128,10 @@ def square_root(_: Any, z: Any) -> Any:
 
 @intrinsic
 def isru(_: Any, z: Any) -> Any:
-    """z / sqrt(s) with s = 1 + z^2, within 4 roundings where certificates allow 5, and three times as fast.
-
-    In float32, r = 1 / sqrt(s) errs by under 2^-22. With e = 1 - s r^2, the true value is r (1 - e)^(-1/2), and the
-    series past 1 + e/2 + 3e^2/8 is under 2^-64. As r^2 and the subtraction are exact, s costs one rounding, e half of
-    one, the correction one and the product one.
-    """
-
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        z, one = arguments[0], _filled(1.0)
+        z = arguments[0]
         for sign, flat in ((">", _filled(_FLAT)), ("<", _filled(-_FLAT))):
             z = builder.select(builder.fcmp_ordered(sign, z, flat), flat, z)
-        s = _call(builder, "fmuladd", z, z, one)
-        rough = builder.fdiv(builder.fptrunc(one, _SINGLES), _call(builder, "sqrt", builder.fptrunc(s, _SINGLES)))
-        r = builder.fpext(rough, _VECTOR)
-        e = _call(builder, "fmuladd", builder.fneg(s), builder.fmul(r, r), one)
-        series = _call(builder, "fmuladd", e, _filled(0.375), _filled(0.5))
-        return builder.fmul(z, _call(builder, "fmuladd", builder.fmul(r, e), series, r))
+        return builder.fdiv(z, _call(builder, "sqrt", _call(builder, "fmuladd", z, z, _filled(1.0))))
 
     return _lanes(_lanes), emit

@@ -28,6 +28,7 @@ SMALL_TABLE_BYTES = 1024
 # About what a weight of a sparse layer takes beside its value: its source, and its share of a step's wiring.
 _WIRING_BYTES = 2
 _MOST_CORNERS = 200_000
+_NEGLIGIBLE = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,20 +79,36 @@ def cheapest_form(subject: Subject, precision: CodePrecision, wanted: str | None
     outward = subject.error is None or subject.is_about_rows
     box = argument_type(precision).box(subject.box, outward=outward)
     target = Target(box, precision, subject.is_about_rows, progress)
-    if wanted != "layers":
-        try:
-            if (table := _table(subject, target, forced=wanted == "table")) is not None:
-                return table
-        except Unbounded:
-            if wanted == "table":
-                raise
-        if wanted == "table":
+    if wanted == "table":
+        if (table := _table(subject, target, _MOST_CORNERS)) is None:
             raise ProvenetError(
                 "a table needs the interpolant of a full grid, or a piecewise-linear network of one input with at most "
                 f"{_MOST_CORNERS:,} corners; build one with `max_depth=1`"
             )
-    _require_size(subject.network.size)
-    return _layers(subject, replace(target, rounds_inputs=target.rounds_inputs and subject.mesh is None))
+        return table
+    if wanted == "layers":
+        return _layers(subject, target)
+
+    size = body_type(precision).size
+    most_bytes = max(SMALL_TABLE_BYTES, subject.network.size * (size + _WIRING_BYTES))
+    with suppress(Unbounded):
+        # Until their near twins are dropped, there may be several times as many corners as rows.
+        table = _table(subject, target, min(_MOST_CORNERS, 4 * most_bytes // size))
+        if table is not None and table.code.data_bytes <= most_bytes:
+            return table
+    try:
+        layers = _layers(subject, target)
+    except Unbounded:
+        if (table := _table(subject, target, _MOST_CORNERS)) is None:
+            raise
+        return table
+    # Deep layers may round so badly that a larger table is the better.
+    if subject.error is not None and layers.added.max() > _NEGLIGIBLE * subject.error.upper:
+        with suppress(Unbounded):
+            table = _table(subject, target, _MOST_CORNERS // 10)
+            if table is not None and table.added.max() < _NEGLIGIBLE * layers.added.max():
+                return table
+    return layers
 
 
 def _require_size(size: int) -> None:
@@ -102,33 +119,23 @@ def _require_size(size: int) -> None:
         )
 
 
-def _table(subject: Subject, target: Target, forced: bool) -> Form | None:
-    network = subject.network
+def _table(subject: Subject, target: Target, most_corners: int) -> Form | None:
     if subject.mesh is not None:
         if (grid := grid_of(subject.mesh)) is None:
             return None
         _require_size(grid.values.size)
         # The source itself is tabulated, so that the network's own error is only a margin.
         return Form(subject, target, grid_code(grid, target), grid)
-    if not is_polyline(network):
+    if not is_polyline(subject.network):
         return None
-    size = body_type(target.precision).size
-    most_bytes = max(SMALL_TABLE_BYTES, network.size * (size + _WIRING_BYTES))
-    # Deep layers have little chance in fixed point.
-    always = forced or target.precision == "int32"
-    # Until their near twins are dropped, there may be several times as many corners as rows.
-    most = _MOST_CORNERS if always else min(_MOST_CORNERS, 4 * most_bytes // size)
-    subject = subject.in_exact_arithmetic(target.progress)
 
     def tabulate(network: Network) -> tuple[Code, Grid | None]:
-        if (found := breakpoints(network, target, most)) is None:
+        if (found := breakpoints(network, target, most_corners)) is None:
             raise _TooManyCorners
         return found
 
     with suppress(_TooManyCorners):
-        form = _on_its_side(subject, target, tabulate)
-        if always or form.code.data_bytes <= most_bytes:
-            return form
+        return _on_its_side(subject.in_exact_arithmetic(target.progress), target, tabulate)
     return None
 
 
@@ -137,7 +144,9 @@ class _TooManyCorners(Exception):
 
 
 def _layers(subject: Subject, target: Target) -> Form:
-    precision = target.precision
+    _require_size(subject.network.size)
+    # A mesh's network drops steeply beyond its boundary, so the claim is about the points as they are passed.
+    precision, target = target.precision, replace(target, rounds_inputs=target.rounds_inputs and subject.mesh is None)
     if precision == "int32":
         return _on_its_side(subject, target, lambda network: (fixed_layers(network, target), None))
     if subject.precision != precision and precision in get_args(Precision):

@@ -72,7 +72,10 @@ def build_c(
     job = _Job(source, kind, on, FORMULA_TOLERANCE if is_default else tol, rtol, given, request, progress or silent)
     built, form = job.cheapest(is_default)
     exported = replace(stated(form, function_name(request.path), request.is_csv), built=built)
-    return write(form, exported, request, *[("privacy", _REVEALED)] * (kind == "table" and built.reveals_rows))
+    notes = [("privacy", _REVEALED)] * (kind == "table" and built.reveals_rows)
+    if built.method == "compile" and form.grid is None and "method" not in given and exported.precision != "float64":
+        notes.append(("note", '`method="fit"` takes longer to build, and often gives smaller and faster code'))
+    return write(form, exported, request, *notes)
 
 
 @dataclass(frozen=True)
@@ -91,6 +94,8 @@ class _Job:
             return self._as_it_comes()
         precision = self.request.precision or "float32"
         if self.request.is_csv:
+            if self.kind == "formula" and not self._has_one_variable:
+                raise ProvenetError("a breakpoint table is for a formula in one variable; write f.c")
             return self._met(precision, _SHARE, **self._polyline_options())
         with suppress(ProvenetError):
             if (found := self._small_polyline(precision)) is not None:
@@ -107,6 +112,10 @@ class _Job:
                 return found
         raise refusals[-1]
 
+    @property
+    def _has_one_variable(self) -> bool:
+        return self.kind == "formula" and "solve" not in self.options and len(listed_ranges(self.on)) == 1
+
     def _as_it_comes(self) -> tuple[Built, Form]:
         """A table or a mesh without a tolerance is interpolated."""
         built = build(self.source, self.on, progress=self.progress, **self.options)
@@ -120,8 +129,11 @@ class _Job:
         precision, method = self.request.precision, str(self.options.get("method", "auto")).strip().lower()
         is_free = self.kind == "formula" and method == "auto" and not self.options.keys() & {"solve", "activation"}
         compiling = {"method": "compile", "timeout": None, "seed": None}
-        if method not in ("auto", "compile", "fit", "pieces"):
-            # The constructions of the theorems are in float64.
+        is_shallow = self._has_one_variable and self.options.get("max_depth") == 1 and method in ("auto", "compile")
+        if is_shallow and self.options.get("activation", "relu") == "relu":
+            yield precision or "float32", compiling
+        if method not in ("auto", "compile", "fit"):
+            # Polylines become tables, and the constructions of the theorems are in float64.
             yield precision or "float32", {}
             yield from [("float32-io", {})] * (precision is None)
         elif precision == "int32":
@@ -146,7 +158,7 @@ class _Job:
             return None
         if self.kind == "table":
             return self._met(precision, _SHARE, method="pieces", timeout=None)
-        if len(listed_ranges(self.on)) != 1 or self.rtol is not None or "solve" in self.options:
+        if not self._has_one_variable or self.rtol is not None:
             return None
         options = {"method": "compile", "max_depth": 1, "timeout": None}
         if (self._built(_COARSER, options).pieces or math.inf) > _COARSE_PIECES:
