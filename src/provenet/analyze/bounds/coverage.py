@@ -27,4 +27,4 @@ def exclusions_of(graph: Graph) -> tuple[str, ...]:
 
 
 def precision_names(graph: Graph) -> str:
-    return " with ".join(each.name for each in graph.precisions)
+    return " with ".join(dict.fromkeys(each.name for each in graph.precisions))
