@@ -1,16 +1,21 @@
 """An honest attempt to find an input at which a built network breaks its certificate."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 import onnxruntime
 from formula.reference import real, reference
 
+import provenet as pn
 from provenet.formats.onnx.writer import encode_onnx
 from provenet.formula.parser import parse
 from provenet.formula.sampling import sample
 from provenet.network import evaluate_exactly
 from provenet.network.evaluate.by_layers import evaluate_by_layers
+
+# By default a refusal would be followed by a fit.
+compiled = partial(pn.build, method="compile")
 
 
 def signed_errors(built, text, points=(), suspects=12, seed=0):

@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 import pytest
-from compiler.refutation import assert_holds
+from compiler.refutation import assert_holds, compiled
 
 import provenet as pn
 
@@ -18,7 +18,7 @@ FRANKE = (
 
 
 def built_and_worst(text, on, tol, points=(), **options):
-    built = pn.build(text, on, tol, **options)
+    built = compiled(text, on, tol, **options)
     assert built.error.upper <= tol and built.error.basis == "proved"
     return built, assert_holds(built, text, options.get("side"), points=points)
 
@@ -137,29 +137,29 @@ def test_a_range_may_be_tiny_or_a_point(side):
 )
 def test_a_tolerance_under_the_floor_is_refused_with_one_that_works(text, side, options):
     with pytest.raises(pn.ToleranceError, match="rounding floor") as caught:
-        pn.build(text, {"x": side}, 1e-20, **options)
+        compiled(text, {"x": side}, 1e-20, **options)
     attainable = caught.value.attainable
     assert float(re.findall(r"about (\S+)", str(caught.value))[0]) == attainable
     built_and_worst(text, {"x": side}, attainable, **options)
     with pytest.raises(pn.ToleranceError):
-        pn.build(text, {"x": side}, attainable / 3, **options)
+        compiled(text, {"x": side}, attainable / 3, **options)
 
 
 @pytest.mark.parametrize("text", ["exp(1000*x)", "min(x, exp(1000))", "1e400*x", "exp(exp(exp(9*x)))"])
 def test_values_past_the_floats_are_refused(text):
     with pytest.raises(pn.LimitError):
-        pn.build(text, {"x": UNIT}, 1.0)
+        compiled(text, {"x": UNIT}, 1.0)
 
 
 def test_overflow_while_planning_raises_no_warning():
     with np.errstate(all="raise"), pytest.raises(pn.ProvenetError):
-        pn.build("log(x)", {"x": (1e-310, 1e-300)}, 1e-3)
+        compiled("log(x)", {"x": (1e-310, 1e-300)}, 1e-3)
 
 
 def test_size_grows_linearly_with_the_number_of_terms():
     def size(terms):
         names = [f"x{k}" for k in range(terms)]
         text = " + ".join(f"sin({a})*{b}" for a, b in zip(names, [*names[1:], names[0]], strict=True))
-        return pn.build(text, dict.fromkeys(names, (0, math.pi)), 1e-4 * terms).network.size
+        return compiled(text, dict.fromkeys(names, (0, math.pi)), 1e-4 * terms).network.size
 
     assert size(24) <= 4.2 * size(6)

@@ -6,7 +6,7 @@ import random
 import numpy as np
 import pytest
 from blocks.circuits import ORDERS, run_circuit, run_in_order
-from compiler.refutation import assert_holds
+from compiler.refutation import assert_holds, compiled
 from formula.random_formulas import random_formula, random_range
 from formula.reference import real, reference
 
@@ -29,7 +29,7 @@ def random_build(seed):
         max_depth, side = rng.choice([None] * 6 + [1, 3, 8]), rng.choice([None] * 4 + ["above", "below"])
         tol = 10.0 ** -rng.randint(1, 8 if precision == "float64" and not max_depth else 2)
         try:
-            return text, pn.build(text, on, tol, max_depth=max_depth, side=side, precision=precision), tol, side
+            return text, compiled(text, on, tol, max_depth=max_depth, side=side, precision=precision), tol, side
         except pn.CheckError:
             raise
         except pn.ProvenetError:

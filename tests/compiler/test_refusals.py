@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from compiler.refutation import compiled
 
 import provenet as pn
 from provenet.core import limits
@@ -21,7 +22,7 @@ from provenet.formula.taylor import tabulate
 def test_a_long_table_is_not_made_in_vain(text, side, tol, depth, words):
     reports = []
     with pytest.raises(pn.LimitError, match=words):
-        pn.build(text, {"x": side}, tol, max_depth=depth, progress=reports.append)
+        compiled(text, {"x": side}, tol, max_depth=depth, progress=reports.append)
     assert sum("cells" in report for report in reports) <= 10
 
 
@@ -34,12 +35,12 @@ def test_a_table_that_just_fits_is_made(monkeypatch):
 
 
 def test_sharp_kinks_do_not_count_as_many_pieces():
-    assert pn.build("1e6*abs(x - 0.3) + exp(x)", {"x": (0, 1)}, 1e-5, max_depth=1).pieces < 200
+    assert compiled("1e6*abs(x - 0.3) + exp(x)", {"x": (0, 1)}, 1e-5, max_depth=1).pieces < 200
 
 
 def test_advice_that_was_cut_short_says_so_and_works():
     with pytest.raises(pn.ToleranceError, match="takes longer to try") as caught:
-        pn.build("tan(x)", {"x": "0:1.5707963"}, 1e-6)
+        compiled("tan(x)", {"x": "0:1.5707963"}, 1e-6)
     attainable = caught.value.attainable
     assert float(re.findall(r"(\S+) is attainable", str(caught.value))[0]) == attainable < 0.1
-    assert pn.build("tan(x)", {"x": "0:1.5707963"}, attainable).error.upper <= attainable
+    assert compiled("tan(x)", {"x": "0:1.5707963"}, attainable).error.upper <= attainable

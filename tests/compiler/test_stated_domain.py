@@ -3,7 +3,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from compiler.refutation import assert_holds
+from compiler.refutation import assert_holds, compiled
 
 import provenet as pn
 
@@ -13,10 +13,10 @@ import provenet as pn
 def test_the_bound_holds_at_the_ends_of_the_printed_domain(low, high, precision):
     text, tol = "sin((x - 1700000000)/100)", 1e-3 if precision != "float32" else 0.5
     try:
-        built = pn.build(text, {"x": f"{low}:{high}"}, tol, precision=precision)
+        built = compiled(text, {"x": f"{low}:{high}"}, tol, precision=precision)
     except pn.ToleranceError as refusal:
         assert precision == "float32"
-        built = pn.build(text, {"x": f"{low}:{high}"}, refusal.attainable, precision=precision)
+        built = compiled(text, {"x": f"{low}:{high}"}, refusal.attainable, precision=precision)
     box = built.error.domain
     printed = [float(end) for end in re.fullmatch(r"x in \[(.*), (.*)\]", str(box)).groups()]
     assert box.lower[0] <= Fraction(low) and Fraction(high) <= box.upper[0]
@@ -26,4 +26,4 @@ def test_the_bound_holds_at_the_ends_of_the_printed_domain(low, high, precision)
 
 def test_a_pole_is_placed_within_a_narrow_range():
     with pytest.raises(pn.DomainError, match="at x = 1700000051;"):
-        pn.build("1/(x - 1700000051)", {"x": "1700000004:1700000096"})
+        compiled("1/(x - 1700000051)", {"x": "1700000004:1700000096"})

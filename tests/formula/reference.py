@@ -26,6 +26,8 @@ FUNCTIONS |= {
     "tgamma": mp.gamma,
     "lgamma": lambda x: mp.loggamma(x) if x.real > 0 else mp.log(abs(mp.gamma(x))),
     "lambertwm1": lambda x: mp.lambertw(x, -1),
+    "sign": mp.sign,
+    "atan2": mp.atan2,
     "abs": abs,
     "min": min,
     "max": max,
@@ -39,6 +41,12 @@ _OPERATORS = {
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
     ast.Pow: operator.pow,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
 }
 
 
@@ -79,6 +87,14 @@ def reference(text, names="x"):
                 return applied(operator.neg, [node.operand])
             case ast.BinOp():
                 return applied(_OPERATORS[type(node.op)], [node.left, node.right])
+            case ast.Compare(ops=[comparison]):
+                return applied(_OPERATORS[type(comparison)], [node.left, *node.comparators])
+            case ast.BoolOp():
+                tests, join = list(map(closure, node.values)), all if isinstance(node.op, ast.And) else any
+                return lambda scope: join(test(scope) for test in tests)
+            case ast.Call(func=ast.Name(id="where")):
+                test, then, otherwise = map(closure, node.args)
+                return lambda scope: (then if test(scope) else otherwise)(scope)
         return applied(FUNCTIONS[node.func.id], node.args)
 
     root, constants = closure(ast.parse(source, mode="eval").body), {"pi": +mp.pi, "e": +mp.e}
