@@ -119,7 +119,7 @@ def test_a_box_that_leaves_a_domain_has_no_bound_and_no_proof(name, box, ending,
     verdict = pn.verify(
         model, case([[f"{end:.10f}" for end in box]], 1, "(>= Y_0 2)"), arithmetic=arithmetic, timeout=20
     )
-    assert verdict.result == "unknown" and name in verdict.method
+    assert verdict.result == "unknown" and name.replace("reciprocal", "divide by zero") in verdict.method
 
 
 def test_an_exponential_that_overflows_the_runtime_has_no_bound():

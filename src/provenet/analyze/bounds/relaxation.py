@@ -15,6 +15,7 @@ from provenet.numerics.array_types import Floats
 from provenet.numerics.devices.device import Movable, namespace
 from provenet.numerics.rounding import SAFETY, UNIT_ROUNDOFF
 from provenet.numerics.spans import ALLOWANCE
+from provenet.operators.multivariate.staircases import Staircase
 
 Range = tuple[Floats, Floats]
 
@@ -67,6 +68,17 @@ class Relaxation(Movable):
         least, most = xp.nextafter(values[0] - below, -np.inf), xp.nextafter(values[1] + above, np.inf)
         return xp.where(below == 0, values[0], least), xp.where(above == 0, values[1], most)
 
+    def band(self, gamma: float) -> tuple[Floats, Floats, Floats]:
+        """A slope for each term, and the intercepts of two parallel lines that can stand for the usual ones."""
+        xp, (below, above) = namespace(self.lower), (self.lines[:, side, -1] for side in (0, 1))
+        slope, reach = below[:, 0] / 2 + above[:, 0] / 2, _reach(self.lower, self.upper)
+        ends = []
+        for line, sign, outer in ((below, -1, xp.minimum), (above, 1, xp.maximum)):
+            tilt = line[:, 0] - slope
+            rounding = gamma * (abs(tilt) * reach + abs(line[:, 1])) + loops.PAD
+            ends.append(line[:, 1] + outer(tilt * self.lower, tilt * self.upper) + sign * rounding)
+        return slope, ends[0], ends[1]
+
     def undefined(self) -> NDArray[np.bool_] | None:
         """The domains on which an operand may leave its operator's domain; None if it never can."""
         return None
@@ -94,7 +106,25 @@ class Relaxation(Movable):
 
     def ascend(self, rows: Floats, domain_of: NDArray[Any], split: Any, z: Floats, parameters: Any, *adam: Any) -> None:
         """Take the sums z through the chosen lines, and move the parameters up the bound, both in place."""
+        rows = self._in_units_of_sums(rows, domain_of, split) if self._is_steep else rows
         loops_for(rows).ascend(rows, domain_of, self.lines, self.lower, self.upper, split, z, parameters, *adam)
+
+    @property
+    def _is_steep(self) -> bool:
+        """Whether its slopes may be of any size."""
+        if isinstance(self.node, SmoothOperation):
+            return not isinstance(self.node.operator, Staircase)
+        return not self.node.jumps and self.node.layer.activation.lipschitz == np.inf
+
+    def _in_units_of_sums(self, rows: Floats, domain_of: NDArray[Any], split: Any) -> Floats:
+        """A multiplier's steps follow the rows' mean size. This makes that the mean weight on the split sums."""
+        if not split.any():
+            return rows
+        xp, split = namespace(rows), split[domain_of]
+        slopes = abs(self.lines[:, 0, -1, 0]) + abs(self.lines[:, 1, -1, 0])
+        wanted = xp.where(split, abs(rows) * slopes[domain_of], 0.0).sum(axis=1) / (8 * split.sum(axis=1))
+        factor = wanted / xp.mean(abs(rows), axis=1)
+        return rows * xp.where((factor > 0) & (factor < np.inf), factor, 1.0)[:, None]
 
     def noise(self, weights: Floats, domain_of: NDArray[Any]) -> Floats:
         """About how much of each row's bound is this node's allowance for rounding in float64, a runtime's aside."""
@@ -115,6 +145,12 @@ class Kinks(Relaxation):
         lines = namespace(lower).empty((len(lower), 2, 3, 2, node.width))
         loops_for(lower).kink_lines(lower, upper, node.negative_slope, gamma, lines)
         return lines, None
+
+    def band(self, gamma: float) -> tuple[Floats, Floats, Floats]:
+        """The chord's slope lies between those of the arms, which meet at zero."""
+        below, above = self.lines[:, 0, -1], self.lines[:, 1, -1]
+        chord = namespace(below).where(self.node.negative_slope <= 1, above[:, 0], below[:, 0])
+        return chord, below[:, 1], above[:, 1]
 
     def range_from_sums(self) -> Range:
         xp, layer, lower, upper = namespace(self.lower), self.node.layer, self.lower, self.upper

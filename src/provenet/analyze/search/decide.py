@@ -74,6 +74,7 @@ class _Search:
     left: list[Case] = field(default_factory=list)
     case: Case = field(init=False)
     branches: int = 0
+    obstacle: str = ""
     methods: set[str] = field(default_factory=set)
 
     def run(self, whole: Sequence[Case], deadline: Deadline) -> Verdict:
@@ -103,6 +104,8 @@ class _Search:
                 return Verdict(result="unsat", method=", ".join(sorted(self.methods)))
         except TooClose as close:
             return self._within_rounding(close, deadline)
+        if self.obstacle:
+            return Verdict(result="unknown", method=self.obstacle)
         if graph.precisions:
             return self._within_rounding(None, deadline)
         return Verdict(result="unknown", method="the margin is within the rounding error of float64")
@@ -118,6 +121,7 @@ class _Search:
                 finally:
                     self.branches += question.branches
                 undecided += [self.left[0]] * question.undecided
+                self.obstacle = self.obstacle or question.obstacle * question.undecided
                 del self.left[0]
         finally:
             self.left = undecided + self.left

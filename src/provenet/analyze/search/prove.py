@@ -15,7 +15,7 @@ from provenet.analyze.bounds.propagation import propagate
 from provenet.analyze.bounds.pruning import prune
 from provenet.analyze.bounds.relaxation import Relaxation
 from provenet.analyze.bounds.tuning import tune
-from provenet.analyze.search import input_split, linearised, neuron_split
+from provenet.analyze.search import input_split, linearised, neuron_split, operand_split, undefined
 from provenet.analyze.search.attack import attack, offer
 from provenet.analyze.search.closeness import Closeness, TooClose
 from provenet.analyze.search.exact import Part
@@ -62,13 +62,20 @@ def prove(question: Question, threads: int) -> str:
 
     # An input fixed at a decimal has a float on either side.
     varying = int((np.nextafter(domain.lower, np.inf) < domain.upper).sum())
-    if varying <= _FEW_INPUTS:
+    # Only smaller boxes can show that an operand keeps to its domain.
+    if (fault := undefined.first_undefined(root)) is not None:
+        question.obstacle = undefined.obstacle(question, fault)
+        if undefined.seen_undefined(question, fault):
+            attack(question, np.random.default_rng(1), _ATTACK_EFFORT)
+            question.undecided = True
+            return "samples"
+    if varying <= _FEW_INPUTS or fault is not None:
         parts = input_split.first_parts(question, root, clauses)
         _branch(question, parts, partial(input_split.step, question), threads)
         return "branch and bound on the inputs"
 
     left = _open_clauses(question, root, clauses, 30)
-    for steps in (8, 30):
+    for steps in (8,) if operand_split.applies(graph) else (8, 30):
         if len(left["clause"]):
             with suppress(TimeUp):
                 briefly = replace(question, deadline=deadline.within(deadline.remaining / 8))
@@ -82,6 +89,10 @@ def prove(question: Question, threads: int) -> str:
         return "optimised linear bounds"
     if graph.precisions and not np.isfinite(root[-1].slack).all():
         raise TooClose.of_overflow()
+    if operand_split.applies(graph):
+        split = operand_split.OperandSplit(question)
+        _branch(question, split.first_parts(root, left), split.step, threads)
+        return "branch and bound on the operands and neurons"
     _split_neurons(question, root, left, threads)
     return "branch and bound on the neurons"
 

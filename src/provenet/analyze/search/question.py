@@ -28,7 +28,8 @@ class Found(Exception):
 @dataclass
 class Question:
     """`confirm` turns a point into a witness, or None. `settle` says whether it could rule the given clauses out on
-    a part, in exact arithmetic, or raises `Found`. `undecided` is set if nothing could decide some part.
+    a part, in exact arithmetic, or raises `Found`. `undecided` is set if nothing could decide some part,
+    and `obstacle` says why if that is not rounding.
     On a graph with a runtime's rounding, `closeness` ends the search with `TooClose` once no proof can be found.
     """
 
@@ -40,6 +41,7 @@ class Question:
     settle: Callable[[Graph, Part, NDArray[Any], Deadline], bool] = lambda *_: False
     branches: int = 0
     undecided: bool = False
+    obstacle: str = ""
     closeness: Closeness = field(default_factory=Closeness)
 
     def excess(self, points: Floats) -> Floats:
