@@ -75,6 +75,13 @@ def test_altered_weights_and_names_are_rejected(network):
             pn.check(with_proof(replace(network, **change)))
 
 
+def test_an_activation_that_no_fit_has_is_rejected(network):
+    first, *others = network.layers
+    steps = Layer(first.weight, first.bias, "heaviside")
+    with pytest.raises(pn.CheckError, match="no layers of heaviside"):
+        pn.check(with_proof(replace(network, layers=(steps, *others))))
+
+
 def test_the_command_reports_and_draws_a_fit(tmp_path, capsys):
     arguments = ["build", "y^3 + y = x", "--solve", "y=0:3", "--on", "1:9", "--rtol", "1%", "--shape", "concave"]
     assert main([*arguments, "--json", "--plot", str(tmp_path / "f.svg"), "-o", str(tmp_path / "f.onnx")]) == 0

@@ -1,5 +1,7 @@
 """Fitted formulas and equations against mpmath and onnxruntime."""
 
+from unittest.mock import Mock
+
 import mpmath
 import numpy as np
 import onnxruntime
@@ -7,6 +9,7 @@ import pytest
 
 import provenet as pn
 from provenet.core.box import Box
+from provenet.core.threads import using_cores
 from provenet.fit.roots import roots_at
 from provenet.formula.parser import parse_equation
 
@@ -75,10 +78,57 @@ def test_another_activation_is_the_only_one(activation):
     assert not any(layer.identity.any() for layer in network.layers)
 
 
-def test_a_spike_that_the_samples_miss_is_fitted_or_refused_with_its_height():
-    with pytest.raises(pn.ToleranceError) as refused:
-        pn.build("exp(-1e14*(x - 0.3)^2)", "0:1", 0.1, method="fit", timeout=1.5)
-    assert refused.value.attainable >= 0.1
+def test_relus_follow_an_input_over_decades(monkeypatch):
+    monkeypatch.setattr("provenet.fit.search.race._LARGEST", 100)
+    built = fit("log(x)", "1e-4:1e4", 0.1, activation="relu", precision="float32")
+    x = np.geomspace(1e-4, 1e4, 2000)
+    assert abs(built.network(x)[:, 0] - np.log(x)).max() <= built.error.upper <= 0.1
+    assert {layer.activation.name for layer in built.network.layers[:-1]} == {"relu"} and built.network.size < 120
+
+
+def test_heron_is_followed_down_to_flat_triangles():
+    on, where = {"a": (1, 2), "b": (1, 2), "c": (1, 3)}, "a + b >= c"
+    built = fit("s = (a + b + c)/2; sqrt(s*(s - a)*(s - b)*(s - c))", on, 0.05, where=where)
+    a, b = RNG.integers(64, 96, (2, 300)) / 64
+    points = np.column_stack([a, b, a + b - np.append(np.zeros(100), 10 ** RNG.uniform(-6, 0, 200))])
+    areas = truth(lambda a, b, c: mpmath.sqrt(4 * a * a * b * b - (a * a + b * b - c * c) ** 2) / 4, points)
+    assert built.error.upper / 4 <= abs(built.network(points)[:, 0] - areas).max() <= built.error.upper <= 0.05
+    assert built.network.size <= 40 and not built.error.assumptions
+
+
+def test_a_root_may_end_where_float32_has_no_number():
+    assert fit("sqrt(0.1 - x)", "0:0.1", 0.01, precision="float32").network.size == 3
+
+
+def test_a_removable_singularity_along_a_line_and_a_small_jump():
+    built = fit("(a - b)/log(a/b) + where(a > 7, 0.01, 0)", ["a=5:10", "b=5:10"], 0.05)
+    x = np.linspace(5, 10, 101)
+    assert abs(built.network(np.column_stack([x, x]))[:, 0] - x - 0.01 * (x > 7)).max() <= built.error.upper <= 0.05
+
+
+def test_the_file_is_the_same_on_any_number_of_cores(tmp_path, monkeypatch):
+    monkeypatch.setattr("provenet.fit.proof.comparison.batch_for", lambda network: 1)
+    for cores in (1, 3):
+        with using_cores(cores):
+            pn.save(fit("sin(3*x)", "0:2", 0.02), tmp_path / f"{cores}.onnx")
+    assert (tmp_path / "1.onnx").read_bytes() == (tmp_path / "3.onnx").read_bytes()
+
+
+@pytest.mark.parametrize(("formula", "tol", "half_range"), [("0.35 + sin(9*x)*0.15", 1e-3, 0.15), ("x^3", 1e-200, 0.5)])
+def test_with_no_time_the_refusal_names_a_constants_tolerance(formula, tol, half_range, monkeypatch):
+    monkeypatch.setattr("provenet.fit.search.smallest._FOR_TRAINING", 0.0)
+    with pytest.raises(pn.ToleranceError, match="time ran out") as refused:
+        fit(formula, "0:1", tol)
+    assert half_range <= refused.value.attainable <= 1.1 * half_range
+    assert fit(formula, "0:1", refused.value.attainable).network.size == 1
+
+
+@pytest.mark.parametrize(("formula", "tol"), [("sin(x)", 1e-16), ("sin(1/x)", 1e-6)])
+def test_what_the_compiler_refuses_is_not_fitted_without_a_chance(formula, tol, monkeypatch):
+    monkeypatch.delattr("provenet.fit.search.smallest._Search")
+    monkeypatch.setattr("provenet.workflows.build.from_formula._compiled", Mock(side_effect=pn.ToleranceError("floor")))
+    with pytest.raises(pn.ToleranceError, match="floor"):
+        pn.build(formula, "1e-9:1", tol)
 
 
 @pytest.mark.parametrize(
@@ -86,6 +136,8 @@ def test_a_spike_that_the_samples_miss_is_fitted_or_refused_with_its_height():
     [
         ("1/x", {}, pn.DomainError, "x = 0"),
         ("x", {"rtol": 1e-3}, pn.ToleranceError, "add `tol=`"),
+        ("where(x > 0.25, 1, 0)", {"tol": 0.4}, pn.ToleranceError, "jumps by 1 at x = 0.25"),
+        ("where(x > 0.25, 1, 0)", {"tol": 0.9, "side": "above"}, pn.ToleranceError, "jumps by 1 at x = 0.25"),
         ("x", {"where": "x > 2"}, pn.DomainError, "empty"),
         ("y^2 = x + 2", {"solve": "y=-3:3"}, pn.DomainError, "root"),
         ("y = x", {"solve": "-3:3"}, pn.ProvenetError, "name each unknown"),

@@ -62,8 +62,10 @@ def fit_formula(statement: Statement, tolerance: Tolerance, settings: Settings, 
         attempt = prove(problem, network, tolerance, deadline)
         if attempt.proved:
             return attempt
-        doubts[:] = [attempt.reason] * (attempt.status == "undecided")
-        deadline.check()
+        if deadline.remaining <= 0:
+            doubts[:] = [f"A network of {network.size} weights met it at all samples, but its proof was not finished"]
+            raise TimeUp
+        doubts[:] = [f"The last proof was left open: {attempt.reason}"] * (attempt.status == "undecided")
         if not len(attempt.worst):
             return Rejected()
         worse = _samples(problem, tolerance, points_around(problem, attempt.worst[:_WORSE_POINTS], rng))
@@ -83,7 +85,8 @@ def fit_formula(statement: Statement, tolerance: Tolerance, settings: Settings, 
     try:
         found = smallest_network(task, judge, deadline)
     except Unreached as unreached:
-        advice = "".join(f". The last proof was left open: {doubt}" for doubt in doubts)
+        advice = "".join(f". {doubt}" for doubt in doubts)
+        advice += "; a longer `timeout=` may do" * (unreached.reason == "time ran out")
         raise refusal(unreached, tolerance, names, advice) from None
     return FitClaim.save(replace(found.network, output_names=names), statement, found.evidence, caveats)
 

@@ -1,6 +1,8 @@
 """The bound on a network's rounding, against onnxruntime and other orders of summation."""
 
 from dataclasses import replace
+from functools import reduce
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -102,3 +104,24 @@ def test_a_square_that_may_overflow_has_no_bound(name):
 def test_weights_that_float32_cannot_hold_are_refused():
     with pytest.raises(ProvenetError, match="must be float32 numbers"):
         RoundingErrors(Network.from_arrays([([[0.1]], [0])]), "float32")
+
+
+@pytest.mark.parametrize("terms", [1, 2, 3, 4])
+def test_every_order_of_a_short_sum_stays_within_the_bound(terms):
+    rng = np.random.default_rng(terms)
+    weights = np.where(
+        rng.random((12, terms)) < 0.4, rng.choice([-1, 0.5, 4], (12, terms)), rng.normal(size=(12, terms))
+    )
+    weights, points = weights.astype("f4"), rng.uniform(1, 1.2, (300, terms)).astype("f4")
+    bias = (-1.1 * weights.sum(axis=1) * (rng.random(12) < 0.7)).astype("f4")
+    network, exact = Network.from_arrays([(weights, bias)]), points.astype(float)
+    with working_precision():
+        bounds = RoundingErrors(network, "float32").on_cells(network_models(network, exact, exact, order=1)).T
+    parts = [*(np.outer(points[:, k], weights[:, k]) for k in range(terms)), np.tile(bias, (300, 1))]
+    lost = np.max([abs(reduce(np.add, order) - network(exact)) for order in permutations(parts)], axis=0)
+    assert (lost <= bounds).all() and (lost / bounds).max() > 0.5
+
+
+def test_taking_off_a_nearby_constant_costs_next_to_nothing():
+    network = Network.from_arrays([([[1]], [-(2.0**20)])])
+    assert rounding_bound(network, Box((2.0**20,), (2.0**20 + 1,), ("x",)), "float32").item() < 1e-7

@@ -57,13 +57,22 @@ SCALING = Scaling(
 BOX = Box(*zip(*((axis.lower, axis.upper) for axis in SCALING.inputs), strict=True), ("a", "b", "c"))
 
 
-def test_the_network_is_the_body_between_its_scalings():
+@pytest.mark.parametrize(
+    "scaling",
+    [
+        SCALING,
+        Scaling(SCALING.inputs, (SCALING.outputs[0], Axis(3.0, 4.0, roots=-1))),
+        Scaling((Axis(-5.0, -1.0), SCALING.inputs[1], Axis(1e-3, 1e3, hinges=5)), (Axis(0.0, 1.0), Axis(2.0, 3.0))),
+    ],
+)
+def test_the_network_is_the_body_between_its_scalings(scaling):
+    box = Box(*zip(*((axis.lower, axis.upper) for axis in scaling.inputs), strict=True), BOX.names)
     rng = np.random.default_rng(2)
-    body, points = random_body(3, [3, 2], 2, ("isru", "square"), 1, rng), rng.uniform(BOX.lower, BOX.upper, (50, 3))
-    network = SCALING.network(body, BOX, single=False)
-    scaled = [axis.scaled(column) for axis, column in zip(SCALING.outputs, network(points).T, strict=True)]
-    np.testing.assert_allclose(scaled, body(SCALING.features(points)), atol=1e-9)
-    assert network.size == body.size + SCALING.size
+    body, points = random_body(3, [3, 2], 2, ("isru", "square"), 1, rng), rng.uniform(box.lower, box.upper, (50, 3))
+    network = scaling.network(body, box, single=False)
+    scaled = [axis.scaled(column) for axis, column in zip(scaling.outputs, network(points).T, strict=True)]
+    np.testing.assert_allclose(scaled, body(scaling.features(points)), atol=1e-9)
+    assert network.size == body.size + scaling.size
 
 
 @pytest.mark.parametrize("output", [0, 1])

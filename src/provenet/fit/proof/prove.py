@@ -1,19 +1,21 @@
 """The proof that a network meets a tolerance, and its replay."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from provenet.core.deadline import NEVER, Deadline, TimeUp
-from provenet.core.errors import ProvenetError
+from provenet.core.errors import DomainError, ProvenetError
 from provenet.core.tolerance import OutputError, Tolerance
 from provenet.fit.proof.comparison import Comparison, Goal, root_error
 from provenet.fit.proof.partition import Judgement, Partition, Stuck, scattered
 from provenet.fit.proof.problem import Attempt, Problem
 from provenet.fit.proof.shapes import prove_shapes
 from provenet.fit.proof.well_posed import require_well_posed
+from provenet.fit.sampling import domain_points
 from provenet.network import Network
 from provenet.numerics.array_types import Floats
 from provenet.numerics.environment import proof_arithmetic
@@ -83,6 +85,10 @@ def _attempt(
         search = _Search(Comparison(problem, network), tolerance, stated, hints.get("error"))
         try:
             search.measure(scattered(problem.box, _SAMPLES))
+            if problem.where is not None:
+                # The error is often largest on the boundary, which the cells would be slow to come near.
+                with suppress(DomainError):
+                    search.measure(domain_points(problem, _SAMPLES, np.random.default_rng(0)))
             shapes = prove_shapes(network, problem.box, problem.shapes, problem.where, deadline, hints)
             if not shapes.proved:
                 return replace(shapes, ratio=search.ratio)

@@ -12,9 +12,8 @@ from provenet.fit.search.crew import Crew
 from provenet.fit.search.growth import grow
 from provenet.fit.search.pool import Pool
 from provenet.fit.search.scaling import Scaling
-from provenet.fit.search.starts import first_bodies, fits_depth, radical_scaling
+from provenet.fit.search.starts import first_bodies, fits_depth
 from provenet.fit.search.task import Task
-from provenet.fit.search.trials import best_scalings
 
 _GROWTH, _FAST_GROWTH = 1.25, 1.45
 _FAR = 30  # from this multiple of the tolerance on, growth is fast
@@ -42,10 +41,9 @@ class Race:
     def least_error(self) -> float:
         return self.laps[-1].least_error if self.laps else math.inf
 
-    def start(self) -> None:
-        scalings = [radical] if (radical := radical_scaling(self.task)) else []
-        if not (radical and self.task.only_radicals):
-            scalings += best_scalings(self.task, self.pool_of, self.crew, self.rng)
+    def start(self, scalings: list[Scaling]) -> None:
+        """Afresh, with the smallest bodies."""
+        self.runners, self.laps = [], []
         for scaling in scalings:
             bodies = first_bodies(self.task, self.rng)
             pool = self.pool_of(scaling)

@@ -1,8 +1,8 @@
 """The fixed layers around the trained body, and the network that they make together.
 
 Repeated square roots stand in for the logarithm of an input, and repeated squaring for the exponential of an output.
-An output may instead be the root of the body's. All are brought to [-1, 1] by affine maps that are folded into the
-body's first and last layers.
+An output may instead be the root of the body's, and among ReLUs a ladder of hinges stands in for the logarithm. All are
+brought to [-1, 1] by affine maps that are folded into the body's first and last layers.
 """
 
 import math
@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from provenet.core.box import Box
 from provenet.fit.search.body import Body
@@ -23,7 +24,8 @@ from provenet.numerics.array_types import Floats
 class Axis:
     """A value v in [lower, upper] is seen as (sign * (v - origin)) ^ (1 / 2^roots), brought to [-1, 1].
 
-    An output with `roots` = -1 is seen as its square.
+    An output with `roots` = -1 is seen as its square. A positive input with `hinges` is seen as log(upper / v), in so
+    many straight pieces.
     """
 
     lower: float
@@ -31,8 +33,18 @@ class Axis:
     roots: int = 0
     origin: float = 0.0
     sign: float = 1.0
+    hinges: int = 0
+
+    @cached_property
+    def ladder(self) -> tuple[Floats, Floats]:
+        """Knots k, which float32 holds, and weights w > 0, for which the pieces are the sum of w max(k - v, 0)."""
+        knots = np.geomspace(self.lower, self.upper, self.hinges + 1).astype(np.float32).astype(float)
+        slopes = np.append(np.diff(np.log(knots)) / np.diff(knots), 0.0)
+        return knots[1:], -np.diff(slopes).astype(np.float32).astype(float)
 
     def rooted(self, values: Floats) -> Floats:
+        if self.hinges:
+            return sum(weight * np.maximum(knot - values, 0) for knot, weight in zip(*self.ladder, strict=True))
         values = self.sign * (values - self.origin)
         return np.maximum(values, 0) ** 0.5**self.roots if self.roots else values
 
@@ -51,7 +63,7 @@ class Axis:
     @property
     def layers(self) -> int:
         """How many an input needs before the body. One that only subtracts serves an input that lies far from 0."""
-        return max(self.roots, int(self.origin != 0))
+        return 2 if self.hinges else max(self.roots, int(self.origin != 0))
 
     @property
     def offset(self) -> float:
@@ -89,6 +101,9 @@ class Scaling:
     @property
     def size(self) -> int:
         shifts = sum(axis.origin != 0 for axis in (*self.inputs, *self.outputs))
+        # Beside a ladder, any other input is shifted so that it passes through ReLUs.
+        if hinges := sum(axis.hinges or 1 for axis in self.inputs) * any(axis.hinges for axis in self.inputs):
+            return 3 * hinges
         return self.leading * len(self.inputs) + self.trailing * len(self.outputs) + shifts
 
     def features(self, points: Floats) -> Floats:
@@ -116,6 +131,12 @@ class Scaling:
         last *= radii[:, None]
         last[:, 0] += centres
         centres, radii = np.array([(axis.centre, axis.radius) for axis in self.inputs]).T
+        if has_ladder := any(axis.hinges for axis in self.inputs):
+            # The other inputs come as their distances from their upper ends.
+            tops = stored(np.array([axis.upper + abs(axis.upper) * 2.0**-23 for axis in self.inputs]))
+            plain = np.array([not axis.hinges for axis in self.inputs])
+            origins = np.array([axis.origin for axis in self.inputs])
+            centres, radii = np.where(plain, tops - origins - centres, centres), np.where(plain, -radii, radii)
         # The biases go by the rounded weights, whose errors would otherwise be multiplied by the centres.
         first[:, 1:] = stored(first[:, 1:] / radii)
         first[:, 0] -= first[:, 1:] @ centres
@@ -123,7 +144,8 @@ class Scaling:
         # Only the inputs that the body reads go through the leading layers.
         read = np.flatnonzero(first[:, 1:].any(axis=0))
         axes = [self.inputs[index] for index in read]
-        layers = _leading_layers(axes, np.eye(len(box))[read], stored)
+        choice = np.eye(len(box))[read]
+        layers = _ladder_layers(axes, choice, tops[read]) if has_ladder else _leading_layers(axes, choice, stored)
         if layers:
             matrices[0] = first[:, np.r_[0, read + 1]]
         last = matrices[-1]
@@ -148,6 +170,15 @@ def _leading_layers(axes: list[Axis], choice: Floats, stored: Callable[[Floats],
         layers.append(_layer(weight, bias, "sqrt", np.array([axis.roots <= step for axis in axes])))
         weight, bias = np.eye(len(axes)), np.zeros(len(axes))
     return layers
+
+
+def _ladder_layers(axes: list[Axis], choice: Floats, tops: Floats) -> list[Layer]:
+    if not axes:
+        return []
+    ladders = [axis.ladder if axis.hinges else ([top], [1.0]) for axis, top in zip(axes, tops, strict=True)]
+    knots, weights = zip(*ladders, strict=True)
+    hinges = Layer(-np.repeat(choice, list(map(len, knots)), axis=0), np.concatenate(knots), "relu")
+    return [hinges, Layer(block_diag(*weights), None, "relu")]
 
 
 def _layer(weight: Floats, bias: Floats, activation: str, skips: np.ndarray) -> Layer:

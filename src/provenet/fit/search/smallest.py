@@ -1,5 +1,7 @@
 """The search: grow until the samples are met, prune, and show the smallest candidates to the judge."""
 
+import math
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Generic
@@ -15,8 +17,9 @@ from provenet.fit.search.pool import Pool, band
 from provenet.fit.search.pruning import prune
 from provenet.fit.search.race import Race
 from provenet.fit.search.scaling import Scaling
-from provenet.fit.search.starts import plain_scaling
+from provenet.fit.search.starts import ladder_scaling, plain_scaling, radical_scaling
 from provenet.fit.search.task import Evidence, Found, Judge, Rejected, Task, Unreached
+from provenet.fit.search.trials import best_scalings
 
 _POOL = 12_000  # of more samples, the others are looked at only before the judge is asked
 _REFITS = 6
@@ -54,23 +57,36 @@ class _Search(Generic[Evidence]):
         self.race = Race(task, self._pool, self.crew, rng)
 
     def run(self) -> Found[Evidence]:
-        race, margin = self.race, 1.25
+        race, margin, earlier = self.race, 1.25, math.inf
         try:
             if found := self._constant() or self._affine(plain_scaling(self.task)):
                 return found
-            race.start()
-            for scaling in dict.fromkeys(runner.pool.scaling for runner in race.runners):
-                if scaling.size and (found := self._affine(scaling)):
-                    return found
-            while not (reason := race.stalled()):
-                race.advance(self.aim)
-                if found := self._finish(race.runners):
-                    return found
+            for scalings in self._heats():
+                earlier = min(earlier, race.least_error)
+                race.start(scalings)
+                for scaling in scalings:
+                    if scaling.size and (found := self._affine(scaling)):
+                        return found
+                while not (reason := race.stalled()):
+                    race.advance(self.aim)
+                    if found := self._finish(race.runners):
+                        return found
         except TimeUp:
             # A second try must get there in time for the proof.
             reason, margin = "time ran out", 2.0
         constant = best_constant(self.task, self.task.samples.joined(self.samples))[1]
-        raise Unreached(reason, min(margin * max(race.least_error / self.aim, 1), 1.01 * max(constant, 1)))
+        reached = min(earlier, race.least_error) / self.aim
+        raise Unreached(reason, min(margin * max(reached, 1), 1.01 * max(constant, 1)))
+
+    def _heats(self) -> Iterator[list[Scaling]]:
+        """The scalings of each race. Ladders take so many weights that they get their turn only if the others fail."""
+        task, radical = self.task, radical_scaling(self.task)
+        if radical and task.only_radicals:
+            yield [radical]
+        else:
+            yield [*filter(None, [radical]), *best_scalings(task, self._pool, self.crew, self.race.rng)]
+        if ladder := ladder_scaling(task):
+            yield [ladder]
 
     def _pool(self, scaling: Scaling) -> Pool:
         if scaling not in self._pools:

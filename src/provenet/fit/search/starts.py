@@ -11,7 +11,8 @@ from provenet.fit.search.task import Task
 
 # The ratio within which roots bring the ends of an input, and of an output.
 _INPUT_SPAN, _OUTPUT_SPAN = 2.0, 1.5
-_MOST_ROOTS = 10
+_MOST_ROOTS, _MOST_HINGES = 10, 64
+_LADDER_SPAN = 20  # the ratio of an input's ends from which a ladder is tried
 
 
 def plain_scaling(task: Task) -> Scaling:
@@ -63,6 +64,23 @@ def radical_scaling(task: Task) -> Scaling | None:
     return scaling if suits and scaling != plain else None
 
 
+def ladder_scaling(task: Task) -> Scaling | None:
+    """ReLUs have no roots, and training does not find the kinks of an input that spans decades."""
+    plain = plain_scaling(task)
+    scaling = Scaling(tuple(_laddered(axis, task) for axis in plain.inputs), plain.outputs)
+    suits = task.activation == "relu" and not task.hinge_shapes and fits_depth(task, scaling, 1)
+    return scaling if suits and scaling != plain else None
+
+
+def _laddered(axis: Axis, task: Task) -> Axis:
+    """A piece h long misses the logarithm by h^2 / 8, which may take about a third of the tolerance."""
+    if not (1e-30 < _LADDER_SPAN * axis.lower < axis.upper < 1e30):
+        return axis
+    spread = float((np.ptp(task.samples.values, axis=0) / np.median(task.samples.allowed, axis=0)).max())
+    hinges = np.sqrt(np.log(axis.upper / axis.lower) * spread / 2.4)
+    return Axis(axis.lower, axis.upper, hinges=int(np.clip(hinges, 3, _MOST_HINGES)))
+
+
 def _rooted(axis: Axis) -> Axis:
     if axis.lower == axis.upper or axis.origin:
         return axis
@@ -84,6 +102,10 @@ def first_bodies(task: Task, rng: np.random.Generator) -> list[Body]:
     kinds = [((name,) * 2, 0), ((name,), 0), ((name,) * 3, 0)]
     if task.hinge_shapes:
         kinds = [((name,), 0)] * 3
+    elif name == "relu":
+        # A narrow layer of ReLUs goes dead in a region, and nothing that is added later sees that region again.
+        shapes = [[2 * inputs + 4]] * 2 + [[inputs + 2] * 2] * 3
+        return [random_body(inputs, widths, outputs, (name,) * len(widths), 0, rng) for widths in shapes]
     if name == "isru":
         kinds += [((name,) * 2, 1), ((name, "square"), 0), (("square",), 0), (("square",) * 2, 1)]
     return [random_body(inputs, [1 + passing] * len(names), outputs, names, passing, rng) for names, passing in kinds]
