@@ -55,7 +55,7 @@ class Closeness:
         if not (promising or self._spent <= _TIME_SHARE * self._clock.elapsed):
             return
         start, graph, here = self._clock.elapsed, question.graph, Domains(point[None], point[None])
-        clause = np.nan_to_num(question.goal.excess(here.lower, graph(here.lower)).max(axis=2), nan=np.inf).argmin(1)
+        clause = question.goal.misses(here.lower, graph(here.lower)).argmin(axis=1)
         layers = propagate(graph, here, deadline=question.deadline)
         bound = _least(question, here, clause, layers)
         if not bound > 0:

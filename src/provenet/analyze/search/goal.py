@@ -27,11 +27,13 @@ _ALWAYS = Constraint((), (), Fraction(-1))
 class Goal:
     """Row c of `clauses` is at most zero wherever clause c holds. Short clauses repeat a constraint.
 
-    Unless it is `rounded`, each clause is one constraint that already allows for all its rounding.
+    Unless it is `rounded`, each clause is one constraint that already allows for all its rounding. A search
+    enters the clauses that it has `ruled_out` on its whole domain, so that they do not pass for the nearest.
     """
 
     clauses: Objective
     rounded: bool = True
+    ruled_out: set[int] = field(default_factory=set, compare=False)
     _copies: dict[Device, Objective] = field(default_factory=dict, repr=False, compare=False)
 
     def __len__(self) -> int:
@@ -41,6 +43,12 @@ class Goal:
         """Each constraint at each point, in plain floats, with the shape (points, clauses, constraints)."""
         result = np.tensordot(y, self.clauses.values, (1, 2)) + self.clauses.constants
         return result if self.clauses.inputs is None else result + np.tensordot(x, self.clauses.inputs, (1, 2))
+
+    def misses(self, x: Floats, y: Floats) -> Floats:
+        """By how much each point misses each clause. That is infinite for one that is ruled out, and for NaN."""
+        found = np.nan_to_num(self.excess(x, y).max(axis=2), nan=np.inf, posinf=np.inf)
+        found[:, list(self.ruled_out)] = np.inf
+        return found
 
     def objective(
         self, chosen: NDArray[Any], domain_of: NDArray[Any], outputs: Relaxation, domains: Domains, gamma: float

@@ -49,5 +49,5 @@ class Question:
         y, excess = self.graph.device.run(self.graph, points), np.empty(len(points))
         step = max(1, _NUMBERS_AT_ONCE // self.goal.clauses.constants.size)
         for part in (slice(start, start + step) for start in range(0, len(points), step)):
-            excess[part] = self.goal.excess(points[part], y[part]).max(axis=2).min(axis=1)
-        return np.nan_to_num(excess, nan=np.inf)
+            excess[part] = self.goal.misses(points[part], y[part]).min(axis=1)
+        return excess
