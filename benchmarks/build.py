@@ -3,21 +3,25 @@
     python benchmarks/build.py
 
 Each build runs in a new process, so its memory is its own; times are processor seconds without imports. The status is 1
-if a target is missed.
+if a target is missed. Feynman's equations are read from $PROVENET_DATA/formulas/feynman.csv, if it is there.
 """
 
 import argparse
+import csv
+import os
 import resource
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from peers.jobs.franke import FRANKE
 
 from provenet import Built, ProvenetError, build
+from provenet.core.proof import Precision
 
 # Formula, range, second derivative, inflections.
 CURVES = [
@@ -109,6 +113,28 @@ def sums() -> bool:
     return per_term[2][0] <= 1.1 * per_term[1][0] and per_term[2][1] <= 1.5 * per_term[1][1]
 
 
+def feynman(precisions: tuple[Precision, ...] = ("float64", "float32")) -> bool:
+    if not (path := Path(os.environ.get("PROVENET_DATA", "")) / "formulas" / "feynman.csv").is_file():
+        return True
+    header("Feynman's equations", "Built", "Median size", "Largest", "Median seconds", "Slowest")
+    equations, met = list(csv.DictReader(path.read_text().splitlines())), True
+    for precision in precisions:
+        sizes, times = [], []
+        for each in equations:
+            start = time.process_time()
+            try:
+                built = build(each["formula"], each["ranges"].split(";"), float(each["tol"]), precision=precision)
+            except ProvenetError as refusal:
+                print(f"{each['name']}: {refusal}", file=sys.stderr)
+            else:
+                sizes.append(built.network.size)
+                times.append(time.process_time() - start)
+        figures = f"{np.median(sizes):.0f}", f"{max(sizes):,}", f"{np.median(times):.2f}", f"{max(times):.1f}"
+        row(precision, f"{len(sizes)} of {len(equations)}", *figures)
+        met &= len(sizes) == len(equations)
+    return met
+
+
 def refusals() -> bool:
     header("Refused", "Tolerance", "Options", "Seconds", "Target")
     met = True
@@ -128,7 +154,7 @@ def refusals() -> bool:
 
 def main() -> int:
     argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter).parse_args()
-    met = [curves(), franke(), sums(), refusals()]
+    met = [curves(), franke(), sums(), feynman(), refusals()]
     return 0 if all(met) else 1
 
 

@@ -148,7 +148,7 @@ def test_a_tolerance_under_the_floor_is_refused_with_one_that_works(text, side, 
 @pytest.mark.parametrize("text", ["exp(1000*x)", "min(x, exp(1000))", "1e400*x", "exp(exp(exp(9*x)))"])
 def test_values_past_the_floats_are_refused(text):
     with pytest.raises(pn.LimitError):
-        compiled(text, {"x": UNIT}, 1.0)
+        compiled(text, {"x": UNIT}, 0.1)
 
 
 def test_overflow_while_planning_raises_no_warning():

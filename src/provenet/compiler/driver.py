@@ -1,5 +1,7 @@
 """Compile a formula to its tolerance, or say why not and which tolerance can be met."""
 
+import numpy as np
+
 from provenet.compiler.allowance import Allowance, find_allowance
 from provenet.compiler.attainable import least_allowance
 from provenet.compiler.enclosures import Enclosures
@@ -33,6 +35,7 @@ def allowance_for(request: Request, tolerance: Tolerance, enclosures: Enclosures
     return allowance
 
 
+@np.errstate(all="ignore")  # a plan is only a proposal, and one that overflowed fails its proof
 def compile_within(request: Request, allowance: Allowance, enclosures: Enclosures) -> Compiled:
     """Raises `CannotCompile` where only the compiler's constructions are to blame."""
     if request.shapes and len(request.box) > 1:

@@ -117,8 +117,7 @@ def _builder(request: Request, form: _Form, errors: Sequence[float], enclosures:
         def plan(aims: list[float]) -> Trace:
             enclosures.spend(_BLOCK_WORK * len(budget.marginal_sizes))
             try:
-                with np.errstate(all="ignore"):  # a plan is only a proposal, and one that overflowed fails its proof
-                    steps = budget.plan(np.subtract(aims, form.jumps or 0.0).tolist())
+                steps = budget.plan(np.subtract(aims, form.jumps or 0.0).tolist())
             except Unbounded:
                 raise LimitError("a part of the formula comes too close to a pole to be enclosed in float64") from None
             return Trace(request.formula.text, steps, tuple(outputs), jumps=form.jumps, identities=form.identities)
