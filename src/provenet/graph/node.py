@@ -16,6 +16,7 @@ from provenet.network import Dense, Layer, Network, evaluate_exactly
 from provenet.network.activations import derivative_at
 from provenet.network.rounding import Rounding
 from provenet.network.weights.matrices import Weight
+from provenet.network.weights.supernodes import Supernodes, supernodes
 from provenet.numerics.array_types import Floats
 from provenet.numerics.devices.device import CPU, Device, Movable
 
@@ -61,8 +62,7 @@ class Node(Movable):
         return node
 
     def _errors(self, rounding: Rounding) -> RuntimeErrors:
-        zeros = np.full(self.width, self.inputs) if self._matrix is None else (self._matrix == 0).sum(axis=1)
-        return RuntimeErrors.of(rounding, zeros.astype(float), self.bends)
+        return RuntimeErrors.of(rounding, self.weight, self.bends)
 
     def on(self, device: Device) -> Self:
         if device == self.device:
@@ -82,6 +82,11 @@ class Node(Movable):
     @cached_property
     def magnitudes(self) -> Weight:
         return self.weight.abs()
+
+    @cached_property
+    def supernodes(self) -> Supernodes:
+        """The weights for compiled loops on the host."""
+        return supernodes(self.layer.weight)
 
     @cached_property
     def underflow(self) -> Floats:

@@ -10,37 +10,58 @@ from provenet.network.weights.matrices import Weight
 from provenet.numerics.array_types import Floats
 from provenet.numerics.devices.device import Movable, namespace
 
+# It keeps a subtraction on the safe side of its own rounding.
+_NEARLY_ALL = 1 - 2.0**-20
+
 
 @dataclass(frozen=True)
 class RuntimeErrors(Movable):
     """The fields are those of `Rounding`. Arguments have a row for each domain; results lack their own rounding.
 
-    `zeros` bounds the number of zero weights in each row, and `values` is None where the activation is exact.
+    `terms` counts each row's nonzero weights, and `pattern` marks them unless all are. `values` is None where the
+    activation is exact.
     """
 
     factor: Floats
     gain: Weight | None
     offset: Floats
     per_term: float
-    zeros: Floats
+    terms: Floats
+    pattern: Weight | None
     values: tuple[Floats, ...] | None
     largest: float
     largest_input: float
     largest_sum: float
 
     @classmethod
-    def of(cls, rounding: Rounding, zeros: Floats, charged: NDArray[np.bool_]) -> "RuntimeErrors":
-        """`zeros` has an entry for each sum, and `charged` marks the values that pass through the activation."""
-        factor, offset = (np.zeros(len(zeros)) + each for each in (rounding.factor, rounding.offset))
+    def of(cls, rounding: Rounding, weight: Weight, charged: NDArray[np.bool_]) -> "RuntimeErrors":
+        """`charged` marks the values that pass through the activation."""
+        width, inputs = weight.shape
+        factor, offset = (np.zeros(width) + each for each in (rounding.factor, rounding.offset))
+        pattern = weight.pattern() if rounding.per_term and weight.size < width * inputs else None
+        terms = np.full(width, float(inputs)) if pattern is None else pattern.apply(np.ones(inputs))
         values = tuple(np.where(charged, each, 0.0) for each in rounding.values)
         limits = (min(rounding.largest, each) for each in (np.inf, rounding.largest_input, rounding.largest_sum))
-        return cls(factor, rounding.gain, offset, rounding.per_term, zeros, values if np.any(values) else None, *limits)
+        of_sums = factor, rounding.gain, offset, rounding.per_term, terms, pattern
+        return cls(*of_sums, values if np.any(values) else None, *limits)
 
-    def of_sums(self, inputs: Floats, scale: Floats) -> Floats:
-        """Given bounds on |x| and on |W| |x| + |b|. An input that is exactly zero adds no rounding."""
-        xp = namespace(inputs)
-        skipped = xp.maximum((inputs == 0).sum(axis=1)[:, None] - self.zeros, 0.0)
-        error = xp.maximum(self.factor - self.per_term * skipped, 0.0) * scale + self.offset
+    def of_sums(self, inputs: Floats, scale: Floats, sums: Floats | None = None) -> Floats:
+        """Given bounds on |x|, on |W| |x| + |b|, and perhaps on |W x + b|.
+
+        An input that is exactly zero adds no rounding. And in any order, a partial sum is at most the total of all
+        terms of one sign, which is half of `scale` + `sums`; an addition rounds no more than that.
+        """
+        xp, factor, spared = namespace(inputs), self.factor, 0.0
+        if self.per_term:
+            present = xp.astype(inputs != 0, float)
+            live = present.sum(axis=1)[:, None] if self.pattern is None else self.pattern.apply(present)
+            factor = xp.maximum(factor - self.per_term * (self.terms - live), 0.0)
+            if sums is not None:
+                # Computed partial sums exceed the exact ones by at most the whole error.
+                room = (0.5 - factor) * scale - 0.5 * sums
+                additions = xp.minimum(self.per_term * xp.maximum(live - 1, 0.0), factor)
+                spared = additions * _NEARLY_ALL * xp.where(room > 0, room, 0.0)
+        error = factor * scale - spared + self.offset
         return error if self.gain is None else error + self.gain.apply(inputs)
 
     def may_overflow(self, inputs: Floats, sums: Floats) -> NDArray[np.bool_]:

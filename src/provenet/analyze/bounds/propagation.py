@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from provenet.analyze.bounds import loops
+from provenet.analyze.bounds import forward, loops
 from provenet.analyze.bounds.backward import back_substitute, conclude
 from provenet.analyze.bounds.domains import Domains
+from provenet.analyze.bounds.forward import Forms
 from provenet.analyze.bounds.receptive import sees_patches, tighten_on_patches
 from provenet.analyze.bounds.relaxation import Range, Relaxation, relax
 from provenet.analyze.bounds.tuning import Objective, tune
@@ -38,13 +39,15 @@ def propagate(
     steps: int | None = 0,
     known: Sequence[Range] | None = None,
     deadline: Deadline = NEVER,
+    needed: Sequence[NDArray[np.bool_]] | None = None,
+    threads: int = 1,
 ) -> list[Relaxation]:
     """Relax all nodes. Unstable neurons get intervals if `steps` is None, else lines that are tuned so many steps.
 
     `known` bounds on each node's sums, such as those of a larger domain, are kept where they are tighter. The
-    outputs get intervals only; `bound_rows` does better.
+    outputs get no backward pass; `bound_rows` makes that. Nor do the neurons that are not `needed`, on the host.
     """
-    return _propagate(graph, domains, steps, known, deadline)[0]
+    return _propagate(graph, domains, steps, known, deadline, needed=needed, threads=threads)[0]
 
 
 def _propagate(
@@ -54,6 +57,8 @@ def _propagate(
     known: Sequence[Range] | None,
     deadline: Deadline,
     own_ranges: bool = True,
+    needed: Sequence[NDArray[np.bool_]] | None = None,
+    threads: int = 1,
 ) -> tuple[list[Relaxation], Domains]:
     """With the relaxations come domains that hold what the last node reads.
 
@@ -64,19 +69,25 @@ def _propagate(
     # After an overflow, or outside an operator's domain, there may be NaN, which no later clip or sigmoid bounds.
     overflows = None
 
-    def through(index: int, read: Range) -> Range:
+    def through(index: int, held: tuple[Floats, Floats, Forms | None]) -> tuple[Floats, Floats, Forms | None]:
         nonlocal last_read, overflows
         deadline.check()
-        node, first = nodes[index], graph.sources[index] == (INPUT,)
-        lower, upper, slack, overflows = _intervals(node, *read, graph.gamma, overflows)
+        node, first, read, forms = nodes[index], graph.sources[index] == (INPUT,), held[:2], held[2]
+        given = None if known is None else known[index]
+        lower, upper, slack, overflows = _intervals(node, *read, graph.gamma, overflows, given)
         lower, upper = node.narrowed(read, lower, upper)
-        if known is not None:
-            lower, upper = xp.maximum(lower, known[index][0]), xp.minimum(upper, known[index][1])
+        if given is not None:
+            lower, upper = xp.maximum(lower, given[0]), xp.minimum(upper, given[1])
+        if forms is not None:
+            forms, (low, high) = forms.sums(node, slack, graph.gamma)
+            lower, upper = xp.where(low > lower, low, lower), xp.where(high < upper, high, upper)
+            lower, upper = xp.ascontiguousarray(lower), xp.ascontiguousarray(upper)
         # On a box, intervals are exact for a node that reads the inputs alone.
         if first and domains.centre is not None:
             _tighten(graph, layers, domains, xp.ones(lower.shape, bool), lower, upper, slack, 0, deadline)
         for effort in () if first or steps is None else sorted({0, steps}):
-            _tighten(graph, layers, domains, node.unstable(lower, upper), lower, upper, slack, effort, deadline)
+            wanted = node.unstable(lower, upper) if needed is None else node.unstable(lower, upper) & needed[index]
+            _tighten(graph, layers, domains, wanted, lower, upper, slack, effort, deadline, threads)
         layers.append(relax(node, lower, upper, slack, graph.gamma))
         last_read = domains if first else Domains(*map(xp.ascontiguousarray, read))
         layer = layers[-1]
@@ -85,11 +96,14 @@ def _propagate(
         least, most = layer.as_computed(layer.value_range(read) if own_ranges else layer.range_from_sums())
         if node.errors is not None and node.errors.values is not None:
             overflows = overflows | ~(xp.max(xp.maximum(-least, most), axis=1) <= node.errors.largest)
-        return least, most
+        return least, most, None if forms is None else forms.values(layer, graph.gamma)
 
-    graph.forward(
-        (domains.lower, domains.upper), through, lambda each: tuple(map(side_by_side, zip(*each, strict=True)))
-    )
+    def join(parts: list[tuple[Floats, Floats, Any]]) -> tuple[Floats, Floats, Forms | None]:
+        least, most, forms = zip(*parts, strict=True)
+        return side_by_side(least), side_by_side(most), None if forms[0] is None else Forms.joined(forms)
+
+    goes_forward = steps is not None and forward.pays(graph, domains, known)
+    graph.forward((domains.lower, domains.upper, Forms.of_inputs(domains) if goes_forward else None), through, join)
     return layers, last_read
 
 
@@ -181,7 +195,9 @@ def _chunks(rows: Floats, graph: Graph) -> list[slice]:
     return [slice(start, start + step) for start in range(0, len(rows), step)]
 
 
-def _intervals(node: Node, least: Floats, most: Floats, gamma: float, overflows: Any) -> tuple[Any, ...]:
+def _intervals(
+    node: Node, least: Floats, most: Floats, gamma: float, overflows: Any, known: Range | None
+) -> tuple[Any, ...]:
     """The sums' bounds and slack, and the domains on which a runtime may have overflowed by now, or None."""
     xp = namespace(least)
     magnitude = xp.maximum(xp.abs(least), xp.abs(most))
@@ -190,7 +206,9 @@ def _intervals(node: Node, least: Floats, most: Floats, gamma: float, overflows:
     # Halving a subnormal number may lose its last bit, which a large weight would magnify.
     slack = xp.ascontiguousarray(gamma * scale + (loops.PAD + node.underflow))
     if node.errors is not None:
-        errors = node.errors.of_sums(magnitude, scale)
+        sums = abs(centre) + (reach + slack)
+        sums = sums if known is None else xp.minimum(sums, xp.maximum(-known[0], known[1]))
+        errors = node.errors.of_sums(magnitude, scale, sums)
         # The factor covers the rounding of these errors, and that of their share in every later sum.
         slack += errors * (SAFETY + 8 * gamma)
         here = node.errors.may_overflow(magnitude, scale + slack)
@@ -214,9 +232,10 @@ def _tighten(
     slack: Floats,
     steps: int,
     deadline: Deadline,
+    threads: int = 1,
 ) -> None:
-    if not steps and isinstance(lower, np.ndarray) and sees_patches(graph, len(before)):
-        tighten_on_patches(graph, before, domains, wanted, lower, upper, slack, deadline)
+    if not steps and isinstance(lower, np.ndarray) and sees_patches(graph, len(before), wanted):
+        tighten_on_patches(graph, before, domains, wanted, lower, upper, slack, deadline, threads)
         return
     xp, node = namespace(lower), graph.nodes[len(before)].on(device_of(lower))
     head, (all_domains, all_neurons) = graph.before(len(before)), xp.nonzero(wanted)

@@ -1,13 +1,27 @@
-"""A graph without the neurons that are zero on a whole domain. No weight changes, so it is equal there."""
+"""The neurons that can be left out: those that are zero on a whole domain, and those that lead to no output."""
 
 from itertools import accumulate
 
 import numpy as np
+from numpy.typing import NDArray
 
 from provenet.analyze.bounds.relaxation import Relaxation, relax
 from provenet.graph.graph import INPUT, Graph
 
 _WORTHWHILE_SHARE = 0.1
+
+
+def influencing(graph: Graph, outputs: NDArray[np.bool_]) -> list[NDArray[np.bool_]]:
+    """For each node, the neurons from which weights lead to the marked outputs."""
+    neurons = [np.zeros(node.width, bool) for node in graph.nodes]
+
+    def through(index: int, marks: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        node = graph.nodes[index]
+        neurons[index] = node.spread(marks.astype(float))[0] != 0
+        return node.pull_back_magnitudes(neurons[index][None].astype(float)) != 0
+
+    graph.backward(outputs[None], through)
+    return neurons
 
 
 def prune(graph: Graph, root: list[Relaxation]) -> tuple[Graph, list[Relaxation]]:

@@ -154,6 +154,7 @@ def _open_clauses(question: Question, root: list[Relaxation], clauses: NDArray[A
             deadline=question.deadline,
         )
         is_open = ~(tuned.bound > 0) & ~(least_on_ranges(objective, domain_of, root[-1], domain, gamma) > 0)
+        question.goal.ruled_out.update(chosen[~is_open].tolist())
         offer(question, domain.minimiser(tuned.rows[is_open], domain_of[is_open]))
         left.append(select({"clause": chosen, **neuron_split.settings(tuned)}, is_open))
     return joined(left)

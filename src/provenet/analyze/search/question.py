@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from provenet.analyze.bounds.domains import Domains
+from provenet.analyze.bounds.pruning import influencing
 from provenet.analyze.search.closeness import Closeness
 from provenet.analyze.search.exact import Part
 from provenet.analyze.search.goal import Goal
@@ -43,6 +44,11 @@ class Question:
     undecided: bool = False
     obstacle: str = ""
     closeness: Closeness = field(default_factory=Closeness)
+
+    @property
+    def needed(self) -> list[NDArray[np.bool_]]:
+        """For each node, the neurons on which the goal depends."""
+        return influencing(self.graph, self.goal.clauses.values.any(axis=(0, 1)))
 
     def excess(self, points: Floats) -> Floats:
         """For each point, a float that is at most zero if it seems to meet the goal."""

@@ -99,6 +99,9 @@ class Conv(Weight):
     def abs(self) -> "Conv":
         return Conv(np.abs(self._kernel), **self.geometry)
 
+    def pattern(self) -> "Conv":
+        return Conv((self._kernel != 0).astype(float), **self.geometry)
+
     def to_csr(self) -> sparse.csr_array:
         channels, positions = len(self._kernel), math.prod(self._windows.counts)
         if self.size * positions > limits.NETWORK_SIZE:

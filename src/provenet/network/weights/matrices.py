@@ -36,6 +36,10 @@ class Weight(ABC):
     def abs(self) -> "Weight":
         """The absolute value of each entry."""
 
+    def pattern(self) -> "Weight":
+        """One for each entry that is not zero."""
+        return Sparse(self.to_csr() != 0)
+
     @abstractmethod
     def to_csr(self) -> sparse.csr_array:
         """A copy with sorted indices, no duplicates and no stored zeros."""
@@ -89,6 +93,9 @@ class Dense(Weight):
 
     def abs(self) -> "Dense":
         return Dense(np.abs(self._matrix))
+
+    def pattern(self) -> "Dense":
+        return Dense((self._matrix != 0).astype(float))
 
     def to_csr(self) -> sparse.csr_array:
         return sparse.csr_array(self._matrix)
