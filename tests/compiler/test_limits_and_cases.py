@@ -58,6 +58,12 @@ def test_cases_that_meet_or_nearly_meet_are_built(text, on, tol):
     assert built.network.size < 700
 
 
+@pytest.mark.parametrize("method", ["grid", "spline", "analytic"])
+def test_a_theorem_takes_the_limit_too(method):
+    built = pn.build("sin(x)/x", "-3:3", 2e-2, method=method)
+    assert 1e-3 < assert_holds(built, "where(x == 0, 1, sin(x)/x)") <= pn.check(built).upper <= 2e-2
+
+
 def test_affine_cases_cost_only_rounding():
     x = sympy.Symbol("x")
     built = compiled(sympy.Piecewise((x / 10, x < 0), (x, x < 1), (1, True)), {x: WIDE})

@@ -78,6 +78,8 @@ def test_a_relative_error_rests_on_a_proved_least_value():
         ("1e13*exp(-15000/T)", {"T": (300, 800)}, {"rtol": 1e-3}, "least error that `rtol=` allows"),
         ("x*y", {"x": UNIT, "y": UNIT}, {"shape": "x=increasing"}, "one input only"),
         ("x*y", {"x": UNIT, "y": UNIT}, {"where": "x > 2"}, "no point"),
+        ("log(x)", {"x": (-1, 1)}, {"where": "x >= 0.1"}, "whole box"),
+        ("where(x < 0, 5, x)", {"x": (-1, 1)}, {"where": "x >= 0.1"}, "whole box"),
         ("exp(x*y)*x", {"x": UNIT, "y": UNIT}, {"max_depth": 1}, "depth of at least"),
     ],
 )

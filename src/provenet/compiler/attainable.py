@@ -62,7 +62,7 @@ def _constant(request: Request, asked: Allowance, enclosures: Enclosures) -> tup
     errors = [(high - low) / 2 + request.unit * max(-low, high) for low, high in spans]
     if not 0 < (level := asked.level_for(errors) * (2 if request.side else 1)) < 1e150:
         return None
-    for growth in (1.0, 1.01, 8.0):
+    for growth in (1.0001, 1.01, 8.0):
         if max((allowance := asked.at(growth * level, digits=3)).tolerance.relative) < 1:
             with suppress(ToleranceError):
                 return allowance, compile_constant(request, allowance.errors, enclosures)

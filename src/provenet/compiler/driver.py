@@ -10,7 +10,7 @@ from provenet.compiler.obstacles import find_obstacle
 from provenet.compiler.request import Compiled, Request
 from provenet.compiler.smallest import smallest
 from provenet.compiler.trials import Trials
-from provenet.core.errors import ToleranceError
+from provenet.core.errors import LimitError, ToleranceError
 from provenet.core.printing import format_exact
 from provenet.core.tolerance import Tolerance
 from provenet.formula.cases import may_jump
@@ -20,6 +20,8 @@ __all__ = ["Request", "allowance_for", "compile_formula", "compile_within"]
 
 # Where a relative tolerance allows this many times more error in some places than in others, a fit may do better.
 _UNEVEN = 30
+
+_WHOLE_BOX = "the compiler follows the formula on the whole box"
 
 
 def compile_formula(request: Request, tolerance: float, enclosures: Enclosures) -> Compiled:
@@ -44,8 +46,13 @@ def compile_within(request: Request, allowance: Allowance, enclosures: Enclosure
         raise _refusal(request, allowance, obstacle.reason, min(obstacle.factor, 1e300), enclosures)
     try:
         return smallest(request, allowance.errors, enclosures)
+    except LimitError as error:
+        if request.where is None:
+            raise
+        raise CannotCompile(f"{_WHOLE_BOX}, and {error}") from None
     except ToleranceError:
-        pass
+        if request.where is not None and any(map(may_jump, request.formula.outputs)):
+            raise CannotCompile(f"{_WHOLE_BOX}, where its cases do not meet closely enough") from None
     most = allowance.tolerance.allowed(request.some_values()).max(axis=0)
     for name, least, uneven in zip(request.names, allowance.errors, most / _UNEVEN, strict=True):
         if uneven > least:

@@ -29,6 +29,7 @@ from provenet.formula.inputs import formula_text
 from provenet.formula.modulus import Modulus, Term, prove_modulus
 from provenet.formula.parser import FormulaSource, parse
 from provenet.formula.ranges import as_typed, one_step_inside, read_ranges
+from provenet.formula.removable import without_removable_singularities
 from provenet.formula.sampling import sample
 from provenet.numerics.array_types import Floats
 from provenet.numerics.chebyshev import interpolation_error
@@ -176,7 +177,7 @@ class FormulaTarget(Target):
 
     def __init__(self, text: str, box: Box, inner: Box) -> None:
         with working_precision():
-            formula = parse(text, box.names)
+            formula = without_removable_singularities(parse(text, box.names), box)
             if len(formula.outputs) != 1:
                 raise ProvenetError(f"this construction takes one formula at a time, not {len(formula.outputs)}")
             caveats = require_defined(formula.conditions, box, one_step_inside(box, "float64"))
