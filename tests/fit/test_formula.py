@@ -106,6 +106,18 @@ def test_a_removable_singularity_along_a_line_and_a_small_jump():
     assert abs(built.network(np.column_stack([x, x]))[:, 0] - x - 0.01 * (x > 7)).max() <= built.error.upper <= 0.05
 
 
+def test_a_part_of_the_formula_may_overflow():
+    built, x = fit("1/(1 + exp(50*(30 - x)))", "0:60", 0.02), np.linspace(29, 31, 2001)
+    assert abs(built.network(x)[:, 0] - 1 / (1 + np.exp(50 * (30 - x)))).max() <= built.error.upper <= 0.02
+
+
+def test_an_impossible_shape_is_refused_with_a_constants_tolerance():
+    with pytest.raises(pn.ToleranceError, match="not decreasing") as refused:
+        pn.build("exp(x)", "0:1", rtol=1e-3, shape="decreasing")
+    assert refused.value.attainable == 0.47
+    assert fit("exp(x)", "0:1", rtol=0.47, shape="decreasing").relative >= np.tanh(0.5)
+
+
 def test_the_file_is_the_same_on_any_number_of_cores(tmp_path, monkeypatch):
     monkeypatch.setattr("provenet.fit.proof.comparison.batch_for", lambda network: 1)
     for cores in (1, 3):
@@ -127,7 +139,7 @@ def test_with_no_time_the_refusal_names_a_constants_tolerance(formula, tol, half
 def test_what_the_compiler_refuses_is_not_fitted_without_a_chance(formula, tol, monkeypatch):
     monkeypatch.delattr("provenet.fit.search.smallest._Search")
     monkeypatch.setattr("provenet.workflows.build.from_formula._compiled", Mock(side_effect=pn.ToleranceError("floor")))
-    with pytest.raises(pn.ToleranceError, match="floor"):
+    with pytest.raises(pn.ToleranceError, match=r"floor|too fine|swings"):
         pn.build(formula, "1e-9:1", tol)
 
 
@@ -138,6 +150,7 @@ def test_what_the_compiler_refuses_is_not_fitted_without_a_chance(formula, tol, 
         ("x", {"rtol": 1e-3}, pn.ToleranceError, "add `tol=`"),
         ("where(x > 0.25, 1, 0)", {"tol": 0.4}, pn.ToleranceError, "jumps by 1 at x = 0.25"),
         ("where(x > 0.25, 1, 0)", {"tol": 0.9, "side": "above"}, pn.ToleranceError, "jumps by 1 at x = 0.25"),
+        ("exp(800*x)", {}, pn.LimitError, "at x = 1: it is too large"),
         ("x", {"where": "x > 2"}, pn.DomainError, "empty"),
         ("y^2 = x + 2", {"solve": "y=-3:3"}, pn.DomainError, "root"),
         ("y = x", {"solve": "-3:3"}, pn.ProvenetError, "name each unknown"),

@@ -9,11 +9,11 @@ from provenet.core.deadline import Deadline, TimeUp
 from provenet.core.errors import LimitError, ToleranceError
 from provenet.core.tolerance import Tolerance
 from provenet.fit.claim import FitClaim
-from provenet.fit.obstacles import require_a_chance, require_reachable
+from provenet.fit.obstacles import require_a_chance, require_enclosed, require_reachable
 from provenet.fit.proof.problem import Attempt, Problem
 from provenet.fit.proof.prove import prove, require_well_posed
 from provenet.fit.proof.radicals import as_radical
-from provenet.fit.refusal import refusal
+from provenet.fit.refusal import refusal, with_constant
 from provenet.fit.sampling import domain_points, points_around, values_at
 from provenet.fit.search.task import Rejected, Samples, Task, Unreached
 from provenet.fit.statement import Statement
@@ -25,7 +25,7 @@ _AIMS = {1: 0.92, 2: 0.9, 3: 0.88, 4: 0.85}
 _AIM_OTHERWISE = 0.75
 _SAMPLES = {1: 3000, 2: 10_000}
 _SAMPLES_OTHERWISE = 40_000
-_WORSE_POINTS = 40
+_WORSE_POINTS, _PROBES = 40, 256
 
 
 @dataclass(frozen=True)
@@ -50,11 +50,17 @@ def fit_formula(statement: Statement, tolerance: Tolerance, settings: Settings, 
         ) from None
     rng, inputs = np.random.default_rng(settings.seed), len(problem.box)
     deadline.progress("Sampling")
-    samples = _samples(problem, tolerance, domain_points(problem, _SAMPLES.get(inputs, _SAMPLES_OTHERWISE), rng))
+    points = domain_points(problem, _SAMPLES.get(inputs, _SAMPLES_OTHERWISE), rng)
+    samples = _samples(problem, tolerance, points)
+    task = _task(problem, samples, settings)
     with np.errstate(all="ignore"):
-        require_reachable(problem, tolerance, samples, names)
-        if settings.gives_up_early:
-            require_a_chance(problem, tolerance, samples)
+        require_enclosed(problem, points[:_PROBES])
+        try:
+            require_reachable(problem, tolerance, samples, names)
+            if settings.gives_up_early:
+                require_a_chance(problem, tolerance, samples)
+        except ToleranceError as obstacle:
+            raise with_constant(obstacle, task, tolerance, names) from None
     doubts: list[str] = []
 
     def judge(network: Network) -> Attempt | Rejected:
@@ -74,21 +80,26 @@ def fit_formula(statement: Statement, tolerance: Tolerance, settings: Settings, 
     # Numba is loaded only once the request is known to be sound.
     from provenet.fit.search.smallest import smallest_network
 
-    aim = _AIMS.get(inputs, _AIM_OTHERWISE)
-    radicals = tuple(index for index, f in enumerate(problem.formula.outputs) if not problem.unknowns and as_radical(f))
-    # A root that vanishes along a condition's boundary is too steep for any other proof.
-    vanishes = any((abs(samples.values[:, k]) < samples.allowed[:, k]).mean() > 0.02 for k in radicals)
-    task = Task(
-        samples, problem.box, problem.shapes, problem.side, statement.precision, settings.activation, settings.seed,
-        aim, settings.max_depth, radicals, vanishes and problem.where is not None and inputs > 1,
-    )  # fmt: skip
     try:
         found = smallest_network(task, judge, deadline)
     except Unreached as unreached:
-        advice = "".join(f". {doubt}" for doubt in doubts)
-        advice += "; a longer `timeout=` may do" * (unreached.reason == "time ran out")
-        raise refusal(unreached, tolerance, names, advice) from None
+        raise refusal(unreached, tolerance, names, "".join(f". {doubt}" for doubt in doubts)) from None
     return FitClaim.save(replace(found.network, output_names=names), statement, found.evidence, caveats)
+
+
+def _task(problem: Problem, samples: Samples, settings: Settings) -> Task:
+    assert problem.precision is not None
+    inputs = len(problem.box)
+    radicals = tuple(index for index, f in enumerate(problem.formula.outputs) if not problem.unknowns and as_radical(f))
+    # A root that vanishes along a condition's boundary is too steep for any other proof.
+    vanishes = any(
+        (abs(samples.values[:, k]) < samples.allowed[:, k]).sum() > len(samples.points) / 50 for k in radicals
+    )
+    return Task(
+        samples, problem.box, problem.shapes, problem.side, problem.precision, settings.activation, settings.seed,
+        _AIMS.get(inputs, _AIM_OTHERWISE), settings.max_depth, radicals,
+        only_radicals=vanishes and problem.where is not None and inputs > 1,
+    )  # fmt: skip
 
 
 def _samples(problem: Problem, tolerance: Tolerance, points: Floats) -> Samples:

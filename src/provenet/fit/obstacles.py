@@ -9,11 +9,15 @@ from provenet.core.errors import DomainError, LimitError, ToleranceError
 from provenet.core.printing import format_down
 from provenet.core.shapes import Shape
 from provenet.core.tolerance import Tolerance
+from provenet.fit.proof.formula_models import FormulaModels
 from provenet.fit.proof.problem import Problem
 from provenet.fit.sampling import values_at
 from provenet.fit.search.task import Samples
+from provenet.formula.cases import without_decided_cases
 from provenet.formula.jumps import largest_jump
 from provenet.numerics.array_types import Floats
+from provenet.numerics.taylor.basis import basis_for
+from provenet.numerics.taylor.model import TaylorModel
 
 _LINES, _STEPS = 64, 65
 # No fit was seen to get nearer than this share of a function's range, or to follow more swings than this along a line.
@@ -40,6 +44,19 @@ def require_reachable(problem: Problem, tolerance: Tolerance, samples: Samples, 
             raise ToleranceError(jump.described(problem.box, outputs[jump.output]))
     for shape in problem.shapes:
         _require_near_shape(problem, tolerance, shape, samples.points[:_LINES], outputs[shape.output])
+
+
+def require_enclosed(problem: Problem, points: Floats) -> None:
+    """A point at which the formula has no Taylor model would stop the proof of any network."""
+    if problem.unknowns is not None:
+        return
+    models = FormulaModels([without_decided_cases(each, problem.box) for each in problem.formula.outputs])
+    found = models(TaylorModel.of_cells(points, points, basis_for(len(problem.box), 1)).rows())
+    if (unknown := ~np.isfinite([model.radius + model.size for model in found]).all(axis=0)).any():
+        raise LimitError(
+            f"a fit cannot enclose the formula at {_place(problem.box, points[unknown][0])}: it is too large there, "
+            "or a case has no value just past its end; narrow the ranges, or write it another way"
+        )
 
 
 def require_a_chance(problem: Problem, tolerance: Tolerance, samples: Samples) -> None:

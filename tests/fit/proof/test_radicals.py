@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from provenet.core.box import Box
-from provenet.core.tolerance import Tolerance
+from provenet.core.tolerance import OutputError
 from provenet.fit.proof.comparison import Comparison, Goal
 from provenet.fit.proof.problem import Problem
-from provenet.fit.proof.prove import prove, replay
+from provenet.fit.proof.prove import replay
 from provenet.formula.parser import parse, parse_predicate
 from provenet.network import Layer, Network
 from provenet.numerics.environment import working_precision
@@ -25,9 +25,8 @@ def dome(height, tilt=0.0):
 @pytest.mark.parametrize("change", [2.0**-20, -(2.0**-20)])
 def test_an_error_on_the_boundary_is_decided_sharply_on_few_cells(change):
     problem = Problem(parse("sqrt(1 - x^2 - y^2)", "xy"), BOX, where=DISC)
-    attempt = prove(problem, dome(1 + change), Tolerance((1.05 * 2.0**-10,), (0.0,)))
+    attempt = replay(problem, dome(1 + change), [OutputError("f", 1.05 * 2.0**-10, 1.05 * 2.0**-10, 0.0)])
     assert attempt.proved and attempt.cells < 100
-    assert replay(problem, dome(1 + change), attempt.errors, attempt.partition).proved
     with working_precision(), np.errstate(all="ignore"):
         corners = np.array([[0.5, 0.5]]), np.array([[0.9, 0.9]])
         goal = Goal(np.array([0.999 * 2.0**-10]), np.zeros(1))

@@ -8,7 +8,6 @@ import numpy as np
 
 from provenet.core.deadline import NEVER, Deadline
 from provenet.core.errors import DomainError
-from provenet.core.text import listed
 from provenet.fit.proof.formula_models import FormulaModels
 from provenet.fit.proof.margin import Margin
 from provenet.fit.proof.partition import Judgement, Partition, Stuck, cut_points, scattered
@@ -145,7 +144,7 @@ class Equation:
             clear = np.flatnonzero(size > 1e-11 * np.median(size))
             crossings = np.flatnonzero(np.diff(np.sign(values[clear])))
             if len(crossings) > 1:
-                roots = listed([f"{(grid[clear[k]] + grid[clear[k + 1]]) / 2:.3g}" for k in crossings[:3]])
+                roots = ", ".join([f"{(grid[clear[k]] + grid[clear[k + 1]]) / 2:.3g}" for k in crossings[:3]])
                 raise self._error(point, "several roots", f", near {roots}; narrow the range in `solve=` to one")
             if not len(crossings) and len(clear) == len(grid):
                 raise self._error(point, "no root", "; widen the range in `solve=`, or narrow those of the inputs")

@@ -1,8 +1,9 @@
 """Taylor models of a formula's expressions."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from operator import add, mul
 
 import numpy as np
@@ -18,6 +19,8 @@ from provenet.numerics.taylor.expansions import Function
 from provenet.numerics.taylor.model import TaylorModel
 from provenet.operators.table import FUNCTIONS
 
+_GROWING = ("exp", "expm1", "sinh", "cosh")
+
 
 class FormulaModels:
     """Make it under `working_precision`. Its models hold at the points where the expressions are real.
@@ -29,7 +32,7 @@ class FormulaModels:
         self._roots, self._never_negative = expressions, never_negative
         self._order = nodes(*expressions)
         self._constants = {node: _constant(node) for node in self._order if not node.variables}
-        self.cost = len(self._order)
+        self._may_overflow = any(node.kind in _GROWING and node.variables for node in self._order)
 
     def __call__(self, variables: Sequence[TaylorModel]) -> list[TaylorModel]:
         """Each model has the shape (cells,)."""
@@ -47,7 +50,8 @@ class FormulaModels:
                 models[node] = variables[node.powers[0]]
             elif node.variables:
                 models[node] = self._model(node, [model_of(arg) for arg in node.args])
-        return [model_of(root) for root in self._roots]
+        found = [model_of(root) for root in self._roots]
+        return list(map(partial(_past_overflow, variables), self._roots, found)) if self._may_overflow else found
 
     def _model(self, node: Expr, args: list[TaylorModel]) -> TaylorModel:
         match node.kind:
@@ -72,6 +76,19 @@ class FormulaModels:
                 smooth, poor = by_series(FUNCTIONS["sqrt"], args[0])
                 return square_root(args[0], smooth, node.args[0] in self._never_negative) if poor.any() else smooth
         return compose(FUNCTIONS[node.kind], args[0])
+
+
+def _past_overflow(variables: Sequence[TaylorModel], expression: Expr, model: TaylorModel) -> TaylorModel:
+    """Arb's range where nothing is known: 1/(1 + exp(x)) is flat where floats cannot hold its parts."""
+    spans, low, high = [each.range for each in variables], *np.full((2, *model.remainder.shape), np.nan)
+    bounded = np.isfinite([span.high - span.low for span in spans]).all(axis=0)
+    if not (unknown := bounded & ~np.isfinite(model.remainder)).any():
+        return model
+    for cell in np.flatnonzero(unknown):
+        sides = {k: Interval.of(float(spans[k].low[cell]), float(spans[k].high[cell])) for k in expression.variables}
+        with suppress(Unbounded):
+            low[cell], high[cell] = enclose(expression, sides).floats()
+    return TaylorModel.of_spans(Spans(low, high), model.basis, model.shares).where(np.isfinite(high - low), model)
 
 
 def _constant(node: Expr) -> tuple[float, float]:

@@ -16,6 +16,7 @@ from provenet.fit.proof.problem import Attempt, Problem
 from provenet.fit.proof.shapes import prove_shapes
 from provenet.fit.proof.well_posed import require_well_posed
 from provenet.fit.sampling import domain_points
+from provenet.formula.domain import describe_point
 from provenet.network import Network
 from provenet.numerics.array_types import Floats
 from provenet.numerics.environment import proof_arithmetic
@@ -96,7 +97,8 @@ def _attempt(
         except _Exceeded as failure:
             return search.failure(failure.is_certain, failure.reason)
         except Stuck as stuck:
-            return search.failure(False, "the proof got stuck", stuck.points[:_WORST])
+            place = describe_point(dict(enumerate(stuck.points[0].tolist())), problem.box)
+            return search.failure(False, f"it got stuck near {place}", stuck.points[:_WORST])
         except TimeUp:
             return search.failure(False, "the time ran out")
         return search.success(shapes.partition)

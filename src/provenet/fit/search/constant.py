@@ -8,6 +8,11 @@ from provenet.network.network import Network
 from provenet.numerics.array_types import Floats
 
 
+def constant_factor(task: Task, samples: Samples) -> float:
+    """The factor on the allowed error at which a constant should pass, with room for its proof."""
+    return 1.01 * max(best_constant(task, samples)[1], 1)
+
+
 def best_constant(task: Task, samples: Samples) -> tuple[Network, float]:
     """A constant, and the least factor on the allowed error at which one meets the samples."""
     values, allowed = samples.values, samples.allowed

@@ -11,14 +11,14 @@ from threadpoolctl import threadpool_limits
 
 from provenet.core.deadline import Deadline, TimeUp
 from provenet.fit.search.candidate import Candidate
-from provenet.fit.search.constant import best_constant
+from provenet.fit.search.constant import best_constant, constant_factor
 from provenet.fit.search.crew import Crew
 from provenet.fit.search.pool import Pool, band
 from provenet.fit.search.pruning import prune
 from provenet.fit.search.race import Race
 from provenet.fit.search.scaling import Scaling
 from provenet.fit.search.starts import ladder_scaling, plain_scaling, radical_scaling
-from provenet.fit.search.task import Evidence, Found, Judge, Rejected, Task, Unreached
+from provenet.fit.search.task import TIME_RAN_OUT, Evidence, Found, Judge, Rejected, Task, Unreached
 from provenet.fit.search.trials import best_scalings
 
 _POOL = 12_000  # of more samples, the others are looked at only before the judge is asked
@@ -73,10 +73,10 @@ class _Search(Generic[Evidence]):
                         return found
         except TimeUp:
             # A second try must get there in time for the proof.
-            reason, margin = "time ran out", 2.0
-        constant = best_constant(self.task, self.task.samples.joined(self.samples))[1]
+            reason, margin = TIME_RAN_OUT, 2.0
+        constant = constant_factor(self.task, self.task.samples.joined(self.samples))
         reached = min(earlier, race.least_error) / self.aim
-        raise Unreached(reason, min(margin * max(reached, 1), 1.01 * max(constant, 1)))
+        raise Unreached(reason, min(margin * max(reached, 1), constant))
 
     def _heats(self) -> Iterator[list[Scaling]]:
         """The scalings of each race. Ladders take so many weights that they get their turn only if the others fail."""

@@ -14,6 +14,7 @@ from provenet.network.network import Network
 from provenet.numerics.array_types import Floats
 
 Evidence = TypeVar("Evidence")
+TIME_RAN_OUT = "time ran out"
 
 
 class Samples(NamedTuple):
