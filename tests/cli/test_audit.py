@@ -56,7 +56,8 @@ def test_advice_is_in_the_callers_terms(run, classifier):
 def test_summary_without_data(run, classifier):
     status, out, _ = run("audit", "model.onnx", "--on", "-1:1")
     assert status == 0
-    assert "Output range: -1 to 1 (proved)" in out
+    assert "Output range: -1.001 to 1.001 (proved)" in out and "float32 in any order" in out
+    assert "Output range: -1 to 1 (proved)" in run("audit", "model.onnx", "--on", "-1:1", "--arithmetic", "exact").out
     assert out.count("Softmax is set aside") == 1
     assert "robustness" not in json.loads(run("audit", "model.onnx", "--on", "-1:1", "--json").out)
 

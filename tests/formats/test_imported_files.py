@@ -57,7 +57,7 @@ def test_a_model_without_layers_evaluates_travels_and_says_what_to_do():
         with pytest.raises(pn.ProvenetError, match='outputs="logits"'):
             need()
     with pytest.warns(pn.ProvenetWarning, match="works on its logits"):
-        assert "logits" in str(pn.lipschitz(model).assumptions)
+        assert "logits" in str(pn.regions(model, on=(0, 0.1)).lipschitz().assumptions)
     with pytest.raises(pn.ProvenetError, match="needs a chain of layers, and this model has the operators product"):
         pn.regions(classifier(lambda g, z: [g.Mul(z, g.Tanh(z))]), on=(0, 1))
 
