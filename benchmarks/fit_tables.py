@@ -24,6 +24,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from scipy.interpolate import BSpline, NdBSpline, RegularGridInterpolator
+from scipy.sparse.linalg import spsolve
 from tables import best_seconds, head, row
 
 import provenet as pn
@@ -141,9 +142,12 @@ def peers(_: Path) -> bool:
         network = pn.build(case.path, target=case.target, **case.options).network
         spline = least_spline(axes, table, allowed(table))
         methods = [("provenet", network.size, network), ("least-squares spline", spline.c.size, spline)]
-        for kind in ("linear", "cubic"):
+        # SciPy's default solver stops short of the rows.
+        for kind, solver in (("linear", None), ("cubic", spsolve)):
             numbers = table.size + sum(map(len, axes))
-            methods.append((f"{kind} interpolation", numbers, RegularGridInterpolator(axes, table, kind)))
+            methods.append(
+                (f"{kind} interpolation", numbers, RegularGridInterpolator(axes, table, kind, solver=solver))
+            )
         ends = data.inputs.min(axis=0), data.inputs.max(axis=0)
         points = np.random.default_rng(0).uniform(*ends, (POINTS, len(axes)))
         exact = None if case.truth is None else np.array([case.truth(*x) for x in points]).reshape(POINTS, -1)

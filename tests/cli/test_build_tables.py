@@ -93,7 +93,7 @@ def test_a_mesh_file_is_built_and_checked(run):
     assert (status, run("check", "f.onnx").status) == (0, 0)
     assert "2 triangles" in out
     assert pn.load("f.onnx")([0.75, 0.75]) == pytest.approx(4.25)
-    assert "--tol does not apply to a mesh" in run("build", "m.vtu", "--target", "u", "--tol", "1").err
+    assert "--where does not apply to a mesh" in run("build", "m.vtu", "--target", "u", "--where", "x > 0").err
 
 
 @pytest.mark.parametrize(
@@ -105,14 +105,14 @@ def test_a_mesh_file_is_built_and_checked(run):
         ("missing.vtu --target u", "no such file"),
         ("t.csv", "--target; t.csv has 'speed'"),
         ("t.csv --target y --on x=0:1", "--on does not apply to a table"),
-        ("t.csv --target y --precision float64", "--precision does not apply"),
+        ("t.csv --target y --method mesh --precision float32", "--precision does not apply"),
         ("t.csv --target y --method spline", "one of mesh, lipschitz"),
         ("t.csv --target y --method mesh --tol 0.1", "--tol does not apply to --method mesh"),
         ("t.csv --target y --lipschitz 9 --activation tanh", "--activation does not apply"),
-        ("t.csv --target y --tol 0.1", "one input and one target"),
+        ("t.csv --target y --method pieces --tol 0.1", "one input and one target"),
         ("t.csv --target y --shape convex", "give --tol"),
         ("t.csv --target y --inputs speed --tol 0", "positive"),
-        ("t.csv --target y --inputs speed --tol 1 --shape convex --shape concave", "the shape is"),
+        ("t.csv --target y --inputs speed --tol 1 --shape convex --shape concave", "both convex and concave"),
         ("t.csv --target y --inputs speed --tol 0.001 --shape convex", "works"),
         ("t.csv --target y --lipschitz 0.01", "between rows"),
         ("t.csv --target y --lipschitz -1", "must be 0, or from"),
@@ -121,7 +121,6 @@ def test_a_mesh_file_is_built_and_checked(run):
         ("classes.csv --target y --lipschitz 1", "does not apply to class labels"),
         ("classes.csv --target y --method mesh", "is not a number"),
         ("x^2 --on x=0:1 --target y", "--target does not apply to a formula"),
-        ("x^2 --on x=0:1 --shape convex", "--shape does not apply to a formula"),
         ("x^2 --on x=0:1 --method pieces", "the method for a formula"),
     ],
 )

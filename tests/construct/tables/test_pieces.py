@@ -1,7 +1,10 @@
 from fractions import Fraction
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
+import onnxruntime
+import pandas as pd
 import pytest
 from construct.tables.evaluations import evaluations, misses
 from scipy.optimize import Bounds, LinearConstraint, milp
@@ -132,6 +135,30 @@ def test_the_figure_between_the_rows_is_tight():
     x = np.array([0, 0.05, 0.1, 0.3, 0.35, 0.7, 0.9, 1])
     network = fit_pieces(x, y := np.sqrt(x), 0.02)
     assert distance_between(network, x, y) > 0.999999 * claim_of(network).between.upper
+
+
+@pytest.mark.parametrize("precision", ["float64", "float32-io", "float32"])
+@pytest.mark.parametrize("side", [None, "above", "below"])
+def test_a_relative_tolerance_and_a_side_hold_in_onnxruntime(precision, side, tmp_path):
+    x = np.sort(np.random.default_rng(0).uniform(1, 30, 40))
+    frame = pd.DataFrame({"x": x, "y": x**3})
+    built = pn.build(frame, target="y", rtol=0.02, side=side, precision=precision)
+    assert (built.method, built.pieces < 25) == ("pieces", True)
+    pn.save(built, path := tmp_path / "f.onnx")
+    pn.check(path, frame)
+    session, points = onnxruntime.InferenceSession(path), np.append(x, np.linspace(x[0], x[-1], 20_000))
+    given = points[:, None].astype(precision.removesuffix("-io"))
+    errors = session.run(None, {session.get_inputs()[0].name: given})[0][:, 0] - np.interp(points, x, x**3)
+    shares = errors[:40] / x**3
+    assert (shares >= -built.relative * (side != "above")).all()
+    assert (shares <= built.relative * (side != "below")).all()
+    assert built.relative <= 0.02
+    assert np.abs(errors).max() <= built.between.upper <= 1.01 * np.abs(errors).max()
+
+
+def test_a_saved_polyline_with_a_figure_between_the_rows_still_passes():
+    path = Path(__file__).parent / "saved" / "version3" / "polyline.safetensors"
+    assert pn.check(path, pd.DataFrame({"x": [1, 2, 3, 4, 5], "y": [1, 4, 9, 16, 25]})).upper <= 2.5
 
 
 def test_of_the_fits_with_the_fewest_pieces_it_takes_the_closest():

@@ -2,6 +2,7 @@
 
 import math
 from collections import namedtuple
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -32,6 +33,12 @@ def test_the_measured_error_is_that_of_other_points_and_is_never_called_proved(t
         pn.check(path)
     with pytest.raises(pn.ProvenetError, match="nothing can be proved of a Python function"):
         pn.check(built, ridge)
+
+
+def test_a_saved_fit_still_opens():
+    network = pn.load(Path(__file__).with_name("function_fit_version_1.onnx"))
+    assert network.certificate.basis == "measured"
+    assert abs(network([[0.5]]).item() - math.exp(0.5)) <= network.certificate.upper <= 0.01
 
 
 def test_a_narrow_peak_gets_samples_of_its_own_and_the_seed_settles_them():

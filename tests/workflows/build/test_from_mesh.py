@@ -68,7 +68,7 @@ def test_fields_vectors_and_formulas():
     network = build_from_mesh(mesh, ["V,x", "y"])
     assert (network.input_names, network.output_names) == (("x", "y"), ("v1", "v2", "v3", "x_", "f"))
     assert at(network, 0.5, 0.25) == [1, 0.75, 0, 4, 0.25]
-    assert network.proof.trace["summary"] == [["mesh", "2 triangles, 4 nodes"], ["target", "V; x; y"]]
+    assert network.proof.trace["summary"][:2] == [["mesh", "2 triangles, 4 nodes"], ["target", "V; x; y"]]
 
 
 @pytest.mark.parametrize(

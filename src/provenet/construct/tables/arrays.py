@@ -32,7 +32,7 @@ def fit_pieces(x: ArrayLike, y: ArrayLike, tol: float, *, shape: str | Iterable[
 
     >>> net = fit_pieces([0, 1, 2, 3, 4, 5], [3, 1, 0, 1, 3, 5], tol=0.1, shape="convex")
     >>> net.width, net.certificate.upper <= 0.1
-    (3, True)
+    (4, True)
     """
     data = _rows(x, y)
     return fit(

@@ -1,7 +1,6 @@
 """Fit a table: its rows and guards between them go to the search, and each candidate is proved at every row."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +12,7 @@ from provenet.construct.tables.rows import bounding_box, require_moderate
 from provenet.core import limits
 from provenet.core.deadline import Deadline
 from provenet.core.errors import LimitError
+from provenet.core.mesh import MeshData
 from provenet.core.printing import format_up
 from provenet.core.proof import Precision
 from provenet.core.shapes import Shape, ShapeSource
@@ -80,7 +80,7 @@ def fit_table(request: Request, summary: Lines, deadline: Deadline) -> Network:
     network, negligible = found.network, rows.allowed.min(axis=0) / 50
     between, furthest = between_of(network, request.precision, interpolant, negligible, progress)
     notes = _notes(between, furthest, own_error, rows.allowed.max(axis=0))
-    summary = summary + _method(network, band, data.target_names) + notes
+    summary = summary + _method(network, band, data) + notes
     return TableFitClaim.save(network, request.precision, data, band, shapes, found.evidence, between, summary)
 
 
@@ -108,10 +108,11 @@ class _Judge:
         return errors if shaped.proved else Rejected(misshapen=shaped.worst if len(shaped.worst) else None)
 
 
-def _method(network: Network, band: Band, targets: Sequence[str]) -> Lines:
+def _method(network: Network, band: Band, data: Data) -> Lines:
     kinds = dict.fromkeys(each.activation.name for each in network.layers if each.activation.name != "identity")
     layers = f"layers of {', '.join(kinds)}" if kinds else "no hidden layer"
-    return [("method", f"fit within {band.words(targets)} {band.side or 'of'} every row, with {layers}")]
+    within = f"within {band.words(data.target_names)} {band.side or 'of'}"
+    return [("method", f"fit {within} every {'node' if isinstance(data, MeshData) else 'row'}, with {layers}")]
 
 
 def _notes(between: Between, found: Floats, own_error: Floats, allowed: Floats) -> Lines:
