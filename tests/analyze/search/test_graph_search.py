@@ -57,7 +57,7 @@ def test_splitting_a_products_operands_closes_in_on_its_maximum(monkeypatch):
     s, rest = (build.layer(Layer(sign * mean, [bias], "identity"), INPUT) for sign, bias in ((1, 0), (-1, 0.5)))
     graph = build.finish(build.apply(Product(), s, rest))
     above = reaches(graph, 1 / 16 + 0.01)
-    assert (above.result, above.method) == ("unsat", "branch and bound on the neurons")
+    assert (above.result, above.method) == ("unsat", "branch and bound on the operands and neurons")
     assert reaches(graph, 1 / 16 - 0.01).result == "sat"
 
 

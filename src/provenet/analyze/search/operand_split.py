@@ -67,7 +67,7 @@ class OperandSplit:
         )
         np.add.at(scores, (rows, np.where(divisible[rows, origins], origins, np.arange(costs.shape[1]))), costs)
         neurons = np.where(divisible, scores, -1).argmax(axis=1)
-        if not len(kept := np.flatnonzero(divisible.any(axis=1))) == len(alive):
+        if len(kept := np.flatnonzero(divisible.any(axis=1))) < len(alive):
             question.undecided = True
         halves, neurons, first = select(parts, kept.repeat(2)), neurons[kept], 2 * np.arange(len(kept))
         halves["sums"][first, 1, neurons], halves["sums"][first + 1, 0, neurons] = (

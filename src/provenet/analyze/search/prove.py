@@ -48,6 +48,13 @@ def prove(question: Question, threads: int) -> str:
         return "zonotopes, and bounds on the ReLU network that they leave"
     deadline.progress("Bounding the neurons")
     root = graph.device.run(propagate, graph, domain, deadline=deadline)
+    # Only smaller boxes can show that an operand keeps to its domain.
+    if (fault := undefined.first_undefined(root)) is not None:
+        question.obstacle = undefined.obstacle(question, fault)
+        if undefined.seen_undefined(question, fault):
+            attack(question, np.random.default_rng(1), _ATTACK_EFFORT)
+            question.undecided = True
+            return "samples"
     clauses = _open_clauses(question, root, np.arange(len(question.goal)), 0)["clause"]
     if not len(clauses):
         return "linear bounds"
@@ -62,13 +69,6 @@ def prove(question: Question, threads: int) -> str:
 
     # An input fixed at a decimal has a float on either side.
     varying = int((np.nextafter(domain.lower, np.inf) < domain.upper).sum())
-    # Only smaller boxes can show that an operand keeps to its domain.
-    if (fault := undefined.first_undefined(root)) is not None:
-        question.obstacle = undefined.obstacle(question, fault)
-        if undefined.seen_undefined(question, fault):
-            attack(question, np.random.default_rng(1), _ATTACK_EFFORT)
-            question.undecided = True
-            return "samples"
     if varying <= _FEW_INPUTS or fault is not None:
         parts = input_split.first_parts(question, root, clauses)
         _branch(question, parts, partial(input_split.step, question), threads)
