@@ -20,8 +20,8 @@ from provenet.numerics.taylor.basis import basis_for
 from provenet.numerics.taylor.model import TaylorModel
 
 _LINES, _STEPS = 64, 65
-# No fit was seen to get nearer than this share of a function's range, or to follow more swings than this along a line.
-_FINEST = {"float64": 1e-11, "float32-io": 1e-8, "float32": 1e-8}
+# Fits seldom get nearer than this share of a function's range, or follow more swings than this along a line.
+_FINEST = {"float64": 1e-9, "float32-io": 5e-8, "float32": 2e-7}
 _MOST_SWINGS = 150
 _FLOAT32 = np.finfo(np.float32)
 
@@ -60,7 +60,7 @@ def require_enclosed(problem: Problem, points: Floats) -> None:
 
 
 def require_a_chance(problem: Problem, tolerance: Tolerance, samples: Samples) -> None:
-    """Refuse what is not impossible, but far beyond what the search has ever reached."""
+    """Refuse what is not impossible, but would all but surely end in a refusal after a long search."""
     values, allowed, box = samples.values, samples.allowed, problem.box
     if (allowed < _FINEST[problem.precision or "float64"] * np.minimum(abs(values), np.ptp(values, axis=0))).any():
         raise ToleranceError("the tolerance is too fine for a fit")

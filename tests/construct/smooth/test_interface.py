@@ -174,7 +174,7 @@ def test_unnamed_ranges_serve_a_construction_that_has_no_formula():
     [
         (lambda: pn.build("x", LINE, 0.1, method="grid", side="above"), "`side=` does not apply to the method grid"),
         (lambda: pn.build("x", LINE, 0.1, method="taylor", activation="tanh"), "`activation=` does not apply"),
-        (lambda: pn.build("x", LINE, 0.1, method="tailor"), "one of auto, shallow"),
+        (lambda: pn.build("x", LINE, 0.1, method="tailor"), "one of auto, compile, fit, shallow"),
         (lambda: pn.build("x", method="grid"), "give each variable a range"),
         (lambda: pn.build("x", LINE, -1, method="spline"), "positive finite"),
         (lambda: pn.build("1/x", LINE, 0.1, method="analytic"), "x = 0"),
