@@ -57,6 +57,8 @@ nav:
       - By the approximation theorems: constructions.md
       - Structure and lower bounds: structure.md
       - Networks by hand: networks.md
+  - Exporting:
+      - C and microcontrollers: export-c.md
   - Auditing:
       - The audit report: audit.md
       - Verifying properties: verify.md

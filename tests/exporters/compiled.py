@@ -28,11 +28,11 @@ class Library:
         source = exported.files[0]
         shared = source.with_name(f"library{next(_NUMBERS)}.so")
         subprocess.run([*command, *STRICT, "-shared", "-fPIC", source, "-o", shared, "-lm"], check=True)
-        self._library, self._name, self._outputs = ctypes.CDLL(str(shared)), exported.name, len(exported.outputs)
+        self._library, self.name, self._outputs = ctypes.CDLL(str(shared)), exported.name, len(exported.outputs)
         self.dtype = np.float64 if exported.precision == "float64" else np.float32
 
     def _call(self, suffix, *arrays, count=()):
-        getattr(self._library, self._name + suffix)(*(ctypes.c_void_p(each.ctypes.data) for each in arrays), *count)
+        getattr(self._library, self.name + suffix)(*(ctypes.c_void_p(each.ctypes.data) for each in arrays), *count)
 
     def _each(self, suffix, x, dtype):
         x, y = np.ascontiguousarray(x, dtype), np.zeros((len(x), self._outputs), dtype)

@@ -29,7 +29,7 @@ def test_every_activation_meets_its_bound(tmp_path, precision):
         layers.append(Layer(weight, None, name, identity=np.arange(count) != index))
     network = Network([*layers, Layer(np.eye(count), None, "identity")])
     exported = pn.export(network, tmp_path / "f.c", on=(-12, 12), precision=precision)
-    library = Library(exported)
+    library = Library(exported, FAST if precision == "float32" else PLAIN)
     x = np.r_[np.linspace(-12, 12, 97), np.geomspace(1e-9, 12, 30), -np.geomspace(1e-9, 12, 30)].astype(library.dtype)
     singles = [values_of(Network.from_arrays([([[1]], [0])] * 2, name)) for name in names]
     true = truth(lambda z: [single(z)[0] for single in singles], x[:, None])

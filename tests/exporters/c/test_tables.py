@@ -1,5 +1,6 @@
 """Breakpoint tables and grids, compiled and held against exact rationals."""
 
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -29,6 +30,18 @@ def test_a_polyline_of_any_depth_is_a_table(tmp_path, seed, precision):
     near = [np.nextafter(corners, library.dtype(end)) for end in (-9, 9)]
     x = np.vstack([points_in(exported.error.domain, 60, library.dtype), corners, *near]).astype(float)
     assert 0.05 < share_used(exported, library.many(x), exactly(network, x)) <= 1
+
+
+def test_the_search_finds_every_cell_when_optimised(tmp_path):
+    """gcc 12 once took a comparison's mask of -1 for an index, in a table of five cells."""
+    sizes, x = (1, 2, 3, 4, 5, 8, 9, 13), np.linspace(0, 13, 64 + 41)[:, None].astype(np.float32)
+    networks = [pn.Network.from_arrays([(np.ones((n, 1)), -np.arange(n)), (np.ones((1, n)), [0])]) for n in sizes]
+    exports = [pn.export(each, tmp_path / f"f{n}.c", on=(0, 13)) for n, each in zip(sizes, networks, strict=True)]
+    (tmp_path / "all.c").write_text("".join(f'#include "f{n}.c"\n' for n in sizes))
+    library = Library(replace(exports[0], files=(tmp_path / "all.c",)), FAST)
+    for exported, network in zip(exports, networks, strict=True):
+        library.name = exported.name
+        assert share_used(exported, library.many(x), exactly(network, x.astype(float))) <= 1
 
 
 def test_the_csv_file_is_the_polyline(tmp_path):

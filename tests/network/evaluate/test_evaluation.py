@@ -12,7 +12,7 @@ from scipy import sparse
 
 from provenet.core.errors import ProvenetError
 from provenet.core.threads import share_out
-from provenet.network import Network, activation, evaluate_exactly, identity, product
+from provenet.network import Layer, Network, activation, evaluate_exactly, identity, product
 from provenet.network.activations import ACTIVATION_NAMES
 from provenet.network.evaluate.by_layers import evaluate_by_layers
 from provenet.network.evaluate.program import lay_out
@@ -204,3 +204,18 @@ if os.fork() == 0:
     os._exit(0 if (net.evaluate(x, threads=2) == 0.25).all() else 1)
 assert os.wait()[1] == 0
 """)
+
+
+def test_many_points_of_a_fitted_network_go_through_the_kernel():
+    rng = np.random.default_rng(0)
+    net = Network(
+        [
+            Layer(np.eye(2), None, "sqrt", identity=np.array([False, True])),
+            Layer(rng.normal(size=(5, 2)), rng.normal(size=5), "isru"),
+            Layer(rng.normal(size=(3, 5)), rng.normal(size=3), "square"),
+            Layer(rng.normal(size=(2, 3)), None, "identity"),
+        ]
+    )
+    x = np.vstack([[[np.nan, 1], [1, 1e300], [-1, 0]], rng.normal(size=(20_000, 2))])
+    assert net._tiled is not None and np.isnan(net(x)[0]).all()
+    assert np.allclose(net(x), evaluate_by_layers(net, x), rtol=0, atol=1e-13, equal_nan=True)

@@ -45,12 +45,20 @@ class Target:
 class Distance(NamedTuple):
     """Cells cover the box. On each, |code - exact| <= `errors` and `floors` <= |exact| <= `sizes`.
 
-    The arrays have the shape (outputs, cells).
+    The arrays have the shape (outputs, cells). The cells are those between the `edges` along each input, in C order.
     """
 
     errors: Floats
     floors: Floats
     sizes: Floats
+    edges: Sequence[Floats]
+
+    def errors_at(self, points: Floats) -> Floats:
+        """Of shape (outputs, points)."""
+        cells = np.zeros(len(points), int)
+        for edges, column in zip(self.edges, points.T, strict=True):
+            cells = cells * (len(edges) - 1) + np.searchsorted(edges[1:-1], column)
+        return self.errors[:, cells]
 
     def with_float_outputs(self) -> "Distance":
         """After one more rounding, to float32."""

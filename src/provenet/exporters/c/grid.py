@@ -150,4 +150,5 @@ def _distance(grid: Grid, stored: Grid, bits: NDArray[np.int64], target: Target)
         errors = errors + precision.growth(d) * (size + errors) + 4 * d * precision.tiny
     floors = np.maximum(np.maximum(-on_cells(-values), -on_cells(values)), 0)
     parts = errors * SAFETY + TINY, floors, on_cells(np.abs(values))
-    return Distance(*(part.reshape(-1, values.shape[-1]).T for part in parts))
+    errors, floors, sizes = (part.reshape(-1, values.shape[-1]).T for part in parts)
+    return Distance(errors, floors, sizes, grid.axes)

@@ -65,7 +65,7 @@ def breakpoints(network: Network, target: Target, most: int) -> tuple[Code, Grid
     grid = Grid((knots,), values)
     code = grid_code(grid, target)
     assert code.distance is not None
-    errors, floors, sizes = code.distance
+    errors, floors, sizes, _ = code.distance
     floors = np.maximum(floors / SAFETY - gaps * SAFETY, 0)
     distance = code.distance._replace(errors=(errors + gaps) * SAFETY, floors=floors, sizes=(sizes + gaps) * SAFETY)
     return replace(code, distance=distance), grid

@@ -4,6 +4,7 @@ Small smooth networks go through the Taylor models of the fits, and all others t
 """
 
 from collections.abc import Sequence
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +28,7 @@ from provenet.numerics.array_types import Floats
 from provenet.numerics.rounding import SAFETY
 from provenet.numerics.spans import Spans
 
-_MOST_CUTS, _BATCH = 11, 256
+_MOST_CUTS, _CUTS_PER_SIDE, _BATCH = 11, 8, 256
 # Past so many inputs, a few thousand cells are no better than the whole box.
 _FEW_INPUTS = 12
 _TAYLOR_WIDTH, _TAYLOR_NEURONS, _TAYLOR_OUTPUTS = 128, 400, 16
@@ -62,7 +63,7 @@ def survey(network: Network, roundings: Sequence[Rounding], target: Target) -> S
 @np.errstate(all="ignore")
 def survey_graph(graph: Graph, target: Target) -> Survey:
     cost, found = graph.neurons * graph.size + 1, []
-    lower, upper = _cells(target.box, min(_MOST_CUTS - 2, int(np.log2(max(_EFFORT // cost, 1)))))
+    edges, lower, upper = _cells(target.box, min(_MOST_CUTS - 2, int(np.log2(max(_EFFORT // cost, 1)))))
     deadline = Deadline(progress=target.progress)
     for start in range(0, len(lower), _BATCH):
         target.progress(f"Bounding the rounding, {100 * start // len(lower)}%")
@@ -72,20 +73,22 @@ def survey_graph(graph: Graph, target: Target) -> Survey:
         errors = rounding_reach(graph, layers, rows, domain_of.repeat(graph.outputs)).reshape(len(domains), -1).T
         sums = [Spans(layer.lower.T, layer.upper.T) for layer in layers]
         found.append((errors, sums[-1], sums))
-    return _joined(found, assumptions_of(graph))
+    return _joined(found, edges, assumptions_of(graph))
 
 
 def _by_taylor_models(network: Network, roundings: Sequence[Rounding], target: Target) -> Survey:
     errors, found = RoundingErrors(network, roundings), []
-    lower, upper = _cells(target.box, _MOST_CUTS)
+    edges, lower, upper = _cells(target.box, _MOST_CUTS)
     for start in range(0, len(lower), _BATCH):
         target.progress(f"Bounding the rounding, {100 * start // len(lower)}%")
         models = network_models(network, lower[start : start + _BATCH], upper[start : start + _BATCH], order=2)
         found.append((errors.on_cells(models), models.outputs.range, errors.computed_sums(models)))
-    return _joined(found, ())
+    return _joined(found, edges, ())
 
 
-def _joined(batches: list[tuple[Floats, Spans, list[Spans]]], assumptions: tuple[str, ...]) -> Survey:
+def _joined(
+    batches: list[tuple[Floats, Spans, list[Spans]]], edges: list[Floats], assumptions: tuple[str, ...]
+) -> Survey:
     errors, outputs, sums = zip(*batches, strict=True)
     sizes = [abs(each) for each in outputs]
     floors = np.nan_to_num(np.hstack([each.low for each in sizes]))
@@ -93,18 +96,19 @@ def _joined(batches: list[tuple[Floats, Spans, list[Spans]]], assumptions: tuple
         Spans(np.hstack([each.low for each in layer]).min(axis=1), np.hstack([each.high for each in layer]).max(axis=1))
         for layer in zip(*sums, strict=True)
     ]
-    return Survey(Distance(np.hstack(errors), floors, np.hstack([each.high for each in sizes])), ranges, assumptions)
+    return Survey(
+        Distance(np.hstack(errors), floors, np.hstack([each.high for each in sizes]), edges), ranges, assumptions
+    )
 
 
-def _cells(box: Box, cuts: int) -> tuple[Floats, Floats]:
-    """The corners of cells that cover the box, which is halved along one input after the other."""
-    lower, upper = np.array([box.lower]), np.array([box.upper])
-    sides = np.flatnonzero(lower[0] < upper[0])
-    for axis in np.resize(sides, cuts) if 0 < len(sides) <= _FEW_INPUTS else ():
-        middle = cut_points(lower[:, axis], upper[:, axis])
-        lower, upper = lower.repeat(2, axis=0), upper.repeat(2, axis=0)
-        upper[::2, axis] = lower[1::2, axis] = middle
-    return lower, upper
+def _cells(box: Box, cuts: int) -> tuple[list[Floats], Floats, Floats]:
+    """The box is halved along one input after the other. Gives the edges along each, and the corners of the cells."""
+    edges = [np.array(ends) for ends in zip(box.lower, box.upper, strict=True)]
+    sides = np.flatnonzero(np.less(box.lower, box.upper))
+    for axis in np.resize(sides, min(cuts, _CUTS_PER_SIDE * len(sides))) if 0 < len(sides) <= _FEW_INPUTS else ():
+        edges[axis] = np.sort(np.append(edges[axis], cut_points(edges[axis][:-1], edges[axis][1:])))
+    corners = np.array(list(product(*map(pairwise, edges))))
+    return edges, corners[:, :, 0], corners[:, :, 1]
 
 
 def as_stored(rounding: Rounding, layer: Layer, stored: Layer, target: Target | None) -> Rounding:

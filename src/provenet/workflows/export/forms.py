@@ -50,15 +50,19 @@ class Form:
 
     @property
     def outputs(self) -> tuple[OutputError, ...]:
-        """Where the subject has a relative bound, the code's is a multiple of it, cell by cell."""
+        """Where the subject has a relative bound, the code's is a multiple of it, row by row or cell by cell."""
         if (distance := self.code.distance) is None:
             return self.subject.outputs
-        errors, found = distance.errors + np.reshape(self.shift, (-1, 1)), []
-        floors = distance.floors - np.reshape(self.shift, (-1, 1))
-        for own, added, error, floor in zip(self.subject.outputs, self.added.tolist(), errors, floors, strict=True):
-            least = np.maximum(floor / SAFETY - own.absolute * SAFETY, 0) / (1 + own.relative)
+        shift, rows, found = np.reshape(self.shift, (-1, 1)), self.subject.rows, []
+        errors = (distance.errors if rows is None else distance.errors_at(rows[0])) + shift
+        for index, (own, added) in enumerate(zip(self.subject.outputs, self.added.tolist(), strict=True)):
+            if rows is None:
+                floor = (distance.floors - shift)[index]
+                least = np.maximum(floor / SAFETY - own.absolute * SAFETY, 0) / (1 + own.relative)
+            else:
+                least = np.abs(rows[1][:, index])
             with np.errstate(all="ignore"):
-                factor = float(1 + (error / (own.absolute + own.relative * least)).max()) * SAFETY**2
+                factor = float(1 + (errors[index] / (own.absolute + own.relative * least)).max()) * SAFETY**2
             if own.relative and factor * own.relative < 1:
                 parts = own.absolute * factor, own.relative * factor
             else:
@@ -160,7 +164,8 @@ def _layers(subject: Subject, target: Target) -> Form:
         assert subject.error is not None
         sizes = (np.abs(mesh.values).max(axis=0)[:, None] + subject.error.upper) * SAFETY
         code = float_layers(subject.network, target, is_covered=True)
-        return Form(subject, target, replace(code, distance=Distance(0 * sizes, 0 * sizes, sizes).with_float_outputs()))
+        whole = Distance(0 * sizes, 0 * sizes, sizes, list(np.column_stack([target.box.lower, target.box.upper])))
+        return Form(subject, target, replace(code, distance=whole.with_float_outputs()))
     return _on_its_side(subject, target, lambda network: (float_layers(network, target), None))
 
 

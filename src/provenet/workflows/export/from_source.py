@@ -105,7 +105,9 @@ class _Job:
             try:
                 share = 1.0 if options.get("precision") == precision else _SHARE
                 built, form = self._met(precision, share, **options)
-                return self._smaller_grid(precision, built, form.code.data_bytes) or (built, form)
+                # A weight in a statement also takes an instruction to load it, and one to multiply.
+                flash = form.code.data_bytes + 2 * form.code.literals
+                return self._smaller_grid(precision, built, flash) or (built, form)
             except (CannotCompile, LimitError, ToleranceError) as refusal:
                 refusals.append(refusal)
             if (found := self._smaller_grid(precision, None, math.inf)) is not None:
@@ -136,6 +138,8 @@ class _Job:
             # Polylines become tables, and the constructions of the theorems are in float64.
             yield precision or "float32", {}
             yield from [("float32-io", {})] * (precision is None)
+        elif precision == "int32" and method == "compile":
+            yield "int32", {}
         elif precision == "int32":
             # A fit for float32 keeps its weights from cancelling, which fixed point needs as much.
             yield from [("int32", compiling)] * is_free
@@ -189,7 +193,15 @@ class _Job:
 
     def _built(self, share: float, options: dict[str, Any]) -> Built:
         tol, rtol = (each if share == 1 else share_of(each, share) for each in (self.tol, self.rtol))
-        return build(self.source, self.on, tol, rtol=rtol, progress=self.progress, **self.options | options)
+        tol, rtol = (float(f"{each:.12g}") if share != 1 and isinstance(each, float) else each for each in (tol, rtol))
+        try:
+            return build(self.source, self.on, tol, rtol=rtol, progress=self.progress, **self.options | options)
+        except ToleranceError as refusal:
+            if share == 1:
+                raise
+            raise ToleranceError(
+                f"{refusal}. The network gets {share:.0%} of the tolerance, and its code the rest"
+            ) from None
 
     def _met(self, code_precision: CodePrecision, share: float, **options: Any) -> tuple[Built, Form]:
         """If the code takes more than was left for it, the network is built again to a smaller share."""

@@ -130,7 +130,8 @@ def argument_texts(form: Form, exported: ExportedCode) -> tuple[list[str], list[
     """For the header: each input with its range, and each output with its bound."""
     box = form.code.box
     inputs = Box(box.lower, box.upper, tuple(shortened(name, 200) for name in box.names)).described_sides()
-    where = " at the rows or nodes" * exported.error.quantity.startswith("max")
+    # A maximum, unlike a supremum, is over finitely many points.
+    where = " at the points named above" * exported.error.quantity.startswith("max")
     return inputs, [f"{shortened(each.name, 200)}, within {bound_text(each)}{where}" for each in exported.outputs]
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from provenet.construct.claims.claim import Claim
 from provenet.construct.claims.formula import CompiledClaim, FormulaClaim
 from provenet.construct.claims.kinds import claim_of
+from provenet.construct.claims.recorded import RecordedClaim
 from provenet.construct.claims.wording import Lines
 from provenet.construct.tables.band_claim import BandClaim
 from provenet.construct.tables.claim import TableClaim
@@ -21,10 +22,12 @@ from provenet.formats.layered import in_layers
 from provenet.formats.model_files import Model, OutputChoice
 from provenet.network import Network
 from provenet.network.graph_model import GraphModel
+from provenet.numerics.array_types import Floats
 from provenet.numerics.environment import working_precision
 from provenet.workflows.boxes import network_boxes
 from provenet.workflows.check.load import load
 from provenet.workflows.check.recheck import recheck
+from provenet.workflows.check.source_table import tied_to
 
 if TYPE_CHECKING:
     from provenet.formats.tables.read import TableSource
@@ -54,16 +57,28 @@ class Subject:
     @property
     def mesh(self) -> Mesh | None:
         """The one whose interpolant the network is."""
-        return getattr(self.claim, "mesh", None)
+        return getattr(self.claim, "mesh", None) if self._is_derived else None
+
+    @property
+    def _is_derived(self) -> bool:
+        """Whether the weights are known to be those of the proof, so that its trace may stand for them."""
+        return self.error is not None and self.error.basis == "proved"
 
     @property
     def is_about_rows(self) -> bool:
         """Whether the points that count need not be numbers of the code's type, as the rows of a table are not."""
         return isinstance(self.claim, TableClaim)
 
+    @property
+    def rows(self) -> tuple[Floats, Floats] | None:
+        """The inputs and targets that a fit's `outputs` are about, if they are at hand."""
+        return self.claim.known_rows() if isinstance(self.claim, BandClaim) and self._is_derived else None
+
     def realised(self, precision: Precision, progress: Progress) -> "Subject | None":
         """A compiled network with its weights rounded anew, since only its blocks bound their rounding tightly."""
-        if not isinstance(self.claim, CompiledClaim) or self.side or any(each.relative for each in self.outputs):
+        if not (isinstance(self.claim, CompiledClaim) and self._is_derived):
+            return None
+        if self.side or any(each.relative for each in self.outputs):
             return None
         from provenet.compiler.certify import certify
         from provenet.compiler.enclosures import Enclosures
@@ -109,6 +124,8 @@ def subject_of(
             )
         return Subject(network, _box(on, network, outer=True), lines)
 
+    if table is not None:
+        claim = tied_to(claim, table, None, None, progress)
     label, between, side = "", None, claim.side if isinstance(claim, FormulaClaim) else None
     for own, text in claim.lines(error):
         if (label := own or label) in _OF_SOURCE:
@@ -122,8 +139,10 @@ def subject_of(
             figure = replace(figure, basis=basis, assumptions=error.assumptions)
             between = figure, stated.upper if stated else (figure.upper,) * network.outputs
         side = claim.band.side if isinstance(claim, BandClaim) else None
+    # A recorded certificate need not cover any rounding.
+    precision = None if isinstance(claim, RecordedClaim) else claim.proof.precision
     box = _box(on, network, outer=False)
-    return Subject(network, box, lines, error, claim.output_errors(error), between, claim.proof.precision, side, claim)
+    return Subject(network, box, lines, error, claim.output_errors(error), between, precision, side, claim)
 
 
 def _derived_from(network: Network, table: "TableSource", progress: Progress) -> Certificate:
