@@ -30,6 +30,8 @@ MODULES = {
     "activations": lambda: nn.Sequential(nn.SELU(), nn.GELU("tanh"), nn.Hardswish(), nn.Softsign(), nn.CELU(0.7)),
     "formula": lambda: Lambda(lambda x: x.sin() * x.cos() / (x**2 + 1).sqrt() + x.exp().add(1).rsqrt().log() + x**3),
     "staircases": lambda: Lambda(lambda x: x.floor() + x.ceil() * x.sign() + x.round()),
+    "hyperbolic": lambda: Lambda(lambda x: x.sinh() - x.mT.cosh().mT + x.expm1().asinh()),
+    "statistics": lambda: Lambda(lambda x: x.std(2) + x.logsumexp(2) + x.norm(dim=2)),
     "gate": lambda: nn.GLU(),
     "unit length": lambda: Lambda(lambda x: F.normalize(x, dim=2)),
     "LayerNorm": lambda: nn.LayerNorm(6),

@@ -87,6 +87,7 @@ CURVES = {
     "constant base": lambda g: g.Pow(1.7, "x"),
     "tanh GELU": lambda g: g.Gelu("x", approximate="tanh"),
     "spelled tanh GELU": tanh_gelu,
+    "GELU with a short root": lambda g: g.Mul(g.Mul("x", g.Add(g.Erf(g.Div("x", 1.414202)), 1.0)), 0.5),
     "scaled square": lambda g: g.Mul(g.Mul("x", 0.3), g.Mul("x", 0.7)),
     "quotient": lambda g: g.Div("x", g.ReduceSum(positive(g), [3])),
     "constant over x": lambda g: g.Div(normal(2), positive(g)),
@@ -99,10 +100,12 @@ PRODUCTS = {
     "Einsum with weights": lambda g: g.Einsum(normal(3, 4, 5), "x", equation="hcn,bchw"),
     "Einsum alone": lambda g: g.Einsum("x", equation="bchw->bwc"),
     "norms": lambda g: g.Sum(g.ReduceL1("x", [1]), g.ReduceL2("x", [1]), g.ReduceSumSquare("x", [1])),
+    "ReduceLogSumExp": lambda g: g.ReduceLogSumExp("x", [1, 3]),
     "CumSum": lambda g: g.CumSum("x", 1, exclusive=1, reverse=1),
     "attention": lambda g: attend(g, g.Div(scores(g), 2**0.5)),
     "added mask": lambda g: attend(g, g.Add(scores(g), np.where(CAUSAL, 0.5, -np.inf))),
     "chosen mask": lambda g: attend(g, g.Where(~CAUSAL, np.finfo(np.float32).min, scores(g))),
+    "mask before a cast": lambda g: attend(g, g.Cast(g.Where(CAUSAL, scores(g), -np.inf), to=TensorProto.FLOAT)),
     "Attention": lambda g: g.Attention("x", *heads(g)),
     "causal Attention": lambda g: g.Attention("x", *heads(g), is_causal=1, scale=0.3),
     "masked Attention": lambda g: g.Attention("x", *heads(g), CAUSAL.T),
@@ -180,6 +183,15 @@ def test_values_and_bounds_agree_with_onnxruntime(name):
     runs = runs_of(source, x)
     np.testing.assert_allclose(model(x), runs[0], rtol=2e-5, atol=2e-5)
     assert_enclosed(model, x, runs)
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype"),
+    [("tanh GELU", "float64"), ("Attention", "float64"), ("LayerNormalization", "float16"), ("LSTM", "float16")],
+)
+def test_other_precisions_are_covered(name, dtype):
+    source, model = built(CASES[name], dtype=dtype)
+    assert_enclosed(model, normal(2, 24), runs_of(source, normal(2, 24)), 1e-4 if dtype == "float64" else 1)
 
 
 @pytest.mark.parametrize("name", ["LayerNormalization", "InstanceNormalization", "GroupNormalization", "spelled"])

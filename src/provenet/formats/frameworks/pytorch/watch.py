@@ -11,6 +11,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from provenet.formats.frameworks.pytorch.replay import Replay, Step, Variable, mapped, tensors_in
+from provenet.formats.frameworks.pytorch.spellings import SPELLINGS, with_epsilon
 
 # Through these, a tensor's numbers reach Python or decide a shape, and the exporter takes them for constants.
 _ESCAPES = {"__bool__", "__float__", "__int__", "__index__", "__array__", "__contains__", "is_nonzero"}
@@ -25,31 +26,6 @@ _BY_ADDRESS = {"as_strided", "as_strided_", "as_strided_copy", "as_strided_scatt
 _SOFTPLUS_THRESHOLD = 20
 _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 _CURE = ", so an exported graph would not describe it; use tensor operations that return new tensors"
-
-
-def _rms_norm(input: Any, normalized_shape: Any, weight: Any = None, *, eps: float) -> Any:
-    """The exporter lacks it."""
-    squares = (input * input).mean(list(range(-len(normalized_shape), 0)), keepdim=True)
-    y = input / (squares + eps).sqrt()
-    return y if weight is None else y * weight
-
-
-# TorchScript and exported programs reach these kernels, and the exporter knows only the functions that call them.
-_PUBLIC_SPELLINGS: dict[str, Callable[..., Any]] = {
-    "_softmax": lambda x, axis, _: x.softmax(axis),
-    "_log_softmax": lambda x, axis, _: x.log_softmax(axis),
-    "_adaptive_avg_pool2d": torch.nn.functional.adaptive_avg_pool2d,
-    "_unsafe_view": torch.reshape,
-    "_to_copy": lambda x, dtype=None, **_: x.to(dtype or x.dtype, copy=True),
-    "_prelu_kernel": lambda x, slopes: x.prelu(slopes.flatten()),
-    "native_batch_norm": lambda *operands: torch.batch_norm(*operands, False),
-    "_native_batch_norm_legit_no_training": lambda *given: torch.batch_norm(*given[:5], False, *given[5:], False),
-    "native_layer_norm": torch.nn.functional.layer_norm,
-    "native_group_norm": lambda x, weight, bias, *sizes: torch.group_norm(x, sizes[3], weight, bias, sizes[4]),
-    "rms_norm": _rms_norm,
-    # A caveat says that the threshold is dropped. From 40 on, it makes no difference in float64.
-    "softplus": lambda input, beta=1, threshold=None: torch.nn.functional.softplus(input, beta, 40),
-}
 
 
 class Watch:
@@ -146,11 +122,11 @@ class Watch:
         self._use(operands)
         made = set(map(id, results + written))
         places = {place: self._variable(t) for place, t in enumerate(results + operands) if id(t) in made}
-        if name in _PUBLIC_SPELLINGS:
-            function, places = _PUBLIC_SPELLINGS[name], {0: self._variable(results[0])}
+        if name in SPELLINGS:
+            function, places = SPELLINGS[name], {0: self._variable(results[0])}
             self._lost.update((id(tensor), f"computes with a further result of {name}") for tensor in results[1:])
             if name == "rms_norm":
-                arguments = _with_epsilon(*arguments, results[0].dtype)
+                arguments = with_epsilon(arguments[0], arguments[1], results[0].dtype)
         if any(not tensor.untyped_storage().resizable() for tensor in written):
             self._note(f"writes into the memory of a NumPy array{_CURE}")
         self.replay.steps.append(Step(name, torch.detach if name in _UNTRACED else function, arguments, places))
@@ -229,13 +205,6 @@ class _Kernels(TorchDispatchMode):
 
     def __torch_dispatch__(self, kernel: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         return self._watch.kernel(kernel, args, kwargs or {})
-
-
-def _with_epsilon(args: Any, kwargs: Any, dtype: Any) -> Any:
-    """The default of `rms_norm` goes by the type that PyTorch sums in, and steps are checked in another."""
-    given = args[3] if len(args) > 3 else kwargs.get("eps")
-    default = torch.finfo(torch.promote_types(dtype, torch.float32)).eps
-    return args[:3], kwargs | {"eps": default if given is None else given}
 
 
 def _is_composite(kernel: Any) -> bool:

@@ -27,6 +27,11 @@ _NEVER_ROUND = {*rearranging.RULES, "Abs", "Ceil", "Floor", "Max", "Min", "Mod",
 _CORRECTLY_ROUNDED = {"Add", "Div", "Mul", "Reciprocal", "Sqrt", "Sub"}
 _NATIVE_TYPES = {TensorProto.FLOAT, TensorProto.DOUBLE}
 _EXACT_ON_WHOLE_NUMBERS = {"Pow", "Range", "ReduceProd", "ReduceSum", "Sum"}
+# The specification spells these with constants in float32, whatever their operands.
+_DEFINED_IN_FLOAT32 = {"Attention", "Gelu", "HardSwish"}
+# onnxruntime fuses a spelled GELU into a kernel with these constants, if those of the graph are near them.
+_GELU_CONSTANTS = (math.sqrt(2), math.sqrt(2 / math.pi), 0.044715, 0.044715 * math.sqrt(2 / math.pi))
+_GELU_TOLERANCE = 2e-5
 _SIGNIFICANT_BITS: dict[int, int] = {
     TensorProto.DOUBLE: 53,
     TensorProto.FLOAT: 24,
@@ -51,6 +56,8 @@ class ConstantRounding:
             node.note("is taken to get the very constants that the import worked out for it")
             share = 0.0
         share += FLOAT32.unit * (proto.doc_string == NUMBERS_IN_FLOAT32)
+        if node.element_type == TensorProto.DOUBLE and operator_of(proto) in _DEFINED_IN_FLOAT32:
+            share += 4 * FLOAT32.unit
         return share + (_scalar_doubt(node) if operator_of(proto) in ("Add", "Div", "Mul", "Sub") else 0.0)
 
     def apply(self, proto: NodeProto, node: Node, results: list[Value]) -> list[Value]:
@@ -94,6 +101,8 @@ class ConstantRounding:
 def _scalar_doubt(node: Node) -> float:
     precision = PRECISIONS[node.element_type]
     scalars = [each for each in node.operands if not isinstance(each, Signal) and each.size == 1]
+    if any(2**-22 < abs(each.item() / exact - 1) < _GELU_TOLERANCE for each in scalars for exact in _GELU_CONSTANTS):
+        return _GELU_TOLERANCE + precision.unit
     if precision.unit > FLOAT32.unit:
         # PyTorch keeps a plain number in float32 beside a 16-bit tensor, and its exporter does not.
         return precision.unit * any(each.ndim == 0 for each in scalars)

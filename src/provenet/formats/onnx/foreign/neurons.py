@@ -61,7 +61,7 @@ class Neurons:
                 roundoff = replace(roundoff, whole=1.0 if self.gain is None else np.inf)
             elif isinstance(self.operator, InnerProduct):
                 # What is added to it may be where a runtime's sum starts.
-                roundoff = replace(roundoff, inherited=self.operator.terms * roundoff.precision.unit, per_term=0.0)
+                roundoff = replace(roundoff, inherited=self.operator.terms * roundoff.precision.unit)
         return Form({self: sparse.eye_array(self.size, format="csr")}, zeros, roundoff=roundoff)
 
 

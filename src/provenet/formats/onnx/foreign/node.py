@@ -31,7 +31,7 @@ class Caveat(NamedTuple):
 
 
 class Node:
-    """`readers` are the operators that read its results, with "" for an output of the graph."""
+    """`readers` are the operators that read its first result."""
 
     def __init__(
         self,

@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from onnx import NodeProto, helper
+from onnx import NodeProto, TensorProto, helper
 from onnx.reference import ReferenceEvaluator
 
 from provenet.formats.onnx.foreign.element_types import ElementTypes
@@ -86,7 +86,7 @@ def _step(graph: Graph, node: NodeProto, types: ElementTypes) -> _Step:
         return lambda operands: [sparse_product(*operands, **attributes)]
     if operator == "QuantizeLinear":
         kind = helper.tensor_dtype_to_np_dtype(types[node.output[0]])
-        own = np.float64 if variable else helper.tensor_dtype_to_np_dtype(types[node.input[1]])
+        own = np.float64 if variable or types[node.input[1]] == TensorProto.DOUBLE else np.float32
         return lambda operands: [quantised(kind, own, *operands, **attributes)]
     if operator in STAND_INS:
         stand_in = partial(STAND_INS[operator], **attributes)

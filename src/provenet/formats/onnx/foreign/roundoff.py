@@ -31,6 +31,7 @@ class Roundoff:
 
     A runtime may also fold across a group of identity neurons. Their readers then inherit their units, and a slack for
     the constants that may have cancelled in them; and they are charged the units that their readers spend `entrywise`.
+    The bounds on such a neuron are never zero while it rounds, so it counts for `per_term` as any other input does.
     A weight below `faint` may have been flushed to zero. `per_term` and `largest_input` are as in `Rounding`.
     If all terms are whole numbers, as in a binarised network, their magnitudes add up to at most `whole`.
     """
@@ -70,7 +71,7 @@ class Roundoff:
         fresh = Roundoff.exact(self.precision, np.zeros(len(self.units)), 1.0)
         fresh.sizes[_SLACK] = self.sizes[_SLACK] + 2 * self.sizes[_CONSTANTS]
         inherited = self.inherited + float(self.units.max())
-        return replace(fresh, inherited=inherited, per_term=0.0 if inherited else math.inf, whole=self.whole)
+        return replace(fresh, inherited=inherited, whole=self.whole)
 
     def selected(self, rows: NDArray[np.int64]) -> "Roundoff":
         return replace(self, units=self.units[rows], sizes=self.sizes[:, rows])

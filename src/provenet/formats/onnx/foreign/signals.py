@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -80,19 +80,19 @@ def combined(values: Sequence[Value], move: Callable[..., Any]) -> Value:
 
 def cast(value: Value, to: Precision) -> Value:
     """The same values, which a runtime rounds to this type. A constant stays as it is."""
-    return Signal(fusion.cast(value.form, to), value.index) if isinstance(value, Signal) else value
+    return replace(value, form=fusion.cast(value.form, to)) if isinstance(value, Signal) else value
 
 
 def charged(value: Value, roundings: float) -> Value:
     """The same values, in which a runtime may round each term so many more times than the import's own steps say."""
-    return Signal(fusion.charged(value.form, roundings), value.index) if isinstance(value, Signal) else value
+    return replace(value, form=fusion.charged(value.form, roundings)) if isinstance(value, Signal) else value
 
 
 def doubted(value: Value, share: float) -> Value:
     """The same values, each of whose terms a runtime may have wrong by this share, or by what float32 cannot hold."""
     if not isinstance(value, Signal):
         return value
-    return Signal(fusion.charged(value.form, share / FLOAT32.unit, FLOAT32), value.index)
+    return replace(value, form=fusion.charged(value.form, share / FLOAT32.unit, FLOAT32))
 
 
 def broadcast_shape(values: Sequence[Value]) -> tuple[int, ...]:

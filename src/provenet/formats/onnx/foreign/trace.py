@@ -66,11 +66,7 @@ def trace(graph: Graph, inputs: Sequence[Input], outputs: Sequence[Output], batc
     names = [output.name for output in outputs]
     nodes, faults = graph.nodes_for(names), Faults(graph, inputs, names)
     walk = _Walk(graph, ElementTypes(graph, nodes), batch, faults, rounds)
-    readers = defaultdict(set, {name: {""} for name in names})
-    for node in nodes:
-        for name in node.input:
-            readers[name].add(operator_of(node))
-    neurons = walk.receive(inputs)
+    neurons, readers = walk.receive(inputs), _readers(nodes, names)
     with np.errstate(all="ignore"):
         for node in nodes:
             walk.visit(node, readers[node.output[0]])
@@ -78,6 +74,16 @@ def trace(graph: Graph, inputs: Sequence[Input], outputs: Sequence[Output], batc
         faults.require_none()
         form = as_signal(combined(results, lambda *parts: np.concatenate([part.ravel() for part in parts]))).flat()
     return Traced(neurons, form, _sentences(caveat for name in names for caveat in walk.caveats.get(name, ())))
+
+
+def _readers(nodes: Sequence[NodeProto], outputs: Sequence[str]) -> dict[str, set[str]]:
+    """The operators that read each value, directly or through casts, with "" for an output of the graph."""
+    readers = defaultdict(set, {name: {""} for name in outputs})
+    for node in reversed(nodes):
+        operator = operator_of(node)
+        for name in node.input:
+            readers[name] |= readers[node.output[0]] if operator in ("Cast", "Identity") else {operator}
+    return readers
 
 
 class _Walk:
@@ -225,7 +231,7 @@ class _Walk:
         if self._rounds and form.roundoff is None and node.element_type in PRECISIONS:
             # An activation of constants, whose own rounding is said in a caveat.
             node.note()
-            return Signal(replace(form, roundoff=form.roundoff_in(PRECISIONS[node.element_type])), value.index)
+            return replace(value, form=replace(form, roundoff=form.roundoff_in(PRECISIONS[node.element_type])))
         return value
 
     def _recognise(self, proto: NodeProto) -> None:

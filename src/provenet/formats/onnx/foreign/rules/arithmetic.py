@@ -10,7 +10,7 @@ from provenet.formats.onnx.foreign.exactness import is_power_of_two
 from provenet.formats.onnx.foreign.masks import Masked, is_mask, with_mask
 from provenet.formats.onnx.foreign.node import Node, Rule, Unsupported
 from provenet.formats.onnx.foreign.operations import activated, applied
-from provenet.formats.onnx.foreign.signals import Signal, Value, as_signal, cast, charged, entrywise, finite
+from provenet.formats.onnx.foreign.signals import Signal, Value, cast, charged, entrywise, finite
 from provenet.network import activation
 from provenet.network.rounding import FLOAT32
 from provenet.numerics.array_types import Floats
@@ -59,8 +59,7 @@ def along_channels(values: Floats, x: Value) -> Floats:
 
 def _rounding(node: Node, x: Value) -> Signal:
     node.note()
-    signal = as_signal(x)
-    return Signal(fusion.rounding(signal.form), signal.index)
+    return entrywise(fusion.rounding, x)
 
 
 def _add(node: Node) -> Value:

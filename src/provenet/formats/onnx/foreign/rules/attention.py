@@ -8,8 +8,8 @@ from numpy.lib.array_utils import normalize_axis_index
 from provenet.formats.onnx.foreign.masks import Masked, with_mask
 from provenet.formats.onnx.foreign.node import Node, Rule, Unsupported
 from provenet.formats.onnx.foreign.operations import activated, applied_along
-from provenet.formats.onnx.foreign.rules.arithmetic import divided, plus, times
-from provenet.formats.onnx.foreign.rules.products import matrix_product
+from provenet.formats.onnx.foreign.rules.arithmetic import divided, minus, plus, times
+from provenet.formats.onnx.foreign.rules.products import matrix_product, reduced_places
 from provenet.formats.onnx.foreign.signals import Signal, Value, as_signal, cast, charged, combined, rearranged
 from provenet.formats.onnx.foreign.tensors import PRECISIONS
 from provenet.network import activation
@@ -45,6 +45,13 @@ def _softmax(node: Node) -> Value:
     shape = (math.prod(x.shape[:axis]), -1) if flattens else x.shape
     y = softmax(x.reshaped(shape), -1 if flattens else axis, log=node.operator == "LogSoftmax")
     return y.reshaped(x.shape)
+
+
+def _log_sum_exp(node: Node) -> Value:
+    """Any entry less its LogSoftmax."""
+    x = as_signal(node[0])
+    runs = Signal(x.form, x.index.ravel()[reduced_places(node)])
+    return minus(*(rearranged(each, lambda values: values[..., 0]) for each in (runs, softmax(runs, -1, log=True))))
 
 
 def _is_nan(node: Node) -> Value:
@@ -100,4 +107,10 @@ def _attention(node: Node) -> Value:
     return y if len(node[0].shape) == 4 else rearranged(y, lambda x: x.swapaxes(1, 2).reshape(*node[0].shape[:2], -1))
 
 
-RULES: dict[str, Rule] = {"Attention": _attention, "IsNaN": _is_nan, "LogSoftmax": _softmax, "Softmax": _softmax}
+RULES: dict[str, Rule] = {
+    "Attention": _attention,
+    "IsNaN": _is_nan,
+    "LogSoftmax": _softmax,
+    "ReduceLogSumExp": _log_sum_exp,
+    "Softmax": _softmax,
+}

@@ -98,7 +98,7 @@ def _gemm(node: Node) -> Value:
     return plus(product if beta == 1 else charged(product, 1), times(c, beta))
 
 
-def _reduced_places(node: Node) -> NDArray[np.int64]:
+def reduced_places(node: Node) -> NDArray[np.int64]:
     """The places of the operand's entries, with the shape of the result and one more axis to reduce."""
     shape, given = node[0].shape, node.integers(1, "axes")
     default = [] if node.attribute("noop_with_empty_axes", 0) else range(len(shape))
@@ -108,7 +108,7 @@ def _reduced_places(node: Node) -> NDArray[np.int64]:
 
 
 def _reduce_sum(node: Node, x: Value) -> Value:
-    return weighted_sums(as_signal(x), _reduced_places(node), 1.0)
+    return weighted_sums(as_signal(x), reduced_places(node), 1.0)
 
 
 def _reduce_sum_square(node: Node) -> Value:
@@ -125,7 +125,7 @@ def _cumulative_sum(node: Node) -> Value:
 
 
 def _reduce_mean(node: Node) -> Value:
-    places = _reduced_places(node)
+    places = reduced_places(node)
     return divided(node, weighted_sums(as_signal(node[0]), places, 1.0), np.array(float(places.shape[-1])))
 
 
@@ -135,9 +135,9 @@ RULES: dict[str, Rule] = {
     "MatMul": lambda node: matrix_product(node[0], node[1]),
     "ReduceL1": lambda node: _reduce_sum(node, absolute(node[0])),
     "ReduceL2": lambda node: applied(curve("sqrt"), _reduce_sum_square(node)),
-    "ReduceMax": lambda node: maxima(as_signal(node[0]), _reduced_places(node)),
+    "ReduceMax": lambda node: maxima(as_signal(node[0]), reduced_places(node)),
     "ReduceMean": _reduce_mean,
-    "ReduceMin": lambda node: times(maxima(times(node[0], -1.0), _reduced_places(node)), -1.0),
+    "ReduceMin": lambda node: times(maxima(times(node[0], -1.0), reduced_places(node)), -1.0),
     "ReduceSum": lambda node: _reduce_sum(node, node[0]),
     "ReduceSumSquare": _reduce_sum_square,
 }

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import NDArray
-from onnx import helper
+from onnx import TensorProto, helper
 
 from provenet.formats.onnx.foreign.node import Node, Rule, Unsupported
 from provenet.formats.onnx.foreign.operations import applied
@@ -50,11 +50,14 @@ def _quantise(node: Node) -> Value:
     (scale, zero), kind = _scale_and_zero(node), helper.tensor_dtype_to_np_dtype(node.element_type)
     x, span, own = node[0], np.iinfo(kind), node.attribute("precision", 0) or node.operand_types[1]
     if not isinstance(x, Signal):
-        x, scale = (each.astype(helper.tensor_dtype_to_np_dtype(own)) for each in (finite(x), scale))
-        levels = [np.clip(np.rint(each) + zero, span.min, span.max) for each in (x / scale, x * (1 / scale))]
-        if not np.array_equal(*levels):
-            node.note("is taken to divide by its scale, as a product with the reciprocal gives other whole numbers")
-        return np.asarray(levels[0]).astype(kind)
+        # Runtimes work on 16-bit numbers in float32.
+        narrow, wide = helper.tensor_dtype_to_np_dtype(own), np.float64 if own == TensorProto.DOUBLE else np.float32
+        x, scale = finite(x).astype(wide), scale.astype(wide)
+        ways = x / scale, x * (1 / scale), (x / scale).astype(narrow).astype(wide)
+        levels, *others = (np.clip(np.rint(each) + zero, span.min, span.max) for each in ways)
+        if not all(np.array_equal(levels, each) for each in others):
+            node.note(f"is taken to divide in {np.dtype(wide).name}, as other arithmetic gives other whole numbers")
+        return np.asarray(levels).astype(kind)
     node.note(_AS_WRITTEN)
     levels = applied(Round(), divided(node, charged(cast(x, PRECISIONS[own]), _REQUANTISING_ROUNDINGS), scale))
     if zero.ndim:
