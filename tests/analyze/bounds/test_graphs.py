@@ -222,6 +222,7 @@ def test_patches_give_the_bounds_of_whole_rows_across_a_skip(monkeypatch):
     graph, x = build.finish(build.layer(third, build.apply(Product(), joined, hidden))), rng.normal(size=196)
     whole = propagate(graph, boxes(x - 0.1, x + 0.1))
     monkeypatch.setattr(receptive, "_LEAST_WIDTH", 0)
-    assert receptive.sees_patches(graph, 5)
+    assert receptive.sees_patches(graph, 5, np.ones((1, 196), bool))
     for ours, theirs in zip(propagate(graph, boxes(x - 0.1, x + 0.1)), whole, strict=True):
-        np.testing.assert_allclose([ours.lower, ours.upper], [theirs.lower, theirs.upper], atol=1e-8)
+        live = theirs.upper > 0
+        np.testing.assert_allclose([ours.lower * live, ours.upper], [theirs.lower * live, theirs.upper], atol=1e-8)

@@ -25,6 +25,7 @@ def on_patches(monkeypatch):
     def bounds(*arguments, **options):
         with monkeypatch.context() as patch:
             patch.setattr(receptive, "_LEAST_WIDTH", 0)
+            patch.setattr(receptive, "_FEWEST_NEURONS", 0)
             patch.setattr("provenet.graph.node._SMALL_ENTRIES", 0)
             patch.setattr(propagation, "tighten_on_patches", spy)
             return pn.bounds(*arguments, **options), taken

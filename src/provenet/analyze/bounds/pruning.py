@@ -7,8 +7,10 @@ from numpy.typing import NDArray
 
 from provenet.analyze.bounds.relaxation import Relaxation, relax
 from provenet.graph.graph import INPUT, Graph
+from provenet.network import Conv
 
-_WORTHWHILE_SHARE = 0.1
+# A convolution becomes a sparse matrix, whose products are several times slower for each weight.
+_WORTHWHILE_SHARE, _SHARE_WITH_CONVOLUTIONS = 0.1, 0.7
 
 
 def influencing(graph: Graph, outputs: NDArray[np.bool_]) -> list[NDArray[np.bool_]]:
@@ -30,7 +32,9 @@ def prune(graph: Graph, root: list[Relaxation]) -> tuple[Graph, list[Relaxation]
     for index, layer in enumerate(root):
         dead = layer.node.zero(layer.upper[0])
         kept[index] = np.flatnonzero(~dead) if not dead.all() else np.arange(1)
-    if sum(graph.length(each) - len(kept[each]) for each in kept) < _WORTHWHILE_SHARE * graph.neurons:
+    convolves = any(isinstance(node.weight, Conv) for node in graph.nodes)
+    share = _SHARE_WITH_CONVOLUTIONS if convolves else _WORTHWHILE_SHARE
+    if sum(graph.length(each) - len(kept[each]) for each in kept) < share * graph.neurons:
         return graph, root
     nodes, bounds = [], []
     for index, (layer, sources) in enumerate(zip(root, graph.sources, strict=True)):

@@ -15,7 +15,7 @@ from provenet.analyze.bounds.propagation import propagate
 from provenet.analyze.bounds.pruning import prune
 from provenet.analyze.bounds.relaxation import Relaxation
 from provenet.analyze.bounds.tuning import tune
-from provenet.analyze.search import input_split, linearised, neuron_split, operand_split, undefined
+from provenet.analyze.search import input_split, linearised, neuron_split, operand_split, relu_split, undefined
 from provenet.analyze.search.attack import attack, offer
 from provenet.analyze.search.closeness import Closeness, TooClose
 from provenet.analyze.search.exact import Part
@@ -31,7 +31,8 @@ from provenet.numerics.branch_and_bound import (
     select,
 )
 
-_FEW_INPUTS = 10
+# Inputs are split if there are few, or some more of them and so many unstable neurons for each.
+_FEW_INPUTS, _SOME_INPUTS, _NEURONS_PER_INPUT = 10, 24, 50
 _ATTACK_SHARE = 0.08
 _ATTACK_EFFORT = 2e9
 _SHORTEST_SEARCH = 1.0
@@ -47,7 +48,7 @@ def prove(question: Question, threads: int) -> str:
     if linearised.ruled_out(question, partial(prove, threads=threads)):
         return "zonotopes, and bounds on the ReLU network that they leave"
     deadline.progress("Bounding the neurons")
-    root = graph.device.run(propagate, graph, domain, deadline=deadline)
+    root = _first_bounds(question, threads)
     # Only smaller boxes can show that an operand keeps to its domain.
     if (fault := undefined.first_undefined(root)) is not None:
         question.obstacle = undefined.obstacle(question, fault)
@@ -61,7 +62,8 @@ def prove(question: Question, threads: int) -> str:
     root = _pruned(question, root)
     graph = question.graph
 
-    if sum(layer.unstable.sum() for layer in root) <= 8 or graph.size < 500:
+    unstable = sum(layer.unstable.sum() for layer in root)
+    if unstable <= 8 or graph.size < 500:
         whole = Part(domain.lower[0], domain.upper[0], [(layer.lower[0], layer.upper[0]) for layer in root])
         with suppress(TimeUp):
             if question.settle(graph, whole, clauses, deadline.within(min(0.5, deadline.remaining / 10))):
@@ -69,17 +71,25 @@ def prove(question: Question, threads: int) -> str:
 
     # An input fixed at a decimal has a float on either side.
     varying = int((np.nextafter(domain.lower, np.inf) < domain.upper).sum())
-    if varying <= _FEW_INPUTS or fault is not None:
+    if varying <= np.clip(unstable // _NEURONS_PER_INPUT, _FEW_INPUTS, _SOME_INPUTS) or fault is not None:
         parts = input_split.first_parts(question, root, clauses)
         _branch(question, parts, partial(input_split.step, question), threads)
         return "branch and bound on the inputs"
 
     left = _open_clauses(question, root, clauses, 30)
+    if len(left["clause"]) and relu_split.applies(question, root, left["clause"]):
+        _attack_briefly(question, 8)
+        branches, trial = question.branches, replace(question, closeness=Closeness([layer.slack for layer in root]))
+        try:
+            branch = partial(_branch, trial, threads=threads, batch=relu_split.BATCH)
+            left = select(left, relu_split.left_open(trial, root, left["clause"], threads, branch))
+        finally:
+            question.branches = trial.branches
+        if not len(left["clause"]):
+            return "branch and bound on the neurons" if question.branches > branches else "optimised linear bounds"
     for steps in (8,) if operand_split.applies(graph) else (8, 30):
         if len(left["clause"]):
-            with suppress(TimeUp):
-                briefly = replace(question, deadline=deadline.within(deadline.remaining / 8))
-                attack(briefly, np.random.default_rng(steps), _ATTACK_EFFORT * steps / 4)
+            _attack_briefly(question, steps)
             deadline.progress("Tuning the neurons' bounds")
             known = [(layer.lower, layer.upper) for layer in root]
             root = graph.device.run(propagate, question.graph, domain, steps=steps, known=known, deadline=deadline)
@@ -95,6 +105,23 @@ def prove(question: Question, threads: int) -> str:
         return "branch and bound on the operands and neurons"
     _split_neurons(question, root, left, threads)
     return "branch and bound on the neurons"
+
+
+def _first_bounds(question: Question, threads: int) -> list[Relaxation]:
+    """Neurons that the goal does not depend on keep their intervals, unless a runtime may then seem to overflow."""
+    graph = question.graph
+    bounds = partial(graph.device.run, propagate, graph, question.domain, deadline=question.deadline, threads=threads)
+    if graph.piecewise_linear and not all(map(np.all, needed := question.needed)):
+        root = bounds(needed=needed)
+        if np.isfinite(root[-1].slack).all():
+            return root
+    return bounds()
+
+
+def _attack_briefly(question: Question, size: int) -> None:
+    with suppress(TimeUp):
+        briefly = replace(question, deadline=question.deadline.within(question.deadline.remaining / 8))
+        attack(briefly, np.random.default_rng(size), _ATTACK_EFFORT * size / 4)
 
 
 def _split_neurons(question: Question, root: list[Relaxation], left: Parts, threads: int) -> None:
@@ -160,7 +187,7 @@ def _open_clauses(question: Question, root: list[Relaxation], clauses: NDArray[A
     return joined(left)
 
 
-def _branch(question: Question, parts: Parts, step: Callable[[Parts], Parts], threads: int) -> None:
+def _branch(question: Question, parts: Parts, step: Callable[[Parts], Parts], threads: int, batch: int = 0) -> None:
     deadline, search, attacking = question.deadline, BranchAndBound(parts, question.graph.device), Lock()
     rng, attacked = np.random.default_rng(1), 0.02
 
@@ -177,4 +204,6 @@ def _branch(question: Question, parts: Parts, step: Callable[[Parts], Parts], th
         return step(parts)
 
     numbers = question.graph.neurons + question.goal.clauses.constants.size
-    search.run(step_and_attack, batch=batch_size(numbers, question.graph.device), threads=threads, deadline=deadline)
+    search.run(
+        step_and_attack, batch=batch or batch_size(numbers, question.graph.device), threads=threads, deadline=deadline
+    )
