@@ -53,7 +53,7 @@ def broken(report):
     raise KeyError("a bug")
 
 
-def decide_and_die_once(mark, network, prop, timeout, device, report):
+def decide_and_die_once(mark, network, prop, timeout, device, arithmetic, report):
     """Stands in for the job of a row. The worker is killed in the middle of the row with 77 seconds."""
     from provenet import verify
 

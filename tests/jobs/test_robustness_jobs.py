@@ -134,8 +134,8 @@ def test_rows_past_the_time_limit_are_unknown_and_not_wrong(inputs, monkeypatch,
 
 def test_a_device_reaches_the_jobs(inputs, answer, monkeypatch):
     pytest.importorskip("torch")
-    seen, real = set(), robustness_jobs.graph_of
-    monkeypatch.setattr(robustness_jobs, "graph_of", lambda net, device: seen.add(device.name) or real(net, device))
+    seen, real = set(), robustness_jobs.graph_of_scores
+    monkeypatch.setattr(robustness_jobs, "graph_of_scores", lambda *given: seen.add(given[1].name) or real(*given))
     found, _ = answer(COMMAND, "--device", "torch:cpu")
     assert seen == {"torch:cpu"}
     wanted = pn.robustness(*inputs, on=(-1, 1), method="intervals")

@@ -121,7 +121,7 @@ def test_margins_are_as_tight_as_auto_lirpa(data):
         (case,) = read_vnnlib(folder / row["vnnlib"]).cases
         margins = [[dict(clause[0].outputs).get(k, 0) for k in range(10)] for clause in case.clauses]
         box = list(zip(case.lower, case.upper, strict=True))
-        found = pn.bounds(folder / row["onnx"], box, method=methods[row["method"]], combine=margins)
+        found = pn.bounds(folder / row["onnx"], box, method=methods[row["method"]], combine=margins, arithmetic="exact")
         assert found.lower.min() >= float(row["least_margin"]) - 1e-4 * max(1, abs(float(row["least_margin"])))
 
 

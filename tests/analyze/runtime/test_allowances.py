@@ -97,4 +97,4 @@ def test_bounds_hold_for_the_worst_order_and_are_near_it(dtype, cancels, dead):
     g = Builder(["batch", len(x)], dtype=dtype)
     g.MatMul("x", np.ones((len(x), 1)))
     found, exact, worst = pn.bounds(g.model(), around=x, radius=0), x.astype(float).sum(), float(np.cumsum(x)[-1])
-    assert exact - 3.5 * (exact - worst) < found.lower[0] <= worst
+    assert exact - 2.5 * (exact - worst) < found.lower[0] <= worst

@@ -170,3 +170,12 @@ def test_equal_weights_in_another_precision_are_another_question():
         g.Mul("x", 3.0)
     loaded = [pn.load(g.model()) for g in models]
     assert len({network_fingerprint(each) for each in (*loaded, loaded[0].exact())}) == 3
+
+
+def test_a_near_alternative_that_is_ruled_out_does_not_hide_one_within_rounding():
+    """The second output is zero, which misses its limit by less than the clamp does."""
+    g = Builder(["batch", 2])
+    u = g.Gemm(g.Relu(g.Gemm("x", np.array([[1.3, -0.4], [0.7, 1.1]]))), np.array([[3.1], [1.7]]))
+    g.MatMul(g.Sub(u, g.Relu(g.Sub(u, 0.3))), np.array([[1.0, 0.0]]))
+    verdict = pn.verify(g.model(), case([(-1, 1)] * 2, 2, "(or (>= Y_0 0.3000001) (>= Y_1 1e-9))"), threads=1)
+    assert verdict.result == "unknown" and 1e-8 < verdict.margin < verdict.allowance

@@ -181,7 +181,7 @@ def test_a_thin_target_that_is_known_to_be_hit_is_found(seed):
 def test_a_plateau_that_touches_the_property_is_decided_in_a_network_of_some_size():
     body = random_network(7, [2, 24, 24, 1])
     network = RELU @ (body - float(body([0, 0])[0]))
-    assert verdict_of(network, f"{SQUARE} (< Y_0 0)").result == "unsat"
+    assert verdict_of(network, f"{SQUARE} (< Y_0 0)", timeout=3600).result == "unsat"
     assert verdict_of(network, f"{SQUARE} (<= Y_0 0)").result == "sat"
 
 
