@@ -90,6 +90,7 @@ def test_the_limit_is_taken(text, sides, singular):
                 "(sin(x) + 1e-300)/x", "sin(x)/(x - 1e-300)", "x*log(x)", "exp(-1/x)", "max(x, 0)/x", "log(abs(x))",
                 "sqrt(1 - cos(x))/x", "(x - x)/(x - x + 0*x^2 + sin(x) - sin(x))", "where(x > 0, x, 2*x)/x",
                 "(abs(x) + x)/(abs(x) + x)", "sin(1/x)", "x/(1 - cos(x))", "cbrt(x)/x",
+                "atan2(x, x)", "atan2(x, x) + x*log(abs(x))", "x*log(abs(x)) + y0(abs(x))",
             ]
         ),
         ("log(x)", [UNIT]),

@@ -39,6 +39,8 @@ class Condition:
     failure: str
     # Inside where(...), the need arises only at the points where this holds.
     guard: Predicate | None = None
+    # False where no limit can take the place of the value, as for an angle at the origin.
+    may_be_limit: bool = True
 
 
 class _Obstacle(NamedTuple):

@@ -76,7 +76,8 @@ def apply_function(name: str, args: Sequence[Expr], source: str) -> tuple[Expr, 
         case "atan2":
             if (size := maximum(call("abs", arg) for arg in args)) == number(0):
                 raise BadArguments("has no value at the origin")
-            return atan2(*args), [Condition(size, "positive", source, "has no value, as both arguments are zero,")]
+            failure = "has no value, as both arguments are zero,"
+            return atan2(*args), [Condition(size, "positive", source, failure, may_be_limit=False)]
         case "lambertw" if len(args) == 2:
             if args[1] not in (number(0), number(-1)):
                 raise BadArguments("is real only on its branches 0 and -1")

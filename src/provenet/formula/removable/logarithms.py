@@ -62,6 +62,8 @@ class _Pairing:
     def conditions(self, condition: Condition) -> Iterator[Condition]:
         u = self.regular(condition.expression)
         _, order, rest = logarithm_parts(u, self._division) if condition.needs == "positive" else (u, 0, u)
+        if order and not condition.may_be_limit:
+            raise NoRule
         if order:
             self.relaxed.add(u)
             yield replace(condition, expression=u, needs="nonnegative")
