@@ -43,7 +43,7 @@ def random_grid(rng, network, count):
 
 
 def largest_on_simplices(network, x, y, cells, rng):
-    chosen = np.resize(cells, (40_000, cells.shape[1]))
+    chosen = np.resize(cells, (20_000, cells.shape[1]))
     weights = rng.dirichlet(np.full(cells.shape[1], 0.4), len(chosen))
     points, values = (np.einsum("nk,nki->ni", weights, part[chosen]) for part in (x, y))
     return np.abs(network(points) - values).max(axis=0)

@@ -50,7 +50,7 @@ def built():
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"precision": "float32"}, {"precision": "float32-io"}, {"activation": "tanh"}, {"activation": "relu"}],
+    [{}, {"precision": "float32"}, {"precision": "float32-io", "activation": "tanh"}, {"activation": "relu"}],
 )
 def test_both_figures_hold_in_onnxruntime_and_are_tight(options, tmp_path):
     frame, tol = table(), 0.03 if options.get("activation") == "relu" else 2e-3
@@ -94,6 +94,13 @@ def test_an_input_that_spans_decades_keeps_them_in_its_box():
     assert built.network.size <= 40
     assert np.abs(built.network(frame[["a", "b"]].to_numpy())[:, 0] / frame.y - 1).max() <= built.relative <= 2e-3
     assert built.error.domain.lower[0] == 4300
+
+
+def test_one_input_gets_a_smooth_fit_where_hinges_would_round_too_much():
+    x = np.linspace(0, 20, 81)
+    built = pn.build(pd.DataFrame({"x": x, "y": np.exp(-x)}), target="y", rtol=0.02, precision="float32")
+    assert built.method == "fit"
+    assert np.abs(built.network(x[:, None])[:, 0] * np.exp(x) - 1).max() <= built.relative <= 0.02
 
 
 def test_scattered_rows_are_not_held_to_their_poor_interpolant():

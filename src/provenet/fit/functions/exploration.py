@@ -101,7 +101,7 @@ class Explorer:
             start, end = points[half], points[half + 1]
         names = self.function.outputs
         raise band.widened(1.1 * float(factors.max())).offered(
-            f"{names[output]} jumps by {format_down(steps[half, output])} at {self.function.place(start, 6)}, "
+            f"{names[output]} jumps by {format_down(steps[half, output])} at {self.function.place([*start], 6)}, "
             "or is noisy, and a network is continuous; leave a strip around a jump out with `where=`",
             names,
             "would also pass this place",

@@ -122,7 +122,7 @@ class _Proof(Generic[Part]):
         self._close(bounds)
 
     def _open(self, pieces: Part, bounds: Floats) -> tuple[Part, Floats]:
-        done = (bounds <= self.goal).all(axis=1)
+        done = np.asarray((bounds <= self.goal).all(axis=1))
         self._close(bounds[done])
         return pieces[~done], bounds[~done]
 

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -136,7 +137,7 @@ def _certificate(network: Network, precision: Precision, data: Data, errors: Row
 def _with_headroom(derived: Certificate, stated: Certificate) -> Certificate:
     """Each figure as it was stated, where that follows."""
     names = ("upper", "approximation", "rounding")
-    figures = {name: max(getattr(derived, name), getattr(stated, name) or 0.0) for name in names}
+    figures: dict[str, Any] = {name: max(getattr(derived, name), getattr(stated, name) or 0.0) for name in names}
     return replace(derived, lower=min(derived.lower, stated.lower), **figures)
 
 

@@ -94,7 +94,9 @@ class Grid(Cells[Boxes]):
         for i, axis in enumerate(self.axes):
             span = np.ptp(axis)
             slope = (
-                np.gradient(table, axis / span, axis=i, edge_order=1 + (len(axis) > 2)) / span if span else 0 * table
+                np.gradient(table, axis / span, axis=i, edge_order=2 if len(axis) > 2 else 1) / span
+                if span
+                else 0 * table
             )
             slopes.append(slope.reshape(self.values.shape)[nodes])
         return np.stack(slopes, axis=1)

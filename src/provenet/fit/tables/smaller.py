@@ -38,7 +38,7 @@ def smaller_lines(data: Data, size: int) -> Lines:
         return [("smaller", "the rows look too rough for `tol=`, which fits a smooth network, to save much")]
     band = Band(Tolerance(tuple(float(format_up(each, 1)) for each in np.maximum(errors, close)), (0.0,) * len(close)))
     if x.shape[1] == y.shape[1] == 1:
-        gates = gates_of(Data("", x, data.input_names, y, data.target_names, None, rows), band, Shape())
+        gates = gates_of(Data("", x, data.input_names, y, data.target_names, None, range(len(x))), band, Shape())
         weights = 3 * len(gates.path(gates.tolerance)) + 1
     if 2 * weights > size:
         return few

@@ -81,7 +81,7 @@ def plot_fit(claim: BandClaim, path: Path) -> None:
             order = order[:: -(1 + len(order) // _MOST_DOTS)][::-1]
             target = _Target(claim, data, index, rows[order], errors[order, index], allowed[order, index])
             if len(axes) == 1:
-                _draw_curve(*panels, target, axes[0])
+                _draw_curve(panels[0], panels[1], target, axes[0])
             else:
                 _draw_surface(panels[0], target, axes)
                 _draw_error_map(panels[1], target, axes)

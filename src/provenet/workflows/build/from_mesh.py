@@ -95,7 +95,7 @@ def read_field(source: Any, target: Any, progress: Progress) -> tuple[Mesh, Mesh
     inputs = [_COORDINATES[axis] for axis in domain.axes]
     cells = f", from {len(np.unique(domain.origins)):,} cells" if domain.was_split else ""
     summary = [("mesh", f"{mesh}{cells}"), ("target", shortened("; ".join(targets), 200))]
-    outputs, nodes = _output_names(columns, inputs), np.unique(domain.cells)
+    outputs, nodes = _output_names(columns, inputs), np.unique(domain.cells).tolist()
     data = MeshData(
         name, mesh.points, tuple(inputs), mesh.values, outputs, None, nodes, True, mesh.cells, tuple(targets)
     )

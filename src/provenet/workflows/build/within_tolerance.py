@@ -42,16 +42,24 @@ def fitted(data: Data, options: Options, progress: Progress) -> tuple[str, Netwo
     """A table's network and its method. One input and one target get the fewest pieces, if the options allow it."""
     band, notes = band_for(data, options)
     polyline = options.activation in (None, "relu") and options.seed is None and options.max_depth is None
-    if options.method == "pieces" or (
-        options.method is None and polyline and data.inputs.shape[1] == data.targets.shape[1] == 1
-    ):
-        watch = options.fit_deadline(progress, math.inf).watch
-        try:
-            claim = claim_of(pieces.fit(data, band, options.shape, options.checked_precision(), watch))
-        except TimeUp:
-            raise ToleranceError("time ran out before the fewest pieces were found; raise `timeout=`") from None
-        return "pieces", claim.with_summary(claim.summary + notes, data.target_names)
+    one_by_one = data.inputs.shape[1] == data.targets.shape[1] == 1
+    if not (options.method == "pieces" or (options.method is None and polyline and one_by_one)):
+        return _smooth(data, band, options, notes, progress)
+    watch = options.fit_deadline(progress, math.inf).watch
+    try:
+        claim = claim_of(pieces.fit(data, band, options.shape, options.checked_precision(), watch))
+    except TimeUp:
+        raise ToleranceError("time ran out before the fewest pieces were found; raise `timeout=`") from None
+    except ToleranceError:
+        # Hinges cancel where the target falls by decades, and round too much. A smooth fit has squares for that.
+        if options.method is None and options.activation is None and any(band.tolerance.relative):
+            with suppress(ToleranceError):
+                return _smooth(data, band, options, notes, progress)
+        raise
+    return "pieces", claim.with_summary(claim.summary + notes, data.target_names)
 
+
+def _smooth(data: Data, band: Band, options: Options, notes: Lines, progress: Progress) -> tuple[str, Network]:
     def interpolant() -> Network:
         from provenet.construct.tables import linear
 

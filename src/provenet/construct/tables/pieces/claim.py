@@ -139,7 +139,11 @@ def certify(line: HingeSum, data: Data, band: Band, precision: Precision, versio
     if (tol := band.tolerance.uniform) is not None and band.side is None:
         return Certified(line, certificate, upper - tol, OutputError(name, upper, upper, 0.0))
     errors = as_floats(misses, exponent)[:, None]
-    slack = (rounding + 4 * UNIT_ROUNDOFF * np.abs(errors)) * SAFETY + TINY
+    # Small rows have little room under a relative tolerance, and are not charged the rounding of large ones.
+    scales, local = np.frexp(band.allowed(data.targets)[:, 0])[1] // 2, np.empty_like(errors)
+    for scale in np.unique(scales):
+        local[scales == scale] = min(rounding, line.rounding_at(x[scales == scale], precision))
+    slack = (local + 4 * UNIT_ROUNDOFF * np.abs(errors)) * SAFETY + TINY
     excess = float(band.excess(errors - slack, errors + slack, data.targets).max())
     return Certified(line, certificate, excess, *band.output_errors([name], np.abs(errors) + slack, data.targets))
 

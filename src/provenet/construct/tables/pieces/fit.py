@@ -39,6 +39,13 @@ class _Request:
     def gates(self) -> Gates:
         return gates_of(self.data, self.band, self.shape)
 
+    def narrowed_gates(self, share: float) -> Gates:
+        """Each without this share of its width, half at either end."""
+        side = {None: 0, "above": 1, "below": -1}[self.band.side]
+        radii = self.band.allowed(self.data.targets)[:, 0] / (1 + abs(side))
+        middles = self.data.targets[:, 0] + side * radii
+        return Gates(self.data.inputs[:, 0], middles, (1 - share) * radii, 0, self.shape, walled=True)
+
 
 def fit(data: Data, band: Band, shape: ShapeSource | None, precision: Precision, progress: Progress) -> Network:
     if data.inputs.shape[1] != 1 or data.targets.shape[1] != 1:
@@ -74,10 +81,21 @@ def _shapes(given: ShapeSource | None, data: Data) -> list[Shape]:
 
 
 def _within(request: _Request, gates: Gates, obstacle: Obstacle, fewest: int, progress: Progress) -> Certified | None:
-    """A fit that is proved to be within the band.
+    """A fit that is proved to be within the band. Under a relative tolerance, wide gates need more room to round."""
+    best = _with_room(request, gates, obstacle, fewest, progress)
+    for share in (1e-6, 1e-3, 0.03, 0.3) if any(request.band.tolerance.relative) else ():
+        if best is not None:
+            break
+        gates = request.narrowed_gates(share)
+        if (obstacle := gates.obstacle()).error <= gates.tolerance * gates.unit:
+            best = _with_room(request, gates, obstacle, fewest, progress)
+    return best
 
-    The gates are narrowed until there is room for the rounding. A millionth nearly always does, and costs no piece.
-    """
+
+def _with_room(
+    request: _Request, gates: Gates, obstacle: Obstacle, fewest: int, progress: Progress
+) -> Certified | None:
+    """All gates are narrowed alike until the rounding fits. A millionth nearly always does, and costs no piece."""
     floor = int((obstacle.error / gates.unit).ceil())
     tolerance = max(floor, gates.tolerance - (gates.tolerance >> 20))
     if len(path := gates.path(tolerance)) > fewest:

@@ -113,7 +113,8 @@ class HingeSum:
             low, high = low - 2 * shift, high + 2 * shift
             ends = np.abs(np.clip(np.concatenate([[low], self.knots, [high]]), low, high))
             shifts = gamma(2, single.unit) * np.maximum(ends[:-1], ends[1:]) + single.smallest
-            casts = float((np.abs(self.slopes) * shifts).max()) if reach < single.largest else math.inf
+            met = (np.append(self.knots, np.inf) >= low) & (np.append(-np.inf, self.knots) <= high)
+            casts = float((np.abs(self.slopes) * shifts)[met].max()) if reach < single.largest else math.inf
         elif not weights.any():
             return 0.0
         hinges, total = self._magnitudes(low, high)
