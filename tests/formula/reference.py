@@ -35,6 +35,16 @@ FUNCTIONS |= {
     "clip": lambda x, low, high: min(max(x, low), high),
 }
 
+# Ranges without a pole, for the functions that are not real and finite on all of [-1, 1].
+SIDES = {
+    "acosh(x)": (1.0, 3.0),
+    "atanh(x)": (-0.99, 0.99),
+    "log1p(x)": (-0.99, 1.0),
+    "lambertw(x)": (-0.36, 2.0),
+    "lambertwm1(x)": (-0.36, -0.01),
+    **dict.fromkeys(("tgamma(x)", "lgamma(x)", "digamma(x)"), (0.05, 3.0)),
+}
+
 _OPERATORS = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,

@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 from formula.random_formulas import random_formula, random_range
-from formula.reference import mp, real, reference
+from formula.reference import SIDES, mp, real, reference
 
 from provenet.formula.descent import FULL_EFFORT, Descent
 from provenet.formula.enclosure import enclose, enclose_all, enclose_gradient
@@ -26,7 +26,7 @@ def intervals_in_the_domain(text):
     rng, function = random.Random(text), reference(text)
     for _ in range(40):
         scale = rng.choice([1, 1, 8])
-        low, high = sorted(rng.uniform(-scale, scale) for _ in range(2))
+        low, high = sorted(rng.uniform(*SIDES.get(text, (-scale, scale))) for _ in range(2))
         try:
             function(low), function(high)
             yield low, high, enclose_all(nodes(read(text)), {0: Interval.of(low, high)})
@@ -37,8 +37,8 @@ def intervals_in_the_domain(text):
 @pytest.mark.parametrize("text", OF_ONE_ARGUMENT)
 def test_the_range_of_each_function_is_exact(text):
     cases = list(intervals_in_the_domain(text))
-    is_gated = text.startswith(("silu", "gelu", "mish"))
-    dips = [mp.findroot(lambda x: mp.diff(reference(text), x), -1)] if is_gated else []
+    near = {"silu(x)": -1, "gelu(x)": -1, "mish(x)": -1, "tgamma(x)": 1.5, "lgamma(x)": 1.5}.get(text)
+    dips = [mp.findroot(lambda x: mp.diff(reference(text), x), near)] if near else []
     for low, high, enclosures in cases:
         turning_points = [x for x in (*(k * mp.pi / 2 for k in range(-6, 7)), *dips) if low < x < high]
         values = list(map(reference(text), [low, high, *turning_points]))
@@ -52,6 +52,10 @@ def test_the_range_of_each_function_is_exact(text):
 def test_the_slope_and_the_float_value_of_each_function(text):
     function, order = reference(text), nodes(read(text))
     for low, high, enclosures in intervals_in_the_domain(text):
+        if (text == "cbrt(x)" and low < 0 < high) or (text == "floor(x)" and low // 1 < high // 1):
+            with pytest.raises(Unbounded):
+                enclose_gradient(order, enclosures)
+            continue
         least, most = enclose_gradient(order, enclosures)[0].floats()
         for x in np.linspace(low, high, 5).tolist():
             slope = mp.diff(function, x)

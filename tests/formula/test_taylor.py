@@ -7,7 +7,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from formula.random_formulas import random_formula, random_range
-from formula.reference import real, reference
+from formula.reference import SIDES, real, reference
 
 from provenet import LimitError
 from provenet.core import limits
@@ -46,7 +46,7 @@ def assert_follows(table, text):
     ],
 )
 def test_a_table_follows_its_function_to_the_goal(text, goal):
-    table = table_of(text, -1.0, 1.0, goal)
+    table = table_of(text, *SIDES.get(text, (-1.0, 1.0)), goal)
     assert_follows(table, text)
     # Beside a root's branch point, the cells get as narrow as floats allow before they reach the goal.
     divisible = np.diff(table.edges) > np.spacing(np.abs(table.edges[1:]))
