@@ -9,10 +9,12 @@ from provenet.core.text import one_line
 if TYPE_CHECKING:
     from provenet.construct.claims.claim import Claim
     from provenet.network import Network
+    from provenet.network.graph_model import GraphModel
 
 
-def network_json(network: "Network") -> dict[str, Any]:
-    return {name: getattr(network, name) for name in ("depth", "width", "size", "inputs", "outputs")}
+def network_json(network: "Network | GraphModel") -> dict[str, Any]:
+    """A model that is no chain of layers has null for its depth and width."""
+    return {name: getattr(network, name, None) for name in ("depth", "width", "size", "inputs", "outputs")}
 
 
 def claim_json(claim: "Claim", error: Certificate) -> dict[str, Any]:

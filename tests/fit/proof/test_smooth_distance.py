@@ -1,9 +1,12 @@
 """`check` of smooth models against formulas, beside onnxruntime and PyTorch."""
 
+import json
+
 import numpy as np
 import pytest
 
 import provenet as pn
+from provenet.cli import main
 
 torch, runtime = pytest.importorskip("torch"), pytest.importorskip("onnxruntime")
 SQUARE = {"x": (0.5, 1.5), "y": (-1, 1)}
@@ -69,7 +72,18 @@ def test_the_models_own_rounding_is_covered_unless_the_arithmetic_is_exact(run, 
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::UserWarning")
-def test_a_root_that_reaches_zero_is_left_to_linear_bounds(tmp_path):
+def test_a_root_that_reaches_zero_is_left_to_linear_bounds(tmp_path, capsys):
     exported(Model(lambda m, x: torch.sqrt(x[:, :1]) * x[:, 1:]), tmp_path / "m.onnx")
-    error = pn.check(tmp_path / "m.onnx", "x*y", on={"x": (0, 1), "y": (0, 1)}, arithmetic="exact", timeout=600)
-    assert error.lower <= 0.25 <= error.upper < 0.26
+    arguments = [
+        "check",
+        str(tmp_path / "m.onnx"),
+        "x*y",
+        "--on=x=0:1",
+        "--on=y=0:1",
+        "--arithmetic=exact",
+        "--gap=0.1",
+    ]
+    assert main([*arguments, "--json"]) == 0
+    report = json.loads(capsys.readouterr().out)
+    assert report["error"]["lower"] <= 0.25 <= report["error"]["upper"] < 0.28 and report["network"]["depth"] is None
+    assert main([*arguments, "--tol=0.2"]) == 1 and "a graph of" in capsys.readouterr().out

@@ -5,18 +5,21 @@ from provenet.core.certificate import Certificate
 from provenet.core.printing import format_down, format_up
 from provenet.core.text import first_few
 from provenet.network import Network
+from provenet.network.graph_model import GraphModel
 
 Lines = list[tuple[str, str]]
 
 _LISTED_COORDINATES = 6
 
 
-def box_and_size(network: Network, error: Certificate) -> Lines:
+def box_and_size(network: Network | GraphModel, error: Certificate) -> Lines:
     size = ("network", size_text(network))
     return [size] if error.domain is None else [("box", _listed(error.domain.described_sides())), size]
 
 
-def size_text(network: Network) -> str:
+def size_text(network: Network | GraphModel) -> str:
+    if isinstance(network, GraphModel):
+        return f"a graph of {len(network.origin.steps):,} steps, size {network.size:,}"
     return f"depth {network.depth:,}, width {network.width:,}, size {network.size:,}"
 
 

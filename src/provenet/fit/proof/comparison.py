@@ -125,7 +125,8 @@ class Comparison:
 
         def work(start: int) -> None:
             with np.errstate(all="ignore"):
-                found[start] = self._on_batch(*(ends[start : start + self._each] for ends in (lower, upper)), goal)
+                rows = slice(start, start + self._each)
+                found[start] = self._on_batch(lower[rows], upper[rows], goal)
 
         share_out(starts, lambda: work, available_cores())
         fields = zip(*(found[start] for start in starts), strict=True)
@@ -134,7 +135,8 @@ class Comparison:
     def _on_batch(self, lower: Floats, upper: Floats, goal: Goal) -> Cells:
         placement, shape = self.region.place(lower, upper), (self.network.outputs, len(lower))
         inside = np.flatnonzero(~placement.outside)
-        result = Cells(np.ones(shape, bool), *np.zeros((3, *shape)), np.zeros(lower.shape), np.stack([lower, upper]))
+        errors, rounding, size = np.zeros((3, *shape))
+        result = Cells(np.ones(shape, bool), errors, rounding, size, np.zeros(lower.shape), np.stack([lower, upper]))
         if len(inside):
             walls = [wall[inside] for wall in placement.walls]
             placement = Placement(placement.outside[inside], walls, placement.shares[:, inside])

@@ -89,7 +89,8 @@ class GraphRounding:
         graph, cells, charges = self._graph, len(values[0].low), list[_Charges]()
 
         def forward(index: int, read: Floats) -> Floats:
-            charge, sizes, drift = _charged(graph.nodes[index], *read, sums[index], abs(values[index + 1]).high)
+            size = abs(values[index + 1]).high
+            charge, sizes, drift = _charged(graph.nodes[index], read[0], read[1], sums[index], size)
             charges.append(charge)
             return np.stack([sizes, drift])
 
@@ -102,11 +103,11 @@ class GraphRounding:
         """Each error times an enclosure of the output's sensitivity to it."""
         total = np.zeros(len(output))
 
-        def backward(index: int, rows: Spans) -> Spans:
+        def backward(index: int, after: _Rows) -> _Rows:
             nonlocal total
             node, charge = self._graph.nodes[index], charges[index]
-            total = total + (abs(rows).high * charge.values).sum(axis=1)
-            rows = Spans(node.spread(rows.low), node.spread(rows.high)) * charge.slopes
+            total = total + (abs(after).high * charge.values).sum(axis=1)
+            rows = Spans(node.spread(after.low), node.spread(after.high)) * charge.slopes
             total = total + (abs(rows).high * charge.sums).sum(axis=1)
             centre, radius = centre_and_radius(rows.low, rows.high)
             radius = outward(node.pull_back_magnitudes(radius + gamma(node.width + 2) * np.abs(centre)))

@@ -161,7 +161,7 @@ class _Search:
             self.level = np.minimum(wanted, 1 - 2 * SLACK)
             goal = Goal(self.level * self.absolute, self.level * self.relative, SLACK)
         cells = self.comparison.on_cells(lower, upper, goal)
-        closed = cells.met.all(axis=0)
+        closed = np.asarray(cells.met.all(axis=0))
         if self.stated:
             closed &= (cells.upper <= np.array([[each.upper] for each in self.stated])).all(axis=0)
         for whole, part in ((self.upper, cells.upper), (self.rounding, cells.rounding), (self.size, cells.size)):

@@ -52,7 +52,7 @@ class System:
         self, inputs: Sequence[TaylorModel], centre: Sequence[TaylorModel], limits: Sequence[Sequence[TaylorModel]]
     ) -> list[list[Margin]]:
         """That a root lies between the two `limits` of each unknown. `centre` is any function near it."""
-        hulls = [either(either(*pair), y) for pair, y in zip(limits, centre, strict=True)]
+        hulls = [either(either(least, most), y) for (least, most), y in zip(limits, centre, strict=True)]
         valid = np.all([(most - least).range.low > 0 for least, most in limits], axis=0)
         for hull, low, high in zip(hulls, self._low, self._high, strict=True):
             valid &= (hull.range.low >= low) & (hull.range.high <= high)
@@ -74,7 +74,7 @@ class System:
         margins = []
         for k in range(count):
             row = [_combined(inverse[:, k].T, slopes[j::count]) for j in range(count)]
-            others = (row[j] * either(*steps[j]) for j in range(count) if j != k)
+            others = (row[j] * either(steps[j][0], steps[j][1]) for j in range(count) if j != k)
             rest = reduce(add, others, _combined(inverse[:, k].T, values))
             margins.append([Margin(-(rest + row[k] * steps[k][0]), valid), Margin(rest + row[k] * steps[k][1], valid)])
         return margins
@@ -147,7 +147,7 @@ class System:
                 point = (lower / 2 + upper / 2)[deep][0]
                 other = describe_point(dict(enumerate(point[inputs:].tolist())), self._unknowns)
                 raise self._error(point[:inputs], f"there may be a second root, near {other}", "narrow `solve=` to one")
-            scores = np.nan_to_num((upper - lower) / widths) * (0.3 + sum(each.shares for each in mixed).T)
+            scores = np.nan_to_num((upper - lower) / widths) * (0.3 + np.sum([each.shares for each in mixed], axis=0).T)
             return halve(search.close(parts, closed), scores[~closed])
 
         search.run(step, batch=_BATCH, deadline=deadline, status=lambda: "Proving that the root is unique")

@@ -53,7 +53,7 @@ class Body:
     def with_weights(self, weights: Floats) -> "Body":
         matrices, start = [matrix.copy() for matrix in self.matrices], 0
         for matrix in matrices:
-            end = start + np.count_nonzero(matrix)
+            end = start + int(np.count_nonzero(matrix))
             matrix[matrix != 0], start = weights[start:end], end
         return replace(self, matrices=tuple(matrices))
 
@@ -98,7 +98,7 @@ class Body:
         for layer in (*layers, *reversed(layers)):
             own, after = matrices[layer], matrices[layer + 1]
             constant = ~own[:, 1:].any(axis=1)
-            keep = ~constant & after[:, 1:].any(axis=0)
+            keep = np.asarray(~constant & after[:, 1:].any(axis=0))
             if keep.all():
                 continue
             current = Body(tuple(matrices), self.activations, tuple(passing))

@@ -6,8 +6,6 @@ from provenet.fit.search.body import Body
 from provenet.fit.search.candidate import Candidate
 from provenet.numerics.array_types import Floats
 
-_SHARP = 1.0
-_RATIO = 1.0
 _STAGES = 4
 
 
@@ -17,7 +15,7 @@ def grow(candidate: Candidate, size: float, aim: float) -> None:
     errors = candidate.errors
     chances = (errors / max(errors.max(), 1e-300)) ** 2 + 1e-9
     while True:
-        layer = _narrowest(body)
+        layer = int(np.argmin(body.widths))
         wider = body.with_neuron(layer, _new_row(candidate, body, layer, chances / chances.sum()))
         if body.size > before and (body.size + wider.size) / 2 + candidate.pool.scaling.size > size:
             break
@@ -30,18 +28,11 @@ def grow(candidate: Candidate, size: float, aim: float) -> None:
     candidate.polish(aim)
 
 
-def _narrowest(body: Body) -> int:
-    """Later layers are kept a little narrower than earlier ones."""
-    return int(np.argmin([(width + 0.5) * _RATIO**layer for layer, width in enumerate(body.widths)]))
-
-
 def _new_row(candidate: Candidate, body: Body, layer: int, chances: Floats) -> Floats:
     """A neuron that bends at a point with a large error."""
     pool, rng = candidate.pool, candidate.rng
     rows = np.r_[rng.choice(len(pool), p=chances), : min(len(pool), 64)]
-    seen = body.hidden(layer, pool.features.take(rows, axis=1))
+    seen = body.hidden(layer, pool.take(rows)[0])
     direction = rng.normal(size=len(seen))
-    direction *= (
-        _SHARP * rng.lognormal(0, 0.5) / max(float((direction @ seen).std()), 0.2 * float(np.linalg.norm(direction)))
-    )
+    direction *= rng.lognormal(0, 0.5) / max(float((direction @ seen).std()), 0.2 * float(np.linalg.norm(direction)))
     return np.r_[rng.normal(0, 0.1) - direction @ seen[:, 0], direction]

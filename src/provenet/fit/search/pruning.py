@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 
 from provenet.fit.search.candidate import Candidate
 
-_TRUST = 100
-_FAILS = 4
-_PORDER = 4
+_TRUST = 100  # times the weights' decay, which holds the quadratic model's steps back
+_FAILS = 4  # single weights in a row that cannot be spared
 
 
 def prune(candidate: Candidate, aim: float, budget: float, kept: list[Candidate]) -> None:
@@ -86,5 +85,5 @@ def _remove(candidate: Candidate, victims: NDArray[np.int64], aim: float) -> boo
         return False
     candidate.assess()
     if not candidate.meets(aim):
-        candidate.train(2 if candidate.error > 2 * aim else _PORDER, 2, 15, aim)
+        candidate.train(2 if candidate.error > 2 * aim else 4, 2, 15, aim)
     return candidate.polish(aim)

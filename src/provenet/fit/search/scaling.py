@@ -44,7 +44,7 @@ class Axis:
 
     def rooted(self, values: Floats) -> Floats:
         if self.hinges:
-            return sum(weight * np.maximum(knot - values, 0) for knot, weight in zip(*self.ladder, strict=True))
+            return np.asarray(sum(w * np.maximum(knot - values, 0) for knot, w in zip(*self.ladder, strict=True)))
         values = self.sign * (values - self.origin)
         return np.maximum(values, 0) ** 0.5**self.roots if self.roots else values
 

@@ -76,6 +76,7 @@ class _Search(Generic[Evidence]):
             reason, margin = TIME_RAN_OUT, 2.0
         constant = constant_factor(self.task, self.task.samples.joined(self.samples))
         reached = min(earlier, race.least_error) / self.aim
+        assert reason is not None
         raise Unreached(reason, min(margin * max(reached, 1), constant))
 
     def _heats(self) -> Iterator[list[Scaling]]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from provenet.numerics.array_types import Floats
 from provenet.numerics.rounding import SAFETY, TINY, gamma
@@ -135,7 +135,7 @@ class TaylorModel:
         half = self ** (exponent // 2)
         return half * half * self if exponent % 2 else half * half
 
-    def scaled(self, factor: ArrayLike) -> "TaylorModel":
+    def scaled(self, factor: Floats | float) -> "TaylorModel":
         """Times any number that `factor` misses by at most four roundings."""
         size = np.abs(factor)
         remainder = size * (self.remainder + gamma(6) * self.size) + TINY * (self.size + self.remainder)

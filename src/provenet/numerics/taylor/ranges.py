@@ -71,7 +71,7 @@ def _bernstein(basis: Basis) -> tuple[Floats, Floats, Floats]:
         matrix *= single[grid[:, axis]][:, basis.exponents[:, axis]]
     # A power's Chebyshev coefficients are positive and add up to 1, so the kept ones of a monomial add up to a product.
     costs = 1 - np.prod(1 - lost[basis.exponents], axis=1) + gamma(len(basis) + 64 * basis.order) * np.abs(matrix).max()
-    return matrix, costs, 2 * grid / degree - 1 if degree else 0.0 * grid
+    return matrix, costs, np.asarray(2 * grid / degree - 1 if degree else 0 * grid, float)
 
 
 def _blossom(power: int, degree: int, ones: int) -> float:

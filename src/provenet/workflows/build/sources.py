@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from provenet.core.box import Ranges
 from provenet.core.errors import ProvenetError
@@ -123,7 +123,7 @@ def build(
         case "function":
             from provenet.workflows.build.from_function import build_from_function
 
-            return build_from_function(source, options, progress)
+            return build_from_function(cast(Callable[..., Any], source), options, progress)
         case _ if method == "fit" or not set(options.given()) <= {"target", "method"}:
             from provenet.workflows.build.from_mesh import fit_mesh
 
