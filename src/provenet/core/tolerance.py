@@ -9,7 +9,8 @@ from provenet.core.options import positive
 from provenet.core.text import listed
 
 if TYPE_CHECKING:
-    from provenet.numerics.array_types import Floats
+    import numpy as np
+    from numpy.typing import NDArray
 
 # One number for all outputs; a number by name; or texts such as "density=0.5", beside which a bare number serves
 # the outputs that are not named.
@@ -23,7 +24,7 @@ class Tolerance:
     absolute: tuple[float, ...]
     relative: tuple[float, ...]
 
-    def allowed(self, values: "Floats") -> "Floats":
+    def allowed(self, values: "NDArray[np.float64]") -> "NDArray[np.float64]":
         """The error allowed beside each of the true values, which have a column for each output. In plain floats."""
         return abs(values) * self.relative + self.absolute
 
