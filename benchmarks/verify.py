@@ -3,10 +3,10 @@
     python benchmarks/verify.py [FAMILY ...] [--graphs] [--cap S] [--arithmetic exact] [--sample N | --rows R,R]
                                 [--results FILE] [--again]
 
-An instance gets its own time limit, but at most 30 s outside acasxu, or 60 s among the graphs. Times are by the wall
-clock and include reading both files, but not imports or compiling. Each of the graphs' instances has a process of its
-own, and each other family one. Each result is added to the results file, and a later run goes on from there. The status
-is 1 if an answer contradicts the expected one, a witness fails in onnxruntime, or a complete run misses a target.
+An instance gets its own time limit, but at most 30 s outside acasxu; each of the graphs gets 60 s. Times are by the
+wall clock and include reading both files, but not imports or compiling. Each of the graphs' instances has a process of
+its own, and each other family one. Each result is added to the results file, and a later run goes on from there. The
+status is 1 if an answer contradicts the expected one, a witness fails in onnxruntime, or a complete run misses a target.
 """
 
 import argparse
@@ -29,7 +29,7 @@ from typing import Any
 import numpy as np
 from peers.jobs.verify import DECIDED, spread
 
-from provenet import Network, Property, ProvenetError
+from provenet import Network, Property, ProvenetError, bounds
 from provenet.core.threads import available_cores
 from provenet.formats.vnnlib.instances import Instance, read_instances
 from provenet.formats.vnnlib.read import read_vnnlib
@@ -74,13 +74,13 @@ def files(instance: Instance) -> tuple[Path, Path]:
 
 
 def warm_up() -> None:
-    """Load the compiled loops, by a search that branches."""
+    """Load the compiled loops, by searches that split inputs and neurons."""
     rng = np.random.default_rng(0)
-    network = Network.from_arrays(
-        [(rng.normal(size=shape), np.zeros(shape[0])) for shape in [(30, 2), (30, 30), (1, 30)]]
-    )
-    most = network(rng.uniform(-1, 1, (1000, 2))).max()
-    verify(network, Property.from_arrays([-1, -1], [1, 1], [[-1]], [-most - abs(most) / 2]))
+    for inputs in (2, 40):
+        shapes = [(50, inputs), (50, 50), (1, 50)]
+        network = Network.from_arrays([(rng.normal(size=shape), np.zeros(shape[0])) for shape in shapes])
+        most = bounds(network, on=(-1, 1)).upper[0]
+        verify(network, Property.from_arrays([-1] * inputs, [1] * inputs, [[-1]], [-0.7 * most]), timeout=0.2)
 
 
 def run_provenet(instance: Instance, limit: float, arithmetic: Any = "model") -> Record:
@@ -136,7 +136,7 @@ def measure(name: str, instances: list[Instance], cap: float | None, options: ar
     records, worker = [], None
     with ExitStack() as workers:
         for instance in instances:
-            limit = min(seconds for seconds in (instance.timeout, cap) if seconds)
+            limit = min(seconds for seconds in (None if options.graphs else instance.timeout, cap) if seconds)
             key = (name, instance.row, limit, available_cores(), options.arithmetic)
             if key in stored:
                 records.append(stored[key] | {"resumed": True})

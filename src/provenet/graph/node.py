@@ -15,7 +15,7 @@ from provenet.graph.runtime_errors import RuntimeErrors
 from provenet.network import Dense, Layer, Network, evaluate_exactly
 from provenet.network.activations import derivative_at
 from provenet.network.rounding import Rounding
-from provenet.network.weights.matrices import Weight
+from provenet.network.weights.matrices import Sparse, Weight
 from provenet.network.weights.supernodes import Supernodes, supernodes
 from provenet.numerics.array_types import Floats
 from provenet.numerics.devices.device import CPU, Device, Movable
@@ -44,6 +44,8 @@ class Node(Movable):
         if layer.inputs * layer.outputs <= max(_SMALL_ENTRIES, _ENTRIES_PER_WEIGHT * layer.weight.size):
             self._matrix = layer.weight.to_dense()
             self.weight = Dense(self._matrix)
+        elif isinstance(layer.weight, Dense):
+            self.weight = Sparse(layer.weight.to_csr())
         slope = layer.activation.negative_slope
         self.negative_slope = None if slope is None else np.where(layer.identity, 1.0, slope)
         self.jumps = layer.activation.operator.shape.jumps

@@ -12,7 +12,7 @@ from provenet.analyze.bounds import loops
 from provenet.analyze.bounds.domains import balls, boxes
 from provenet.analyze.bounds.jacobian import enclose_gradients
 from provenet.analyze.bounds.propagation import bound_rows, propagate
-from provenet.analyze.search.input_split import _clip
+from provenet.analyze.search.input_split import clipped_by
 from provenet.analyze.search.witness import enclose_outputs
 from provenet.core.property import Case, Constraint, Property
 from provenet.graph.builder import graph_of
@@ -83,8 +83,8 @@ def test_clipping_keeps_the_last_point_at_which_a_bound_is_zero():
     rng = np.random.default_rng(0)
     lower, bounds, slopes = rng.normal(size=(200, 1)), -rng.random((200, 1)), 1 + rng.random((200, 1, 1))
     reach = -exact(bounds) / exact(slopes[:, 0])
-    assert (exact(_clip(boxes(lower, lower + 2), bounds, slopes, gamma(22))[1]) >= exact(lower) + reach).all()
-    assert (exact(_clip(boxes(lower - 2, lower), bounds, -slopes, gamma(22))[0]) <= exact(lower) - reach).all()
+    assert (exact(clipped_by(boxes(lower, lower + 2), bounds, slopes, gamma(22))[1]) >= exact(lower) + reach).all()
+    assert (exact(clipped_by(boxes(lower - 2, lower), bounds, -slopes, gamma(22))[0]) <= exact(lower) - reach).all()
 
 
 def test_interval_gradients_hold_the_exact_product_of_the_weights():

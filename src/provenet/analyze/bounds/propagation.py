@@ -41,13 +41,15 @@ def propagate(
     deadline: Deadline = NEVER,
     needed: Sequence[NDArray[np.bool_]] | None = None,
     threads: int = 1,
+    hasty: bool = False,
 ) -> list[Relaxation]:
     """Relax all nodes. Unstable neurons get intervals if `steps` is None, else lines that are tuned so many steps.
 
     `known` bounds on each node's sums, such as those of a larger domain, are kept where they are tighter. The
-    outputs get no backward pass; `bound_rows` makes that. Nor do the neurons that are not `needed`, on the host.
+    outputs get no backward pass; `bound_rows` makes that. Nor do the neurons that are not `needed`; and with `hasty`,
+    none does where the forward pass is much cheaper.
     """
-    return _propagate(graph, domains, steps, known, deadline, needed=needed, threads=threads)[0]
+    return _propagate(graph, domains, steps, known, deadline, needed=needed, threads=threads, hasty=hasty)[0]
 
 
 def _propagate(
@@ -59,6 +61,7 @@ def _propagate(
     own_ranges: bool = True,
     needed: Sequence[NDArray[np.bool_]] | None = None,
     threads: int = 1,
+    hasty: bool = False,
 ) -> tuple[list[Relaxation], Domains]:
     """With the relaxations come domains that hold what the last node reads.
 
@@ -85,7 +88,7 @@ def _propagate(
         # On a box, intervals are exact for a node that reads the inputs alone.
         if first and domains.centre is not None:
             _tighten(graph, layers, domains, xp.ones(lower.shape, bool), lower, upper, slack, 0, deadline)
-        for effort in () if first or steps is None else sorted({0, steps}):
+        for effort in () if first or steps is None or (hasty and forms is not None) else sorted({0, steps}):
             wanted = node.unstable(lower, upper) if needed is None else node.unstable(lower, upper) & needed[index]
             _tighten(graph, layers, domains, wanted, lower, upper, slack, effort, deadline, threads)
         layers.append(relax(node, lower, upper, slack, graph.gamma))

@@ -29,9 +29,8 @@ from provenet.core.verdict import Verdict
 from provenet.graph.graph import Graph
 
 _FIRST_ATTACK_EFFORT = 1e8
-# More cases than this share the effort of so many.
-_FULLY_ATTACKED = 8
-_SCREENING_SHARE = 0.25
+# More cases than the first number share the effort of so many. Beyond the second, screening's attack has to do.
+_FULLY_ATTACKED, _MOST_ATTACKED = 8, 64
 # Once no proof can be found, a witness is sought for so many seconds, or so many times as long as it took to see that.
 _LAST_SECONDS, _LAST_FACTOR = 2.0, 3
 _CONTRADICTION = "the assertions contradict each other"
@@ -92,11 +91,11 @@ class _Search:
         if graph.precisions:
             self.left = without_limits(graph, self.left, deadline)
         if len(self.left) > 1:
-            self.left = screened(graph, self.left, deadline.within(_SCREENING_SHARE * deadline.remaining))
+            self.left = self._screened(deadline)
         if self.left != before:
             self.methods.add("linear bounds")
         # An easy witness in a late case should not wait for the proof of an early one.
-        for case in self.left:
+        for case in self.left[:_MOST_ATTACKED]:
             effort = _FIRST_ATTACK_EFFORT * min(1, _FULLY_ATTACKED / len(self.left))
             attack(self._question(graph, case, deadline), np.random.default_rng(0), effort)
         try:
@@ -109,6 +108,15 @@ class _Search:
         if graph.precisions:
             return self._within_rounding(None, deadline)
         return Verdict(result="unknown", method="the margin is within the rounding error of float64")
+
+    def _screened(self, deadline: Deadline) -> list[Case]:
+        left: list[Case] = []
+        for group in screened(self.graph, self.left, deadline, self.threads):
+            left, self.branches = left + group.left, self.branches + group.branches
+            self.methods.update(["branch and bound on the inputs"] * bool(group.branches))
+            for case in group.suspects:
+                attack(self._question(self.graph, case, deadline), np.random.default_rng(0), _FIRST_ATTACK_EFFORT)
+        return left
 
     def _prove_all(self, graph: Graph, deadline: Deadline) -> bool:
         undecided: list[Case] = []

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from provenet.analyze.bounds import forward
 from provenet.analyze.bounds.backward import back_substitute, conclude
 from provenet.analyze.bounds.domains import Domains
 from provenet.analyze.bounds.jacobian import gradient_magnitudes
@@ -25,6 +26,7 @@ from provenet.numerics.devices.device import host, minimum_at, namespace
 
 _STEPS = 4
 _RATES = (0.5, 0.2)
+_HASTY_INPUTS, _HASTY_DEPTH_PER_INPUT = 2, 8
 
 # Exact arithmetic takes a part whose bound is within so many rounding allowances of zero, one that has a point as
 # close and few unstable neurons, and any part after every so many splits.
@@ -42,13 +44,31 @@ def first_parts(question: Question, layers: list[Relaxation], clauses: np.ndarra
     return {**box, "sums": pack_sums(layers), "open": is_open, "priority": np.zeros(1), "depth": np.zeros(1, int)}
 
 
-def step(question: Question, parts: Parts) -> Parts:
+def hasty_depth(question: Question, root: list[Relaxation], clauses: np.ndarray) -> int:
+    """Down to which depth more splits cost less than backward passes for the neurons.
+
+    That takes very few inputs, and a forward pass that at least comes close at a point.
+    """
+    graph, domain, inputs = question.graph, question.domain, int(forward.varying(question.domain).sum())
+    if inputs > _HASTY_INPUTS or not forward.pays(graph, domain, [(layer.lower, layer.upper) for layer in root]):
+        return 0
+    centre, domain_of = domain.lower / 2 + domain.upper / 2, np.zeros(len(clauses), np.intp)
+    layers = propagate(graph, point := Domains(centre, centre), deadline=question.deadline, hasty=True)
+    objective = question.goal.objective(clauses, domain_of, layers[-1], point, graph.gamma)
+    values = objective.at(centre[domain_of], graph(centre)[domain_of]).max(axis=1)
+    close = bound_each(graph, layers, point, objective, domain_of)[0].max(axis=1) > 0.9 * values
+    return _HASTY_DEPTH_PER_INPUT * inputs * bool(close.all())
+
+
+def step(question: Question, parts: Parts, hasty_depth: int = 0) -> Parts:
     """Bound the boxes, cut off what is proved of each, and halve the rest."""
+    hasty = bool(parts["depth"].max() < hasty_depth)
     graph, count = question.graph, len(parts["depth"])
     question.branches += count
     xp, put, parts = graph.device.xp, graph.device.put, graph.device.put(parts)
     domains = replace(put(question.domain)[xp.zeros(count, int)], lower=parts["lower"], upper=parts["upper"])
-    layers = propagate(graph, domains, known=unpack_sums(graph, parts["sums"]), deadline=question.deadline)
+    known = unpack_sums(graph, parts["sums"])
+    layers = propagate(graph, domains, known=known, deadline=question.deadline, hasty=hasty)
     is_open = parts["open"]
     if domains.centre is not None:
         is_open = is_open & put(~host(domains).empty(graph.gamma)[:, None])
@@ -57,7 +77,7 @@ def step(question: Question, parts: Parts) -> Parts:
     domain_of = xp.ascontiguousarray(domain_of)
     objective = question.goal.objective(clauses, domain_of, layers[-1], domains, graph.gamma)
     bounds, slopes = bound_each(graph, layers, domains, objective, domain_of)
-    lower, upper = _clip(domains[domain_of], bounds, slopes, graph.gamma)
+    lower, upper = clipped_by(domains[domain_of], bounds, slopes, graph.gamma)
     alive = xp.flatnonzero(~(bounds > 0).any(axis=1) & (lower <= upper).all(axis=1))
     domain_of, clauses, objective, bounds = domain_of[alive], clauses[alive], objective[alive], bounds[alive]
     if not len(domain_of):
@@ -65,10 +85,10 @@ def step(question: Question, parts: Parts) -> Parts:
 
     clipped = replace(domains[domain_of], lower=lower[alive], upper=upper[alive])
     mixture = 0.2 / bounds.shape[1] + xp.where(xp.arange(bounds.shape[1]) == bounds.argmax(axis=1)[:, None], 0.8, 0.0)
-    options: dict[str, Any] = {"steps": _STEPS, "rates": _RATES, "mixture": mixture, "own_domains": True}
-    tuned = tune(graph, layers, clipped, objective, domain_of, **options)
+    options: dict[str, Any] = {"rates": _RATES, "mixture": mixture, "own_domains": True}
+    tuned = tune(graph, layers, clipped, objective, domain_of, steps=0 if hasty else _STEPS, **options)
     bound, rows = tuned.bound, tuned.rows
-    lower, upper = _clip(clipped, bound[:, None], rows[:, None], graph.gamma)
+    lower, upper = clipped_by(clipped, bound[:, None], rows[:, None], graph.gamma)
     alive = xp.flatnonzero(~(bound > 0) & (lower <= upper).all(axis=1))
     if not len(alive):
         return select(parts, slice(0))
@@ -144,7 +164,7 @@ def bound_each(
     return conclude(domains, rows, each, total, graph.gamma).reshape(count, k), rows.reshape(count, k, rows.shape[1])
 
 
-def _clip(domains: Domains, bounds: Floats, slopes: Floats, gamma: float) -> tuple[Floats, Floats]:
+def clipped_by(domains: Domains, bounds: Floats, slopes: Floats, gamma: float) -> tuple[Floats, Floats]:
     """The box around the points at which no linear bound is positive.
 
     A bound grows from its least corner by |slope| for each unit along an axis, so it allows only so long a way.

@@ -73,7 +73,8 @@ def prove(question: Question, threads: int) -> str:
     varying = int((np.nextafter(domain.lower, np.inf) < domain.upper).sum())
     if varying <= np.clip(unstable // _NEURONS_PER_INPUT, _FEW_INPUTS, _SOME_INPUTS) or fault is not None:
         parts = input_split.first_parts(question, root, clauses)
-        _branch(question, parts, partial(input_split.step, question), threads)
+        step = partial(input_split.step, question, hasty_depth=input_split.hasty_depth(question, root, clauses))
+        _branch(question, parts, step, threads)
         return "branch and bound on the inputs"
 
     left = _open_clauses(question, root, clauses, 30)
