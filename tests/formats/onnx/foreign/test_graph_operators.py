@@ -259,6 +259,12 @@ def test_a_model_that_is_undefined_near_the_origin_is_read():
     assert np.isnan(model([0.0])).all()
 
 
+@pytest.mark.parametrize(("batch", "notices"), [("batch", 0), (3, 1)])
+def test_a_batch_is_known_though_the_origin_gives_nan(batch, notices):
+    model = built(lambda g: g.Div("x", g.ReduceSum("x", [1])), (batch, 2))[1]
+    assert (model.inputs, len(model.caveats)) == (2, notices)
+
+
 def weights(g, *shape):
     return requantised(g, normal(*shape) / 2, 0.03, np.int8(0))
 

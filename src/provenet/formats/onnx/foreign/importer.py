@@ -29,6 +29,9 @@ from provenet.network.origin import Source as KeptSource
 from provenet.numerics.array_types import Floats
 from provenet.numerics.environment import gradual_underflow
 
+# An input at which roots, logarithms and quotients are likely to be defined.
+_PLAIN = 0.5
+
 
 @gradual_underflow()
 def import_onnx(
@@ -102,15 +105,17 @@ def _mixes_open_axis(graph: Graph, inputs: Sequence[Input], outputs: Sequence[Ou
     # Many graphs declare an open size and yet run only with 1. The evaluator has no exception of its own.
     with suppress(Exception), warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         reference = Reference(graph, [output.name for output in outputs])
-        for fillers in ((0.0, np.nan), (np.nan, 0.0)):
+
+        def is_undefined(*fillers: float) -> bool:
             feeds = {
-                each.name: np.zeros(each.shape)
+                each.name: np.full(each.shape, _PLAIN)
                 if each.open_axis is None
                 else np.concatenate([np.full(each.shape, filler) for filler in fillers], each.open_axis)
                 for each in inputs
             }
-            if all(np.isnan(values).all() for values in reference(feeds, np.asarray)):
-                return True
+            return all(np.isnan(values).all() for values in reference(feeds, np.asarray))
+
+        return (is_undefined(_PLAIN, np.nan) or is_undefined(np.nan, _PLAIN)) and not is_undefined(_PLAIN, _PLAIN)
     return False
 
 
@@ -163,8 +168,9 @@ def _evaluating() -> Iterator[None]:
 
 def _require_rows_apart(source: Source, batch: int, inputs: int) -> None:
     """NaN shows a path from one row to another even where an inactive neuron hides it from sampling."""
+    is_defined = ~np.isnan(source(np.full((batch, inputs), _PLAIN), np.asarray))
     for row in (0, -1):
         points = np.full((batch, inputs), np.nan)
-        points[row] = 0
-        if np.isnan(source(points, np.asarray)[row]).any():
+        points[row] = _PLAIN
+        if (np.isnan(source(points, np.asarray)[row]) & is_defined[row]).any():
             raise FileFormatError("the rows of its input are not a batch")

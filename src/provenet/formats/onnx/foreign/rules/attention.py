@@ -69,7 +69,7 @@ def _heads(x: Value, count: int) -> Value:
 def _masked_scores(node: Node, scores: Value) -> Signal:
     hidden = np.zeros(scores.shape, bool)
     if node.attribute("is_causal", 0):
-        hidden |= ~np.tri(*scores.shape[-2:], dtype=bool)
+        hidden |= np.tri(scores.shape[-2], scores.shape[-1]) == 0
     if (mask := node.optional(3)) is not None:
         if mask.shape[-1:] != scores.shape[-1:] or np.broadcast_shapes(mask.shape, scores.shape) != scores.shape:
             raise Unsupported(f"has a mask of shape {list(mask.shape)} for scores of shape {list(scores.shape)}")

@@ -49,8 +49,8 @@ def matrix_product(a: Value, b: Value) -> Signal:
         raise ValueError(f"the shapes {list(a.shape)} and {list(b.shape)} cannot be multiplied")
     shape = (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), *a.shape[-2:-1], *b.shape[1:][-1:])
     if isinstance(a, Signal) and isinstance(b, Signal):
-        rows, columns = np.atleast_2d(a.index), np.swapaxes(b.index, -1, -2) if b.index.ndim > 1 else b.index[None]
-        sums = inner_products(Signal(a.form, rows[..., :, None, :]), Signal(b.form, columns[..., None, :, :]))
+        across, down = np.atleast_2d(a.index), np.swapaxes(b.index, -1, -2) if b.index.ndim > 1 else b.index[None]
+        sums = inner_products(Signal(a.form, across[..., :, None, :]), Signal(b.form, down[..., None, :, :]))
         return sums.reshaped(shape)
     if sparse.issparse(b):
         matrix = sparse.csr_array(_transposed(b))

@@ -173,7 +173,7 @@ def _where(node: Node) -> Value:
     if not any(is_mask(node, branch) for branch in branches):
         return combined(branches, choose)
     a, b = (with_mask(node, each) if is_mask(node, each) else (each, np.array(False)) for each in branches)
-    return Masked.hiding(combined([a[0], b[0]], choose), choose(a[1], b[1]))
+    return Masked.hiding(combined([a[0], b[0]], choose), np.asarray(choose(a[1], b[1])))
 
 
 def _trilu(node: Node) -> Value:

@@ -57,7 +57,7 @@ def _gru(node: Node, cell: _Cell, x: Value, h: Value) -> list[Value]:
             plus(matrix_product(_beside(x, h), (cell.weights[last] * kept).T), bias[last])
             for kept, bias in zip((~own, own), cell.biases, strict=True)
         )
-        sums = plus(of_input, multiplied(reset, of_state))
+        sums: Value = plus(of_input, multiplied(reset, of_state))
     else:
         sums = cell.sums(x, multiplied(reset, h), last)
     fresh = charged(activated(sums, curve), _BLEND_ROUNDINGS)
@@ -82,7 +82,7 @@ def _cells(node: Node, defaults: Sequence[str], gates: int) -> list[_Cell]:
     if not is_usual:
         raise Unsupported("has other activations than the usual ones")
     names = np.reshape((given or [*defaults] * len(weights))[: len(defaults) * len(weights)], (len(weights), -1))
-    return [_Cell(*each, [*map(activation, own.tolist())]) for *each, own in zip(weights, biases, names, strict=True)]
+    return [_Cell(w, b, [*map(activation, own.tolist())]) for w, b, own in zip(weights, biases, names, strict=True)]
 
 
 def _unrolled(step: Callable[..., list[Value]], defaults: Sequence[str], gates: int, node: Node) -> list[Value]:

@@ -33,20 +33,20 @@ _COORDINATE_ROUNDINGS, _CUBIC_ROUNDINGS = 6, 256
 
 
 class _Axis(NamedTuple):
-    """The `length` entries become `count`, each read at (its position + `shift`) / `scale` - `shift`."""
+    """The `length` entries become `resized`, each read at (its position + `shift`) / `scale` - `shift`."""
 
     length: int
-    count: int
+    resized: int
     scale: Fraction
     shift: Fraction
 
     def coordinates(self) -> list[Fraction]:
-        return [(position + self.shift) / self.scale - self.shift for position in range(self.count)]
+        return [(position + self.shift) / self.scale - self.shift for position in range(self.resized)]
 
     def in_floats(self) -> list[list[Fraction]]:
         """As onnxruntime and PyTorch work them out in float32."""
         shift = np.float32(self.shift)
-        start = np.arange(self.count, dtype=np.float32) + shift
+        start = np.arange(self.resized, dtype=np.float32) + shift
         ways = start / np.float32(self.scale), start * np.float32(1 / self.scale)
         return [[Fraction(x) for x in (way - shift).tolist()] for way in ways]
 
@@ -60,7 +60,7 @@ def _axes(node: Node) -> dict[int, _Axis]:
     else:
         scales = [*map(Fraction, finite(node.constant(1 if is_old else 2, node.attribute("scales"))).tolist())]
         counts = [math.floor(scale * length) for scale, length in zip(scales, lengths, strict=True)]
-        if counts != np.floor(np.float32(scales) * np.float32(lengths)).tolist():
+        if counts != np.floor(np.array(scales, np.float32) * np.array(lengths, np.float32)).tolist():
             raise Unsupported("has a length that depends on how a runtime rounds; give it sizes in place of scales")
     require_room([*counts, *(length for axis, length in enumerate(shape) if axis not in axes)])
     mode = node.attribute("coordinate_transformation_mode", "asymmetric" if is_old else "half_pixel")
@@ -80,7 +80,7 @@ def _axes(node: Node) -> dict[int, _Axis]:
             scale = Fraction(count - 1, length - 1)
         is_centred = mode == "half_pixel" or (mode == "pytorch_half_pixel" and count > 1)
         found[axis] = _Axis(length, count, scale, Fraction(is_centred, 2))
-    return {axis: each for axis, each in found.items() if each.count != each.length}
+    return {axis: each for axis, each in found.items() if each.resized != each.length}
 
 
 def _nearest(axis: _Axis, pick: Callable[[Any], int]) -> NDArray[np.int64]:
@@ -88,7 +88,9 @@ def _nearest(axis: _Axis, pick: Callable[[Any], int]) -> NDArray[np.int64]:
         np.clip([*map(pick, way)], 0, axis.length - 1) for way in (axis.coordinates(), *axis.in_floats())
     )
     if any((each != exact).any() for each in rounded):
-        raise Unsupported(f"picks, from {axis.length} entries to {axis.count}, by ties that runtimes round differently")
+        raise Unsupported(
+            f"picks, from {axis.length} entries to {axis.resized}, by ties that runtimes round differently"
+        )
     return exact
 
 
@@ -106,7 +108,7 @@ def _weights(axis: _Axis, cubic: float | None) -> tuple[sparse.csr_array, sparse
     rows, columns = np.indices(places.shape)[0].ravel(), np.clip(places, 0, axis.length - 1).astype(np.int64).ravel()
 
     def matrix(values: Floats) -> sparse.csr_array:
-        found = sparse.csr_array((values.ravel(), (rows, columns)), (axis.count, axis.length))
+        found = sparse.csr_array((values.ravel(), (rows, columns)), (axis.resized, axis.length))
         found.eliminate_zeros()
         return found
 
@@ -128,7 +130,7 @@ def _interpolated(node: Node, x: Signal, axes: dict[int, _Axis], cubic: float | 
                 node.note()
         require_within_limits(reads.nnz * near.nnz)
         weights, reads = sparse.kron(weights, own, "csr"), sparse.kron(reads, near, "csr")
-    shape = [axes[axis].count if axis in axes else length for axis, length in enumerate(x.shape)]
+    shape = [axes[axis].resized if axis in axes else length for axis, length in enumerate(x.shape)]
     if precision is None:
         return Signal.of(fusion.mapped(weights, x.flat()), shape)
     held = x.flat().activated(IDENTITY)

@@ -35,7 +35,7 @@ def _by_phase(kernel: Floats, groups: int, strides: list[int], dilations: list[i
     taps = [-(-span // stride) for span, stride in zip(spans, strides, strict=True)]
     require_room(shape := [*kernel.shape[:2], *np.multiply(taps, strides, dtype=object)], kernel)
     spread = np.zeros(shape)
-    spread[..., *(slice(0, span, dilation) for span, dilation in zip(spans, dilations, strict=True))] = kernel
+    spread[:, :, *map(slice, [0] * rank, spans, dilations)] = kernel
     spread = spread.reshape(groups, -1, kernel.shape[1], *(n for pair in zip(taps, strides, strict=True) for n in pair))
     moved = spread.transpose(0, 2, *range(4, 3 + 2 * rank, 2), 1, *range(3, 3 + 2 * rank, 2))
     return np.flip(moved.reshape(-1, len(kernel) // groups, *taps), tuple(range(2, 2 + rank)))
