@@ -14,6 +14,7 @@ from provenet.fit.tables.cells import Indices, Interpolant
 from provenet.numerics.array_types import Floats
 
 _NODES = 2000
+_STEEPEST = 30  # times the slope of a line across the whole table
 
 
 class _Obstacle(NamedTuple):
@@ -40,7 +41,11 @@ def require_resolved_inputs(data: Data, interpolant: Interpolant, band: Band) ->
     x, allowed = interpolant.points[nodes], band.allowed(interpolant.values[nodes])
     shifts = np.abs(x - x.astype(np.float32))
     with np.errstate(all="ignore"):
-        moves = np.nan_to_num(np.abs(interpolant.gradients(nodes)) * shifts[:, :, None] / allowed[:, None])
+        # Noise between rows that lie very close together is no slope.
+        steepest = _STEEPEST * np.ptp(interpolant.values, axis=0) / interpolant.spans[:, None]
+        moves = np.nan_to_num(
+            np.minimum(np.abs(interpolant.gradients(nodes)), steepest) * shifts[:, :, None] / allowed[:, None]
+        )
     # The slopes are estimates, so a few rows decide nothing.
     factors = np.quantile(moves.max(axis=2), 0.95, axis=0)
     if (factor := float(factors.max())) > 2:
