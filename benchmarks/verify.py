@@ -6,7 +6,7 @@
 An instance gets its own time limit, but at most 30 s outside acasxu; each of the graphs gets 60 s. Times are by the
 wall clock and include reading both files, but not imports or compiling. Each of the graphs' instances has a process of
 its own, and each other family one. Each result is added to the results file, and a later run goes on from there. The
-status is 1 if an answer contradicts the expected one, a witness fails in onnxruntime, or a complete run misses a target.
+status is 1 if an answer contradicts the expected one, a witness fails in onnxruntime, or a whole run misses a target.
 """
 
 import argparse

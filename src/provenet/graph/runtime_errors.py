@@ -12,14 +12,16 @@ from provenet.numerics.devices.device import Movable, namespace
 
 # It keeps a subtraction on the safe side of its own rounding.
 _NEARLY_ALL = 1 - 2.0**-20
+# A product with a dead neuron is not known to be zero, but to be far less than this share of the largest input.
+_NEGLIGIBLE = 2.0**-80
 
 
 @dataclass(frozen=True)
 class RuntimeErrors(Movable):
     """The fields are those of `Rounding`. Arguments have a row for each domain; results lack their own rounding.
 
-    `terms` counts each row's nonzero weights, and `pattern` marks them unless all are. `values` is None where the
-    activation is exact.
+    `terms` counts each row's nonzero weights, `norms` adds up their magnitudes, and `pattern` marks them unless all
+    are nonzero. `values` is None where the activation is exact.
     """
 
     factor: Floats
@@ -27,6 +29,7 @@ class RuntimeErrors(Movable):
     offset: Floats
     per_term: float
     terms: Floats
+    norms: Floats
     pattern: Weight | None
     values: tuple[Floats, ...] | None
     largest: float
@@ -40,20 +43,23 @@ class RuntimeErrors(Movable):
         factor, offset = (np.zeros(width) + each for each in (rounding.factor, rounding.offset))
         pattern = weight.pattern() if rounding.per_term and weight.size < width * inputs else None
         terms = np.full(width, float(inputs)) if pattern is None else pattern.apply(np.ones(inputs))
+        norms = weight.abs().apply(np.ones(inputs)) if rounding.per_term else np.zeros(width)
         values = tuple(np.where(charged, each, 0.0) for each in rounding.values)
         limits = (min(rounding.largest, each) for each in (np.inf, rounding.largest_input, rounding.largest_sum))
-        of_sums = factor, rounding.gain, offset, rounding.per_term, terms, pattern
+        of_sums = factor, rounding.gain, offset, rounding.per_term, terms, norms, pattern
         return cls(*of_sums, values if np.any(values) else None, *limits)
 
     def of_sums(self, inputs: Floats, scale: Floats, sums: Floats | None = None) -> Floats:
         """Given bounds on |x|, on |W| |x| + |b|, and perhaps on |W x + b|.
 
-        An input that is exactly zero adds no rounding. And in any order, a partial sum is at most the total of all
-        terms of one sign, which is half of `scale` + `sums`; an addition rounds no more than that.
+        Adding a term errs by no more than the term, so an input that is zero or negligible costs only its size. And in
+        any order, a partial sum is at most the total of all terms of one sign, which is half of `scale` + `sums`.
         """
-        xp, factor, spared = namespace(inputs), self.factor, 0.0
+        xp, factor, spared, offset = namespace(inputs), self.factor, 0.0, self.offset
         if self.per_term:
-            present = xp.astype(inputs != 0, float)
+            negligible = inputs <= _NEGLIGIBLE * xp.max(inputs, axis=1, keepdims=True)
+            offset = offset + 2 * xp.max(xp.where(negligible, inputs, 0.0), axis=1, keepdims=True) * self.norms
+            present = xp.astype(~negligible, float)
             live = present.sum(axis=1)[:, None] if self.pattern is None else self.pattern.apply(present)
             factor = xp.maximum(factor - self.per_term * (self.terms - live), 0.0)
             if sums is not None:
@@ -61,7 +67,7 @@ class RuntimeErrors(Movable):
                 room = (0.5 - factor) * scale - 0.5 * sums
                 additions = xp.minimum(self.per_term * xp.maximum(live - 1, 0.0), factor)
                 spared = additions * _NEARLY_ALL * xp.where(room > 0, room, 0.0)
-        error = factor * scale - spared + self.offset
+        error = factor * scale - spared + offset
         return error if self.gain is None else error + self.gain.apply(inputs)
 
     def may_overflow(self, inputs: Floats, sums: Floats) -> NDArray[np.bool_]:

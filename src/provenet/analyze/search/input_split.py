@@ -26,7 +26,7 @@ from provenet.numerics.devices.device import host, minimum_at, namespace
 
 _STEPS = 4
 _RATES = (0.5, 0.2)
-_HASTY_INPUTS, _HASTY_DEPTH_PER_INPUT = 2, 8
+_HASTY_INPUTS, _HASTY_DEPTH_PER_INPUT = 2, 10
 
 # Exact arithmetic takes a part whose bound is within so many rounding allowances of zero, one that has a point as
 # close and few unstable neurons, and any part after every so many splits.
@@ -62,7 +62,7 @@ def hasty_depth(question: Question, root: list[Relaxation], clauses: np.ndarray)
 
 def step(question: Question, parts: Parts, hasty_depth: int = 0) -> Parts:
     """Bound the boxes, cut off what is proved of each, and halve the rest."""
-    hasty = bool(parts["depth"].max() < hasty_depth)
+    hasty = bool(parts["depth"].min() < hasty_depth)
     graph, count = question.graph, len(parts["depth"])
     question.branches += count
     xp, put, parts = graph.device.xp, graph.device.put, graph.device.put(parts)

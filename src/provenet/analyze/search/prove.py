@@ -37,7 +37,7 @@ _ATTACK_SHARE = 0.08
 _ATTACK_EFFORT = 2e9
 _SHORTEST_SEARCH = 1.0
 _FIRST_REFINEMENT = 1500
-_REFINING_SHARE = 0.75
+_REFINING_SHARE, _MOST_REFINED = 0.75, 2048
 # Refinement goes on while it takes some layer's looseness below this share of what it was.
 _WORTHWHILE_GAIN = 0.9
 
@@ -78,17 +78,12 @@ def prove(question: Question, threads: int) -> str:
         return "branch and bound on the inputs"
 
     left = _open_clauses(question, root, clauses, 30)
-    if len(left["clause"]) and relu_split.applies(question, root, left["clause"]):
+    tunings = [8] if operand_split.applies(graph) else [8, 30]
+    if is_wide := graph.neurons > _MOST_REFINED and relu_split.applies(question, root, left["clause"]):
+        # Probing does better than tuning and refining, which take whole rows through the graph.
         _attack_briefly(question, 8)
-        branches, trial = question.branches, replace(question, closeness=Closeness([layer.slack for layer in root]))
-        try:
-            branch = partial(_branch, trial, threads=threads, batch=relu_split.BATCH)
-            left = select(left, relu_split.left_open(trial, root, left["clause"], threads, branch))
-        finally:
-            question.branches = trial.branches
-        if not len(left["clause"]):
-            return "branch and bound on the neurons" if question.branches > branches else "optimised linear bounds"
-    for steps in (8,) if operand_split.applies(graph) else (8, 30):
+        tunings = []
+    for steps in tunings:
         if len(left["clause"]):
             _attack_briefly(question, steps)
             deadline.progress("Tuning the neurons' bounds")
@@ -104,8 +99,9 @@ def prove(question: Question, threads: int) -> str:
         split = operand_split.OperandSplit(question)
         _branch(question, split.first_parts(root, left), split.step, threads)
         return "branch and bound on the operands and neurons"
-    _split_neurons(question, root, left, threads)
-    return "branch and bound on the neurons"
+    branches = question.branches
+    _split_neurons(question, root, left, threads, refines=not is_wide)
+    return "branch and bound on the neurons" if question.branches > branches else "optimised linear bounds"
 
 
 def _first_bounds(question: Question, threads: int) -> list[Relaxation]:
@@ -125,18 +121,22 @@ def _attack_briefly(question: Question, size: int) -> None:
         attack(briefly, np.random.default_rng(size), _ATTACK_EFFORT * size / 4)
 
 
-def _split_neurons(question: Question, root: list[Relaxation], left: Parts, threads: int) -> None:
+def _split_neurons(question: Question, root: list[Relaxation], left: Parts, threads: int, refines: bool) -> None:
     """Short searches take turns with ever dearer refinement, while that pays. The last search gets all time left."""
     deadline, effort = question.deadline, _FIRST_REFINEMENT
     refining = deadline.within(_REFINING_SHARE * deadline.remaining)
-    worthwhile = any(refinable(root, index) for index in range(len(root)))
+    worthwhile = refines and any(refinable(root, index) for index in range(len(root)))
     while len(left["clause"]):
         seconds = max(_SHORTEST_SEARCH, refining.elapsed / 4) if worthwhile else math.inf
         # Split neurons keep the whole domain's allowances, so those decide whether a point is too close.
         closeness = Closeness(None if worthwhile else [layer.slack for layer in root])
         trial = replace(question, deadline=deadline.within(seconds), closeness=closeness)
         try:
-            _branch(trial, neuron_split.first_parts(root, left), partial(neuron_split.step, trial, root), threads)
+            if relu_split.applies(trial, root, left["clause"]):
+                branch = partial(_branch, trial, threads=threads, batch=relu_split.BATCH)
+                left = select(left, relu_split.left_open(trial, root, left["clause"], threads, branch))
+            if len(left["clause"]):
+                _branch(trial, neuron_split.first_parts(root, left), partial(neuron_split.step, trial, root), threads)
             question.undecided = trial.undecided
             return
         except TimeUp:
@@ -190,7 +190,7 @@ def _open_clauses(question: Question, root: list[Relaxation], clauses: NDArray[A
 
 def _branch(question: Question, parts: Parts, step: Callable[[Parts], Parts], threads: int, batch: int = 0) -> None:
     deadline, search, attacking = question.deadline, BranchAndBound(parts, question.graph.device), Lock()
-    rng, attacked = np.random.default_rng(1), 0.02
+    rng, attacked = np.random.default_rng(1 + question.branches), 0.02
 
     def step_and_attack(parts: Parts) -> Parts:
         nonlocal attacked

@@ -48,7 +48,7 @@ class Question:
     @property
     def needed(self) -> list[NDArray[np.bool_]]:
         """For each node, the neurons on which the goal depends."""
-        return influencing(self.graph, self.goal.clauses.values.any(axis=(0, 1)))
+        return influencing(self.graph, np.asarray(self.goal.clauses.values.any(axis=(0, 1))))
 
     def excess(self, points: Floats) -> Floats:
         """For each point, a float that is at most zero if it seems to meet the goal."""

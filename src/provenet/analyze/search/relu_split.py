@@ -39,7 +39,7 @@ class _Linear(Exception):
 def applies(question: Question, root: Sequence[Relaxation], clauses: NDArray[Any]) -> bool:
     goal = question.goal
     plain = goal.rounded and goal.clauses.inputs is None and question.domain.centre is None
-    few = len(clauses) * goal.clauses.constants.shape[1] <= _MOST_INEQUALITIES
+    few = 0 < len(clauses) * goal.clauses.constants.shape[1] <= _MOST_INEQUALITIES
     many = sum(layer.unstable.sum() for layer in root) >= _FEWEST_NEURONS
     return bool(plain and few and many and np.isfinite(root[-1].slack).all() and confirmable(question.graph))
 
