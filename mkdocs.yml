@@ -52,8 +52,10 @@ nav:
       - From a formula: build.md
       - The formula language: formulas.md
       - Fitting, then proving: fit.md
+      - How a fit is proved: fit-proofs.md
       - From a table: tables.md
       - From a mesh: meshes.md
+      - From a Python function: functions.md
       - By the approximation theorems: constructions.md
       - Structure and lower bounds: structure.md
       - Networks by hand: networks.md

@@ -16,8 +16,8 @@ np.savetxt("dew.csv", np.column_stack([celsius, humidity, dew]), "%g", ",", head
 
 code = pn.build_c("dew.csv", "dew_point.c", target="dew", tol=0.1, precision="int32")
 print(f"{4 * len(dew):,} bytes of table became {code.data_bytes:,} bytes of constants in dew_point.c")
-print(f"error at every row <= {code.error.upper + 5e-4:.3f} K ({code.error.basis})")
-print(f"error between the rows <= {code.between.upper + 5e-4:.3f} K ({code.between.basis})")
+for where, error in (("at every row", code.error), ("between the rows", code.between)):
+    print(f"error {where} <= {np.ceil(1000 * error.upper) / 1000} K ({error.basis})")
 
 # The sensor gives hundredths of a degree and of a per cent. The header names the scales that the function wants.
 Path("main.c").write_text(r"""

@@ -25,7 +25,7 @@ class Library:
     """The functions of one export. Compiling must give no warning."""
 
     def __init__(self, exported, command=PLAIN):
-        source = exported.files[0]
+        source = exported.files[0].resolve()
         shared = source.with_name(f"library{next(_NUMBERS)}.so")
         subprocess.run([*command, *STRICT, "-shared", "-fPIC", source, "-o", shared, "-lm"], check=True)
         self._library, self.name, self._outputs = ctypes.CDLL(str(shared)), exported.name, len(exported.outputs)

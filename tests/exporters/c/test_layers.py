@@ -126,3 +126,12 @@ def test_an_overflow_is_refused(tmp_path):
     with pytest.raises(pn.ProvenetError, match="cannot be proved in int32"):
         pn.export(network, tmp_path / "f.c", on=(0, 1), precision="int32")
     assert not list(tmp_path.iterdir())
+
+
+def test_cutting_the_worst_cells_tightens_the_bound_of_a_deep_network(tmp_path, monkeypatch):
+    network = random_network([2, *[10] * 9, 1], "relu", scale=3)
+    exported = pn.export(network, tmp_path / "f.c", on=(-9, 9))
+    x = points_in(exported.error.domain, 60)
+    assert share_used(exported, Library(exported).many(x), truth(values_of(network), x)) <= 1
+    monkeypatch.setattr("provenet.exporters.c.survey._MOST_REFINED", 0)
+    assert exported.error.upper < pn.export(network, tmp_path / "g.c", on=(-9, 9)).error.upper / 1.5

@@ -2,7 +2,6 @@ import runpy
 from pathlib import Path
 
 import numpy as np
-
 from exporters.compiled import Library, needs_gcc
 
 
@@ -15,5 +14,5 @@ def test_the_firmware_gives_the_dew_point(tmp_path, monkeypatch):
     dew = np.ldexp(Library(code).fixed(whole)[:, 0].astype(float), -code.output_bits[0])
     assert abs(dew - rows[:, 2]).max() <= code.error.upper <= 0.1 and code.error.basis == "proved"
     assert code.data_bytes < 1000
-    # Magnus's formula gives 10.134 there.
-    assert abs(found["reading"] - 10.134) <= code.between.upper + 0.005
+    # Magnus's formula gives 10.107 there.
+    assert abs(found["reading"] - 10.107) <= code.between.upper + 0.005

@@ -92,7 +92,7 @@ class Constant(NamedTuple):
         return cls(name, *index_type(int(values.max(initial=0))), [list(map(str, values.tolist()))], remark)
 
     @property
-    def count(self) -> int:
+    def length(self) -> int:
         return sum(map(len, self.rows))
 
 
@@ -122,4 +122,4 @@ class Code:
 
     @property
     def data_bytes(self) -> int:
-        return self.literals + sum(each.size * each.count for each in self.constants)
+        return self.literals + sum(each.size * each.length for each in self.constants)

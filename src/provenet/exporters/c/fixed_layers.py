@@ -47,7 +47,7 @@ def fixed_layers(network: Network, target: Target) -> Code:
             for sigma, label in labels.items()
             if sigma != IDENTITY
         }
-        bits, layers, roundings = target.input_bits, [], []
+        bits, layers, roundings = target.input_bits, list[_Quantised](), []
         for layer, z in zip(network.layers, allowed, strict=True):
             quantised, rounding, bits = _quantised(layer, functions.get(layer.activation), bits, z)
             roundings.append(as_stored(rounding, layer, quantised.stored, None if layers else target))

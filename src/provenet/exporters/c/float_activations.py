@@ -87,9 +87,9 @@ def _tanh(real: Real) -> tuple[dict[str, Any], float]:
         )
 
     def following(last: list[Fraction], before: list[Fraction], n: int) -> list[Fraction]:
-        return [(2 * n + 1) * a + b for a, b in zip_longest(last, [0, *before], fillvalue=0)]
+        return [(2 * n + 1) * a + b for a, b in zip_longest(last, [Fraction(), *before], fillvalue=Fraction())]
 
-    tops, bottoms, n = ([], [Fraction(1)]), ([Fraction(1)], [Fraction(1)]), 1
+    tops, bottoms, n = (list[Fraction](), [Fraction(1)]), ([Fraction(1)], [Fraction(1)]), 1
     while True:
         top, bottom = following(tops[1], tops[0], n), following(bottoms[1], bottoms[0], n)
         gap = limit ** (2 * n + 1) / (at_limit(bottoms[1]) * at_limit(bottom))
@@ -115,7 +115,7 @@ def _tabulated(sigma: Activation, label: str, real: Real, low: float, high: floa
     if not all(np.array_equal(real.stored(each), each) for each in (starts, inverses)):
         raise Unbounded(f"{sigma} needs cells that are too fine for {precision.name}")
     # t = (z - start) / radius - 1 stays in [-1, 1] and errs by 3 units, and term k meets 2k + 1 roundings after that.
-    counts = 5 * np.arange(degree + 1) + 1
+    counts = 5 * np.arange(degree + 1.0) + 1
     flushed = 4 * (degree + 1) * precision.tiny * (1 + inverses * np.abs(coefficients).sum(axis=1))
     rounding = np.abs(coefficients) @ precision.growth(counts) + np.abs(coefficients - pieces.coefficients).sum(axis=1)
     share = float(((pieces.errors + rounding + flushed) / pieces.scales).max()) * SAFETY

@@ -33,7 +33,7 @@ def float_layers(network: Network, target: Target, *, is_covered: bool = False) 
     real = body_type(target.precision)
     layers = network.layers if is_covered else [_in_type(layer, real) for layer in network.layers]
     functions = _functions(network, real, target)
-    distance, assumptions = None, ()
+    distance, assumptions = None, tuple[str, ...]()
     if not is_covered:
         roundings = []
         for index, (layer, stored) in enumerate(zip(network.layers, layers, strict=True)):

@@ -46,7 +46,8 @@ def pieces_of(sigma: Activation, low: float, high: float, degree: int, accuracy:
         raise Unbounded(f"the arguments of {sigma} are not proved to stay within any range")
     low, high = (0.0, reach) if is_odd else (low, high)
     radius = max(2.0 ** (int(np.frexp(reach)[1]) - 1), finest)
-    centres, done = np.array([-radius, radius]), []
+    centres = np.array([-radius, radius])
+    done: list[list[Floats]] = []
     for _ in range(_MOST_HALVINGS):
         centres = centres[(centres + radius > low) & (centres - radius <= high)]
         if not len(centres):

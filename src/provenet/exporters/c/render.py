@@ -115,7 +115,7 @@ def _filled(items: Sequence[str], indent: int, first: int) -> list[str]:
 
 
 def _array(name: str, constant: Constant) -> str:
-    start = f"static const {constant.ctype} {name}_{constant.name}[{constant.count}] = {{"
+    start = f"static const {constant.ctype} {name}_{constant.name}[{constant.length}] = {{"
     remark = f"/* {constant.remark} */\n" * bool(constant.remark)
     if len(constant.rows) == 1 and len(line := f"{start}{', '.join(constant.rows[0][:50])}}};") <= _WIDTH:
         return remark + line
@@ -127,7 +127,7 @@ def _summing(real: Real) -> Callable[[float, Sequence[tuple[float, int]], str, i
     def written(bias: float, terms: Sequence[tuple[float, int]], source: str, column: int) -> str:
         """`source` is the spelling of a value, with {} for its number."""
         parts = [(bias, "")] * bool(bias or not terms) + [(weight, source.format(index)) for weight, index in terms]
-        items = []
+        items: list[str] = []
         for weight, value in parts:
             factor = real.literal(abs(weight))
             product = factor if not value else value if abs(weight) == 1 else f"{factor} * {value}"

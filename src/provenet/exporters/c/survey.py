@@ -3,7 +3,8 @@
 Small smooth networks go through the Taylor models of the fits, and all others through the backward linear bounds.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import pairwise, product
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from provenet.core.box import Box
 from provenet.core.deadline import Deadline
 from provenet.exporters.c.code import Distance, Target
 from provenet.fit.proof.network_models import network_models
-from provenet.fit.proof.partition import cut_points
+from provenet.fit.proof.partition import Judgement, Partition, Stuck, cut_points, scattered
 from provenet.fit.proof.rounding import RoundingErrors
 from provenet.graph.builder import Builder
 from provenet.graph.graph import INPUT, Graph
@@ -32,8 +33,14 @@ _MOST_CUTS, _CUTS_PER_SIDE, _BATCH = 11, 8, 256
 # Past so many inputs, a few thousand cells are no better than the whole box.
 _FEW_INPUTS = 12
 _TAYLOR_WIDTH, _TAYLOR_NEURONS, _TAYLOR_OUTPUTS = 128, 400, 16
-# In products of a neuron and a weight: what all cells may cost, and past which one cell gets intervals alone.
-_EFFORT, _INTERVALS_ONLY = 2**27, 2**31
+# In products of a neuron and a weight: what the first cells may cost; the later ones; and one with linear bounds.
+_EFFORT, _REFINING_EFFORT, _INTERVALS_ONLY = 2**29, 2**35, 2**34
+# A bound is refined until it is so many times that at single points, or this share of the values.
+_GAP, _NEGLIGIBLE, _SAMPLES, _MOST_REFINED = 8, 2e-5, 64, 2**13
+
+# For some cells: the errors and the range of each output, and the ranges of each layer's sums.
+_Batch = tuple[Floats, Spans, list[Spans]]
+_OnCells = Callable[[Floats, Floats], _Batch]
 
 
 class Survey(NamedTuple):
@@ -62,33 +69,63 @@ def survey(network: Network, roundings: Sequence[Rounding], target: Target) -> S
 
 @np.errstate(all="ignore")
 def survey_graph(graph: Graph, target: Target) -> Survey:
-    cost, found = graph.neurons * graph.size + 1, []
-    edges, lower, upper = _cells(target.box, min(_MOST_CUTS - 2, int(np.log2(max(_EFFORT // cost, 1)))))
-    deadline = Deadline(progress=target.progress)
-    for start in range(0, len(lower), _BATCH):
-        target.progress(f"Bounding the rounding, {100 * start // len(lower)}%")
-        domains = boxes(lower[start : start + _BATCH], upper[start : start + _BATCH])
+    cost, deadline = graph.neurons * graph.size + 1, Deadline(progress=target.progress)
+
+    def on_cells(lower: Floats, upper: Floats) -> _Batch:
+        domains = boxes(lower, upper)
         layers = propagate(graph, domains, steps=None if cost > _INTERVALS_ONLY else 0, deadline=deadline)
         rows, domain_of = np.tile(np.eye(graph.outputs), (len(domains), 1)), np.arange(len(domains))
         errors = rounding_reach(graph, layers, rows, domain_of.repeat(graph.outputs)).reshape(len(domains), -1).T
         sums = [Spans(layer.lower.T, layer.upper.T) for layer in layers]
-        found.append((errors, sums[-1], sums))
-    return _joined(found, edges, assumptions_of(graph))
+        return errors, sums[-1], sums
+
+    found = _on_grid(on_cells, target, min(_MOST_CUTS - 2, int(np.log2(max(_EFFORT // cost, 1)))))
+    if graph.inputs <= _FEW_INPUTS and (cells := min(_REFINING_EFFORT // cost, _MOST_REFINED)) > _BATCH:
+        errors = found.distance.errors
+        refined = _refined(on_cells, graph, target.box, errors.max(axis=1), cells, deadline)
+        found = found._replace(distance=found.distance._replace(errors=np.fmin(errors, refined[:, None])))
+    return found._replace(assumptions=assumptions_of(graph))
+
+
+def _refined(on_cells: _OnCells, graph: Graph, box: Box, known: Floats, cells: int, deadline: Deadline) -> Floats:
+    """A bound for each output, from cutting the worst cells first. It is worth its time where many neurons switch."""
+    points = scattered(box, _SAMPLES)
+    at_points, outputs, _ = on_cells(points, points)
+    goal = np.maximum(_GAP * at_points.max(axis=1), _NEGLIGIBLE * abs(outputs).high.max(axis=1))
+    if not (known > goal).any():
+        return known
+    partition, bound = Partition(box), np.zeros(graph.outputs)
+    influence = graph.nodes[0].magnitudes.to_csr().sum(axis=0) if graph.nodes[0].inputs == len(box) else 1.0
+
+    def judge(lower: Floats, upper: Floats) -> Judgement:
+        errors = on_cells(lower, upper)[0]
+        excess = (errors / goal[:, None]).max(axis=0)
+        closed = (excess <= 1) | (partition.cells >= cells)
+        np.maximum(bound, errors[:, closed].max(axis=1, initial=0), out=bound)
+        return Judgement(closed, (upper - lower) * influence, -excess)
+
+    try:
+        partition.refine(judge, _BATCH // 4, deadline, "Tightening the bound on the rounding")
+    except Stuck:
+        return known
+    return bound
 
 
 def _by_taylor_models(network: Network, roundings: Sequence[Rounding], target: Target) -> Survey:
-    errors, found = RoundingErrors(network, roundings), []
-    edges, lower, upper = _cells(target.box, _MOST_CUTS)
+    errors = RoundingErrors(network, roundings)
+
+    def on_cells(lower: Floats, upper: Floats) -> _Batch:
+        models = network_models(network, lower, upper, order=2)
+        return errors.on_cells(models), models.outputs.range, errors.computed_sums(models)
+
+    return _on_grid(on_cells, target, _MOST_CUTS)
+
+
+def _on_grid(on_cells: _OnCells, target: Target, cuts: int) -> Survey:
+    (edges, lower, upper), batches = _cells(target.box, cuts), []
     for start in range(0, len(lower), _BATCH):
         target.progress(f"Bounding the rounding, {100 * start // len(lower)}%")
-        models = network_models(network, lower[start : start + _BATCH], upper[start : start + _BATCH], order=2)
-        found.append((errors.on_cells(models), models.outputs.range, errors.computed_sums(models)))
-    return _joined(found, edges, ())
-
-
-def _joined(
-    batches: list[tuple[Floats, Spans, list[Spans]]], edges: list[Floats], assumptions: tuple[str, ...]
-) -> Survey:
+        batches.append(on_cells(lower[start : start + _BATCH], upper[start : start + _BATCH]))
     errors, outputs, sums = zip(*batches, strict=True)
     sizes = [abs(each) for each in outputs]
     floors = np.nan_to_num(np.hstack([each.low for each in sizes]))
@@ -96,9 +133,7 @@ def _joined(
         Spans(np.hstack([each.low for each in layer]).min(axis=1), np.hstack([each.high for each in layer]).max(axis=1))
         for layer in zip(*sums, strict=True)
     ]
-    return Survey(
-        Distance(np.hstack(errors), floors, np.hstack([each.high for each in sizes]), edges), ranges, assumptions
-    )
+    return Survey(Distance(np.hstack(errors), floors, np.hstack([each.high for each in sizes]), edges), ranges)
 
 
 def _cells(box: Box, cuts: int) -> tuple[list[Floats], Floats, Floats]:
@@ -119,4 +154,4 @@ def as_stored(rounding: Rounding, layer: Layer, stored: Layer, target: Target | 
     gain = gain + flushed
     if target is not None:
         gain, offset = gain + target.input_share * abs(weight), offset + abs(weight) @ target.input_step
-    return Rounding(**vars(rounding) | {"gain": Sparse(gain * room), "offset": offset * room + rounding.offset})
+    return replace(rounding, gain=Sparse(gain * room), offset=offset * room + rounding.offset)

@@ -41,6 +41,7 @@ _SHARE, _ATTEMPTS = 0.98, 3
 # At so many times the tolerance, a polyline has a hundredth of its pieces.
 _COARSER, _COARSE_PIECES = 1e4, 2
 _SHAPING = ("method", "max_depth", "activation", "seed")
+_ONE_LAYER = {"method": "compile", "max_depth": 1, "timeout": None, "seed": None}
 _OF_READING = ("target", "inputs", "decimal", "header")
 _REVEALED = "the constants pass through or close to every row, so whoever has the code can read the table off them"
 
@@ -105,6 +106,8 @@ class _Job:
             try:
                 share = 1.0 if options.get("precision") == precision else _SHARE
                 built, form = self._met(precision, share, **options)
+                if form.grid is not None and built.network.depth > 1 and built.method == "compile":
+                    return self._fewer_breakpoints(precision, form.code.data_bytes) or (built, form)
                 # A weight in a statement also takes an instruction to load it, and one to multiply.
                 flash = form.code.data_bytes + 2 * form.code.literals
                 return self._smaller_grid(precision, built, flash) or (built, form)
@@ -137,12 +140,14 @@ class _Job:
         if method not in ("auto", "compile", "fit"):
             # Polylines become tables, and the constructions of the theorems are in float64.
             yield precision or "float32", {}
-            yield from [("float32-io", {})] * (precision is None)
+            if precision is None:
+                yield "float32-io", {}
         elif precision == "int32" and method == "compile":
             yield "int32", {}
         elif precision == "int32":
             # A fit for float32 keeps its weights from cancelling, which fixed point needs as much.
-            yield from [("int32", compiling)] * is_free
+            if is_free:
+                yield "int32", compiling
             yield "int32", {"precision": "float32", **({"method": "fit"} if is_free else {})}
         elif precision is not None:
             yield precision, {"precision": precision}
@@ -153,7 +158,8 @@ class _Job:
 
     def _polyline_options(self) -> dict[str, Any]:
         if self.kind != "formula":
-            return {} if "method" in self.options else {"method": "pieces"}
+            is_fit = self.options.get("method") == "fit" and "activation" not in self.options
+            return {"activation": "relu"} if is_fit else {} if "method" in self.options else {"method": "pieces"}
         return {} if self.options.keys() & {"method", "max_depth"} else {"max_depth": 1, "activation": "relu"}
 
     def _small_polyline(self, precision: CodePrecision) -> tuple[Built, Form] | None:
@@ -164,11 +170,18 @@ class _Job:
             return self._met(precision, _SHARE, method="pieces", timeout=None)
         if not self._has_one_variable or self.rtol is not None:
             return None
-        options = {"method": "compile", "max_depth": 1, "timeout": None}
-        if (self._built(_COARSER, options).pieces or math.inf) > _COARSE_PIECES:
+        if (self._built(_COARSER, _ONE_LAYER).pieces or math.inf) > _COARSE_PIECES:
             return None
-        built, form = self._met(precision, _SHARE, **options)
+        built, form = self._met(precision, _SHARE, **_ONE_LAYER)
         return (built, form) if form.code.data_bytes <= SMALL_TABLE_BYTES * body_type(precision).size // 4 else None
+
+    def _fewer_breakpoints(self, precision: CodePrecision, most: int) -> tuple[Built, Form] | None:
+        """A deep network that became a table has more corners than its error calls for."""
+        with suppress(ProvenetError):
+            built, form = self._met(precision, _SHARE, **_ONE_LAYER)
+            if form.code.data_bytes < most:
+                return built, form
+        return None
 
     def _smaller_grid(self, precision: CodePrecision, fit: Built | None, most: float) -> tuple[Built, Form] | None:
         """The table itself, if it fills a grid and takes no more than so many bytes."""

@@ -1,6 +1,7 @@
 """The certificate of exported code, and the words in which its header and the command state it."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -52,6 +53,7 @@ def stated(form: Form, name: str, is_table: bool) -> ExportedCode:
         (noun, f"{code.form}, in {_ARITHMETIC[target.precision]}{sizes}"),
         ("error", shortened(error.quantity.partition(", where f")[0], 400)),
         ("", f"<= {format_up(error.upper)}, {error.basis}, rounding included"),
+        *_parts(error, noun),
         *error_findings(outputs, error.basis).lines * (len(outputs) <= _LISTED),
         *side_findings(subject.side, "its source", error.basis).lines,
     ]
@@ -68,6 +70,13 @@ def stated(form: Form, name: str, is_table: bool) -> ExportedCode:
         precision=target.precision, data_bytes=code.data_bytes, stack_bytes=stack, input_bits=bits,
         output_bits=code.output_bits,
     )  # fmt: skip
+
+
+def _parts(error: Certificate, noun: str) -> Lines:
+    if error.approximation is None or error.rounding is None:
+        return []
+    ours, theirs = format_up(error.rounding), format_up(error.approximation)
+    return [("", f"the {noun} is within {ours} of the exact model, and the model as it runs within {theirs}")]
 
 
 def _about(quantity: str, noun: str) -> str:
@@ -104,6 +113,7 @@ def _against_source(form: Form, noun: str) -> tuple[Certificate, tuple[OutputErr
 def _against_model(form: Form, noun: str) -> tuple[Certificate, tuple[OutputError, ...]]:
     network, reach, assumptions = form.subject.network, form.added, [*form.subject.network.caveats]
     graph, arithmetic = graph_of(network, arithmetic="model"), "in exact arithmetic"
+    parts: dict[str, Any] = {}
     if graph.precisions:
         own = survey_graph(graph, form.target)
         reach, arithmetic = (
@@ -111,6 +121,7 @@ def _against_model(form: Form, noun: str) -> tuple[Certificate, tuple[OutputErro
             f"exact or run in {precision_names(graph)}",
         )
         assumptions += own.assumptions
+        parts = {"approximation": float(own.distance.errors.max()), "rounding": float(form.added.max())}
     if not np.isfinite(reach).all():
         raise ProvenetError("the model itself may overflow on this box, so no distance from it follows; narrow `on=`")
     names = network.output_names or [f"y{index}" for index in range(network.outputs)]
@@ -122,6 +133,7 @@ def _against_model(form: Form, noun: str) -> tuple[Certificate, tuple[OutputErro
         domain=form.target.box,
         assumptions=tuple(dict.fromkeys([*assumptions, *form.code.assumptions])),
         method=f"a bound on the rounding of {form.code.form} in {form.target.precision}, and on that of the model",
+        **parts,
     )
     return error, tuple(OutputError(name, each, each, 0.0) for name, each in zip(names, reach.tolist(), strict=True))
 
