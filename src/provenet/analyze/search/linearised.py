@@ -6,27 +6,28 @@ network that has only these kinks. It takes every value that the graph does, so 
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from provenet.analyze.bounds.affine_forms import AffineForms, NoForms
 from provenet.analyze.bounds.domains import Domains, boxes
-from provenet.analyze.bounds.forms import Forms, NoForms, mapped
 from provenet.analyze.bounds.tuning import Objective
 from provenet.analyze.bounds.zonotopes import Zonotopes
 from provenet.analyze.search.closeness import TooClose
 from provenet.analyze.search.goal import Goal
 from provenet.analyze.search.question import Question
 from provenet.graph.builder import Builder
-from provenet.graph.graph import INPUT
+from provenet.graph.graph import INPUT, Graph
 from provenet.graph.operations import InnerSums
 from provenet.network import Layer
 from provenet.network.rounding import FLOAT64, Rounding
 from provenet.numerics.array_types import Floats
 
 # The least symbols, which together have this share of all weight, count as mere error.
-_NEGLIGIBLE = 0.005
+_NEGLIGIBLE = 0.02
 
 
 class TooCoarse(Exception):
@@ -57,9 +58,7 @@ def linearised(question: Question) -> Question | None:
     ends: Any = Domains(*outputs.ends())
     objective = goal.objective(clauses, 0 * clauses, ends, question.domain, graph.gamma)
     count, k = objective.constants.shape
-    on_inputs = np.zeros((count, k, graph.inputs)) if objective.inputs is None else objective.inputs
-    weight = sparse.csr_array(np.concatenate([objective.values, on_inputs], axis=2).reshape(count * k, -1))
-    excess = mapped(weight, objective.constants.ravel(), [outputs, zonotopes.inputs], graph.gamma)
+    excess = _excess(zonotopes, outputs, objective, graph)
     is_open = ~(excess.ends()[0].reshape(count, k) > 0).any(axis=1)
     if not is_open.any():
         return None
@@ -73,7 +72,7 @@ def linearised(question: Question) -> Question | None:
     small = build.finish(_add_sums(build, zonotopes, len(zonotopes.kinks), excess, free, read), device=graph.device)
 
     def confirm(symbols: Floats) -> Any:
-        chosen = np.zeros(zonotopes.symbols)
+        chosen = np.zeros(zonotopes.tape.symbols)
         chosen[free] = symbols
         point = zonotopes.inputs.centre + zonotopes.inputs.radius * chosen[: graph.inputs]
         if (witness := question.confirm(question.domain.project(point[None])[0])) is None:
@@ -85,8 +84,18 @@ def linearised(question: Question) -> Question | None:
     return Question(small, box, Goal(each), confirm, question.deadline)
 
 
-def _free_symbols(zonotopes: Zonotopes, excess: Forms) -> np.ndarray:
-    weights = np.zeros(zonotopes.symbols)
+def _excess(zonotopes: Zonotopes, outputs: AffineForms, objective: Objective, graph: Graph) -> AffineForms:
+    """The forms of all inequalities of all clauses."""
+    x, rows, constants = zonotopes.inputs, objective.values.reshape(-1, graph.outputs), objective.constants.ravel()
+    on_inputs = np.zeros((len(rows), graph.inputs)) if objective.inputs is None else objective.inputs
+    rows = np.hstack([rows, on_inputs.reshape(len(rows), -1)])
+    centre, size = np.append(outputs.centre, x.centre), np.append(outputs.size, x.size)
+    rounding = graph.gamma * (np.abs(rows) @ size + np.abs(constants))
+    return zonotopes.tape.forms(replace(graph, sinks=(*graph.sinks, INPUT)), rows, rows @ centre + constants, rounding)
+
+
+def _free_symbols(zonotopes: Zonotopes, excess: AffineForms) -> np.ndarray:
+    weights = np.zeros(zonotopes.tape.symbols)
     for forms in (*(kinks.sums for kinks in zonotopes.kinks), excess):
         shares = np.abs(forms.generators) / (forms.radius[:, None] + 1e-300)
         weights[: shares.shape[1]] += shares.mean(axis=0)
@@ -96,9 +105,11 @@ def _free_symbols(zonotopes: Zonotopes, excess: Forms) -> np.ndarray:
     return np.sort(order[np.cumsum(weights[order]) >= _NEGLIGIBLE * weights[order].sum()])
 
 
-def _add_sums(build: Builder, zonotopes: Zonotopes, known: int, forms: Forms, free: np.ndarray, read: list[int]) -> int:
+def _add_sums(
+    build: Builder, zonotopes: Zonotopes, known: int, forms: AffineForms, free: np.ndarray, read: list[int]
+) -> int:
     """A node for the forms, in which the symbols of the first `known` kinks give way to their sums and values."""
-    generators = np.zeros((len(forms.centre), zonotopes.symbols))
+    generators = np.zeros((len(forms.centre), zonotopes.tape.symbols))
     generators[:, : forms.generators.shape[1]] = forms.generators
     weights, bias, size = [generators[:, free]], forms.centre, forms.size
     generators[:, free] = 0
@@ -108,7 +119,7 @@ def _add_sums(build: Builder, zonotopes: Zonotopes, known: int, forms: Forms, fr
         bias = bias - on_values @ kinks.middle
         size = size + np.abs(on_values) @ (np.abs(kinks.slope) * kinks.sums.size + np.abs(kinks.middle) + kinks.reach)
         generators[:, kinks.symbols] = 0
-    rounding = 2.0**-51 * (zonotopes.symbols + 8)
+    rounding = 2.0**-51 * (zonotopes.tape.symbols + 8)
     error = (forms.remainder + np.abs(generators).sum(axis=1)) * (1 + rounding) + rounding * size
     node = build.layer(Layer(np.hstack(weights), bias, "identity"), *read)
     return build.rounds(node, Rounding(FLOAT64, offset=error))

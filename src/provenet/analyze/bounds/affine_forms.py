@@ -1,6 +1,6 @@
 """Affine forms in symbols that lie in [-1, 1], and their linear maps. These are on the host."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import accumulate
 
 import numpy as np
@@ -22,7 +22,7 @@ class NoForms(Exception):
 
 
 @dataclass(frozen=True)
-class Forms:
+class AffineForms:
     """Value i is within `remainder[i]` of `centre[i] + (generators + fresh)[i] . symbols`.
 
     `fresh` has the newest symbols, each of which counts for one value; both leave out the symbols that come later.
@@ -36,7 +36,7 @@ class Forms:
     fresh: sparse.csr_array
 
     @classmethod
-    def of(cls, centre: Floats, generators: Floats, remainder: Floats) -> "Forms":
+    def of(cls, centre: Floats, generators: Floats, remainder: Floats) -> "AffineForms":
         radius = np.array([np.abs(row).sum() for row in generators]) * (1 + 2.0**-52 * (generators.shape[1] + 2))
         forms = cls(centre, generators, remainder, radius, sparse.csr_array((len(centre), 0)))
         if not forms.size.max() <= LARGEST:
@@ -51,23 +51,28 @@ class Forms:
     def size(self) -> Floats:
         return (np.abs(self.centre) + self.radius + self.remainder) * SAFETY
 
+    @property
+    def reach(self) -> Floats:
+        return (self.radius + self.remainder) * SAFETY
+
     def ends(self) -> tuple[Floats, Floats]:
         """As bounds on one domain."""
-        reach = (self.radius + self.remainder) * SAFETY
+        reach = self.reach
         return np.nextafter(self.centre - reach, -np.inf)[None], np.nextafter(self.centre + reach, np.inf)[None]
 
-    def __getitem__(self, chosen: NDArray[np.intp]) -> "Forms":
-        return Forms(**{name: each[chosen] for name, each in vars(self).items()})
+    def __getitem__(self, chosen: NDArray[np.intp]) -> "AffineForms":
+        return AffineForms(**{name: each[chosen] for name, each in vars(self).items()})
 
-    def with_symbols(self, first: int, values: NDArray[np.intp], entries: Floats) -> "Forms":
-        """With one more symbol for each of these values, numbered from `first`."""
-        shape, old = (len(self.centre), first + len(values)), self.fresh
-        new = sparse.csr_array((entries, (values, np.arange(first, shape[1]))), shape)
-        fresh = new + sparse.csr_array((old.data, old.indices, old.indptr), shape)
-        return replace(self, fresh=fresh, radius=(self.radius + abs(new).sum(axis=1)) * SAFETY) if len(values) else self
+    def with_symbols(self, first: int, chosen: NDArray[np.bool_]) -> "AffineForms":
+        """The chosen remainders as fresh symbols, numbered from `first`. There must be no others yet."""
+        values = np.flatnonzero(chosen)
+        shape, moved = (len(chosen), first + len(values)), np.where(chosen, self.remainder, 0.0)
+        fresh = sparse.csr_array((moved[values], (values, np.arange(first, shape[1]))), shape)
+        radius, remainder = (self.radius + moved) * SAFETY, self.remainder - moved
+        return AffineForms(self.centre, self.generators, remainder, radius, fresh) if len(values) else self
 
 
-def mapped(weight: sparse.csr_array, bias: Floats, read: list[Forms], gamma: float) -> Forms:
+def mapped(weight: sparse.csr_array, bias: Floats, read: list[AffineForms], gamma: float) -> AffineForms:
     """The forms of weight x + bias, for x the values side by side. They have no `fresh` symbols."""
     starts = list(accumulate((len(each.centre) for each in read), initial=0))
     parts = [(part, x) for a, b, x in zip(starts, starts[1:], read, strict=False) if (part := weight[:, a:b]).nnz]
@@ -81,7 +86,7 @@ def mapped(weight: sparse.csr_array, bias: Floats, read: list[Forms], gamma: flo
     )
     magnitudes = abs(weight)
     rounding = gamma * (magnitudes @ size + np.abs(bias)) + PAD
-    return Forms.of(weight @ centre + bias, generators, (magnitudes @ remainder + rounding) * (1 + gamma))
+    return AffineForms.of(weight @ centre + bias, generators, (magnitudes @ remainder + rounding) * (1 + gamma))
 
 
 def room_for(values: int, symbols: int) -> Floats:
