@@ -13,6 +13,7 @@ from provenet.analyze.bounds.relaxation import Relaxation
 from provenet.analyze.bounds.tuning import tune
 from provenet.analyze.search.goal import least_on_ranges
 from provenet.core.deadline import Deadline
+from provenet.graph.operations import SmoothOperation
 from provenet.numerics.array_types import Floats
 
 if TYPE_CHECKING:
@@ -22,6 +23,8 @@ _TIME_SHARE = 0.01
 # A point that is nearer than any before is always tested, unless it misses by so many of the allowances seen.
 _FAR = 4
 _STEPS = 10
+# With so many neurons even a point takes long to bound, so one that misses by so many estimates is passed over.
+_WIDE, _SURELY_FAR = 2048, 4
 
 
 class TooClose(Exception):
@@ -56,6 +59,11 @@ class Closeness:
             return
         start, graph, here = self._clock.elapsed, question.graph, Domains(point[None], point[None])
         clause = question.goal.misses(here.lower, graph(here.lower)).argmin(axis=1)
+        estimate = _first_order(question, here, clause, self._slack) if graph.neurons > _WIDE else math.nan
+        if excess > _SURELY_FAR * estimate:
+            self._spent += self._clock.elapsed - start
+            self._largest_allowance = max(self._largest_allowance, estimate)
+            return
         layers = propagate(graph, here, deadline=question.deadline)
         bound = _least(question, here, clause, layers)
         if not bound > 0:
@@ -67,6 +75,36 @@ class Closeness:
         self._nearest = min(self._nearest, excess)
         self._largest_allowance = max(self._largest_allowance, excess - bound)
         self._spent += self._clock.elapsed - start
+
+
+def _first_order(question: "Question", here: Domains, clause: NDArray[np.intp], slack: list[Floats] | None) -> float:
+    """An estimate of the allowance at the point, from the gradient there. It is NaN where that would not do."""
+    graph, sums, errors, total = question.graph, [], [], 0.0
+    if any(node.jumps or isinstance(node, SmoothOperation) for node in graph.nodes):
+        return math.nan
+
+    def values(index: int, read: Floats) -> Floats:
+        node = graph.nodes[index]
+        sums.append(node.sums(read))
+        result, of_sums, of_values = node.values(sums[-1]), np.zeros(1), np.zeros(1)
+        if node.errors is not None:
+            scale = node.magnitudes.apply(abs(read)) + abs(node.bias)
+            of_sums = node.errors.of_sums(abs(read), scale, abs(sums[-1]))
+            of_sums = np.where(node.errors.may_overflow(abs(read), 2 * scale), math.nan, of_sums)
+            if node.errors.values is not None:
+                of_values = node.errors.of_values(abs(result), node.by_value(abs(sums[-1])))
+        errors.append((of_sums if slack is None else np.maximum(of_sums, slack[index]), of_values))
+        return result
+
+    def gradient(index: int, rows: Floats) -> Floats:
+        nonlocal total
+        on_sums = graph.nodes[index].spread(rows) * graph.nodes[index].slope(sums[index])
+        total += float((abs(on_sums) * errors[index][0]).sum() + (abs(rows) * errors[index][1]).sum())
+        return graph.nodes[index].pull_back(on_sums)
+
+    objective = question.goal.clauses[clause]
+    graph.backward(objective.values[:, objective.at(here.lower, graph.forward(here.lower, values)).argmax()], gradient)
+    return total
 
 
 def _least(

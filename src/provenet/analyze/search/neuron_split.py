@@ -16,8 +16,6 @@ from provenet.analyze.search.exact import Part
 from provenet.analyze.search.multipliers import propose
 from provenet.analyze.search.packed_sums import by_node, pack_sums, unpack_sums
 from provenet.analyze.search.question import Question
-from provenet.graph.graph import Graph
-from provenet.graph.operations import SmoothOperation
 from provenet.numerics.array_types import Floats
 from provenet.numerics.branch_and_bound import Parts, select
 from provenet.numerics.devices.device import device_of, host, namespace
@@ -26,8 +24,6 @@ from provenet.numerics.rounding import TINY
 _STEPS = 8
 _RATES = (0.35, 0.08)
 _TRIALS = 3
-# A smooth operator can always be split further, so its parts get a linear program after every so many splits.
-_PROGRAM_EVERY = 4
 
 
 def settings(tuned: Tuned) -> Parts:
@@ -62,12 +58,6 @@ def step(question: Question, root: list[Relaxation], parts: Parts) -> Parts:
     for index in range(len(finished["depth"])):
         _finish(question, root, select(finished, [index]))
     parts, scores = select(parts, ~linear), scores[~linear]
-    if _has_smooth_operations(question.graph):
-        left = host(parts)
-        due = enumerate(left["depth"] % _PROGRAM_EVERY == _PROGRAM_EVERY - 1)
-        closed = [is_due and _closed_by_program(question, root, select(left, [index])) for index, is_due in due]
-        keep = device.put(~np.array(closed, bool))
-        parts, scores = select(parts, keep), scores[keep]
     return host(_halves(question, parts, _best_neurons(question, placed, parts, scores)) if len(scores) else parts)
 
 
@@ -116,10 +106,6 @@ def _scores(layer: Relaxation, weight: Floats) -> Floats:
     return xp.where(divisible, xp.nan_to_num(xp.abs(weight * gap)), -1)
 
 
-def _has_smooth_operations(graph: Graph) -> bool:
-    return any(isinstance(node, SmoothOperation) for node in graph.nodes)
-
-
 def _cuts(kinked: Any, lower: Floats, upper: Floats) -> Floats:
     return namespace(lower).where(kinked, 0, lower / 2 + upper / 2)
 
@@ -130,12 +116,10 @@ def _best_neurons(question: Question, root: list[Relaxation], parts: Parts, scor
     every, trials = xp.arange(len(scores)), min(_TRIALS, scores.shape[1])
     candidates = xp.argpartition(-scores, trials - 1, axis=1)[:, :trials]
     gains = xp.empty(candidates.shape)
-    # Halving an operand always gains a little, and would forever keep a kink with a far higher score from its turn.
-    least = xp.max(scores, axis=1) / 4 if _has_smooth_operations(question.graph) else 0
     for trial, neurons in enumerate(candidates.T):
         _, tuned = _tuned(question, root, _halves(question, parts, neurons), 0)
         gain = tuned.bound.reshape(-1, 2).sum(axis=1)
-        gains[:, trial] = xp.where(scores[every, neurons] < least, -np.inf, xp.nan_to_num(gain))
+        gains[:, trial] = xp.where(scores[every, neurons] < 0, -np.inf, xp.nan_to_num(gain))
     return candidates[every, gains.argmax(axis=1)]
 
 

@@ -72,10 +72,13 @@ def prove(question: Question, threads: int) -> str:
     # An input fixed at a decimal has a float on either side.
     varying = int((np.nextafter(domain.lower, np.inf) < domain.upper).sum())
     if varying <= np.clip(unstable // _NEURONS_PER_INPUT, _FEW_INPUTS, _SOME_INPUTS) or fault is not None:
-        parts = input_split.first_parts(question, root, clauses)
         step = partial(input_split.step, question, hasty_depth=input_split.hasty_depth(question, root, clauses))
-        _branch(question, parts, step, threads)
-        return "branch and bound on the inputs"
+        if fault is None and operand_split.has_staircases(graph):
+            step = operand_split.until_stalled(step, question, varying)
+        with suppress(operand_split.Stalled):
+            _branch(question, input_split.first_parts(question, root, clauses), step, threads)
+            return "branch and bound on the inputs"
+        question.undecided = False
 
     left = _open_clauses(question, root, clauses, 30)
     tunings = [8] if operand_split.applies(graph) else [8, 30]
@@ -96,8 +99,8 @@ def prove(question: Question, threads: int) -> str:
     if graph.precisions and not np.isfinite(root[-1].slack).all():
         raise TooClose.of_overflow()
     if operand_split.applies(graph):
-        split = operand_split.OperandSplit(question)
-        _branch(question, split.first_parts(root, left), split.step, threads)
+        split = operand_split.OperandSplit(question, root)
+        _branch(question, split.first_parts(left), split.step, threads)
         return "branch and bound on the operands and neurons"
     branches = question.branches
     _split_neurons(question, root, left, threads, refines=not is_wide)
