@@ -85,7 +85,7 @@ def random_model(seed, kinds, precision=None):
     for kind in kinds:
         rule, places, function, shift = KINDS[kind]
         narrow = shift or kind in (*_POSITIVE, "asin", "acos", "atanh", "tan")
-        pieces.append((affine(6, 2 if kind in _POSITIVE else shift, 0.04 if narrow else 0.4), function))
+        pieces.append((affine(6, 2 if kind in _POSITIVE else shift, 0.03 if narrow else 0.4), function))
         steps.append(Step(rule, (len(steps) - 1,), places, precision and of_operator(rule, precision)))
         last = len(steps) - 1
     final = affine(2, 0, 0.5)
@@ -98,3 +98,32 @@ def random_model(seed, kinds, precision=None):
             return final(x, y)
 
     return model_of(3, *steps), truth
+
+
+def attention(seed, precision=None, tokens=3, width=6):
+    """One block of a transformer with one head, and two outputs."""
+    rng, steps, n = np.random.default_rng(seed), [], tokens * width
+
+    def weights(*shape):
+        return (rng.normal(size=shape) / shape[-1] ** 0.5).astype(np.float32).astype(float)
+
+    def add(rule, sources, places=None):
+        rounding = precision and (of_layer(rule, precision, 1) if places is None else of_operator(rule, precision))
+        steps.append(Step(rule, sources, places, rounding))
+
+    qkv, hidden, last = weights(3, width, width), weights(4 * width, 2 * n), weights(2, 4 * width)
+    add(Layer(np.vstack([np.kron(np.eye(tokens), each) for each in qkv]), None, "identity"), (-1,))
+    (q, k, v), p = np.arange(3 * n).reshape(3, tokens, width), 3 * n + np.arange(tokens**2).reshape(tokens, tokens)
+    add(InnerProduct(width), (0,), np.array([[*a, *b] for a in q for b in k]).T)
+    add(Softmax(tokens), (1,), np.arange(tokens**2)[None])
+    add(InnerProduct(tokens), (0, 2), np.array([[*a, *b] for a in p for b in v.T]).T)
+    add(Layer(hidden, None, "relu"), (-1, 3))
+    add(Layer(last, None, "identity"), (4,))
+
+    def truth(point):
+        with mp.workdps(60):
+            q, k, v = (precise(point).reshape(tokens, width) @ precise(each).T for each in qkv)
+            mixed = np.array([_softmax(row) for row in q @ k.T]) @ v
+            return precise(last) @ np.maximum(precise(hidden) @ np.append(precise(point), mixed), 0)
+
+    return model_of(n, *steps), truth

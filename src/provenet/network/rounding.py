@@ -199,7 +199,10 @@ def allowance(name: str, precision: Precision, parameter: float | None = None) -
         # A flushed argument moves a square root by the root of the least normal number.
         lost = math.sqrt(tiny) if name == "sqrt" else tiny * (1 + abs(parameter or 0))
         return Allowance(float(precision.growth(_BASIC[name])), 0.0, lost * SAFETY), ()
-    size = _units(precision) * max(1.0, abs(parameter or 0))
+    # ONNX spells these with constants in float32, whatever the type.
+    size = max(_units(precision), _units(FLOAT32) * (name in ("gelu_tanh", "hardswish"))) * max(
+        1.0, abs(parameter or 0)
+    )
     relative, of_argument, absolute = (size * float(each) for each in _FUNCTIONS.get(name, _ANY))
     parts = [part for part, each in ((f"|{name}(z)|", relative), ("|z|", of_argument), ("1", absolute)) if each]
     scale = "" if parts == ["1"] else f" {parts[0]}" if len(parts) == 1 else f" ({' + '.join(parts)})"

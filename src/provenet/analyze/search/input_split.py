@@ -110,8 +110,8 @@ def step(question: Question, parts: Parts, hasty_depth: int = 0) -> Parts:
     corners = xp.where(rows[worst] >= 0, lower[worst], upper[worst])
     excess = _offer(question, xp.vstack([corners, left["lower"] / 2 + left["upper"] / 2]))
     left["priority"] = xp.minimum(*excess.reshape(2, -1))
-    # A smaller box may keep a runtime from overflowing.
-    noise = xp.nan_to_num(noise, posinf=0.0) if graph.precisions else noise
+    # A smaller box may keep a runtime from overflowing, or an operand in its domain.
+    noise = xp.nan_to_num(noise, posinf=0.0) if graph.precisions or question.obstacle else noise
     stuck = (-bound[worst] <= _NOISE * noise) | ~divisible(left).any(axis=1)
     # However small a box across a jump, its bounds hold both sides.
     jumps = any(node.jumps for node in graph.nodes)
@@ -119,6 +119,9 @@ def step(question: Question, parts: Parts, hasty_depth: int = 0) -> Parts:
     keep = _unsettled(question, left, stuck, close | (left["depth"] % _EXACT_EVERY == 0))
 
     left, slopes = select(left, keep), (gradients + abs(rows[worst]) / 100)[keep]
+    # Without finite slopes, as across a jump or a pole, the sides take turns.
+    widths = put(question.domain.upper - question.domain.lower)
+    slopes = xp.where(xp.all(xp.isfinite(slopes), axis=1, keepdims=True), slopes, 1 / (widths + 2.0**-500))
     # Boxes that are nearly linear go to exact arithmetic one at a time, so there must not be more than need be.
     has_room = graph.device.accelerated and count < _FREE_BOXES and unstable.sum() > _FEW_UNSTABLE * len(kept)
     for _ in range(1 + _MORE_HALVINGS):

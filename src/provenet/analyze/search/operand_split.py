@@ -4,6 +4,8 @@ A part is one clause on the points at which some sums keep to narrower bounds, w
 split at a kink, one of an operand also narrows all that is computed from it, so each part is propagated anew.
 """
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,10 +13,11 @@ from numpy.typing import NDArray
 
 from provenet.analyze.bounds.propagation import propagate
 from provenet.analyze.bounds.relaxation import Relaxation
-from provenet.analyze.bounds.tuning import Tuned, tune
+from provenet.analyze.bounds.tuning import Tuned, tune, usual_parameters
 from provenet.analyze.search import neuron_split
 from provenet.analyze.search.attack import offer
 from provenet.analyze.search.goal import least_on_ranges
+from provenet.analyze.search.multipliers import propose
 from provenet.analyze.search.packed_sums import by_node, pack_sums, unpack_sums
 from provenet.analyze.search.question import Question
 from provenet.graph.graph import INPUT, Graph
@@ -29,54 +32,84 @@ _STEPS, _RATES = 12, (0.35, 0.05)
 # On the side of a kink's arms, tuning has already recovered most of the gap.
 _ARMS_SHARE = 0.1
 _LARGEST_LEVEL = 2.0**50
+_HALVINGS_PER_INPUT = 16
+# A part gets a linear program after every so many splits, while enough of those succeed.
+_PROGRAM_EVERY, _FIRST_PROGRAMS, _PROGRAMS_PER_PART, _PROGRAMS_PER_SUCCESS = 4, 20.0, 0.02, 5
 
 
 def applies(graph: Graph) -> bool:
     return any(isinstance(node, SmoothOperation) for node in graph.nodes)
 
 
+def has_staircases(graph: Graph) -> bool:
+    return any(isinstance(node, SmoothOperation) and isinstance(node.operator, Staircase) for node in graph.nodes)
+
+
+class Stalled(Exception):
+    """However small a box across a jump, its bounds hold all values between the two sides. Only a split there helps."""
+
+
+def until_stalled(step: Callable[[Parts], Parts], question: Question, varying: int) -> Any:
+    """A step of a search on the inputs that gives up on very small boxes, and at half time."""
+
+    def limited(parts: Parts) -> Parts:
+        halves, deadline = step(parts), question.deadline
+        too_deep = parts["depth"].max() > _HALVINGS_PER_INPUT * varying and len(halves["depth"])
+        if too_deep or question.undecided or deadline.elapsed > deadline.remaining:
+            raise Stalled
+        return halves
+
+    return limited
+
+
 class OperandSplit:
     """The first parts of a search, and its step. The bounds run on the graph's device, and the choices on the host."""
 
-    def __init__(self, question: Question) -> None:
-        self._question, self._origins = question, _origins(question.graph)
+    def __init__(self, question: Question, root: list[Relaxation]) -> None:
+        self._question, self._root, self._origins = question, root, _origins(question.graph)
+        self._programs_left = _FIRST_PROGRAMS
 
-    def first_parts(self, root: list[Relaxation], clauses: Parts) -> Parts:
+    def first_parts(self, clauses: Parts) -> Parts:
         """The whole domain, once for each "clause" and its settings."""
-        parts = neuron_split.first_parts(root, clauses)
+        parts = neuron_split.first_parts(self._root, clauses)
         return parts | {"split": np.zeros((len(parts["depth"]), self._question.graph.neurons), bool)}
 
     def step(self, parts: Parts) -> Parts:
         question, parts = self._question, host(parts)
         question.branches += len(parts["depth"])
+        self._programs_left += _PROGRAMS_PER_PART * len(parts["depth"])
         layers, tuned, closed = question.graph.device.run(self._bounded, parts)
-        if not len(alive := np.flatnonzero(~closed)):
-            return select(parts, alive)
-        parts = select(parts | neuron_split.settings(tuned) | {"sums": pack_sums(layers)}, alive)
-        likeliest = alive[np.argsort(parts["priority"])[:8]]
-        offer(question, question.domain.minimiser(tuned.rows[likeliest], np.zeros(len(likeliest), int)))
-
-        cuts = [_cuts(layer.node, layer.lower[alive], layer.upper[alive]) for layer in layers]
+        parts = parts | neuron_split.settings(tuned) | {"sums": pack_sums(layers)}
+        cuts = [_cuts(layer.node, layer.lower, layer.upper) for layer in layers]
         below, above = (np.hstack(side) for side in zip(*cuts, strict=True))
         divisible = (below < parts["sums"][:, 1]) & (parts["sums"][:, 0] < above)
-        costs = np.hstack([_costs(layer, weight) for layer, weight in zip(layers, tuned.weights, strict=True)])[alive]
-        # A product's operand that is another neuron's value is split there, which narrows that neuron too.
-        scores, (rows, origins) = (
-            np.zeros_like(costs),
-            np.broadcast_arrays(np.arange(len(alive))[:, None], self._origins),
-        )
-        np.add.at(scores, (rows, np.where(divisible[rows, origins], origins, np.arange(costs.shape[1]))), costs)
-        neurons = np.where(divisible, scores, -1).argmax(axis=1)
-        if len(kept := np.flatnonzero(divisible.any(axis=1))) < len(alive):
+        stuck = ~divisible.any(axis=1)
+        for index in np.flatnonzero(~closed & (stuck | (parts["depth"] % _PROGRAM_EVERY == _PROGRAM_EVERY - 1))):
+            if stuck[index] or self._programs_left > 0:
+                closed[index] = self._closed_by_program(select(parts, [index]), [_of(each, index) for each in layers])
+                self._programs_left += _PROGRAMS_PER_SUCCESS * closed[index] - 1
+        if len(likeliest := np.flatnonzero(~closed)[np.argsort(tuned.bound[~closed])[:8]]):
+            offer(question, question.domain.minimiser(tuned.rows[likeliest], np.zeros(len(likeliest), int)))
+        if (stuck & ~closed).any():
             question.undecided = True
-        halves, neurons, first = select(parts, kept.repeat(2)), neurons[kept], 2 * np.arange(len(kept))
-        halves["sums"][first, 1, neurons], halves["sums"][first + 1, 0, neurons] = (
-            below[kept, neurons],
-            above[kept, neurons],
-        )
+
+        kept = np.flatnonzero(~closed & ~stuck)
+        costs = np.hstack([_costs(layer, weight) for layer, weight in zip(layers, tuned.weights, strict=True)])
+        neurons, first = self._dearest(costs[kept], divisible[kept]), 2 * np.arange(len(kept))
+        halves = select(parts, kept.repeat(2))
+        halves["sums"][first, 1, neurons] = below[kept, neurons]
+        halves["sums"][first + 1, 0, neurons] = above[kept, neurons]
         halves["split"][np.arange(2 * len(kept)), neurons.repeat(2)] = True
         halves["depth"] += 1
         return halves
+
+    def _dearest(self, costs: Floats, divisible: NDArray[np.bool_]) -> NDArray[np.intp]:
+        """A product's operand that is another neuron's value is split there, which narrows that neuron too."""
+        scores, rows = np.zeros_like(costs), np.arange(len(costs))[:, None]
+        np.add.at(
+            scores, (rows, np.where(divisible[:, self._origins], self._origins, np.arange(costs.shape[1]))), costs
+        )
+        return np.where(divisible, scores, -1).argmax(axis=1)
 
     def _bounded(self, parts: Parts) -> tuple[list[Relaxation], Tuned, NDArray[np.bool_]]:
         question, graph = self._question, self._question.graph
@@ -97,6 +130,31 @@ class OperandSplit:
         for layer in layers:
             closed = closed | xp.any(layer.lower > layer.upper, axis=1)
         return layers, tuned, closed
+
+    def _closed_by_program(self, part: Parts, layers: list[Relaxation]) -> bool:
+        """A narrow part needs its multipliers more exactly than a few steps find them."""
+        question, graph, first = self._question, self._question.graph, np.zeros(1, np.intp)
+        objective = question.goal.objective(part["clause"], first, layers[-1], question.domain, graph.gamma)
+        unsplit = [
+            replace(
+                each, lower=np.where(split, whole.lower, each.lower), upper=np.where(split, whole.upper, each.upper)
+            )
+            for each, whole, split in zip(layers, self._root, by_node(graph, part["split"]), strict=True)
+        ]
+        proposal = propose(graph, layers, unsplit, objective, question.domain, question.deadline.remaining)
+        if proposal is None:
+            return False
+        offer(question, proposal.point[None])
+        parameters = usual_parameters(layers, first)
+        for setting, multipliers in zip(parameters, by_node(graph, proposal.multipliers), strict=True):
+            setting[0, 2] = multipliers
+        options: dict[str, Any] = {"parameters": parameters, "mixture": proposal.mixture[None]}
+        return bool(tune(graph, layers, question.domain, objective, first, steps=0, **options).bound[0] > 0)
+
+
+def _of(layer: Relaxation, part: int) -> Relaxation:
+    arrays = {name: each[[part]] for name, each in vars(layer).items() if isinstance(each, np.ndarray)}
+    return replace(layer, **arrays)
 
 
 def _origins(graph: Graph) -> NDArray[np.intp]:
