@@ -19,3 +19,5 @@ STORED_WIDTH = 100_000_000
 IMPORTED_VALUES = 5_000_000  # in one tensor that an imported graph computes
 IMPORTED_NODES = 200_000
 EXPORTED_SIZE = 2_000_000  # weights, or numbers of a table, in one C file
+MILP_SIZE = 5_000_000  # coefficients in one mixed-integer program
+MILP_PIECES = 20_000  # of one curve in such a program

@@ -119,6 +119,11 @@ def test_networks_without_weights_or_hidden_layers_export(tmp_path):
             assert abs(Library(exported).each([[0.5, 0.5]]).item() - value) <= exported.error.upper < 1e-6
 
 
+def test_an_activation_that_every_neuron_skips_leaves_no_function_behind(tmp_path):
+    network = Network([Layer([[1, 2]], [0], "tanh", identity=np.array([True])), Layer([[3]], [0], "identity")])
+    assert Library(pn.export(network, tmp_path / "f.c", (0, 1), gradient=True)).each([[1, 1]]).item() == 9
+
+
 def test_an_overflow_is_refused(tmp_path):
     network = Network.from_arrays([([[1e15, 1]], [0]), ([[1e15]], [0])], "square")
     with pytest.raises(pn.ProvenetError, match=r"cannot be proved in float32.*overflow.*float64"):

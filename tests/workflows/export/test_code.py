@@ -99,10 +99,13 @@ def test_a_trained_model_is_matched_as_it_runs(tmp_path, precision):
     assert "float32" in exported.error.quantity and any("tanh" in text for text in exported.error.assumptions)
 
 
-def test_a_final_softmax_is_left_out_in_so_many_words(tmp_path):
-    with pytest.warns(pn.ProvenetWarning, match="logits"):
-        exported = pn.export(trained_model("Softmax"), tmp_path / "f.c", on=(-1, 1))
+def test_a_final_softmax_is_left_out_only_on_request(tmp_path):
+    with pytest.raises(pn.ProvenetError, match='outputs="logits"'):
+        pn.export(trained_model("Softmax"), tmp_path / "f.c", on=(-1, 1))
+    exported = pn.export(trained_model("Softmax"), tmp_path / "f.c", on=(-1, 1), outputs="logits")
     assert "logits" in exported.files[1].read_text()
+    x = points_in(exported.error.domain, 20)
+    assert abs(Library(exported).many(x) - pn.load(trained_model("Identity"))(x)).max() <= exported.error.upper
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,8 @@ def float_layers(network: Network, target: Target, *, is_covered: bool = False) 
     else:
         form = _steps
     code = form(layers, functions, real, target)
-    used = [function for function in functions.values() if function.kind != "identity"]
+    applied = {layer.activation for layer in layers if form is _steps or not layer.identity.all()}
+    used = [function for sigma, function in functions.items() if sigma in applied and function.kind != "identity"]
     return replace(
         code,
         constants=[*code.constants, *(each for function in used for each in function.constants)],

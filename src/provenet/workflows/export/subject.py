@@ -20,6 +20,7 @@ from provenet.core.text import listed
 from provenet.core.tolerance import OutputError
 from provenet.formats.layered import in_layers
 from provenet.formats.model_files import Model, OutputChoice
+from provenet.formats.stored import LOGITS
 from provenet.network import Network
 from provenet.network.graph_model import GraphModel
 from provenet.numerics.array_types import Floats
@@ -112,16 +113,18 @@ def subject_of(
     model: Model, on: Ranges | None, table: "TableSource | None", outputs: OutputChoice | None, progress: Progress
 ) -> Subject:
     loaded = load(model, outputs=outputs)
-    network, lines = in_layers(loaded), []
     if isinstance(loaded, GraphModel) and loaded.ending is not None:
-        lines.append(("outputs", f"the logits, before the model's final {loaded.ending.name}"))
+        raise ProvenetError(
+            f"the model ends in a {loaded.ending.name}, which is not exported; "
+            '`outputs="logits"` gives the values before it, of which the largest names the same class'
+        )
+    network = in_layers(loaded)
+    lines: Lines = [("outputs", "the logits, before any final Softmax")] * (outputs in (LOGITS, [LOGITS]))
     error = network.certificate if table is None else _derived_from(network, table, progress)
     claim = claim_of(network) if error is not None else None
     if error is None or claim is None or not error.quantity.startswith(("sup |network", "sup (", "max |network")):
         if on is None and network.domain is None:
-            raise ProvenetError(
-                "the code is proved on a box, and clamps its inputs to it; give one, as in `on=(-1, 1)`"
-            )
+            raise ProvenetError("what is exported is proved on a box; give one, as in `on=(-1, 1)`")
         return Subject(network, _box(on, network, outer=True), lines)
 
     if table is not None:
