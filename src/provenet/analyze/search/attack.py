@@ -1,5 +1,7 @@
 """The search for a counterexample: samples, and projected gradient steps from the best of them."""
 
+from typing import Any
+
 import numpy as np
 
 from provenet.analyze.search.descent import descend, falling_rates
@@ -9,6 +11,7 @@ from provenet.numerics.array_types import Floats
 
 _NUMBERS_AT_ONCE = 2**21
 _MOST_PASSES = 50_000
+_FEW_INPUTS = 30
 
 
 def attack(question: Question, rng: np.random.Generator, effort: float) -> None:
@@ -32,7 +35,9 @@ def attack(question: Question, rng: np.random.Generator, effort: float) -> None:
     # Each clause gets its best samples, the likeliest clauses first.
     clauses = np.argsort(excess.min(axis=0))[np.arange(min(starts, most)) % len(question.goal)]
     ranks = np.arange(len(clauses)) // len(question.goal)
-    _pursue(question, points[np.argsort(excess, axis=0)[ranks, clauses]], clauses, steps, 0.25)
+    # Among many inputs, short steps all end in the same hollow, which a leap across the box may leave.
+    leaps = (rng.random((len(clauses), 1)) < 0.5) & (graph.inputs > _FEW_INPUTS)
+    _pursue(question, points[np.argsort(excess, axis=0)[ranks, clauses]], clauses, steps, np.where(leaps, 0.8, 0.25))
 
 
 def offer(question: Question, points: Floats) -> Floats:
@@ -56,7 +61,7 @@ def improve(question: Question, points: Floats) -> None:
 
 
 def _pursue(
-    question: Question, points: Floats, clauses: np.ndarray, steps: int, rate: float, method: str = "gradient search"
+    question: Question, points: Floats, clauses: np.ndarray, steps: int, rate: Any, method: str = "gradient search"
 ) -> None:
     """Lower each point's worst constraint. It goes on past zero, since a witness with room survives float32."""
     best, best_points = np.full(len(points), np.inf), points.copy()
