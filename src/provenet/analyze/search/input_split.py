@@ -14,6 +14,7 @@ from provenet.analyze.bounds.domains import Domains
 from provenet.analyze.bounds.jacobian import gradient_magnitudes
 from provenet.analyze.bounds.propagation import propagate
 from provenet.analyze.bounds.relaxation import Relaxation
+from provenet.analyze.bounds.second_order import second_order
 from provenet.analyze.bounds.tuning import Objective, Tuned, tune
 from provenet.analyze.search.attack import offer
 from provenet.analyze.search.exact import Part
@@ -76,7 +77,10 @@ def step(question: Question, parts: Parts, hasty_depth: int = 0) -> Parts:
     domain_of, clauses = xp.nonzero(is_open)
     domain_of = xp.ascontiguousarray(domain_of)
     objective = question.goal.objective(clauses, domain_of, layers[-1], domains, graph.gamma)
-    bounds, slopes = bound_each(graph, layers, domains, objective, domain_of)
+    if (curved := second_order(graph, domains, layers)) is not None and len(domain_of):
+        bounds, slopes = curved.bound_each(objective, domain_of)
+    else:
+        bounds, slopes = bound_each(graph, layers, domains, objective, domain_of)
     lower, upper = clipped_by(domains[domain_of], bounds, slopes, graph.gamma)
     alive = xp.flatnonzero(~(bounds > 0).any(axis=1) & (lower <= upper).all(axis=1))
     domain_of, clauses, objective, bounds = domain_of[alive], clauses[alive], objective[alive], bounds[alive]
