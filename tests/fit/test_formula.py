@@ -1,5 +1,6 @@
 """Fitted formulas and equations against mpmath and onnxruntime."""
 
+from dataclasses import replace
 from unittest.mock import Mock
 
 import mpmath
@@ -8,6 +9,7 @@ import onnxruntime
 import pytest
 
 import provenet as pn
+from provenet.construct.claims.kinds import claim_of
 from provenet.core.box import Box
 from provenet.core.threads import using_cores
 from provenet.fit.roots import roots_at
@@ -116,6 +118,30 @@ def test_an_impossible_shape_is_refused_with_a_constants_tolerance():
         pn.build("exp(x)", "0:1", rtol=1e-3, shape="decreasing")
     assert refused.value.attainable == 0.47
     assert fit("exp(x)", "0:1", rtol=0.47, shape="decreasing").relative >= np.tanh(0.5)
+
+
+@pytest.mark.parametrize("method", ["fit", "compile"])
+def test_a_list_of_names_cannot_swap_the_outputs(method):
+    network = pn.build("p = x; q = 5 - x", "0:1", 0.1, method=method).network
+    proof = replace(network.proof, trace=network.proof.trace | {"names": {"inputs": ["x"], "outputs": ["q", "p"]}})
+    with pytest.raises(pn.CheckError, match="names"):
+        pn.check(replace(network, output_names=("q", "p"), proof=proof))
+
+
+def test_no_relative_error_is_claimed_beside_an_absolute_one():
+    built = fit("x", "-1:1", 0.01, rtol=1e-3)
+    assert built.relative is None and "relative" not in claim_of(built.network).findings().json
+    assert built.outputs[0].relative > 0
+
+
+def test_a_branch_that_is_not_read_may_have_no_value():
+    assert pn.check(pn.Network.from_arrays([([[1]], [0.5])]), "k = 0; where(x > 2, log(k), x)", "x=0:1").upper < 0.51
+    assert fit("where(y > 1, 1/y, 1) = x*y", "x=2:3", 0.1, solve="y=0:2").error.upper <= 0.1
+
+
+def test_a_jump_just_outside_a_range_is_named():
+    with pytest.raises(pn.LimitError, match="move that end inward"):
+        fit("where(x >= 0.3, x, 5)", "0.3:1", 0.01)
 
 
 def test_the_file_is_the_same_on_any_number_of_cores(tmp_path, monkeypatch):

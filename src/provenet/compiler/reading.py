@@ -6,10 +6,8 @@ from dataclasses import dataclass, replace
 from provenet.core.box import Box
 from provenet.core.progress import Progress
 from provenet.core.proof import Precision
-from provenet.formula.cases import without_decided_cases
-from provenet.formula.descent import FULL_EFFORT, Descent
+from provenet.formula.cases import greatest_by_balls, without_decided_cases
 from provenet.formula.domain import Condition, require_defined
-from provenet.formula.expression import Expr
 from provenet.formula.parser import Formula, parse, parse_domain
 from provenet.formula.predicate import Predicate, all_of
 from provenet.formula.ranges import one_step_inside
@@ -33,16 +31,9 @@ def read_formula(text: str, where: Sequence[str], box: Box, precision: Precision
         conditions = (*domain.conditions, *(_within(domain, each) for each in formula.conditions))
         formula = replace(formula, conditions=conditions)
     caveats = require_defined(formula.conditions, box, one_step_inside(box, precision), progress)
-    outputs = tuple(without_decided_cases(output, box, _greatest) for output in formula.outputs)
+    outputs = tuple(without_decided_cases(output, box, greatest_by_balls) for output in formula.outputs)
     return Reading(replace(formula, outputs=outputs), domain, caveats)
 
 
 def _within(domain: Predicate, condition: Condition) -> Condition:
     return replace(condition, guard=all_of([domain, condition.guard]) if condition.guard else domain)
-
-
-def _greatest(expression: Expr, box: Box) -> float:
-    """By ball arithmetic, as the compiler's proof trusts none of NumPy's functions. The sign matters most."""
-    search = Descent(-expression, dict(enumerate(zip(box.lower, box.upper, strict=True))))
-    search.run(lambda: search.bound > 0 or search.best - search.bound < -search.best / 64, FULL_EFFORT // 40)
-    return -search.bound

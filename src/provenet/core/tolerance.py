@@ -59,6 +59,11 @@ class OutputError(NamedTuple):
     relative: float
 
 
+def relative_error(errors: Sequence[OutputError]) -> float | None:
+    """A bound on |network - f| / |f| at all outputs. There is none where an output's bound has an absolute part."""
+    return None if any(each.absolute for each in errors) else max(each.relative for each in errors) or None
+
+
 def read_tolerances(
     tol: ToleranceSource | None, rtol: ToleranceSource | None, outputs: Sequence[str], default: float | None = None
 ) -> Tolerance:

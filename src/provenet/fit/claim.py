@@ -41,6 +41,7 @@ _ACTIVATIONS = {"identity", "isru", "relu", "sqrt", "square", "tanh"}
 
 class FitClaim(FormulaClaim):
     kind = "fit"
+    records_names = False
     precisions = get_args(Precision)
 
     @classmethod

@@ -54,13 +54,13 @@ def fit_formula(statement: Statement, tolerance: Tolerance, settings: Settings, 
     samples = _samples(problem, tolerance, points)
     task = _task(problem, samples, settings)
     with np.errstate(all="ignore"):
-        require_enclosed(problem, points[:_PROBES])
         try:
             require_reachable(problem, tolerance, samples, names)
             if settings.gives_up_early:
                 require_a_chance(problem, tolerance, samples)
         except ToleranceError as obstacle:
             raise with_constant(obstacle, task, tolerance, names) from None
+        require_enclosed(problem, tolerance, points[:_PROBES])
     doubts: list[str] = []
 
     def judge(network: Network) -> Attempt | Rejected:

@@ -13,7 +13,7 @@ from provenet.fit.proof.formula_models import FormulaModels
 from provenet.fit.proof.problem import Problem
 from provenet.fit.sampling import values_at
 from provenet.fit.search.task import Samples
-from provenet.formula.cases import without_decided_cases
+from provenet.formula.cases import may_jump, without_decided_cases
 from provenet.formula.jumps import largest_jump
 from provenet.numerics.array_types import Floats
 from provenet.numerics.taylor.basis import basis_for
@@ -46,7 +46,7 @@ def require_reachable(problem: Problem, tolerance: Tolerance, samples: Samples, 
         _require_near_shape(problem, tolerance, shape, samples.points[:_LINES], outputs[shape.output])
 
 
-def require_enclosed(problem: Problem, points: Floats) -> None:
+def require_enclosed(problem: Problem, tolerance: Tolerance, points: Floats) -> None:
     """A point at which the formula has no Taylor model would stop the proof of any network."""
     if problem.unknowns is not None:
         return
@@ -56,6 +56,12 @@ def require_enclosed(problem: Problem, points: Floats) -> None:
         raise LimitError(
             f"a fit cannot enclose the formula at {_place(problem.box, points[unknown][0])}: it is too large there, "
             "or a case has no value just past its end; narrow the ranges, or write it another way"
+        )
+    doubts, allowed = np.array([model.remainder for model in found]).T, tolerance.allowed(values_at(problem, points))
+    if any(map(may_jump, problem.formula.outputs)) and (split := (doubts > allowed).any(axis=1)).any():
+        raise LimitError(
+            f"the formula may jump past the tolerance within rounding of {_place(problem.box, points[split][0])}"
+            "; if a range ends there, move that end inward"
         )
 
 

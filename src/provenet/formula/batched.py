@@ -9,9 +9,10 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from provenet.formula.enclosure import enclose
+from provenet.formula.enclosure import enclose, has_cases
 from provenet.formula.expression import Expr, nodes
 from provenet.numerics.array_types import Floats
+from provenet.numerics.interval import Unbounded
 from provenet.numerics.spans import Spans
 from provenet.operators.table import FUNCTIONS
 
@@ -28,7 +29,13 @@ class BatchedFormula:
         self._weights = {node: [Spans.of(each) for each in (*node.weights, node.value)] for node in self._order}
         for node in self._order:
             if not node.variables:
-                self._constants[node] = Spans(*map(np.float64, enclose(node, {}).floats()))
+                try:
+                    self._constants[node] = Spans(*map(np.float64, enclose(node, {}).floats()))
+                except Unbounded:
+                    if not has_cases(self._order):
+                        raise
+                    # Its branch may never be read.
+                    self._constants[node] = Spans(np.float64("nan"), np.float64("nan"))
         self.trusts_library = any(
             node.variables
             and (node.kind not in ("variable", "sum", "product", "max", "abs", "where") or _has_powers(node))

@@ -8,6 +8,7 @@ from flint import fmpq
 from provenet.core.box import Box
 from provenet.core.traversal import post_order
 from provenet.formula.angle import as_atan2, off_the_x_axis, off_the_y_axis
+from provenet.formula.descent import FULL_EFFORT, Descent
 from provenet.formula.expression import ONE, Expr, add, nodes, number, rebuild, where
 from provenet.formula.extent import greatest
 from provenet.numerics.rounding import exact
@@ -17,6 +18,13 @@ _MOST_STEPS, _MOST_TESTS = 16, 64
 
 # Gives an upper bound of an expression on a box.
 Greatest = Callable[[Expr, Box], float]
+
+
+def greatest_by_balls(expression: Expr, box: Box) -> float:
+    """For proofs that trust none of NumPy's functions. The sign matters most."""
+    search = Descent(-expression, dict(enumerate(zip(box.lower, box.upper, strict=True))))
+    search.run(lambda: search.bound > 0 or search.best - search.bound < -search.best / 64, FULL_EFFORT // 40)
+    return -search.bound
 
 
 def may_jump(expression: Expr) -> bool:

@@ -38,6 +38,8 @@ class Claim(ABC):
     precisions: ClassVar[tuple[Precision, ...]] = ("float64",)
     # Whether the largest output names a class.
     classifies: ClassVar[bool] = False
+    # A formula fixes its names, so a list of them in its trace must not count.
+    records_names: ClassVar[bool] = True
 
     def __init__(self, network: Network) -> None:
         assert network.proof is not None
@@ -88,7 +90,8 @@ class Claim(ABC):
         box = self.proof.certificate.domain
         if box is not None and box.names != self.network.input_names:
             raise CheckError("the inputs of the network are not the variables of its certificate")
-        if not (self._trace["names"] == self._names() if "names" in self._trace else self._gives_its_names()):
+        recorded = self.records_names and "names" in self._trace
+        if not (self._trace["names"] == self._names() if recorded else self._gives_its_names()):
             raise CheckError("the names of the inputs or outputs are not those that the proof is about")
 
     @abstractmethod

@@ -8,16 +8,16 @@ from provenet.construct.claims.wording import Lines
 from provenet.core.certificate import Basis
 from provenet.core.printing import format_up
 from provenet.core.shapes import Shape
-from provenet.core.tolerance import OutputError
+from provenet.core.tolerance import OutputError, relative_error
 
 
 def error_findings(errors: Sequence[OutputError], basis: Basis) -> Findings:
     """A line for each of several outputs, or for a lone one with a relative bound; `outputs` and `relative` in JSON."""
     json: dict[str, Any] = {"outputs": [error._asdict() | {"basis": basis} for error in errors]}
-    if relative := max(error.relative for error in errors):
+    if relative := relative_error(errors):
         json["relative"] = {"upper": relative, "basis": basis}
     if len(errors) == 1:
-        return Findings([("relative", f"<= {bound_text(errors[0])}, {basis}")] * bool(relative), json)
+        return Findings([("relative", f"<= {bound_text(errors[0])}, {basis}")] * bool(errors[0].relative), json)
     texts = [f"{error.name}: error <= {bound_text(error)}, {basis}" for error in errors]
     return Findings([("" if index else "outputs", text) for index, text in enumerate(texts)], json)
 

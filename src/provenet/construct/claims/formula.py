@@ -57,6 +57,7 @@ class CompiledClaim(FormulaClaim):
     """Evaluating a network asks for its claim too, so the compiler is loaded only where it is needed."""
 
     version = 2
+    records_names = False
     precisions = get_args(Precision)
 
     @classmethod

@@ -17,7 +17,7 @@ from provenet.fit.proof.region import Flags, Placement, Region
 from provenet.fit.proof.rounding import RoundingErrors
 from provenet.fit.proof.well_posed import equations_of
 from provenet.fit.sampling import values_at
-from provenet.formula.cases import without_decided_cases
+from provenet.formula.cases import greatest_by_balls, without_decided_cases
 from provenet.graph.graph import Graph
 from provenet.network import Network
 from provenet.numerics.array_types import Floats
@@ -79,7 +79,7 @@ class Comparison:
             conditions = problem.formula.conditions if problem.where else ()
             real = {each.expression for each in conditions if each.needs == "nonnegative" and each.guard is None}
             # At a face of the box, floats could not tell that a case is never met.
-            outputs = [without_decided_cases(each, problem.box) for each in problem.formula.outputs]
+            outputs = [without_decided_cases(each, problem.box, greatest_by_balls) for each in problem.formula.outputs]
             self._f = FormulaModels(outputs, real)
             self._squared = [
                 SquaredMargins.of(f, network, index, real) if isinstance(network, Network) else None

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from provenet.core.box import Box
 from provenet.core.deadline import NEVER, Deadline
 from provenet.core.errors import DomainError
 from provenet.fit.proof.formula_models import FormulaModels
@@ -15,6 +16,7 @@ from provenet.fit.proof.problem import Problem
 from provenet.fit.proof.region import Region
 from provenet.fit.proof.signs import point_of, shortfall
 from provenet.formula.batched import BatchedFormula
+from provenet.formula.cases import greatest_by_balls, without_decided_cases
 from provenet.formula.derivative import NotDifferentiable, derivative
 from provenet.formula.domain import describe_point
 from provenet.formula.expression import ONE, Expr, add, nodes, number, substitute, variable
@@ -87,7 +89,13 @@ class Equation:
             raise self._doubt(stuck.points[0, :-1], f"the two sides touch, jump or have a kink near {near}") from None
 
     def _at(self, end: float) -> Expr:
-        return substitute(self._g, [*map(variable, range(self._axis)), number(exact(end))])
+        box = self._problem.box
+        face = Box((*box.lower, end), (*box.upper, end), self._problem.variables.names)
+        try:
+            g = without_decided_cases(self._g, face, greatest_by_balls)
+            return substitute(g, [*map(variable, range(self._axis)), number(exact(end))])
+        except ZeroDivisionError:
+            raise DomainError(f"the equation divides by zero at {self._name} = {end:g}; move that end") from None
 
     @cached_property
     def _slope(self) -> Expr | None:

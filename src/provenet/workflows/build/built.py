@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from provenet.construct.claims.kinds import claim_of
 from provenet.core.certificate import Certificate
-from provenet.core.tolerance import OutputError
+from provenet.core.tolerance import OutputError, relative_error
 from provenet.network.network import Network
 
 
@@ -37,5 +37,5 @@ class Built:
 
     @property
     def relative(self) -> float | None:
-        """The largest `relative` of the `outputs`, if `rtol` was given."""
-        return max(output.relative for output in self.outputs) or None
+        """A bound on the relative error of all outputs, if they were given `rtol` alone."""
+        return relative_error(self.outputs)
