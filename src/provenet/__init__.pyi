@@ -31,6 +31,8 @@ from .workflows.export.entry import export as export
 from .workflows.export.exported import Exported as Exported
 from .workflows.export.exported import ExportedCode as ExportedCode
 from .workflows.export.from_source import build_c as build_c
+from .workflows.export.milp import ExportedProgram as ExportedProgram
+from .workflows.export.milp import pyomo_block as pyomo_block
 from .workflows.lipschitz import lipschitz as lipschitz
 from .workflows.regions import regions as regions
 from .workflows.robustness.study import Robustness as Robustness
@@ -52,6 +54,7 @@ __all__ = [
     "DomainError",
     "Exported",
     "ExportedCode",
+    "ExportedProgram",
     "FileFormatError",
     "FormulaError",
     "GraphModel",
@@ -77,6 +80,7 @@ __all__ = [
     "lipschitz",
     "load",
     "network",
+    "pyomo_block",
     "regions",
     "reproduce",
     "robustness",

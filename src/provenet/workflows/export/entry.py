@@ -2,7 +2,6 @@
 
 import os
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Literal
 
 from provenet.core.atomic import require_apart
@@ -43,6 +42,9 @@ def export(
     `precision` is "float32" (the default), "float64", "float32-io" (float arguments and double arithmetic) or "int32"
     (fixed point). `gradient` adds a function that also gives the derivatives. `form` forces a "table" of breakpoints or
     the "layers", where otherwise the cheaper is taken. docs/export-c.md says what the proof assumes.
+
+    A mixed-integer program contains the true graph, so that a solver's bound holds for the true problem. The result is
+    then an `ExportedProgram`; see docs/export-milp.md.
     """
     path, progress = Path(path), progress or silent
     require_apart([path], [model, table])
@@ -54,7 +56,6 @@ def export(
         raise FileFormatError(f"cannot write {path}: the name must end in .c, .csv, .lp or .mps")
     if given := [name for name, value in (("precision", precision), ("gradient", gradient), ("form", form)) if value]:
         raise ProvenetError(f"`{given[0]}=` is about C code, and does not apply to a mixed-integer program")
-    found: Exported = resolve_name("provenet.workflows.export.milp:export_milp")(
-        model, path, on=on, table=table, outputs=outputs, progress=progress
-    )
-    return found
+    from provenet.workflows.export.milp import export_milp
+
+    return export_milp(model, path, on, table, outputs, progress)
