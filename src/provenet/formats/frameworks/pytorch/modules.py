@@ -20,7 +20,7 @@ from provenet.formats.frameworks.pytorch.state import borrowed
 from provenet.formats.frameworks.pytorch.translation import NARROWED, OPSET, Translation, first_line
 from provenet.formats.frameworks.pytorch.watch import Watch
 from provenet.formats.onnx.foreign import import_onnx
-from provenet.formats.onnx.foreign.node import NUMBERS_IN_FLOAT32
+from provenet.formats.onnx.foreign.node import NUMBERS_IN_FLOAT32, SWITCHES_ABOVE
 from provenet.formats.onnx.foreign.signals import require_room
 from provenet.formats.stored import Outputs, StoredModel
 from provenet.numerics.array_types import Floats
@@ -65,6 +65,8 @@ def import_torch(module: Any, input_shape: Sequence[int] | None, outputs: Output
         for node in _narrowed(model, example.dtype == torch.float64):
             # In narrower types, the rule for the node allows for this.
             node.doc_string = NUMBERS_IN_FLOAT32 if example.dtype == torch.float64 else ""
+        for node in (node for node in model.graph.node if node.op_type == "Softplus"):
+            node.doc_string = f"{SWITCHES_ABOVE}{watch.least_softplus_threshold!r}"
         stored = import_onnx(model, None, kept=outputs)
         translation.check()
         notices = _check_whole(module, example, watch, stored if outputs is None else _whole(model))

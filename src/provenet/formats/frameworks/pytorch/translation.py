@@ -127,6 +127,8 @@ class Translation:
         floats = [torch.finfo(tensor.dtype) for tensor in tensors if tensor.is_floating_point()]
         precision = max([1e-6 if nodes & {*NARROWED, *_CURVED} else 1e-12, *(8 * each.eps for each in floats)])
         precision = max(precision, reference.precision if reference.precision > 1e-6 else 0)
+        # The rounding of an exponent counts |log y| times, and the draws go far beyond the type's range.
+        precision *= 16 if "Pow" in nodes else 1
         tiny = max([precision * bool(nodes & _CURVED), *(each.tiny for each in floats)])
         count = 1 if nodes & _PRODUCTS else 3 if sum(map(torch.numel, recorded.values())) > _LARGE else None
 

@@ -34,6 +34,7 @@ class Watch:
     def __init__(self, example: Any) -> None:
         self.fault: str | None = None
         self.caveats: list[str] = []
+        self.least_softplus_threshold = math.inf
         self.replay = Replay([], [])
         # The names of the functions and kernels that worked on what depends on the input.
         self.operators: set[str] = set()
@@ -142,6 +143,7 @@ class Watch:
         if name == "softplus":
             threshold = args[2] if len(args) > 2 else kwargs.get("threshold", _SOFTPLUS_THRESHOLD)
             self.caveats += [f"softplus is taken not to switch to x above {threshold:g}"] * (threshold < math.inf)
+            self.least_softplus_threshold = min(self.least_softplus_threshold, float(threshold))
         masked = self._depend([tensor for tensor in operands[1:] if tensor.dtype == torch.bool])
         is_search = name == "where" and len(args) + len(kwargs) == 1
         lists = [each for each in (*args, *kwargs.values()) if isinstance(each, list | tuple)]

@@ -122,7 +122,7 @@ def _mixes_open_axis(graph: Graph, inputs: Sequence[Input], outputs: Sequence[Ou
 def _checked(graph: Graph, inputs: Sequence[Input], outputs: Sequence[Output], tail: Tail, batch: int) -> GraphModel:
     traced = trace(graph, inputs, outputs, batch, rounds=True)
     with np.errstate(all="ignore"):
-        origin = Origin(traced=steps_for(traced.inputs, traced.outputs))
+        origin = Origin(traced=steps_for(traced.inputs, traced.outputs, traced.silenced))
     shape = inputs[0].point if len(inputs) == 1 else None
     network = GraphModel(traced.inputs.size, origin, input_shape=shape, caveats=tuple(traced.caveats))
     starts = np.cumsum([math.prod(each.shape) for each in inputs])[:-1]

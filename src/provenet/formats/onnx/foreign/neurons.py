@@ -20,6 +20,8 @@ from provenet.operators.multivariate.composites import InnerProduct
 from provenet.operators.multivariate.staircases import Sign
 
 Amendment: TypeAlias = Callable[[Rounding], Rounding]
+# For each group, which of its neurons are read.
+Reads: TypeAlias = dict["Neurons", NDArray[np.bool_]]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -77,7 +79,7 @@ class Form:
     terms: Mapping[Neurons, Matrix]
     bias: Floats
     rounded: bool = False
-    reads: dict[Neurons, NDArray[np.bool_]] = field(default_factory=dict)
+    reads: Reads = field(default_factory=dict)
     roundoff: Roundoff | None = None
     _held: "Form | None" = field(default=None, init=False)
 
@@ -105,6 +107,12 @@ class Form:
     @property
     def precision(self) -> Precision | None:
         return self.roundoff.precision if self.roundoff else None
+
+    def read_by(self, rows: NDArray[np.int64]) -> Reads:
+        return {
+            group: columns_in(term[rows]) if sparse.issparse(term) else self.reads[group]
+            for group, term in self.terms.items()
+        }
 
     def roundoff_in(self, precision: Precision) -> Roundoff:
         """Its own, or for a form that has none, that of exact values."""

@@ -16,6 +16,8 @@ FOLDED = "was folded into the weights in float64"
 _WORKED_OUT = "was worked out on its constants in {}"
 # A node with this doc_string stands for a step whose numbers were rounded to float32, or may be when it runs.
 NUMBERS_IN_FLOAT32 = "its numbers may be rounded to float32"
+# With this and a number, a Softplus stands for PyTorch's, which gives its argument above that threshold.
+SWITCHES_ABOVE = "it switches to its argument above "
 
 
 class Unsupported(Exception):
@@ -42,7 +44,7 @@ class Node:
         readers: set[str],
         batch: int,
     ) -> None:
-        self.operator, self.readers = proto.op_type, readers
+        self.operator, self.readers, self.remark = proto.op_type, readers, proto.doc_string
         self.element_type, self.operand_types = types[proto.output[0]], [types[name] for name in proto.input]
         self.opset = graph.opsets[""]
         self.results = len(proto.output)

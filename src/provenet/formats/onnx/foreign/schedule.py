@@ -1,6 +1,5 @@
 """Groups of neurons as a chain of layers. A value that a later layer needs waits in identity neurons."""
 
-from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -8,7 +7,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from provenet.formats.onnx.foreign.assembly import Block, assembled
-from provenet.formats.onnx.foreign.neurons import Form, Neurons, columns_in
+from provenet.formats.onnx.foreign.neurons import Form, Neurons, Reads, columns_in
 from provenet.network import Conv, Layer, MaxPool
 from provenet.network.activations import IDENTITY
 from provenet.network.calculus.matrices import require_within_limits
@@ -17,7 +16,6 @@ from provenet.operators.multivariate.composites import Standardise
 
 # The neurons that a layer holds: for each group in turn, which of its members.
 _Layout: TypeAlias = dict[Neurons, NDArray[np.int64]]
-_Reads: TypeAlias = Mapping[Neurons, NDArray[np.bool_]]
 
 
 def schedule(inputs: Neurons, outputs: Form) -> list[Layer]:
@@ -47,16 +45,19 @@ def schedule(inputs: Neurons, outputs: Form) -> list[Layer]:
     return layers
 
 
-def needed(last: Neurons) -> tuple[_Layout, dict[Neurons, _Reads]]:
-    """For each group that the outputs are wired to, the members that matter and the neurons that these read."""
-    groups, seen = [last], {last}
+def needed(last: Neurons, besides: "Reads | None" = None) -> tuple[_Layout, dict[Neurons, Reads]]:
+    """For each group that the outputs are wired to, the members that matter and the neurons that these read.
+
+    The neurons `besides` matter though no output reads them.
+    """
+    wanted = (besides or {}) | {last: np.ones(last.size, bool)}
+    groups, seen = list(wanted), set(wanted)
     for group in groups:
         fresh = [source for source in group.wiring if source not in seen]
         groups += fresh
         seen.update(fresh)
-    wanted = {last: np.ones(last.size, bool)}
     members: _Layout = {}
-    reads: dict[Neurons, _Reads] = {}
+    reads: dict[Neurons, Reads] = {}
     for group in sorted(groups, key=lambda group: -group.depth):
         if group.sums is None or group not in wanted:
             continue

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from provenet.formats.onnx.foreign.neurons import Form, Neurons
+from provenet.formats.onnx.foreign.neurons import Form, Neurons, Reads
 from provenet.formats.onnx.foreign.schedule import affine_layer, needed, pooling_layer
 from provenet.network import Layer, Sparse
 from provenet.network.calculus.matrices import require_within_limits
@@ -18,9 +18,15 @@ from provenet.network.written import within_range
 from provenet.operators.multivariate.clip import Clip
 
 
-def steps_for(inputs: Neurons, outputs: Form) -> tuple[Step, ...]:
-    """A step for each group that the outputs need. The last is affine, or a Softmax."""
-    members, reads = needed(_last(outputs))
+def steps_for(inputs: Neurons, outputs: Form, silenced: Reads) -> tuple[Step, ...]:
+    """A step for each group that the outputs need. The last is affine, or a Softmax.
+
+    The `silenced` neurons keep their steps too, so that no bound is finite where one of them may not be.
+    """
+    last = _last(outputs, max((group.depth for group in silenced), default=0))
+    members, reads = needed(last)
+    if not all(_are_among(marks, members.get(group)) for group, marks in silenced.items() if group.sums is not None):
+        members, reads = needed(last, silenced)
     members[inputs] = np.arange(inputs.size)
     groups = sorted(reads, key=lambda group: group.depth)
     numbers, folded = {inputs: -1}, _folded(groups)
@@ -51,12 +57,16 @@ def steps_for(inputs: Neurons, outputs: Form) -> tuple[Step, ...]:
     return tuple(steps)
 
 
-def _last(outputs: Form) -> Neurons:
-    if len(outputs.terms) == 1 and outputs.is_plain():
+def _are_among(marks: NDArray[np.bool_], members: NDArray[np.int64] | None) -> bool:
+    return members is not None and marks[members].sum() == marks.sum()
+
+
+def _last(outputs: Form, deeper_than: int) -> Neurons:
+    if len(outputs.terms) == 1 and outputs.is_plain() and outputs.depth > deeper_than:
         ((group, term),) = outputs.terms.items()
         if isinstance(group.operator, Softmax) and np.array_equal(term.indices, np.arange(group.size)):
             return group
-    return Neurons(len(outputs), outputs, depth=outputs.depth + 1)
+    return Neurons(len(outputs), outputs, depth=max(outputs.depth, deeper_than) + 1)
 
 
 def _folded(groups: Sequence[Neurons]) -> dict[Neurons, float]:

@@ -20,7 +20,7 @@ from provenet.formats.onnx.foreign.element_types import ElementTypes
 from provenet.formats.onnx.foreign.graph import Graph, described, name_of, operator_of
 from provenet.formats.onnx.foreign.inputs import Input
 from provenet.formats.onnx.foreign.integer_kernels import with_further_quantisation
-from provenet.formats.onnx.foreign.neurons import Form, Neurons
+from provenet.formats.onnx.foreign.neurons import Form, Neurons, Reads
 from provenet.formats.onnx.foreign.node import FOLDED, Caveat, Node, Unsupported
 from provenet.formats.onnx.foreign.operations import activated, applied
 from provenet.formats.onnx.foreign.refusals import Faults, Refusal
@@ -52,13 +52,17 @@ RULES |= quantising.RULES
 # These give floats whatever they are given, so they are not for whole numbers. Some only pick a quantised value.
 _FLOAT_RULES = RULES.keys() - rearranging.RULES.keys() - quantising.RULES.keys()
 _PICKS = {"Clip", "Max", "MaxPool", "Min", "Relu"}
+_MULTIPLY = {"BatchNormalization", "Conv", "ConvTranspose", "Einsum", "Gemm", "MatMul", "Mul"}
 _NAMED_NODES = 3
 
 
 class Traced(NamedTuple):
+    """`silenced` marks neurons that may meet only a factor of zero. Their NaN or infinity would still get through."""
+
     inputs: Neurons
     outputs: Form
     caveats: list[str]
+    silenced: Reads
 
 
 def trace(graph: Graph, inputs: Sequence[Input], outputs: Sequence[Output], batch: int, *, rounds: bool) -> Traced:
@@ -73,7 +77,8 @@ def trace(graph: Graph, inputs: Sequence[Input], outputs: Sequence[Output], batc
         results = [walk.result(output) for output in outputs]
         faults.require_none()
         form = as_signal(combined(results, lambda *parts: np.concatenate([part.ravel() for part in parts]))).flat()
-    return Traced(neurons, form, _sentences(caveat for name in names for caveat in walk.caveats.get(name, ())))
+    caveats = _sentences(caveat for name in names for caveat in walk.caveats.get(name, ()))
+    return Traced(neurons, form, caveats, walk.silenced)
 
 
 def _readers(nodes: Sequence[NodeProto], outputs: Sequence[str]) -> dict[str, set[str]]:
@@ -90,6 +95,7 @@ class _Walk:
     def __init__(self, graph: Graph, types: ElementTypes, batch: int, faults: Faults, rounds: bool) -> None:
         self.values: dict[str, Value | Refusal] = {}
         self.caveats: dict[str, list[Caveat]] = {}
+        self.silenced: Reads = {}
         self._graph, self._batch, self._faults, self._rounds = graph, batch, faults, rounds
         self._types, self._rounding = types, ConstantRounding(types)
         self._computed = 0
@@ -205,6 +211,8 @@ class _Walk:
         if doubt:
             node.change_operands(lambda operand: doubted(operand, doubt))
         results = rule(node)
+        if self._rounds and operator in _MULTIPLY:
+            self._note_silenced(node.operands[:2])
         if not isinstance(results, list):
             results = with_further_quantisation(self._graph, self.values, proto, node, results)
         if node.unread:
@@ -220,6 +228,12 @@ class _Walk:
         if self._computed > limits.NETWORK_SIZE:
             raise LimitError(f"the graph has computed more than the limit of {limits.NETWORK_SIZE:,} values")
         return results
+
+    def _note_silenced(self, factors: Sequence[Value]) -> None:
+        if any(isinstance(each, np.ndarray) and not each.all() for each in factors):
+            for signal in (each for each in factors if isinstance(each, Signal)):
+                for group, marks in signal.form.read_by(np.unique(signal.index)).items():
+                    self.silenced[group] = marks | self.silenced.get(group, False)
 
     def _settled(self, node: Node, value: Value) -> Value:
         """A signal that reads no neuron, and is not rounded, is a constant and may serve as a weight."""
@@ -237,9 +251,12 @@ class _Walk:
     def _recognise(self, proto: NodeProto) -> None:
         name = proto.output[0]
         if (switch := self._spellings.switched_softplus(proto)) is not None:
-            branch, threshold = switch
+            branch, threshold, beta = switch
             remark = Caveat("softplus", name_of(proto), f"is taken not to switch to x above {threshold:g}")
-            self.values[name], self.caveats[name] = self.values[branch], [*self.caveats[name], remark]
+            smooth = self.values[branch]
+            assert isinstance(smooth, Signal)
+            self.values[name] = nonlinear.switching_above(threshold, smooth, beta)
+            self.caveats[name].append(remark)
             return
         if not self._faults.found and (found := self._normalisations.match(proto)) is not None:
             self.values[name], self.caveats[name] = found.value, self.caveats.get(found.source, [])

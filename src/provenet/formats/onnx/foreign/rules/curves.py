@@ -1,5 +1,6 @@
 """Rules for the functions of one value that no layer has, for powers, and for staircases."""
 
+import math
 from dataclasses import replace
 from functools import partial
 
@@ -40,7 +41,11 @@ def _to_the(x: Value, exponent: float) -> Value:
     if exponent in (1, 2):
         # A library's pow may give the farther float.
         return x if exponent == 1 else charged(multiplied(x, x), 1)
-    return applied(curve("power", exponent), x)
+    y = applied(curve("power", exponent), x)
+    if (precision := y.form.precision) is None or (exponent * 2**4).is_integer():
+        return y
+    # PyTorch may hold the exponent in a wider type than its exporter does, which moves y by |log y| units.
+    return charged(y, math.log(precision.largest))
 
 
 def _pow(node: Node) -> Value:

@@ -8,7 +8,7 @@ import numpy as np
 from provenet.core.traversal import reduce_pairwise
 from provenet.formats.onnx.foreign import fusion
 from provenet.formats.onnx.foreign.neurons import Form
-from provenet.formats.onnx.foreign.node import Node, Rule, Unsupported
+from provenet.formats.onnx.foreign.node import SWITCHES_ABOVE, Node, Rule, Unsupported
 from provenet.formats.onnx.foreign.operations import activated, applied, applied_to_forms
 from provenet.formats.onnx.foreign.rules.arithmetic import minus, plus, times
 from provenet.formats.onnx.foreign.signals import (
@@ -24,6 +24,7 @@ from provenet.formats.onnx.foreign.signals import (
 from provenet.network import activation
 from provenet.network.activations import RELU
 from provenet.network.rounding import Allowance
+from provenet.numerics.rounding import SAFETY
 from provenet.operators.multivariate.clip import Clip
 from provenet.operators.multivariate.maximum import Maximum
 from provenet.operators.multivariate.minimum import Minimum
@@ -111,6 +112,16 @@ def _hard_sigmoid(node: Node) -> Value:
     return _clipped(plus(times(charged(node[0], 2), alpha), np.array(beta)), np.array(0.0), np.array(1.0))
 
 
+def switching_above(threshold: float, y: Value, beta: float = 1.0) -> Value:
+    """For y = softplus(beta x) / beta, which PyTorch replaces by x once beta x is above the threshold."""
+    assert isinstance(y, Signal)
+    roundoff, gap = y.form.roundoff, float(np.logaddexp(0, -threshold))
+    # The allowance for the function has room for one more unit.
+    if roundoff is None or gap <= roundoff.precision.unit:
+        return y
+    return Signal(replace(y.form, roundoff=roundoff.widened(gap / beta * SAFETY)), y.index)
+
+
 def _activation(name: str, spelling: OnnxNode, node: Node) -> Value:
     if spelling.fixed:
         attribute, wanted, complaint = spelling.fixed
@@ -118,7 +129,10 @@ def _activation(name: str, spelling: OnnxNode, node: Node) -> Value:
             raise Unsupported(complaint)
     default = ACTIVATIONS[name].parameter
     parameter = node.attribute(spelling.parameter, float(np.float32(default))) if spelling.parameter else None
-    return activated(node[0], activation(name, parameter))
+    y = activated(node[0], activation(name, parameter))
+    if name == "softplus" and node.remark.startswith(SWITCHES_ABOVE):
+        return switching_above(float(node.remark.removeprefix(SWITCHES_ABOVE)), y)
+    return y
 
 
 RULES: dict[str, Rule] = {

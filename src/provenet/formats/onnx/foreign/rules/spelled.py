@@ -104,7 +104,6 @@ def _written_out(sigma: Activation) -> list[_Candidate]:
 _SPELLED = [activation(name) for name, each in ACTIVATIONS.items() if each.written_out(X, call)]
 _SMOOTH = [candidate for sigma in _SPELLED if sigma.parameter is None for candidate in _written_out(sigma)]
 
-_PLAIN_SOFTPLUS = call("log", call("exp", X) + 1)
 # How fitted networks are written. The root is that of the positive part.
 _SMOOTH += [
     (activation("isru"), X / call("sqrt", X * X + 1), None),
@@ -121,12 +120,19 @@ _WITHOUT_LAYERS = {"Erf", "Exp", "Greater", "GreaterOrEqual", "Less", "LessOrEqu
 
 
 class _Path(NamedTuple):
-    """The nodes from a source to a value: the longest chain, their types, and the roundings that a term can meet."""
+    """The nodes from a source to a value: the longest chain, their types, and the roundings that a term can meet.
+
+    `scalings` has 1 if a constant factor enlarges some term, and -1 if one shrinks some. Once a product has met both,
+    its range is `hidden`: the result no longer shows what underflowed or overflowed on the way.
+    """
 
     length: int = 0
     precisions: frozenset[Precision] = frozenset()
     roundings: int = 0
     lacks_layers: bool = False
+    takes_exp: bool = False
+    scalings: frozenset[int] = frozenset()
+    hidden: bool = False
 
 
 class Spellings:
@@ -143,7 +149,8 @@ class Spellings:
             return
         found = self._functions[node.output[0]] = {}
         for source in dict.fromkeys(source for name in node.input for source in self._sources(name)):
-            operands, path = [self._operand(name, source) for name in node.input], self._path(node, source)
+            operands = [self._operand(name, source) for name in node.input]
+            path = self._path(node, source, operands)
             followed = None not in operands and path.length <= _LONGEST and not _cancels(operator_of(node), operands)
             result = meaning(*operands) if followed else None
             if result is not None and len(result.terms) <= _LONGEST and _is_tame(result):
@@ -156,34 +163,42 @@ class Spellings:
     def match(self, name: str) -> Match | None:
         """A smooth activation also replaces a value that the rules gave in layers, as they spend more on it."""
         functions, trials = self._functions.get(name, {}), []
-        for source, function in functions.items():
+        sources = [source for source in functions if not self._paths[name, source].hidden]
+        for source in sources:
+            function = functions[source]
             others = _piecewise(function) + _with_parameter(function) if self._paths[name, source].lacks_layers else []
             trials += [(source, candidate) for candidate in _SMOOTH + others]
         # The square of a ReLU is a power of it.
-        for source, (sigma, spelling, remark) in [*trials, *((source, _SQUARE) for source in functions)]:
+        for source, (sigma, spelling, remark) in [*trials, *((source, _SQUARE) for source in sources)]:
             if (factor := functions[source].multiple_of(spelling)) and _is_float(factor):
                 if isinstance(sigma, Activation) and sigma.parameter is None and sigma.name != "square":
                     functions[source] = call(sigma.name, X) * factor
                 path = self._paths[name, source]
                 coarsest = max(path.precisions, key=lambda each: each.unit, default=FLOAT64)
                 extra = max(path.roundings - _COVERED.get(sigma.name, path.roundings), 0)
-                return Match(source, sigma, float(factor), remark, coarsest, spelling == _PLAIN_SOFTPLUS, extra)
+                return Match(source, sigma, float(factor), remark, coarsest, path.takes_exp, extra)
         return None
 
-    def _path(self, node: NodeProto, source: str) -> _Path:
+    def _path(self, node: NodeProto, source: str, operands: Sequence[Expression | None]) -> _Path:
         operator, before = operator_of(node), [self._paths.get((name, source), _Path()) for name in node.input]
         own = {PRECISIONS[self._types[name]] for name in (*node.input, *node.output) if self._types[name] in PRECISIONS}
         computed = [not isinstance(self._values.get(name), np.ndarray) for name in node.input]
         is_nonlinear = (operator == "Mul" and all(computed)) or (operator == "Div" and computed[1])
+        # A Where drops the branch that overflows, and tanh takes infinity to its limit.
+        passes_exp = operator not in ("Tanh", "Where") and any(each.takes_exp for each in before)
+        scalings = _scalings(operator, operands).union(*(each.scalings for each in before))
         return _Path(
             1 + max(each.length for each in before),
             frozenset(own).union(*(each.precisions for each in before)),
             _ROUNDINGS.get(operator, 0) + sum(each.roundings for each in before) * (1 + (operator == "Pow")),
             is_nonlinear or operator in _WITHOUT_LAYERS or any(each.lacks_layers for each in before),
+            passes_exp or (operator == "Exp" and operands[0] == X),
+            scalings,
+            (operator in ("Div", "Mul") and len(scalings) > 1) or any(each.hidden for each in before),
         )
 
-    def switched_softplus(self, node: NodeProto) -> tuple[str, float] | None:
-        """The value s and the number t in PyTorch's Where(b x > t, x, s), where s is softplus(b x) / b."""
+    def switched_softplus(self, node: NodeProto) -> tuple[str, float, float] | None:
+        """The value s and the numbers t and b in PyTorch's Where(b x > t, x, s), where s is softplus(b x) / b."""
         if operator_of(node) != "Where":
             return None
         for source, function in self._functions.get(node.output[0], {}).items():
@@ -197,7 +212,7 @@ class Spellings:
                         for branch in node.input[1:]:
                             if isinstance(self._values[branch], Signal) and self._operand(branch, source) == smooth:
                                 self._functions[node.output[0]][source] = smooth
-                                return branch, float(threshold)
+                                return branch, float(threshold), float(-beta)
         return None
 
     def _sources(self, name: str) -> list[str]:
@@ -213,6 +228,14 @@ class Spellings:
         if fits and value.size and np.isfinite(value.flat[0]) and (value == value.flat[0]).all():
             return expression(value.flat[0].item())
         return None
+
+
+def _scalings(operator: str, operands: Sequence[Expression | None]) -> frozenset[int]:
+    factors = [each and each.multiple_of(ONE) for each in operands] if operator in ("Div", "Mul") else []
+    ways = (1, -1 if operator == "Div" else 1)
+    return frozenset(
+        way if abs(factor) > 1 else -way for factor, way in zip(factors, ways, strict=False) if abs(factor or 1) != 1
+    )
 
 
 def _keeps_meaning(node: NodeProto) -> bool:
