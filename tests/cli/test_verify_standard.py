@@ -101,6 +101,13 @@ def test_inputs_are_one_variable_only_if_equal_in_every_case():
     assert parse_vnnlib(start + SAME_INPUT + "(assert (< U[0] X[0, 0]))").cases == ()
 
 
+def test_a_sum_of_equal_inputs_narrows_the_box():
+    """For x0 <= -0.5, f is at most 0.5. On the whole box it reaches 2."""
+    text = F + G.format("(equal-to f)") + BOX + SAME_INPUT + "(assert (<= (+ U[0] X[0, 0]) -1)) (assert (> V[0] 0.6))"
+    assert parse_vnnlib(text).cases[0].upper == (-0.5, 1)
+    assert pn.verify("f.onnx", text).result == "unsat"
+
+
 def test_inherited_bounds_are_shifted():
     names = "".join(f"(declare-const {name} Real)" for name in ("X_0", "X_1", "X_2", "Y_0"))
     relations = (

@@ -188,6 +188,14 @@ def test_convolutions_train_in_pytorch_and_come_back_as_a_network():
     assert fitted.held_out["cross_entropy"].upper == pytest.approx(fitted.history.held_out.min(), rel=1e-4)
 
 
+def test_a_final_softmax_is_not_dropped_to_fit_amounts():
+    nn = pytest.importorskip("torch").nn
+    module, shares = nn.Sequential(nn.Linear(2, 2), nn.Softmax(1)), np.full((len(X), 2), 0.5)
+    with pytest.raises(pn.ProvenetError, match=r"ends in a Softmax.*amounts"):
+        pn.train(X, shares, start=module, epochs=1)
+    assert pn.train(X, shares, start=pn.load(module, outputs="logits"), epochs=1).network.outputs == 2
+
+
 def test_a_torch_module_is_a_start_and_is_left_alone():
     torch = pytest.importorskip("torch")
     torch.manual_seed(0)

@@ -150,15 +150,20 @@ def _inequality(small: Linear, large: Linear, line: int, *, strict: bool) -> Con
     weights = sorted((variable, in_range(weight, line)) for variable, weight in difference.items() if variable)
     inputs = tuple((variable.position, weight) for variable, weight in weights if not variable.is_output)
     outputs = tuple((variable.position, weight) for variable, weight in weights if variable.is_output)
-    constraint = Constraint(inputs, outputs, constant, strict)
-    if not weights:
+    return with_bound(Constraint(inputs, outputs, constant, strict), line)
+
+
+def with_bound(constraint: Constraint, line: int) -> Condition:
+    """One on a single input goes into the box, which is where the search looks for it."""
+    inputs, outputs, constant = constraint.inputs, constraint.outputs, constraint.constant
+    if not inputs and not outputs:
         return Junction(constraint.admits(constant), [])
     if outputs or len(inputs) > 1:
         return constraint
     position, weight = inputs[0]
     bound = Bounds([Bound.at(position, weight > 0, in_range(-constant / weight, line))])
     # A box is closed, so it cannot say that its end is left out.
-    return Junction(True, [bound, constraint]) if strict else bound
+    return Junction(True, [bound, constraint]) if constraint.strict else bound
 
 
 def _linear(item: Group | str, variables: Variables, line: int) -> Linear:

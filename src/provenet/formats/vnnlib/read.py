@@ -108,7 +108,7 @@ def _property(script: Iterable[Group], watch: Callable[[], None]) -> Property:
         raise Fault(1, f"the networks have more than {BOX_SIDES:,} inputs", LimitError)
     common = common_variables((assertion for _, assertion in assertions), inputs)
     found = multiplied_out(
-        [(line, renumbered(assertion, common)) for line, assertion in assertions],
+        [(line, renumbered(assertion, common, line)) for line, assertion in assertions],
         max(common) + 1,
         outputs,
         lambda variable: variables.describe_input(common.index(variable)),

@@ -6,7 +6,16 @@ from dataclasses import replace
 from fractions import Fraction
 
 from provenet.core.property import Constraint
-from provenet.formats.vnnlib.assertions import Bound, Bounds, Condition, Junction, conjuncts, end_of, in_range
+from provenet.formats.vnnlib.assertions import (
+    Bound,
+    Bounds,
+    Condition,
+    Junction,
+    conjuncts,
+    end_of,
+    in_range,
+    with_bound,
+)
 
 
 def common_variables(assertions: Iterable[Condition], inputs: int) -> tuple[int, ...]:
@@ -25,18 +34,16 @@ def common_variables(assertions: Iterable[Condition], inputs: int) -> tuple[int,
     return tuple(numbers.setdefault(classes[i], len(numbers)) for i in range(inputs))
 
 
-def renumbered(condition: Condition, variables: Sequence[int]) -> Condition:
+def renumbered(condition: Condition, variables: Sequence[int], line: int) -> Condition:
     if isinstance(condition, Junction):
-        return Junction(condition.needs_all, [renumbered(part, variables) for part in condition.parts])
+        return Junction(condition.needs_all, [renumbered(part, variables, line) for part in condition.parts])
     if isinstance(condition, Bounds):
         return Bounds(each._replace(end=end_of(variables[each.position], each.is_upper)) for each in condition)
     weights: defaultdict[int, Fraction] = defaultdict(Fraction)
     for position, weight in condition.inputs:
         weights[variables[position]] += weight
     terms = tuple(sorted(term for term in weights.items() if term[1]))
-    if not terms and not condition.outputs:
-        return Junction(condition.admits(condition.constant), [])
-    return replace(condition, inputs=terms)
+    return with_bound(replace(condition, inputs=terms), line)
 
 
 def inherited(assertions: Sequence[tuple[int, Condition]], known: dict[int, Bound]) -> dict[int, Bound]:

@@ -11,6 +11,7 @@ from provenet.core.options import whole_number
 from provenet.core.table import TABLE_CELLS
 from provenet.core.warn import warn
 from provenet.formats.model_files import Model, as_stored
+from provenet.graph.logits import ending_of
 from provenet.learn.training.architectures import architecture, for_standardised_data
 from provenet.learn.training.initialisation import initialise
 from provenet.learn.training.parameters import Parameters
@@ -56,7 +57,14 @@ def new_network(examples: Examples, options: Architecture) -> Network:
 
 def given_network(start: Model, examples: Examples) -> tuple[Network, Examples]:
     """The network in `start`, and the examples in its units and in the order of its names."""
-    net = as_stored(start, _module_input_shape(start, examples.shape)).network
+    stored = as_stored(start, _module_input_shape(start, examples.shape))
+    if examples.classes is None and (ending := ending_of(stored.model)) is not None:
+        raise ProvenetError(
+            f"the model ends in a {ending.name}, which training keeps only as part of the cross-entropy, and the "
+            f"targets of {examples.source} are amounts. If they are classes, pass `labels=True`; to fit the logits to "
+            'them, load the model with `outputs="logits"` and start from that'
+        )
+    net = stored.network
     examples = with_targets_in_order(matched(examples, net.input_names, None), net.output_names)
     if net.inputs != examples.x.shape[1]:
         raise ProvenetError(
