@@ -54,6 +54,12 @@ def test_a_fit_meets_a_relative_tolerance(tmp_path, options):
     assert 0.3 < share_used(exported, Library(exported, FAST).many(x), truth(mpmath.exp, x)) <= 1
 
 
+def test_no_relative_error_is_claimed_beside_an_absolute_one(tmp_path):
+    exported = pn.build_c("sin(x)", tmp_path / "f.c", on="x=-1:1", tol=1e-3, rtol=1e-2)
+    assert exported.outputs[0].absolute and exported.outputs[0].relative
+    assert exported.relative is None and "relative" not in exported.to_json()
+
+
 def test_the_network_is_built_again_where_its_code_needs_more(tmp_path):
     """Near 1000, float32 takes a fifth of this tolerance."""
     exported = pn.build_c("1000 + x^2", tmp_path / "f.c", on="x=0:1", tol=5e-4, precision="float32")

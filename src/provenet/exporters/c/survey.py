@@ -148,10 +148,14 @@ def _cells(box: Box, cuts: int) -> tuple[list[Floats], Floats, Floats]:
 
 def as_stored(rounding: Rounding, layer: Layer, stored: Layer, target: Target | None) -> Rounding:
     """The `rounding` of a `stored` layer, as one of the layer that it is near. A `target` adds that of the inputs."""
-    weight, room = stored.weight.to_csr(), (1 + float(np.max(rounding.factor))) * SAFETY
+    weight = stored.weight.to_csr()
+    # Each of the layer's weights takes `per_term` off the factor while its input is zero, also one that is not stored.
+    dropped = np.diff(layer.weight.to_csr().indptr) - np.diff(weight.indptr)
+    factor = (rounding.factor + rounding.per_term * dropped) * SAFETY
+    room = (1 + float(factor.max())) * SAFETY
     gain, offset = abs(layer.weight.to_csr() - weight), np.abs(layer.bias - stored.bias)
     flushed = sparse.csr_array(weight.shape) if rounding.gain is None else rounding.gain.to_csr()
     gain = gain + flushed
     if target is not None:
         gain, offset = gain + target.input_share * abs(weight), offset + abs(weight) @ target.input_step
-    return replace(rounding, gain=Sparse(gain * room), offset=offset * room + rounding.offset)
+    return replace(rounding, factor=factor, gain=Sparse(gain * room), offset=offset * room + rounding.offset)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from provenet.core.certificate import Certificate, certificate_to_json
-from provenet.core.tolerance import OutputError
+from provenet.core.tolerance import OutputError, relative_error
 
 if TYPE_CHECKING:
     from provenet.workflows.build.built import Built
@@ -48,8 +48,8 @@ class ExportedCode(Exported):
 
     @property
     def relative(self) -> float | None:
-        """The largest `relative` of the `outputs`, if there is one."""
-        return max(output.relative for output in self.outputs) or None
+        """A bound on |code - f| / |f| at all outputs. There is none where an output's bound has an absolute part."""
+        return relative_error(self.outputs)
 
     def to_json(self) -> dict[str, Any]:
         basis, plain = self.error.basis, ("name", "form", "precision", "data_bytes", "stack_bytes")

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from provenet.construct.claims.claim import Findings, pack, unpack
+from provenet.construct.claims.findings import error_findings, joined
 from provenet.construct.claims.wording import Lines
 from provenet.construct.tables.band import Band
 from provenet.construct.tables.band_claim import BandClaim, Between, error_at_rows, rounding_words
@@ -14,7 +15,6 @@ from provenet.construct.tables.pieces.hinge_sum import HingeSum
 from provenet.construct.tables.rows import merged
 from provenet.core.certificate import Certificate
 from provenet.core.errors import CheckError, LimitError
-from provenet.core.printing import format_up
 from provenet.core.progress import Progress
 from provenet.core.proof import Precision
 from provenet.core.table import Data
@@ -94,7 +94,7 @@ class PolylineClaim(BandClaim):
         return fit.certificate
 
     def findings(self) -> Findings:
-        trace, (lines, json) = self._trace, super().findings()
+        trace = self._trace
         count, fewest, words = trace["pieces"], trace["fewest"], Shape(trace["trend"], trace["bend"]).words
         within = f"within {self.band.words(self.target_names)}"
         whence = f" {self.band.side or 'of'} the interpolant" * self._is_walled
@@ -102,13 +102,11 @@ class PolylineClaim(BandClaim):
         if count > fewest:
             claim = f"{fewest:,} would do in exact arithmetic, but leave no room for rounding {within}"
         own = [("pieces", f"{count:,}; {claim}")] + [("shape", f"{' and '.join(words)}, proved")] * bool(words)
-        (error,) = self.output_errors(self.proof.certificate)
-        json["outputs"] = [error._asdict() | {"basis": "proved"}]
-        if error.relative:
-            bound = f"{format_up(error.absolute)} + " * bool(error.absolute) + format_up(error.relative)
-            own.append(("relative", f"<= {bound} |{error.name}|, proved"))
-            json["relative"] = {"upper": error.relative, "basis": "proved"}
-        return Findings(own + lines, json | {"pieces": {"count": count, "minimum": fewest}, "shape": words})
+        return joined(
+            Findings(own, {"pieces": {"count": count, "minimum": fewest}, "shape": words}),
+            error_findings(self.output_errors(self.proof.certificate), "proved"),
+            super().findings(),
+        )
 
 
 def gates_of(data: Data, band: Band, shape: Shape, walled: bool = True) -> Gates:
