@@ -8,6 +8,7 @@ import typer
 
 from provenet import __version__
 from provenet.cli.audit import audit
+from provenet.cli.bounds import bounds
 from provenet.cli.build import build
 from provenet.cli.check import check
 from provenet.cli.eval import evaluate
@@ -26,6 +27,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command("audit")(audit)
+app.command("bounds")(bounds)
 app.command("build")(build)
 app.command("check")(check)
 app.command("eval")(evaluate)
@@ -63,7 +65,7 @@ def _root(
 
 def _protect_formula(arguments: list[str]) -> list[str]:
     """Put a space before a formula such as -cos(x), which would otherwise be read as a bunch of options."""
-    if arguments[:1] not in (["build"], ["check"]):
+    if arguments[:1] not in (["bounds"], ["build"], ["check"]):
         return arguments
     return [
         f" {word}" if word.startswith("-") and before not in _TAKE_VALUES and not _OPTION.fullmatch(word) else word

@@ -156,6 +156,11 @@ def source_kind(source: Any, *, has_ranges: bool, has_target: bool) -> Literal["
     return "mesh" if is_mesh(source) else "table" if is_path or (has_target and not has_ranges) else "formula"
 
 
+def looks_like_a_file(text: str) -> bool:
+    """Whether a text ends in a suffix, and is no formula such as "x = 2.pi"."""
+    return bool(_FILE_NAME.fullmatch(text)) and not re.search("[=()]", text)
+
+
 def _names_a_data_file(text: str) -> bool:
     """Whether a text that names no file was still meant as one, and not as a formula such as "x = 2.pi"."""
     from provenet.workflows.build.from_mesh import is_mesh

@@ -1,0 +1,89 @@
+"""The ends of a formula's outputs: intervals, the mean value form, and faces where it is monotone (Hansen 1980)."""
+
+from collections.abc import Sequence
+from functools import reduce
+from operator import add
+
+import numpy as np
+from numpy.typing import NDArray
+
+from provenet.analyze.bounds.domains import Domains
+from provenet.analyze.extremes.ends import Bounded, Ends, samples
+from provenet.analyze.extremes.halving import halve_boxes
+from provenet.core.deadline import Deadline
+from provenet.formula.batched import BatchedFormula
+from provenet.formula.expression import Expr
+from provenet.formula.sampling import sample
+from provenet.numerics.array_types import Floats
+from provenet.numerics.branch_and_bound import Parts
+from provenet.numerics.spans import Spans
+
+# Without a gap, each end is found to this share of its output's range.
+_SHARE = 1e-6
+_SAMPLES, _VALUES_AT_ONCE = 2048, 2**21
+
+
+class FormulaFunction:
+    """Make it under `working_precision`."""
+
+    def __init__(self, outputs: Sequence[Expr]) -> None:
+        self._outputs, self._formulas = outputs, [BatchedFormula(output) for output in outputs]
+        self.trusts_library = any(each.trusts_library for each in self._formulas)
+        self.batch = int(np.clip(_VALUES_AT_ONCE // sum(each.cost for each in self._formulas), 16, 4096))
+
+    def __call__(self, points: Floats) -> Floats:
+        values = sample(self._outputs, points)
+        return np.hstack([values, -values])
+
+    def at_most(self, points: Floats) -> Floats:
+        return -np.roll(self.at_least(points), len(self._outputs), axis=1)
+
+    def at_least(self, points: Floats) -> Floats:
+        spans = [formula.values(points, points) for formula in self._formulas]
+        return np.stack([*(each.low for each in spans), *(-each.high for each in spans)], axis=1)
+
+    def on_boxes(
+        self, parts: Parts, box_of: NDArray[np.intp], end_of: NDArray[np.intp], enough: Floats, deadline: Deadline
+    ) -> Bounded:
+        lower, upper, bound = parts["lower"][box_of], parts["upper"][box_of], np.empty(len(box_of))
+        points, slopes = np.empty((2, *lower.shape))
+        negated, output_of = np.divmod(end_of, len(self._formulas))
+        for output in np.unique(output_of):
+            deadline.check()
+            own = output_of == output
+            found = _on_boxes(self._formulas[output], negated[own] == 1, lower[own], upper[own])
+            bound[own], lower[own], upper[own], points[own], slopes[own] = found
+        return Bounded(bound, lower, upper, np.full(len(bound), np.inf), points, slopes, {})
+
+
+def formula_ends(
+    function: FormulaFunction, gap: float | None, threads: int, outer: Domains, inner: Domains, deadline: Deadline
+) -> tuple[Ends, int]:
+    """With them comes the number of boxes that were bounded."""
+    ends = Ends(function, inner, gap, _SHARE)
+    ends.offer(samples(inner, _SAMPLES))
+    every = np.arange(len(ends))
+    whole = function.on_boxes({"lower": outer.lower, "upper": outer.upper}, 0 * every, every, ends.enough, Deadline())
+    ends.bound = np.fmax(whole.bound, -np.inf)
+    return ends, halve_boxes(ends, outer, deadline, threads, {})
+
+
+def _on_boxes(formula: BatchedFormula, negated: NDArray[np.bool_], lower: Floats, upper: Floats) -> tuple[Floats, ...]:
+    """The bound, the face that holds the minimum, the point of the expansion, and the size of the slopes."""
+
+    def least(low: Floats, high: Floats) -> Floats:
+        span = formula.values(low, high)
+        return np.where(negated, -span.high, span.low)
+
+    found, flip = formula.gradients(lower, upper), negated[:, None]
+    falls, rises = np.where(flip, -found.high, found.low), np.where(flip, -found.low, found.high)
+    upper = np.where(falls >= 0, lower, upper)
+    lower = np.where(rises <= 0, upper, lower)
+    # Around this point the mean value form is highest (Baumann 1988).
+    point = (rises * lower - falls * upper) / (rises - falls)
+    point = np.clip(np.where(np.isfinite(point), point, lower / 2 + upper / 2), lower, upper)
+    change = Spans(falls, rises) * (Spans(lower, upper) - Spans(point, point))
+    terms = [least(point, point), *np.where(lower < upper, change.low, 0.0).T]
+    mean_value = reduce(add, (Spans(term, term) for term in terms)).low
+    slopes = np.where(lower < upper, rises - falls, 0.0)
+    return np.fmax(mean_value, least(lower, upper)), lower, upper, point, slopes
