@@ -1,12 +1,13 @@
 """Verification on the VNN-COMP families in $PROVENET_DATA/vnncomp, or with --graphs on those in vnncomp-graphs.
 
     python benchmarks/verify.py [FAMILY ...] [--graphs] [--cap S] [--arithmetic exact] [--sample N | --rows R,R]
-                                [--results FILE] [--again]
+                                [--results FILE] [--again] [--processor-time]
 
 An instance gets its own time limit, but at most 30 s outside acasxu; each of the graphs gets 60 s. Times are by the
 wall clock and include reading both files, but not imports or compiling. Each of the graphs' instances has a process of
 its own, and each other family one. Each result is added to the results file, and a later run goes on from there. The
 status is 1 if an answer contradicts the expected one, a witness fails in onnxruntime, or a whole run misses a target.
+On a busy machine, --processor-time gives each instance one thread, and counts only the seconds for which that runs.
 """
 
 import argparse
@@ -30,7 +31,8 @@ import numpy as np
 from peers.jobs.verify import DECIDED, spread
 
 from provenet import Network, Property, ProvenetError, bounds
-from provenet.core.threads import available_cores
+from provenet.core import clock
+from provenet.core.threads import available_cores, using_cores
 from provenet.formats.vnnlib.instances import Instance, read_instances
 from provenet.formats.vnnlib.read import read_vnnlib
 from provenet.workflows.verify.one import verify
@@ -83,16 +85,19 @@ def warm_up() -> None:
         verify(network, Property.from_arrays([-1] * inputs, [1] * inputs, [[-1]], [-0.7 * most]), timeout=0.2)
 
 
-def run_provenet(instance: Instance, limit: float, arithmetic: Any = "model") -> Record:
-    start, processor = time.perf_counter(), time.process_time()
+def run_provenet(instance: Instance, limit: float, arithmetic: Any = "model", processor_time: bool = False) -> Record:
+    if processor_time:
+        clock.monotonic = time.process_time
+    start, processor = clock.CLOCK.now(), time.process_time()
     try:
-        verdict = verify(*files(instance), timeout=limit, arithmetic=arithmetic)
+        with using_cores(1 if processor_time else available_cores()):
+            verdict = verify(*files(instance), timeout=limit, arithmetic=arithmetic)
         found = {name: getattr(verdict, name) for name in ("result", "branches", "method")}
         found["witness"] = verdict.exact_witness
     except ProvenetError as error:
         found = {"result": "refused", "branches": 0, "method": str(error), "witness": None}
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-    return found | {"seconds": time.perf_counter() - start, "cpu": time.process_time() - processor, "megabytes": peak}
+    return found | {"seconds": clock.CLOCK.now() - start, "cpu": time.process_time() - processor, "megabytes": peak}
 
 
 def replay_miss(instance: Instance, witness: tuple[Fraction, ...]) -> float | None:
@@ -118,15 +123,21 @@ def replay_miss(instance: Instance, witness: tuple[Fraction, ...]) -> float | No
     return float(min(misses) / max(1, *map(abs, y))) if misses else None
 
 
-def record_of(worker: ProcessPoolExecutor, instance: Instance, limit: float, arithmetic: str) -> Record:
+def record_of(worker: ProcessPoolExecutor, instance: Instance, limit: float, options: argparse.Namespace) -> Record:
     """The witness is replayed in the worker, since a new process starts with its parent's peak of memory."""
     try:
-        record = worker.submit(run_provenet, instance, limit, arithmetic).result()
+        record = worker.submit(run_provenet, instance, limit, options.arithmetic, options.processor_time).result()
     except BrokenProcessPool:
         return {"result": "crashed", "branches": 0, "method": "", "seconds": limit, "cpu": limit, "megabytes": math.inf}
     if (witness := record.pop("witness")) is not None:
         record["miss"] = worker.submit(replay_miss, instance, witness).result()
     return record
+
+
+def clock_name(options: argparse.Namespace) -> str:
+    return (
+        "the processor time of one core" if options.processor_time else f"the wall clock on {available_cores()} cores"
+    )
 
 
 def measure(name: str, instances: list[Instance], cap: float | None, options: argparse.Namespace) -> list[Record]:
@@ -137,16 +148,14 @@ def measure(name: str, instances: list[Instance], cap: float | None, options: ar
     with ExitStack() as workers:
         for instance in instances:
             limit = min(seconds for seconds in (None if options.graphs else instance.timeout, cap) if seconds)
-            key = (name, instance.row, limit, available_cores(), options.arithmetic)
+            key = (name, instance.row, limit, clock_name(options), options.arithmetic)
             if key in stored:
                 records.append(stored[key] | {"resumed": True})
                 continue
             if worker is None or options.graphs or records[-1]["result"] == "crashed":
                 workers.close()
                 worker = workers.enter_context(ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), warm_up))
-            record = {"key": key, "expected": instance.expected} | record_of(
-                worker, instance, limit, options.arithmetic
-            )
+            record = {"key": key, "expected": instance.expected} | record_of(worker, instance, limit, options)
             with options.results.open("a") as results:
                 print(json.dumps(record), file=results)
             note = "{result} in {seconds:.2f} s (CPU {cpu:.1f}), {megabytes:,.0f} MB, {branches:,} parts: {method}"
@@ -200,7 +209,7 @@ def families(folder: Path, options: argparse.Namespace) -> bool:
             rows.append(family_row(family, records, whole))
         every += records
     print(
-        f"On {available_cores()} cores, arithmetic: {options.arithmetic}.\n\n"
+        f"By {clock_name(options)}, arithmetic: {options.arithmetic}.\n\n"
         "| Family | Solved | unsat | sat | Total s | Longest s | Contradictions "
         f"| Witnesses replayed (without tolerance) | Peak MB | Targets |\n|---|{'--:|' * 8}---|"
     )
@@ -220,6 +229,7 @@ def main() -> int:
     parser.add_argument("--sample", type=int, metavar="N", help="only N evenly spread instances of each")
     parser.add_argument("--results", type=Path, default=Path(tempfile.gettempdir()) / "provenet-verify.jsonl")
     parser.add_argument("--again", action="store_true", help="measure what the results file already holds, too")
+    parser.add_argument("--processor-time", action="store_true", help="one thread, timed by what it gets of a core")
     options = parser.parse_args()
     options.graphs |= any(family in GRAPH_FAMILIES for family in options.families)
     folder = Path(os.environ.get("PROVENET_DATA", ""), "vnncomp-graphs" if options.graphs else "vnncomp")
