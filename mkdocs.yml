@@ -91,4 +91,5 @@ nav:
   - Inside:
       - Proofs of built networks: proofs.md
       - Soundness of the analyses: soundness.md
+      - The proof file of an unsat: proof-format.md
       - Architecture: architecture.md
