@@ -11,6 +11,8 @@ from provenet.analyze.bounds.forward import varying
 from provenet.analyze.bounds.jacobian import enclose_gradients
 from provenet.analyze.bounds.propagation import bound_outputs, bound_rows, propagate
 from provenet.analyze.bounds.tuning import Objective, tune
+from provenet.analyze.difference.paired import relax_pairs
+from provenet.analyze.difference.pairs import Twins, twins_of
 from provenet.analyze.extremes.ends import Bounded, Ends, samples
 from provenet.analyze.extremes.halving import halve_boxes
 from provenet.analyze.extremes.thresholds import raise_thresholds
@@ -30,7 +32,8 @@ _STEPS, _RATES = 2, (0.5, 0.2)
 
 
 class NetworkFunction:
-    def __init__(self, graph: Graph, rows: Floats) -> None:
+    def __init__(self, graph: Graph, rows: Floats, twins: Twins | None) -> None:
+        self._twins = twins
         self.graph, self.rows, self._exact = graph, np.vstack([rows, -rows]), graph.exact()
         self.batch = batch_size(graph.neurons + self.rows.size)
 
@@ -50,14 +53,20 @@ class NetworkFunction:
         layers = propagate(graph, domains, known=unpack_sums(graph, parts["sums"]), deadline=deadline)
         objective = Objective(rows[:, None], np.zeros((len(rows), 1)))
         tuned = tune(graph, layers, domains, objective, box_of, steps=_STEPS, rates=_RATES, deadline=deadline)
+        bound, planes = tuned.bound, tuned.rows
+        if self._twins:
+            paired = relax_pairs(self._twins, domains, layers, deadline).bound_rows(rows, box_of, np.zeros(len(rows)))
+            bound, planes = np.maximum(bound, paired[0]), np.where((paired[0] > bound)[:, None], paired[1], planes)
         # After a clip or a maximum, the outputs' intervals may beat lines.
-        on_ranges = conclude(Domains(layers[-1].lower, layers[-1].upper), rows, box_of, 0 * box_of, graph.gamma)
-        own, excess = domains[box_of], np.nextafter(tuned.bound - enough, -np.inf)
-        lower, upper = clipped_by(own, excess[:, None], tuned.rows[:, None], graph.gamma)
+        on_ranges = conclude(
+            Domains(layers[-1].lower, layers[-1].upper), rows, box_of, np.zeros(len(rows)), graph.gamma
+        )
+        own, excess = domains[box_of], np.nextafter(bound - enough, -np.inf)
+        lower, upper = clipped_by(own, excess[:, None], planes[:, None], graph.gamma)
         rest = np.where(((lower > own.lower) | (upper < own.upper)).any(axis=1), enough, np.inf)
         centre, spread = enclose_gradients(graph, layers, rows, box_of)
-        slopes, corners = spread + np.abs(centre) / 4, domains.minimiser(tuned.rows, box_of)
-        bound = np.maximum(tuned.bound, on_ranges)
+        slopes, corners = spread + np.abs(centre) / 4, domains.minimiser(planes, box_of)
+        bound = np.maximum(bound, on_ranges)
         return Bounded(bound, lower, upper, rest, corners, slopes, {"sums": pack_sums(layers)})
 
 
@@ -65,7 +74,7 @@ def network_ends(
     graph: Graph, rows: Floats, gap: float | None, threads: int, outer: Domains, inner: Domains, deadline: Deadline
 ) -> tuple[Ends, int]:
     """With them comes the number of parts that were bounded. However short the time, they are as tight as CROWN's."""
-    function = NetworkFunction(graph, rows)
+    function = NetworkFunction(graph, rows, twins_of(graph, outer))
     ends = Ends(function, inner, gap, _SHARE)
     domain_of = np.zeros(len(ends), np.intp)
     deadline.progress("Bounding the outputs")

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from provenet.analyze.bounds.coverage import coverage_of, precision_names
 from provenet.analyze.bounds.relaxation import assumptions_of
+from provenet.analyze.difference.identical import without_cancelled
 from provenet.analyze.search.attack import attack, improve
 from provenet.analyze.search.closeness import TooClose
 from provenet.analyze.search.exact import ExactSolver, Part
@@ -37,15 +38,26 @@ _CONTRADICTION = "the assertions contradict each other"
 TIMED_OUT = Verdict(result="timeout", method="the time ran out")
 
 
-def decide(graph: Graph, prop: Property, deadline: Deadline, threads: int, ordering: Ordering | None = None) -> Verdict:
-    """With an `ordering`, the property speaks of the Softmax of the graph's first outputs."""
+def decide(
+    graph: Graph,
+    prop: Property,
+    deadline: Deadline,
+    threads: int,
+    ordering: Ordering | None = None,
+    search: Callable[..., "Search"] | None = None,
+) -> Verdict:
+    """With an `ordering`, the property speaks of the Softmax of the graph's first outputs.
+
+    `search` makes a subclass of `Search` to take its place.
+    """
     verdict = TIMED_OUT
     with suppress(TimeUp):
         possible = possible_cases(prop, deadline)
         if possible.cases:
             cases = possible.cases if ordering is None else list(map(ordering.for_proof, possible.cases))
             with np.errstate(all="ignore"):
-                verdict = replace(_Search(graph, ordering, threads).run(cases, deadline), notes=_notes(prop, possible))
+                verdict = (search or Search)(graph, ordering, threads).run(cases, deadline)
+            verdict = replace(verdict, notes=_notes(prop, possible))
         else:
             cause = _CONTRADICTION if possible.impossible or not prop.emptiness else prop.emptiness
             verdict = Verdict(result="unsat", vacuous=True, method=f"no network can meet the property: {cause}")
@@ -64,7 +76,7 @@ def _notes(prop: Property, possible: Possible) -> tuple[str, ...]:
 
 
 @dataclass
-class _Search:
+class Search:
     """`left` has the cases that are not ruled out yet, and `case` is the one in hand."""
 
     graph: Graph
@@ -87,17 +99,16 @@ class _Search:
         return replace(verdict, branches=self.branches)
 
     def _verdict(self, deadline: Deadline) -> Verdict:
-        graph, before = self.graph, self.left
+        graph, whole = self.graph, self.left
+        self.left = before = without_cancelled(graph, whole, domains_of(whole[:1]), deadline)
+        self.methods.update(["equal outputs that cancel"] * (before != whole))
         if graph.precisions:
             self.left = without_limits(graph, self.left, deadline)
         if len(self.left) > 1:
             self.left = self._screened(deadline)
         if self.left != before:
             self.methods.add("linear bounds")
-        # An easy witness in a late case should not wait for the proof of an early one.
-        for case in self.left[:_MOST_ATTACKED]:
-            effort = _FIRST_ATTACK_EFFORT * min(1, _FULLY_ATTACKED / len(self.left))
-            attack(self._question(graph, case, deadline), np.random.default_rng(0), effort)
+        self._attack_each(deadline)
         try:
             if self._prove_all(graph, deadline):
                 return Verdict(result="unsat", method=", ".join(sorted(self.methods)))
@@ -108,6 +119,12 @@ class _Search:
         if graph.precisions:
             return self._within_rounding(None, deadline)
         return Verdict(result="unknown", method="the margin is within the rounding error of float64")
+
+    def _attack_each(self, deadline: Deadline) -> None:
+        """An easy witness in a late case should not wait for the proof of an early one."""
+        for case in self.left[:_MOST_ATTACKED]:
+            effort = _FIRST_ATTACK_EFFORT * min(1, _FULLY_ATTACKED / len(self.left))
+            attack(self._question(self.graph, case, deadline), np.random.default_rng(0), effort)
 
     def _screened(self, deadline: Deadline) -> list[Case]:
         left: list[Case] = []

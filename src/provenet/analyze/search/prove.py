@@ -11,10 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from provenet.analyze.bounds.domains import Domains
 from provenet.analyze.bounds.propagation import propagate
 from provenet.analyze.bounds.pruning import prune
 from provenet.analyze.bounds.relaxation import Relaxation
 from provenet.analyze.bounds.tuning import tune
+from provenet.analyze.difference import search as twin_search
+from provenet.analyze.difference.pairs import twins_of
 from provenet.analyze.search import input_split, linearised, neuron_split, operand_split, relu_split, undefined
 from provenet.analyze.search.attack import attack, offer
 from provenet.analyze.search.closeness import Closeness, TooClose
@@ -61,6 +64,11 @@ def prove(question: Question, threads: int) -> str:
         return "linear bounds"
     root = _pruned(question, root)
     graph = question.graph
+    twins = twins_of(graph, domain) if fault is None else None
+    if twins:
+        clauses, twins = twin_search.open_clauses(question, twins, root, clauses)
+        if not len(clauses):
+            return "bounds on the differences between twin neurons"
 
     unstable = sum(layer.unstable.sum() for layer in root)
     if unstable <= 8 or graph.size < 500:
@@ -69,14 +77,14 @@ def prove(question: Question, threads: int) -> str:
             if question.settle(graph, whole, clauses, deadline.within(min(0.5, deadline.remaining / 10))):
                 return "exact arithmetic"
 
-    # An input fixed at a decimal has a float on either side.
-    varying = int((np.nextafter(domain.lower, np.inf) < domain.upper).sum())
-    if varying <= np.clip(unstable // _NEURONS_PER_INPUT, _FEW_INPUTS, _SOME_INPUTS) or fault is not None:
+    if splits_inputs(domain, unstable) or fault is not None:
         step = partial(input_split.step, question, hasty_depth=input_split.hasty_depth(question, root, clauses))
+        if twins and domain.centre is None:
+            step = partial(twin_search.step, question, twins)
         if fault is None and operand_split.has_staircases(graph):
-            step = operand_split.until_stalled(step, question, varying)
+            step = operand_split.until_stalled(step, question, _varying(domain))
         with suppress(operand_split.Stalled):
-            _branch(question, input_split.first_parts(question, root, clauses), step, threads)
+            branch(question, input_split.first_parts(question, root, clauses), step, threads)
             return "branch and bound on the inputs"
         question.undecided = False
 
@@ -84,11 +92,11 @@ def prove(question: Question, threads: int) -> str:
     tunings = [8] if operand_split.applies(graph) else [8, 30]
     if is_wide := graph.neurons > _MOST_REFINED and relu_split.applies(question, root, left["clause"]):
         # Probing does better than tuning and refining, which take whole rows through the graph.
-        _attack_briefly(question, 8)
+        attack_briefly(question, 8)
         tunings = []
     for steps in tunings:
         if len(left["clause"]):
-            _attack_briefly(question, steps)
+            attack_briefly(question, steps)
             deadline.progress("Tuning the neurons' bounds")
             known = [(layer.lower, layer.upper) for layer in root]
             root = graph.device.run(propagate, question.graph, domain, steps=steps, known=known, deadline=deadline)
@@ -100,11 +108,21 @@ def prove(question: Question, threads: int) -> str:
         raise TooClose.of_overflow()
     if operand_split.applies(graph):
         split = operand_split.OperandSplit(question, root)
-        _branch(question, split.first_parts(left), split.step, threads)
+        branch(question, split.first_parts(left), split.step, threads)
         return "branch and bound on the operands and neurons"
     branches = question.branches
     _split_neurons(question, root, left, threads, refines=not is_wide)
     return "branch and bound on the neurons" if question.branches > branches else "optimised linear bounds"
+
+
+def splits_inputs(domain: Domains, unstable: int) -> bool:
+    """Whether inputs are better split than neurons."""
+    return bool(_varying(domain) <= np.clip(unstable // _NEURONS_PER_INPUT, _FEW_INPUTS, _SOME_INPUTS))
+
+
+def _varying(domain: Domains) -> int:
+    """An input fixed at a decimal has a float on either side."""
+    return int((np.nextafter(domain.lower, np.inf) < domain.upper).sum())
 
 
 def _first_bounds(question: Question, threads: int) -> list[Relaxation]:
@@ -118,7 +136,7 @@ def _first_bounds(question: Question, threads: int) -> list[Relaxation]:
     return bounds()
 
 
-def _attack_briefly(question: Question, size: int) -> None:
+def attack_briefly(question: Question, size: int) -> None:
     with suppress(TimeUp):
         briefly = replace(question, deadline=question.deadline.within(question.deadline.remaining / 8))
         attack(briefly, np.random.default_rng(size), _ATTACK_EFFORT * size / 4)
@@ -136,10 +154,10 @@ def _split_neurons(question: Question, root: list[Relaxation], left: Parts, thre
         trial = replace(question, deadline=deadline.within(seconds), closeness=closeness)
         try:
             if relu_split.applies(trial, root, left["clause"]):
-                branch = partial(_branch, trial, threads=threads, batch=relu_split.BATCH)
-                left = select(left, relu_split.left_open(trial, root, left["clause"], threads, branch))
+                search = partial(branch, trial, threads=threads, batch=relu_split.BATCH)
+                left = select(left, relu_split.left_open(trial, root, left["clause"], threads, search))
             if len(left["clause"]):
-                _branch(trial, neuron_split.first_parts(root, left), partial(neuron_split.step, trial, root), threads)
+                branch(trial, neuron_split.first_parts(root, left), partial(neuron_split.step, trial, root), threads)
             question.undecided = trial.undecided
             return
         except TimeUp:
@@ -191,7 +209,8 @@ def _open_clauses(question: Question, root: list[Relaxation], clauses: NDArray[A
     return joined(left)
 
 
-def _branch(question: Question, parts: Parts, step: Callable[[Parts], Parts], threads: int, batch: int = 0) -> None:
+def branch(question: Question, parts: Parts, step: Callable[[Parts], Parts], threads: int, batch: int = 0) -> None:
+    """Take steps until no part is left, with attacks between them."""
     deadline, search, attacking = question.deadline, BranchAndBound(parts, question.graph.device), Lock()
     rng, attacked = np.random.default_rng(1 + question.branches), 0.02
 
