@@ -87,10 +87,10 @@ def _propagate(
             lower, upper = xp.ascontiguousarray(lower), xp.ascontiguousarray(upper)
         # On a box, intervals are exact for a node that reads the inputs alone.
         if first and domains.centre is not None:
-            _tighten(graph, layers, domains, xp.ones(lower.shape, bool), lower, upper, slack, 0, deadline)
+            tighten(graph, layers, domains, xp.ones(lower.shape, bool), lower, upper, slack, 0, deadline)
         for effort in () if first or steps is None or (hasty and forms is not None) else sorted({0, steps}):
             wanted = node.unstable(lower, upper) if needed is None else node.unstable(lower, upper) & needed[index]
-            _tighten(graph, layers, domains, wanted, lower, upper, slack, effort, deadline, threads)
+            tighten(graph, layers, domains, wanted, lower, upper, slack, effort, deadline, threads)
         layers.append(relax(node, lower, upper, slack, graph.gamma))
         last_read = domains if first else Domains(*map(xp.ascontiguousarray, read))
         layer = layers[-1]
@@ -187,7 +187,7 @@ def enclose_at(graph: Graph, domains: Domains) -> tuple[Floats, Floats]:
     *before, last = propagate(graph, domains, steps=0 if graph.precisions else None)
     xp = namespace(last.lower)
     lower, upper = xp.copy(last.lower), xp.copy(last.upper)
-    _tighten(graph, before, domains, xp.ones(lower.shape, bool), lower, upper, last.slack, 0, NEVER)
+    tighten(graph, before, domains, xp.ones(lower.shape, bool), lower, upper, last.slack, 0, NEVER)
     return lower, upper
 
 
@@ -225,7 +225,7 @@ def _intervals(
     return lower, upper, slack, overflows
 
 
-def _tighten(
+def tighten(
     graph: Graph,
     before: Sequence[Relaxation],
     domains: Domains,
@@ -237,6 +237,7 @@ def _tighten(
     deadline: Deadline,
     threads: int = 1,
 ) -> None:
+    """Narrow the `wanted` bounds of the node that follows `before`, in place, by a backward pass for each end."""
     if not steps and isinstance(lower, np.ndarray) and sees_patches(graph, len(before), wanted):
         tighten_on_patches(graph, before, domains, wanted, lower, upper, slack, deadline, threads)
         return

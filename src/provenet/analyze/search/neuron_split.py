@@ -44,7 +44,7 @@ def step(question: Question, root: list[Relaxation], parts: Parts) -> Parts:
     question.branches += len(parts["depth"])
     device = question.graph.device
     xp, placed, parts = device.xp, device.put(root), device.put(parts)
-    layers, tuned = _tuned(question, placed, parts, _STEPS)
+    layers, tuned = bounded(question, placed, parts, _STEPS)
     alive = xp.flatnonzero(~(tuned.bound > 0))
     parts = select(parts | settings(tuned), alive)
     if not len(alive):
@@ -52,13 +52,15 @@ def step(question: Question, root: list[Relaxation], parts: Parts) -> Parts:
     likeliest = alive[xp.argsort(parts["priority"])[:8]]
     offer(question, question.domain.minimiser(host(tuned.rows[likeliest]), np.zeros(len(likeliest), int)))
 
-    scores = xp.hstack([_scores(layer, weight) for layer, weight in zip(layers, tuned.weights, strict=True)])[alive]
+    scores = xp.hstack([split_scores(layer, weight) for layer, weight in zip(layers, tuned.weights, strict=True)])[
+        alive
+    ]
     linear = xp.max(scores, axis=1) < 0
     finished = host(select(parts, linear))
     for index in range(len(finished["depth"])):
         _finish(question, root, select(finished, [index]))
     parts, scores = select(parts, ~linear), scores[~linear]
-    return host(_halves(question, parts, _best_neurons(question, placed, parts, scores)) if len(scores) else parts)
+    return host(halves_at(question, parts, best_neurons(question, placed, parts, scores)) if len(scores) else parts)
 
 
 def step_towards(question: Question, root: list[Relaxation], parts: Parts, enough: Floats) -> tuple[Parts, Parts]:
@@ -68,16 +70,17 @@ def step_towards(question: Question, root: list[Relaxation], parts: Parts, enoug
     """
     device = question.graph.device
     xp, root, parts, enough = device.xp, device.put(root), device.put(parts), device.put(enough)
-    layers, tuned = _tuned(question, root, parts, _STEPS)
+    layers, tuned = bounded(question, root, parts, _STEPS)
     parts = parts | settings(tuned) | {"priority": xp.maximum(parts["priority"], tuned.bound)}
-    scores = xp.hstack([_scores(layer, weight) for layer, weight in zip(layers, tuned.weights, strict=True)])
+    scores = xp.hstack([split_scores(layer, weight) for layer, weight in zip(layers, tuned.weights, strict=True)])
     closed = (parts["priority"] >= enough[parts["clause"]]) | (xp.max(scores, axis=1) < 0)
     others, scores = select(parts, ~closed), scores[~closed]
-    halves = _halves(question, others, _best_neurons(question, root, others, scores)) if len(scores) else others
+    halves = halves_at(question, others, best_neurons(question, root, others, scores)) if len(scores) else others
     return host(select(parts, closed)), host(halves)
 
 
-def _tuned(question: Question, root: list[Relaxation], parts: Parts, steps: int) -> tuple[list[Relaxation], Tuned]:
+def bounded(question: Question, root: list[Relaxation], parts: Parts, steps: int) -> tuple[list[Relaxation], Tuned]:
+    """The parts' own lines, and their bounds after so many more steps."""
     graph, count = question.graph, len(parts["depth"])
     xp, domain = namespace(parts["depth"]), device_of(parts["depth"]).put(question.domain)
     layers = []
@@ -93,7 +96,7 @@ def _tuned(question: Question, root: list[Relaxation], parts: Parts, steps: int)
     return layers, tune(graph, layers, domain, objective, domain_of, steps=steps, deadline=question.deadline, **options)
 
 
-def _scores(layer: Relaxation, weight: Floats) -> Floats:
+def split_scores(layer: Relaxation, weight: Floats) -> Floats:
     """What each neuron's lines may cost the bound; negative for one that cannot be split."""
     xp, node, lower, upper = namespace(weight), layer.node, layer.lower, layer.upper
     cut = _cuts(node.kinked or node.jumps, lower, upper)
@@ -110,20 +113,20 @@ def _cuts(kinked: Any, lower: Floats, upper: Floats) -> Floats:
     return namespace(lower).where(kinked, 0, lower / 2 + upper / 2)
 
 
-def _best_neurons(question: Question, root: list[Relaxation], parts: Parts, scores: Floats) -> NDArray[Any]:
+def best_neurons(question: Question, root: list[Relaxation], parts: Parts, scores: Floats) -> NDArray[Any]:
     """Of each part's likeliest neurons, the one whose halves gain most at once (De Palma et al. 2021)."""
     xp = namespace(scores)
     every, trials = xp.arange(len(scores)), min(_TRIALS, scores.shape[1])
     candidates = xp.argpartition(-scores, trials - 1, axis=1)[:, :trials]
     gains = xp.empty(candidates.shape)
     for trial, neurons in enumerate(candidates.T):
-        _, tuned = _tuned(question, root, _halves(question, parts, neurons), 0)
+        _, tuned = bounded(question, root, halves_at(question, parts, neurons), 0)
         gain = tuned.bound.reshape(-1, 2).sum(axis=1)
         gains[:, trial] = xp.where(scores[every, neurons] < 0, -np.inf, xp.nan_to_num(gain))
     return candidates[every, gains.argmax(axis=1)]
 
 
-def _halves(question: Question, parts: Parts, neurons: NDArray[Any]) -> Parts:
+def halves_at(question: Question, parts: Parts, neurons: NDArray[Any]) -> Parts:
     xp, nodes = namespace(neurons), question.graph.nodes
     jumps = xp.concat([xp.full(node.width, node.jumps, bool) for node in nodes])
     kinked = jumps | xp.concat([xp.full(node.width, node.kinked, bool) for node in nodes])
@@ -145,14 +148,14 @@ def _closed_by_program(question: Question, root: list[Relaxation], part: Parts) 
     """Whether a linear program's multipliers rule one part out."""
     domain, graph = question.domain, question.graph
     part = part | {"parameters": part["parameters"].astype(np.float32)}
-    layers, _ = _tuned(question, root, part, 0)
+    layers, _ = bounded(question, root, part, 0)
     objective = question.goal.objective(part["clause"], np.zeros(1, int), layers[-1], domain, graph.gamma)
     if (proposal := propose(graph, layers, root, objective, domain, question.deadline.remaining)) is not None:
         offer(question, proposal.point[None])
         part["parameters"] = np.concatenate(usual_parameters(layers, np.zeros(1, int)), axis=2)
         part["parameters"][0, 2], part["mixture"][0] = proposal.multipliers, proposal.mixture
     # The program knows only the box, so in a ball the steps have to go on.
-    return bool(_tuned(question, root, part, 0 if domain.centre is None else 20 * _STEPS)[1].bound[0] > 0)
+    return bool(bounded(question, root, part, 0 if domain.centre is None else 20 * _STEPS)[1].bound[0] > 0)
 
 
 def _finish(question: Question, root: list[Relaxation], part: Parts) -> None:
