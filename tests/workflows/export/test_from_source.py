@@ -55,7 +55,7 @@ def test_a_fit_meets_a_relative_tolerance(tmp_path, options):
 
 
 def test_no_relative_error_is_claimed_beside_an_absolute_one(tmp_path):
-    exported = pn.build_c("sin(x)", tmp_path / "f.c", on="x=-1:1", tol=1e-3, rtol=1e-2)
+    exported = pn.build_c("exp(x)", tmp_path / "f.c", on="x=0:3", tol=1e-3, rtol=1e-2, method="fit")
     assert exported.outputs[0].absolute and exported.outputs[0].relative
     assert exported.relative is None and "relative" not in exported.to_json()
 
