@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from provenet.core.errors import ProvenetError
+
 ModelArgument = Annotated[Path, Argument(help="The network: a .onnx, .safetensors or .npz file.")]
 
 ArithmeticOption = Annotated[
@@ -54,3 +56,16 @@ def read_outputs(given: list[str] | None) -> list[str | int] | None:
     """
     words = [word.strip() for text in given or () for word in text.split(",")]
     return [int(word) if word.isdecimal() else word.strip("'\"") for word in words] or None
+
+
+def read_named_models(given: list[str], flag: str) -> dict[str, Path]:
+    """The values NAME=FILE of the option `flag`."""
+    models = {}
+    for option in given:
+        name, _, file = option.partition("=")
+        if not name or not file:
+            raise ProvenetError(f"{flag} takes a name and a file, as in {flag} f=model.onnx, not {option!r}")
+        if name in models:
+            raise ProvenetError(f"{flag} names {name} twice")
+        models[name] = Path(file)
+    return models
