@@ -40,7 +40,7 @@ def test_the_dispatch_encloses_the_cheapest_plan(run, capsys):
     assert sum(found["plan"]) == 850
     assert found["at_least"] <= 8234.07 <= found["at_most"]  # the known optimum
     assert found["at_least"] <= min(cheapest, fuel_cost(*found["plan"]))
-    assert fuel_cost(*found["plan"]) <= found["at_most"] <= found["at_least"] + 2.1
+    assert fuel_cost(*found["plan"]) <= found["at_most"] <= found["at_least"] + 0.45
     assert f"no plan costs less than {found['at_least']} (proved)" in capsys.readouterr().out
 
 

@@ -166,7 +166,8 @@ class Program:
                 near = 0.0
             if abs(near) >= _SMALLEST:
                 row[column] = near
-            losses.append(_lost(weight * scale, row.get(column, 0.0)) * reaches[column])
+            if (lost := _lost(weight * scale, row.get(column, 0.0))) and reaches[column]:
+                losses.append(lost * reaches[column] + TINY)  # the product may underflow
         return row, scale, _total(*losses)
 
     def _append(self, row: Row) -> None:

@@ -35,6 +35,8 @@ from provenet.fit.claim import FitClaim
 from provenet.formula.enclosure import has_cases
 from provenet.formula.expression import Expr, nodes
 from provenet.graph.builder import graph_of
+from provenet.network import Network
+from provenet.network.calculus.lowering import without_pooling
 from provenet.numerics.array_types import Floats
 from provenet.numerics.environment import working_precision
 from provenet.numerics.interval import Unbounded
@@ -71,11 +73,12 @@ def formulate(subject: Subject, progress: Progress) -> Formulation:
             obstacle = f"{str(error).partition('; ')[0]}, and "
     if subject.mesh is not None:
         return _of_mesh(subject)
-    bent = (layer for layer in subject.network.layers if not layer.identity.all())
+    plain = without_pooling(subject.network.exact())
+    bent = (layer for layer in plain.layers if not layer.identity.all())
     if smooth := [layer.activation.name for layer in bent if layer.activation.negative_slope is None]:
         cure = 'build it with `activation="relu"`' if subject.error else "train it with ReLUs or leaky ReLUs"
         raise ProvenetError(f"{obstacle}a linear program cannot hold the network's {smooth[0]} neurons; {cure}")
-    return _of_neurons(subject, progress)
+    return _of_neurons(subject, plain, progress)
 
 
 def formula_conditions(subject: Subject) -> tuple[str, ...] | None:
@@ -165,7 +168,8 @@ def _of_mesh(subject: Subject) -> Formulation:
     return Formulation(program, _finished(program, outputs), source, method, assumptions=(moved,) * (drift > ZERO))
 
 
-def _of_neurons(subject: Subject, progress: Progress) -> Formulation:
+def _of_neurons(subject: Subject, plain: Network, progress: Progress) -> Formulation:
+    """`plain` is the same function as the subject's network, without any pooling."""
     network, error, side = subject.network, subject.error, subject.side
     errors: Sequence[OutputError] = subject.outputs
     if error is None:
@@ -187,7 +191,7 @@ def _of_neurons(subject: Subject, progress: Progress) -> Formulation:
         elif error.quantity.startswith("max"):
             assumptions = (*assumptions, "between those points, nothing is proved of the source")
     program, inputs = _start(subject.box)
-    values = add_network(program, inputs, network, subject.box, progress)
+    values = add_network(program, inputs, plain, subject.box, progress)
     outputs = [around(program, value, each, side) for value, each in zip(values, errors, strict=True)]
     method = "the network's neurons with proved bounds on their sums, widened by its error"
     basis = "proved" if error is None else error.basis
