@@ -1,0 +1,9 @@
+"""A small checker of provenet's proofs, which shares no code with the library and never searches.
+
+Its folder runs alone: copy it out as `checker`, and run `python -m checker`. Each check returns the `Claim` that
+follows from the files, or raises `Rejected` or `CannotJudge`.
+"""
+
+from .outcome import CannotJudge, Claim, Rejected
+
+__all__ = ["CannotJudge", "Claim", "Rejected"]

@@ -1,0 +1,41 @@
+"""The command line. It exits with 0 if the claim follows, 1 if it does not, and 2 for files that it cannot judge."""
+
+import argparse
+import io
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from .outcome import CannotJudge, Claim, Rejected, expect, printable
+
+# The check to run, by the number of files.
+CHECKS: dict[int, Callable[..., Claim]] = {}
+USAGE = "MODEL prop.vnnlib PROOF"
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog=f"python -m {__package__}", usage=f"%(prog)s {USAGE}", description=__doc__)
+    parser.add_argument("files", nargs="+", type=Path, metavar="FILE")
+    files = parser.parse_args(arguments).files
+    try:
+        expect(len(files) in CHECKS, f"the files must be {USAGE}")
+        claim = CHECKS[len(files)](*files)
+    except Rejected as error:
+        return _refuse(1, f"Rejected: {error}")
+    except CannotJudge as error:
+        return _refuse(2, f"Cannot judge: {error}")
+    except Exception as error:  # Python itself would exit with 1, which means that the claim was judged.
+        return _refuse(2, f"Cannot judge: the checker stopped with {error!r}")
+    print(claim)
+    return 0
+
+
+def _refuse(status: int, message: str) -> int:
+    print(printable(message if len(message) <= 600 else f"{message[:400]} ... {message[-200:]}"), file=sys.stderr)
+    return status
+
+
+if __name__ == "__main__":
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    sys.exit(main())
