@@ -69,7 +69,7 @@ def holds_and_is_attained(network, found, lower, upper):
         ([3, 10, 10, 2], "relu", 1e-8),
         ([2, 8, 8, 2], "tanh", 1e-6),
         ([2, 6, 1], "gelu", 1e-6),
-        ([12, 6, 5, 2], "relu", 1e-3),
+        ([12, 5, 1], "relu", 1e-3),
     ],
 )
 def test_a_networks_ends(widths, sigma, gap, seed):

@@ -8,7 +8,7 @@ The bounds on d come from the same pass, level by level. Each network keeps its 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -77,8 +77,8 @@ class Paired:
         return held
 
     def _hand_out(self, held: dict[int, Floats], rows: Floats, sources: tuple[int, ...]) -> None:
-        ends = list(accumulate(map(self.twins.graph.length, sources), initial=0))
-        for source, start, stop in zip(sources, ends, ends[1:], strict=False):
+        ends = accumulate(map(self.twins.graph.length, sources), initial=0)
+        for source, (start, stop) in zip(sources, pairwise(ends), strict=True):
             held[source] = held[source] + rows[:, start:stop] if source in held else rows[:, start:stop]
 
     def _bound(self, held: dict[int, Floats], levels: int, domain_of: NDArray[Any], total: Floats) -> Range:
@@ -113,8 +113,8 @@ class Paired:
         return self.twins.graph.gamma * max(len(level.nodes) for level in self.twins.levels)
 
     def _by_node(self, nodes: tuple[int, ...], rows: Floats) -> list[Floats]:
-        ends = list(accumulate((self.twins.graph.nodes[index].width for index in nodes), initial=0))
-        return [rows[:, start:stop] for start, stop in zip(ends, ends[1:], strict=False)]
+        ends = accumulate((self.twins.graph.nodes[index].width for index in nodes), initial=0)
+        return [rows[:, start:stop] for start, stop in pairwise(ends)]
 
     def _relax(self, place: int, level: Level, pairs: Pairs, deadline: Deadline) -> None:
         """A pair gets lines of its own where they are closer together than those of its two neurons."""

@@ -27,7 +27,7 @@ from provenet.numerics.branch_and_bound import Parts, batch_size
 # Without a gap, each end is found to this share of its output's range.
 _SHARE = 0.01
 _FEW_INPUTS = 10
-_NUMBERS_AT_ONCE, _MOST_SAMPLES, _STARTS, _DESCENT_STEPS = 2**21, 4096, 4, 40
+_NUMBERS_AT_ONCE, _MOST_SAMPLES, _STARTS, _DESCENT_STEPS = 2**21, 4096, 64, 60
 _STEPS, _RATES = 2, (0.5, 0.2)
 
 
@@ -90,9 +90,9 @@ def _explore(ends: Ends, function: NetworkFunction, deadline: Deadline) -> None:
     graph = function.graph
     most = int(np.clip(_NUMBERS_AT_ONCE // (graph.inputs + graph.neurons), 2, _MOST_SAMPLES))
     points = samples(ends.inner, most)
-    best = points[np.argsort(function(points), axis=0)[: np.clip(most // len(ends), 1, _STARTS)].ravel()]
+    best = points[np.argsort(function(points), axis=0)[: np.clip(most // (8 * len(ends)), 1, _STARTS)].ravel()]
     rows, least = np.tile(function.rows, (len(best) // len(ends), 1)), np.full(len(best), np.inf)
-    objective, rates = Objective(rows[:, None], np.zeros((len(rows), 1))), falling_rates(0.2, 0.005, _DESCENT_STEPS)
+    objective, rates = Objective(rows[:, None], np.zeros((len(rows), 1))), falling_rates(0.3, 0.002, _DESCENT_STEPS)
     with suppress(TimeUp):
         for visit in descend(graph, ends.inner, objective, best.copy(), rates):
             better = visit.values < least

@@ -13,21 +13,23 @@ from provenet.core.deadline import Deadline, TimeUp
 from provenet.graph.graph import Graph
 from provenet.numerics.array_types import Floats
 
-# A threshold leaves this share of what lies between an end's bound and its best value. After a failure it leaves more.
-_BOLDEST, _MOST_TIMID = 1 / 8, 0.9
+# A threshold leaves a share of what lies between an end's bound and its best value. A proof costs exponentially more
+# as that shrinks, so the share is squared after one that took little of the time left, and rooted after a long one.
+_FIRST, _BOLDEST, _MOST_TIMID = 0.5, 1 / 256, 0.98
+_QUICK, _LONG, _LONGEST = 0.03, 0.2, 0.7
 
 
 def raise_thresholds(ends: Ends, graph: Graph, rows: Floats, outer: Domains, deadline: Deadline, threads: int) -> int:
     """Raise `ends.bound` on the box `outer`, and return the number of parts that it took."""
-    shares, branches = np.full(len(ends), _BOLDEST), 0
-    while deadline.remaining > 0:
+    shares, branches = np.full(len(ends), _FIRST), 0
+    while (left := deadline.remaining) > 0:
         enough = ends.enough
         chosen = np.flatnonzero((ends.bound < enough) & np.isfinite(ends.bound) & (shares < _MOST_TIMID))
         if not len(chosen):
             break
         thresholds = np.minimum(enough, ends.attained - shares * (ends.attained - ends.bound))[chosen]
         goal, before = Goal(Objective(rows[chosen, None], -thresholds[:, None])), ends.attained.copy()
-        question = Question(graph, outer, goal, lambda point: point, deadline.within(0.6 * deadline.remaining))
+        question = Question(graph, outer, goal, lambda point: point, deadline.within(_LONGEST * left))
         proved, failed = np.zeros(len(chosen), bool), np.ones(len(chosen), bool)
         try:
             prove(question, threads)
@@ -41,6 +43,8 @@ def raise_thresholds(ends: Ends, graph: Graph, rows: Floats, outer: Domains, dea
             pass
         proved[list(goal.ruled_out)] = True
         ends.bound[chosen[proved]] = np.maximum(ends.bound[chosen], thresholds)[proved]
-        shares[chosen[failed & ~proved]] **= 0.5
+        spent = question.deadline.elapsed / left
+        power = np.where(proved, 2 if spent < _QUICK else 1 if spent < _LONG else 0.5, np.where(failed, 0.5, 1))
+        shares[chosen] = np.maximum(shares[chosen] ** power, _BOLDEST)
         branches += question.branches
     return branches
