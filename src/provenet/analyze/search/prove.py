@@ -71,7 +71,7 @@ def prove(question: Question, threads: int) -> str:
             return "bounds on the differences between twin neurons"
 
     unstable = sum(layer.unstable.sum() for layer in root)
-    if unstable <= 8 or graph.size < 500:
+    if unstable <= 8 or (graph.size < 500 and not twins):
         whole = Part(domain.lower[0], domain.upper[0], [(layer.lower[0], layer.upper[0]) for layer in root])
         with suppress(TimeUp):
             if question.settle(graph, whole, clauses, deadline.within(min(0.5, deadline.remaining / 10))):
