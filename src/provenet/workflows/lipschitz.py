@@ -9,6 +9,8 @@ from provenet.analyze.bounds.domains import Domains, boxes
 from provenet.analyze.bounds.propagation import propagate
 from provenet.analyze.bounds.relaxation import assumptions_of
 from provenet.analyze.lipschitz import enclosures as bounds
+from provenet.analyze.lipschitz.branching import MOST_BRANCHING_INPUTS, by_branching
+from provenet.analyze.lipschitz.multipliers import by_multipliers, work_of
 from provenet.core.box import Ranges
 from provenet.core.certificate import Certificate
 from provenet.core.deadline import Deadline, TimeUp
@@ -30,6 +32,10 @@ _FEW_INPUTS = 6
 # Regions times weights that "auto" lists before it turns to an enclosure: a few seconds' work.
 _REGION_WORK = 4e9
 _MOST_JACOBIAN_ENTRIES = 20_000_000
+_JACOBIANS, _MULTIPLIERS = "interval Jacobians", "tuned neuron multipliers"
+_ROUNDS = 30
+# In the units of `work_of`, and on the slow side.
+_WORK_PER_SECOND = 5e9
 
 
 @proof_arithmetic()
@@ -48,10 +54,10 @@ def lipschitz(
     """An enclosure of the least L with |f(x) - f(y)| <= L |x - y| on the box `on`, in the norm 1, 2 or "inf".
 
     Without `on`, the domain is a built network's own box, and for any other network all of space. The upper bound
-    comes from `method`: "regions" is exact, "jacobian" encloses the Jacobian on ever smaller boxes until the bounds
-    are within `gap` or `timeout` is spent, "norms" multiplies the layers' operator norms, and "weights" is Lemma 13.2.
-    "auto" takes the best that is affordable. The lower bound is a slope that is proved at the witness. `timeout` is
-    10 seconds unless given, and none for "regions".
+    comes from `method`: "regions" is exact; "jacobian" bounds the Jacobian by intervals and by tuned neuron
+    multipliers, on ever smaller boxes until the bounds are within `gap` or `timeout` is spent; "norms" multiplies the
+    layers' operator norms; and "weights" is Lemma 13.2. "auto" takes the best that is affordable. The lower bound is a
+    slope that is proved at the witness. `timeout` is 10 seconds unless given, and none for "regions".
 
     The constant is that of the exact function, with a final Softmax; `load` gives the logits with `outputs="logits"`.
 
@@ -91,7 +97,8 @@ def lipschitz(
     with np.errstate(all="ignore"):
         deadline.progress("Looking for a steep point")
         steepest = bounds.Steepest(graph, boxes(inner.lower, inner.upper), norm)
-        steepest.search(deadline.within(deadline.remaining / 4))
+        branches = not everywhere and method in ("auto", "jacobian") and 0 < varying <= MOST_BRANCHING_INPUTS
+        steepest.search(deadline.within(deadline.remaining / (10 if branches else 4)))
         if method == "weights":
             assert isinstance(network, Network)
             uppers = {"Lemma 13.2": bounds.by_weight_bound(network, norm)}
@@ -103,10 +110,11 @@ def lipschitz(
             uppers[f"the logits' constant times the {ending.name}'s"] = (
                 before * bounds.of_softmax(ending, norm) * SAFETY
             )
-        if "interval Jacobians" in uppers and 0 < varying <= bounds.MOST_BRANCHING_INPUTS:
-            uppers["interval Jacobians on small boxes"] = bounds.by_branching(
-                graph, box, norm, steepest, gap, deadline, threads
-            )
+        if branches and _JACOBIANS in uppers:
+            # Multipliers cost ten times as much for each box.
+            tuned = 2 * uppers.get(_MULTIPLIERS, math.inf) < uppers[_JACOBIANS]
+            name = f"{f'{_MULTIPLIERS} and ' * tuned}{_JACOBIANS} on small boxes"
+            uppers[name] = by_branching(graph, box, norm, steepest, gap, deadline, threads, tuned)
         lower, witness = steepest.prove()
     best = min(uppers, key=uppers.__getitem__)
     return Certificate(
@@ -130,5 +138,13 @@ def _upper_bounds(graph: Graph, box: Domains | None, norm: float, method: str, d
     deadline.progress("Bounding the layers' norms")
     uppers = {"the product of operator norms": bounds.by_norms(graph, norm, on, deadline)}
     if on is not None and method != "norms" and graph.outputs * graph.widest <= _MOST_JACOBIAN_ENTRIES:
-        uppers["interval Jacobians"] = float(bounds.by_jacobians(graph, on[1], on[0], norm)[0][0])
+        uppers[_JACOBIANS] = float(bounds.by_jacobians(graph, on[1], on[0], norm)[0][0])
+    if method != "norms" and work_of(graph) < min(max(deadline.remaining, 0.1), 60) * _WORK_PER_SECOND:
+        deadline.progress("Tuning a multiplier for each neuron")
+        if on is None:
+            reach = np.full(graph.inputs, np.inf)
+            on = (space := boxes(-reach, reach)), propagate(graph, space, steps=None)
+        slopes, moving = [layer.slope_range([0]) for layer in on[1]], 1.0 * (on[0].lower[0] < on[0].upper[0])
+        with suppress(TimeUp):
+            uppers[_MULTIPLIERS] = float(by_multipliers(graph, slopes, moving, norm, _ROUNDS, deadline).bounds[0])
     return uppers

@@ -16,6 +16,7 @@ from provenet.analyze.generalisation.arguments import checked_box, checked_netwo
 from provenet.analyze.generalisation.bound import GeneralisationBound, covers, next_power_of_two
 from provenet.analyze.generalisation.losses import lipschitz_loss
 from provenet.analyze.lipschitz import enclosures as slopes
+from provenet.analyze.lipschitz.branching import MOST_BRANCHING_INPUTS, by_branching
 from provenet.analyze.regions import Regions
 from provenet.analyze.regions.domain import box_domain
 from provenet.core.box import Box, Ranges
@@ -104,9 +105,9 @@ def _confirmed(network: Network, box: Box, stated: float) -> float:
         with suppress(LimitError, TimeUp):
             regions = Regions(network, box_domain(box), _MOST_REGIONS, deadline.watch)
             return max(regions.lipschitz("inf").upper, stated)
-    if own > enough and 0 < varying <= slopes.MOST_BRANCHING_INPUTS:
+    if own > enough and 0 < varying <= MOST_BRANCHING_INPUTS:
         gap = max(enough / steepest.estimate / 1.01 - 1, 1e-3) if steepest.estimate > 0 else 1e-3
-        own = min(own, slopes.by_branching(graph, domain, math.inf, steepest, gap, deadline, 1))
+        own = min(own, by_branching(graph, domain, math.inf, steepest, gap, deadline, 1))
     return max(own, stated)
 
 

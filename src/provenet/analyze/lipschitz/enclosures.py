@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from contextlib import suppress
 from fractions import Fraction
 
 import numpy as np
@@ -10,23 +9,17 @@ from flint import arb
 
 from provenet.analyze.bounds.domains import DUAL_NORM, Domains, steepest_direction
 from provenet.analyze.bounds.jacobian import enclose_gradients
-from provenet.analyze.bounds.propagation import propagate
 from provenet.analyze.bounds.relaxation import Relaxation
 from provenet.analyze.lipschitz.operator_norms import matrix_norms, node_norm
-from provenet.analyze.search.packed_sums import pack_sums, unpack_sums, whole_box
 from provenet.analyze.search.witness import enclose_outputs
-from provenet.core.deadline import NEVER, Deadline, TimeUp
+from provenet.core.deadline import NEVER, Deadline
 from provenet.graph.graph import Graph
 from provenet.graph.operations import SmoothOperation
 from provenet.network import Network
 from provenet.network.calculus.lowering import without_pooling
 from provenet.network.softmax import Softmax
 from provenet.numerics.array_types import Floats
-from provenet.numerics.branch_and_bound import BranchAndBound, Parts, batch_size, divisible, halve
 from provenet.numerics.rounding import down, up
-
-# With more inputs that vary, `by_branching` is not worth starting.
-MOST_BRANCHING_INPUTS = 12
 
 
 def by_weight_bound(network: Network, norm: float) -> float:
@@ -175,29 +168,3 @@ def _norm(magnitudes: list[arb], norm: float) -> arb:
             largest = largest.max(each)
         return largest
     return sum(magnitudes, arb(0)) if norm == 1 else sum((each * each for each in magnitudes), arb(0)).sqrt()
-
-
-def by_branching(
-    graph: Graph, box: Domains, norm: float, steepest: Steepest, gap: float, deadline: Deadline, threads: int
-) -> float:
-    """The largest bound of `by_jacobians` over ever smaller boxes. A constant on each of them is one on their union."""
-    search = BranchAndBound(whole_box(graph, box))
-
-    def step(parts: Parts) -> Parts:
-        domains = Domains(parts["lower"], parts["upper"])
-        layers = propagate(graph, domains, known=unpack_sums(graph, parts["sums"]), deadline=deadline)
-        bounds, weights = by_jacobians(graph, layers, domains, norm)
-        bounds = np.minimum(bounds, -parts["priority"])
-        steepest.offer(domains.lower / 2 + domains.upper / 2)
-        # Around a point where kinks meet, no box is small enough, so a bound that was reached once is not chased again.
-        enough = max((1 + gap) * steepest.estimate, -search.closed_bound)
-        closed = (bounds <= enough) | (parts["depth"] > 24 * box.lower.shape[1]) | ~divisible(parts).any(axis=1)
-        deadline.progress(f"The Lipschitz constant lies between {steepest.estimate:.4g} and about {bounds.max():.4g}")
-        parts = search.close(
-            parts | {"sums": pack_sums(layers), "priority": -bounds, "depth": parts["depth"] + 1}, closed
-        )
-        return halve(parts, np.minimum(weights[~closed], 1e200) * (parts["upper"] - parts["lower"]))
-
-    with suppress(TimeUp):
-        search.run(step, batch=batch_size(graph.neurons * graph.outputs), threads=threads, deadline=deadline)
-    return max(0.0, -search.bound)

@@ -10,7 +10,8 @@ import numpy as np
 
 from provenet.analyze.bounds.relaxation import assumptions_of
 from provenet.analyze.generalisation.survey import Finding
-from provenet.analyze.lipschitz.enclosures import MOST_BRANCHING_INPUTS, by_norms
+from provenet.analyze.lipschitz.branching import MOST_BRANCHING_INPUTS
+from provenet.analyze.lipschitz.enclosures import by_norms
 from provenet.core.certificate import Certificate
 from provenet.core.deadline import Deadline, TimeUp
 from provenet.core.errors import ProvenetError, ProvenetWarning
