@@ -31,7 +31,7 @@ def question_of(graph, conditions):
 
 
 def left_open(question, root):
-    branch = partial(prove._branch, question, threads=2, batch=relu_split.BATCH)
+    branch = partial(prove.branch, question, threads=2, batch=relu_split.BATCH)
     return relu_split.left_open(question, root, np.arange(len(question.goal)), 2, branch).tolist()
 
 

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from provenet.cli.jobs import DeviceOption, FreshFlag, JobsOption, SchedulerOption, executor_for
-from provenet.cli.options import ArithmeticOption, OutputsOption, read_outputs
+from provenet.cli.options import ArithmeticOption, OutputsOption, read_named_models, read_outputs
 from provenet.cli.terminal import JsonFlag, showing_progress
 from provenet.core.errors import ProvenetError
 
@@ -22,6 +22,14 @@ def _withdrawn(result: Path | None) -> Path | None:
 
         withdraw_result(result)
     return result
+
+
+def _proof_withdrawn(proof: Path | None) -> Path | None:
+    if proof is not None:
+        from provenet.formats.unsat_proof import withdraw_proof
+
+        withdraw_proof(proof)
+    return proof
 
 
 def verify(
@@ -55,6 +63,16 @@ def verify(
             help="Write the verdict and witness in the form of VNN-COMP, or of VNN-LIB 2.0 for a property in that.",
         ),
     ] = None,
+    proof: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            is_eager=True,
+            callback=_proof_withdrawn,
+            help="Write the evidence of an unsat, which provenet check can check. For dense and convolutional ReLU "
+            "networks in ONNX.",
+        ),
+    ] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="For a list: write a .csv or .tsv table as results come.")
     ] = None,
@@ -79,7 +97,7 @@ def verify(
     if network:
         if prop is not None or _suffix(model) in _MODEL_SUFFIXES:
             raise ProvenetError("with --network, give only the property: provenet verify p.vnnlib --network f=f.onnx")
-        models, prop = _named_models(network), model
+        models, prop = read_named_models(network, "--network"), model
     if prop is not None:
         require_timeout(timeout)
         if output is not None:
@@ -91,11 +109,13 @@ def verify(
         if _suffix(prop) in _MODEL_SUFFIXES and _suffix(model) not in _MODEL_SUFFIXES:
             raise ProvenetError(f"the network comes first: provenet verify {prop} {model}")
         seconds = timeout or DEFAULT_TIMEOUT
-        _verify_one(models, prop, seconds, arithmetic, read_outputs(outputs), result, device, as_json)
+        _verify_one(models, prop, seconds, arithmetic, read_outputs(outputs), result, proof, device, as_json)
     elif _suffix(model) in (*_MODEL_SUFFIXES, ".vnnlib"):
         raise ProvenetError("give a network and a property, as in: provenet verify model.onnx property.vnnlib")
     elif result is not None:
         raise ProvenetError("--result holds one verdict; for a list of instances, use -o results.csv")
+    elif proof is not None:
+        raise ProvenetError("--proof holds the evidence for one property; verify each row of the list by itself")
     else:
         from provenet.cli.verify.instances import verify_list
         from provenet.workflows.verify.many import without_old_verdicts
@@ -110,18 +130,6 @@ def _suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def _named_models(options: list[str]) -> dict[str, Path]:
-    models = {}
-    for option in options:
-        name, _, file = option.partition("=")
-        if not name or not file:
-            raise ProvenetError(f"--network takes a name and a file, as in --network f=model.onnx, not {option!r}")
-        if name in models:
-            raise ProvenetError(f"--network names {name} twice")
-        models[name] = Path(file)
-    return models
-
-
 def _verify_one(
     model: Path | dict[str, Path],
     prop: Path,
@@ -129,6 +137,7 @@ def _verify_one(
     arithmetic: str,
     outputs: list[str | int] | None,
     result: Path | None,
+    proof: Path | None,
     device: str,
     as_json: bool,
 ) -> None:
@@ -141,7 +150,7 @@ def _verify_one(
     from provenet.workflows.verify.one import verify as verdict_with_warnings
 
     files = list(model.values()) if isinstance(model, dict) else [model]
-    require_apart([result], [*files, prop])
+    require_apart([result, proof], [*files, prop])
     # The lines for the terminal say what the warnings would.
     decide = verdict_with_warnings if as_json else verdict_on
     with showing_progress() as progress:
@@ -152,16 +161,19 @@ def _verify_one(
             timeout=timeout,
             arithmetic=read_arithmetic(arithmetic),
             outputs=outputs,
+            proof=proof,
             device=device,
             progress=progress,
         )
     if result is not None:
         write_result(result, verdict)
+    written = str(proof) if verdict.result == "unsat" else None
+    lines = verdict_lines(verdict) + [("proof", written or "none was written")] * (proof is not None)
     if as_json:
-        print(exact_json(verdict_json(verdict)))
+        print(exact_json(verdict_json(verdict) | ({} if proof is None else {"proof": written})))
     elif isinstance(model, dict):
         print(standard_text(verdict), end="", flush=True)
         with redirect_stdout(sys.stderr):
-            print_lines([line for line in verdict_lines(verdict) if line[0] not in ("witness", "outputs", "")])
+            print_lines([line for line in lines if line[0] not in ("witness", "outputs", "")])
     else:
-        print_lines(verdict_lines(verdict))
+        print_lines(lines)

@@ -1,7 +1,7 @@
 """Prove that a network never meets a property, or find an input at which it does."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -18,7 +18,7 @@ from provenet.core.property import Property
 from provenet.core.verdict import Verdict
 from provenet.core.warn import warn
 from provenet.formats.model_files import Model, OutputChoice, as_stored
-from provenet.formats.vnnlib.read import Text, parse_vnnlib, read_vnnlib
+from provenet.formats.vnnlib.read import Text, parse_vnnlib, read_text
 from provenet.graph.builder import graph_of
 from provenet.graph.graph import Graph
 from provenet.graph.logits import ending_of, ending_precision, graph_of_both, graph_of_scores
@@ -28,6 +28,7 @@ from provenet.network.graph_model import GraphModel
 from provenet.numerics.devices.device import Device, DeviceName, read_device
 from provenet.numerics.environment import proof_arithmetic
 from provenet.workflows.verify.networks import subject_of
+from provenet.workflows.verify.proof import cleared_proof_path, decide_and_write, provable
 
 
 @proof_arithmetic()
@@ -39,6 +40,7 @@ def verify(
     timeout: float = 60,
     arithmetic: Arithmetic = "model",
     outputs: OutputChoice | None = None,
+    proof: str | os.PathLike[str] | None = None,
     threads: int | None = None,
     device: "DeviceName | None" = None,
     progress: Progress | None = None,
@@ -56,6 +58,9 @@ def verify(
     `outputs` picks the tensors that the property speaks of, as for `load`. A property of several networks takes a
     dictionary of models, by the names that it declares.
 
+    With `proof`, an "unsat" writes its evidence to that file, for `python -m provenet.checker`; after any other outcome
+    there is no such file. That takes a ReLU network of dense and convolutional layers, as the path of an ONNX file.
+
     >>> from provenet import Network
     >>> absolute = Network.from_arrays([([[1], [-1]], [0, 0]), ([[1, 1]], [0])])
     >>> text = "(declare-const X_0 Real) (declare-const Y_0 Real) (assert (<= -1 X_0 2)) (assert (%s Y_0 2))"
@@ -68,6 +73,7 @@ def verify(
         timeout=timeout,
         arithmetic=arithmetic,
         outputs=outputs,
+        proof=proof,
         threads=threads,
         device=device,
         progress=progress,
@@ -87,8 +93,10 @@ def verdict_on(
     device: "DeviceName | None",
     progress: Progress | None,
     outputs: OutputChoice | None = None,
+    proof: str | os.PathLike[str] | None = None,
 ) -> Verdict:
     """`verify` without the warnings, which nobody would see on a worker."""
+    file = None if proof is None else cleared_proof_path(proof, model, prop)
     device, arithmetic = read_device(device), read_arithmetic(arithmetic)
     deadline, threads = Deadline(read_seconds(timeout), progress), read_threads(threads)
     models = (
@@ -97,13 +105,18 @@ def verdict_on(
         else verifiable(model, outputs)
     )
     try:
-        wanted = _property(prop, deadline.check)
+        stated = _stated(prop)
+        wanted = stated if isinstance(stated, Property) else parse_vnnlib(*stated, deadline.check)
     except TimeUp:
         return replace(TIMED_OUT, method="the time ran out while the files were read", seconds=deadline.elapsed)
     network, tensors, notes = subject_of(wanted, models)
     with device.in_use():
         graph, ordering = _graph_for(network, wanted, device, arithmetic)
-        verdict = decide(graph, wanted, deadline, threads, ordering)
+        if file is None:
+            verdict = decide(graph, wanted, deadline, threads, ordering)
+        else:
+            subject = provable(model, stated, wanted, outputs, device)
+            verdict = decide_and_write(graph, subject, wanted, arithmetic, deadline, threads, file)
     if ordering is not None and verdict.witness is not None:
         verdict = replace(verdict, outputs=tuple(network(np.array([verdict.witness]))[0].tolist()))
     if wanted.variables is not None and (witness := verdict.exact_witness) is not None:
@@ -152,13 +165,11 @@ def _beyond_domain(network: Network | GraphModel, prop: Property) -> tuple[str, 
     return ()
 
 
-def _property(prop: Any, watch: Callable[[], None]) -> Property:
-    if isinstance(prop, Property):
+def _stated(prop: Any) -> Property | Text:
+    if isinstance(prop, Property | Text):
         return prop
-    if isinstance(prop, Text):
-        return parse_vnnlib(*prop, watch)
     if isinstance(prop, str) and "(declare-" in prop.lower():
-        return parse_vnnlib(prop, watch=watch)
+        return Text(prop, "the property")
     if isinstance(prop, str | os.PathLike):
-        return read_vnnlib(prop, watch)
+        return read_text(prop)
     raise ProvenetError(f"a property is the path or the text of a VNN-LIB file, not {type(prop).__name__}")

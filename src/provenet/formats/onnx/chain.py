@@ -1,0 +1,250 @@
+"""An ONNX file as the layers that a proof file speaks of (docs/proof-format.md).
+
+The importer drops, merges and reorders neurons as it sees fit. A checker knows only the file, so here they stay put.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from onnx import GraphProto, NodeProto, TensorProto, helper
+from scipy import sparse
+
+from provenet.core.errors import ProvenetError
+from provenet.formats.onnx.foreign.graph import name_of
+from provenet.formats.onnx.foreign.tensors import PRECISIONS, read_tensor, type_name
+from provenet.formats.onnx.parsing import parse_bytes
+from provenet.formats.reading import unpacked
+from provenet.network import Conv
+from provenet.network.rounding import Precision
+from provenet.numerics.array_types import Floats
+
+MOST_INPUTS, MOST_NEURONS, MOST_ENTRIES, MOST_ENTRYWISE = 2**15 - 1, 2**16 - 1, 2**26, 16
+
+_MATRICES, _ENTRYWISE = ("MatMul", "Gemm", "Conv"), ("Add", "Sub", "Mul", "Div", "BatchNormalization")
+_SHAPES = ("Flatten", "Reshape", "Squeeze", "Unsqueeze", "Identity", "Dropout", "Cast")
+
+
+@dataclass(frozen=True)
+class ChainLayer:
+    """z = W h + b, to within a few roundings of float64. `constants` is the format's B, and `gain` its G.
+
+    W is `scale` on the diagonal until the layer has met its `matrix`. A row has `products` terms, without constants.
+    """
+
+    scale: Floats
+    bias: Floats
+    constants: Floats
+    matrix: Any = None
+    products: Any = 1
+    shifts: int = 0
+    entrywise: int = 0
+    gain: float = 1.0
+    relu: bool = False
+
+    @classmethod
+    def identity(cls, size: int) -> "ChainLayer":
+        return cls(np.ones(size), np.zeros(size), np.zeros(size))
+
+    @property
+    def weight(self) -> Any:
+        return _diagonal(self.scale) if self.matrix is None else _scaled(self.matrix, self.scale[:, None])
+
+    def times(self, factor: Floats) -> "ChainLayer":
+        scaled = replace(self, scale=self.scale * factor, bias=self.bias * factor)
+        return replace(scaled, constants=self.constants * abs(factor))._counting(factor)
+
+    def plus(self, term: Floats) -> "ChainLayer":
+        moved = replace(self, bias=self.bias + term, constants=self.constants + abs(term))
+        return replace(moved, shifts=self.shifts + (self.matrix is None))._counting(term)
+
+    def negated(self) -> "ChainLayer":
+        return replace(self, scale=-self.scale, bias=-self.bias)
+
+    def through(self, matrix: Any) -> "ChainLayer":
+        return replace(
+            self,
+            scale=np.ones(matrix.shape[0]),
+            bias=matrix @ self.bias,
+            constants=abs(matrix) @ self.constants,
+            matrix=_scaled(matrix, self.scale[None]),
+            products=(1 + self.shifts) * (matrix != 0).sum(axis=1),
+            gain=self.gain * max(1.0, float(abs(matrix).max())),
+        )
+
+    def _counting(self, constant: Floats) -> "ChainLayer":
+        return replace(self, entrywise=self.entrywise + 1, gain=self.gain * max(1.0, float(abs(constant).max())))
+
+
+@dataclass(frozen=True)
+class Chain:
+    inputs: int
+    layers: tuple[ChainLayer, ...]
+    precision: Precision
+
+    @property
+    def neurons(self) -> int:
+        return sum(len(layer.bias) for layer in self.layers)
+
+
+def read_chain(path: Path) -> Chain:
+    """The file must have passed the importer, which finds what is not valid ONNX. A refusal says what "it" has."""
+    with unpacked(path) as file:
+        model = parse_bytes(file.read())
+    graph = model.graph
+    if others := [each.op_type for each in graph.node if not _is_known(each)]:
+        raise ProvenetError(f"it has the operator {others[0]}, and proofs cover dense and convolutional ReLU networks")
+    _require(all(each.version >= 7 for each in model.opset_import if not each.domain), "its opset is older than 7")
+    _require(not graph.sparse_initializer, "it has sparse initialisers")
+    constants, nodes = _constants_and_nodes(graph, path.parent)
+    ports = [each for each in graph.input if each.name not in constants]
+    _require(len(ports) == len(graph.output) == 1, "it has several inputs or outputs")
+    kind, name = ports[0].type.tensor_type, ports[0].name
+    _require(kind.elem_type in (TensorProto.FLOAT, TensorProto.DOUBLE), f"it runs in {type_name(kind.elem_type)}")
+    shape = tuple(each.dim_value if axis else max(each.dim_value, 1) for axis, each in enumerate(kind.shape.dim))
+    _require(min(shape, default=0) > 0, "its input has no fixed shape")
+    _require(math.prod(shape) <= MOST_INPUTS, f"it has more than the limit of {MOST_INPUTS:,} inputs")
+
+    walk = _Walk(shape, kind.elem_type)
+    for node in nodes:
+        where = f"its {node.op_type} node {name_of(node)!r}"
+        computed = [each for each in node.input if each and each not in constants]
+        _require(computed == [name], f"it is no chain, as {where} does not read just the one before it")
+        attributes = {each.name: helper.get_attribute_value(each) for each in node.attribute}
+        try:
+            walk.take(node.op_type, [constants.get(each) for each in node.input], node.input[0] == name, attributes)
+        except ProvenetError as cause:
+            raise ProvenetError(f"{where} {cause}") from None
+        name = node.output[0]
+    _require(name == graph.output[0].name, "its last node does not give its output")
+    return Chain(math.prod(shape), walk.finished(), PRECISIONS[kind.elem_type])
+
+
+def _is_known(node: NodeProto) -> bool:
+    return node.domain in ("", "ai.onnx") and node.op_type in (*_MATRICES, *_ENTRYWISE, *_SHAPES, "Relu", "Constant")
+
+
+def _constants_and_nodes(graph: GraphProto, folder: Path) -> tuple[dict[str, NDArray[Any]], list[NodeProto]]:
+    constants, nodes = {each.name: read_tensor(each, folder) for each in graph.initializer}, []
+    for node in graph.node:
+        if node.op_type == "Constant":
+            _require([each.name for each in node.attribute] == ["value"], "it has a Constant that is no tensor")
+            constants[node.output[0]] = read_tensor(node.attribute[0].t, folder)
+        elif node.op_type == "Identity" and node.input[0] in constants:
+            constants[node.output[0]] = constants[node.input[0]]
+        else:
+            nodes.append(node)
+    return constants, nodes
+
+
+class _Walk:
+    """`layer` is the one in hand, and `shape` that of its tensor so far."""
+
+    def __init__(self, shape: tuple[int, ...], element_type: int) -> None:
+        self.shape, self.layer = shape, ChainLayer.identity(math.prod(shape))
+        self._type, self._done = element_type, list[ChainLayer]()
+        self._entries, self._reads = 0, math.prod(shape)
+
+    def take(self, operator: str, operands: list[Any], first: bool, attributes: dict[str, Any]) -> None:
+        """An operand is None if it is the computed tensor, which may be the `first`, or is left out."""
+        _require(first or operator in ("MatMul", "Add", "Sub", "Mul"), "has a constant as its first operand")
+        operands = [*operands, None, None]
+        if operator == "Relu":
+            self.layer = replace(self.layer, relu=True)
+            self._cut()
+        elif operator in _SHAPES:
+            self._reshape(operator, operands, attributes)
+        elif operator in _MATRICES:
+            if self.layer.matrix is not None:
+                self._cut()
+            self.layer = self.layer.through(self._matrix(operator, operands[first], first, attributes))
+            if (bias := operands[2]) is not None:
+                self.layer = self.layer.plus(self._by_channel(bias) if operator == "Conv" else self._spread(bias))
+        elif operator == "BatchNormalization":
+            scale, bias, mean, variance = map(self._by_channel, operands[1:5])
+            squares = variance + attributes.get("epsilon", float(np.float32(1e-5)))
+            _require(variance.min() >= 0 and squares.min() >= 2.0**-60, "has a variance that is negative or near zero")
+            self.layer = self.layer.plus(-mean).times(1 / np.sqrt(squares)).times(scale).times(np.ones(1)).plus(bias)
+        elif operator in ("Mul", "Div"):
+            factor = self._spread(operands[first])
+            _require(operator == "Mul" or factor.all(), "divides by zero")
+            self.layer = self.layer.times(factor if operator == "Mul" else 1 / factor)
+        else:
+            term = self._spread(operands[first])
+            minuend = self.layer.negated() if operator == "Sub" and not first else self.layer
+            self.layer = minuend.plus(-term if operator == "Sub" and first else term)
+        _require(self.layer.entrywise <= MOST_ENTRYWISE, f"is past a layer's {MOST_ENTRYWISE} entrywise operators")
+
+    def finished(self) -> tuple[ChainLayer, ...]:
+        if self.layer.matrix is not None or self.layer.entrywise or not self._done:
+            self._cut()
+        neurons = sum(len(layer.bias) for layer in self._done)
+        _require(neurons <= MOST_NEURONS, f"it has more than the limit of {MOST_NEURONS:,} neurons")
+        _require(self._entries <= MOST_ENTRIES, f"as dense matrices, its layers pass {MOST_ENTRIES:,} entries")
+        return tuple(self._done)
+
+    def _cut(self) -> None:
+        size = len(self.layer.bias)
+        self._done.append(self.layer)
+        self._entries, self._reads = self._entries + size * self._reads, size
+        self.layer = ChainLayer.identity(size)
+
+    def _matrix(self, operator: str, weight: Floats, first: bool, attributes: dict[str, Any]) -> Any:
+        shape, size = self.shape, math.prod(self.shape)
+        if operator == "Conv":
+            _require(len(shape) in (3, 4) and shape[0] == 1, f"reads a tensor of the shape {list(shape)}")
+            _require(attributes.get("auto_pad", b"NOTSET") in (b"NOTSET", b"VALID"), "pads by auto_pad")
+            names = {"strides": "strides", "pads": "padding", "dilations": "dilations", "group": "groups"}
+            conv = Conv(weight, shape[1:], **{own: attributes[key] for key, own in names.items() if key in attributes})
+            self.shape = (1, *conv.output_shape)
+            _require(math.prod(conv.shape) <= MOST_ENTRIES, f"passes {MOST_ENTRIES:,} entries as a dense matrix")
+            return conv.to_csr()
+        plain = (attributes.get("transA", 0), attributes.get("alpha", 1), attributes.get("beta", 1)) == (0, 1, 1)
+        _require(plain, "has transA, alpha or beta")
+        is_vector = shape[-1:] == (size,) if first else shape in ((size,), (size, 1))
+        _require(weight.ndim == 2 and is_vector, f"multiplies a tensor of the shape {list(shape)}, not one vector")
+        matrix = weight.T if first and not attributes.get("transB") else weight
+        self.shape = (*shape[:-1], len(matrix)) if first else (len(matrix), *shape[1:])
+        return matrix
+
+    def _spread(self, constant: Floats) -> Floats:
+        shape = np.broadcast_shapes(self.shape, constant.shape)
+        _require(math.prod(shape) == math.prod(self.shape), "broadcasts its tensor to a larger one")
+        self.shape = shape
+        return np.broadcast_to(constant, shape).ravel()
+
+    def _by_channel(self, constant: Floats) -> Floats:
+        return self._spread(constant.reshape(-1, *[1] * (len(self.shape) - 2)))
+
+    def _reshape(self, operator: str, operands: list[Any], attributes: dict[str, Any]) -> None:
+        tensor, given = np.empty(self.shape, bool), operands[1]
+        _require(operator != "Cast" or attributes["to"] == self._type, "changes the type")
+        if operator == "Flatten":
+            tensor = tensor.reshape(math.prod(self.shape[: attributes.get("axis", 1)]), -1)
+        elif operator == "Reshape":
+            lengths = [length or self.shape[axis] for axis, length in enumerate(given.tolist())]
+            _require(tensor.size % math.prod(lengths) == 0, "is for a batch of several points")
+            tensor = tensor.reshape(lengths)
+        elif operator in ("Squeeze", "Unsqueeze"):
+            axes = attributes.get("axes") if given is None else given.ravel().tolist()
+            axes = None if axes is None else tuple(axes)
+            tensor = tensor.squeeze(axes) if operator == "Squeeze" else np.expand_dims(tensor, axes or ())
+        self.shape = tensor.shape
+
+
+def _diagonal(entries: Floats) -> sparse.csr_array:
+    return sparse.diags_array(entries, format="csr")
+
+
+def _scaled(matrix: Any, factors: Floats) -> Any:
+    if (factors == 1).all():
+        return matrix
+    return sparse.csr_array(matrix * factors) if sparse.issparse(matrix) else matrix * factors
+
+
+def _require(condition: Any, cause: str) -> None:
+    if not condition:
+        raise ProvenetError(cause)
