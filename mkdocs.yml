@@ -47,7 +47,7 @@ nav:
   - Start:
       - Home: index.md
       - What "proved" means: proved.md
-      - Three worked examples: examples.md
+      - Worked examples: examples.md
   - Building:
       - From a formula: build.md
       - The formula language: formulas.md
@@ -61,6 +61,7 @@ nav:
       - Networks by hand: networks.md
   - Exporting:
       - C and microcontrollers: export-c.md
+      - Mixed-integer programs: export-milp.md
   - Auditing:
       - The audit report: audit.md
       - Verifying properties: verify.md

@@ -127,7 +127,7 @@ def _stated(subject: Subject, formulation: Formulation, own: list[str], names: l
         *subject.lines,
         ("box", first_few(subject.box.described_sides(), _LISTED)),
         ("program", f"{sizes[0]}, {program.binaries:,} of them binary; {sizes[1]}"),
-        ("variables", f"{first_few(names[:inputs], _LISTED)} go in; {first_few(names[inputs:], _LISTED)} come out"),
+        ("names", f"{first_few(names[:inputs], _LISTED)} go in; {first_few(names[inputs:], _LISTED)} come out"),
         *[("renamed", first_few(renamed, 4 * _LISTED))] * bool(renamed),
         ("error", error.quantity),
         ("", f"<= {format_up(error.upper)}, {basis}, rounding included"),
