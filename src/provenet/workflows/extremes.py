@@ -7,14 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from provenet.analyze.bounds.domains import Domains, boxes
-from provenet.analyze.extremes.ends import Ends
+from provenet.analyze.extremes.ends import Ends, Function
 from provenet.analyze.extremes.formulas import FormulaFunction
+from provenet.analyze.extremes.taylor import WithTaylorModels
 from provenet.core.box import Box
 from provenet.core.deadline import Deadline
 from provenet.core.errors import LimitError
 from provenet.core.printing import format_up
 from provenet.core.progress import Progress
 from provenet.core.warn import warn
+from provenet.fit.proof.formula_models import FormulaModels
 from provenet.formula.domain import require_defined
 from provenet.formula.from_sympy import is_sympy
 from provenet.formula.inputs import formula_text
@@ -25,8 +27,11 @@ from provenet.formula.removable.rewrite import limits_taken
 from provenet.numerics.array_types import Floats
 from provenet.numerics.interval import Unbounded
 from provenet.numerics.spans import ULPS
+from provenet.numerics.taylor.basis import basis_for
+from provenet.numerics.taylor.model import TaylorModel
 from provenet.workflows.build.sources import looks_like_a_file
 
+_MOST_FOR_TAYLOR = 7
 Search = Callable[[Domains, Domains, Deadline], tuple[Ends, int]]
 
 
@@ -44,7 +49,7 @@ class Extremes(NamedTuple):
 
 
 class ReadFormula(NamedTuple):
-    function: FormulaFunction
+    function: Function
     outer: Box
     inner: Box
     names: tuple[str, ...]
@@ -72,7 +77,13 @@ def read_formula(source: FormulaSource, on: Any, progress: Progress) -> ReadForm
         raise LimitError("a constant of the formula is too large to enclose") from None
     trusted = [f"NumPy and SciPy compute the formula's functions and powers to within {ULPS} ulps"]
     assumptions = (*caveats, *limits_taken(written, parsed), *trusted * function.trusts_library)
-    return ReadFormula(function, outer, inner, written.output_names(outer.names), assumptions)
+    expansions = FormulaModels(parsed.outputs)
+
+    def models(lower: Floats, upper: Floats) -> TaylorModel:
+        return TaylorModel.stack(expansions(TaylorModel.of_cells(lower, upper, basis_for(len(outer))).rows()))
+
+    best: Function = WithTaylorModels(function, models) if len(outer) <= _MOST_FOR_TAYLOR else function
+    return ReadFormula(best, outer, inner, written.output_names(outer.names), assumptions)
 
 
 def domain_of(box: Box) -> Domains:

@@ -47,6 +47,16 @@ def test_a_well_that_no_sample_finds():
     assert -2.00001 < found.lower[0] <= -2 and np.allclose(found.argmin, [[0.3, 0.7]])
 
 
+def test_terms_that_cancel_take_few_boxes():
+    found = pn.bounds("sin(x + y) - sin(x)*cos(y) - cos(x)*sin(y)", {"x": (0, 1), "y": (0, 1)}, gap=1e-9, threads=1)
+    assert -1e-9 <= found.lower[0] <= 0 <= found.upper[0] <= 1e-9 and found.branches < 1000
+
+
+def test_a_greatest_value_on_a_jump():
+    found = pn.bounds("where(x < y, x*y, 2 - x)", {"x": (0, 1), "y": (0, 1)}, gap=1e-3)
+    assert found.stopped is None and 1.999 <= found.greatest[0] <= 2 <= found.upper[0]
+
+
 def test_several_outputs_and_a_constant_one():
     found = pn.bounds({"u": "x^2", "v": "3", "w": "-x"}, {"x": (-1, 2)})
     assert found.output_names == ("u", "v", "w") and found.stopped is None

@@ -13,7 +13,7 @@ from provenet.numerics.branch_and_bound import Parts
 
 # No bound on a box comes closer to a point's than this share of the point's allowance, or of the outputs' size.
 _SHARE_OF_ALLOWANCE, _SHARE_OF_SIZE = 0.5, 2.0**-44
-_LEAST_GAP = 2.0**-400
+_LEAST_GAP, _SLIGHT = 2.0**-400, 0.01
 
 
 class Bounded(NamedTuple):
@@ -33,12 +33,16 @@ class Bounded(NamedTuple):
 
 
 class Function(Protocol):
-    """A function with a value for each end: its outputs, and then their negatives. So each end is a minimum."""
+    """A function with a value for each end: its outputs, and then their negatives. So each end is a minimum.
+
+    If it `rounds`, its bounds cover a runtime's rounding.
+    """
 
     batch: int
+    rounds: bool
 
     def __call__(self, points: Floats) -> Floats:
-        """In plain floats, with a row for each point."""
+        """About the values, with a row for each point."""
 
     def at_most(self, points: Floats) -> Floats:
         """Upper bounds on the exact values."""
@@ -56,7 +60,7 @@ class Ends:
     """At all times `bound <= minimum <= attained` for each end, and its point in `inner` has no more than `attained`.
 
     The search is for a `gap` between the two or, without one, for a `share` of the range that the output has shown.
-    `floor` is the least bound on a single point. No splitting gets above it, so rounding may widen the gap.
+    `floor` is a bound on a single point. No splitting gets above it, so rounding may widen the gap.
     """
 
     def __init__(self, function: Function, inner: Domains, gap: float | None, share: float) -> None:
@@ -65,18 +69,24 @@ class Ends:
         count = function(centre).shape[1]
         self.points = centre.repeat(count, axis=0)
         self.bound = np.full(count, -np.inf)
-        self.attained, self.floor, self._seen = np.full((3, count), np.inf)
+        self.attained, self._at_point, self._probed = np.full((3, count), np.inf)
         self._lock = Lock()
 
     def __len__(self) -> int:
         return len(self.bound)
 
     @property
+    def floor(self) -> Floats:
+        return np.minimum(self._at_point, self._probed)
+
+    @property
     def gap(self) -> Floats:
-        if self._gap is not None:
-            return np.full(len(self), self._gap)
+        return self._share * self._width if self._gap is None else np.full(len(self), self._gap)
+
+    @property
+    def _width(self) -> Floats:
         width = np.tile(-self.attained.reshape(2, -1).sum(axis=0), 2)
-        return self._share * np.where(np.isfinite(width) & (width > 0), width, 0.0)
+        return np.where(np.isfinite(width) & (width > 0), width, 0.0)
 
     @property
     def enough(self) -> Floats:
@@ -89,30 +99,31 @@ class Ends:
 
     @property
     def within_gap(self) -> bool:
-        """Without a `gap`, an output that is constant but for rounding is as close as can be asked."""
-        close = self.attained - self.bound <= self.gap
-        return bool(np.all(close | ((self.gap == 0) & np.isfinite(self.bound) & (self.bound >= self.enough))))
+        """Without a `gap`, it may be left open by rounding that is slight, or that is all an output varies by."""
+        left, finished = self.attained - self.bound, np.isfinite(self.bound) & (self.bound >= self.enough)
+        slight = finished & (self._gap is None) & ((left <= _SLIGHT * self._width) | (self._width == 0))
+        return bool(np.all((left <= self.gap) | slight))
 
     def offer(self, points: Floats) -> None:
         """Keep the points that are better than those in hand."""
         points = self.inner.project(points)
         values = np.nan_to_num(self.function(points), nan=np.inf, posinf=np.inf, neginf=np.inf)
         best, least = values.argmin(axis=0), values.min(axis=0)
-        if not len(better := np.flatnonzero(least < self._seen)):
+        if not len(better := np.flatnonzero(least < self.attained)):
             return
         chosen = points[best[better]]
         most = self.function.at_most(chosen)[np.arange(len(better)), better]
-        self.probe(chosen)
+        floor = np.fmax(self.function.at_least(chosen)[np.arange(len(better)), better], -np.inf)
         with self._lock:
-            self._seen = np.minimum(self._seen, least)
             kept = most < self.attained[better]
             self.attained[better[kept]], self.points[better[kept]] = most[kept], chosen[kept]
+            self._at_point[better[kept]] = floor[kept]
 
     def probe(self, points: Floats) -> None:
-        """Lower the floor to the bounds on these points."""
-        least = self.function.at_least(self.inner.project(points))
+        """Lower the floor where these points have more rounding, or no bound. That of a point on a jump is no limit."""
+        least = np.fmax(self.function.at_least(self.inner.project(points)), -np.inf).min(axis=0)
         with self._lock:
-            self.floor = np.minimum(self.floor, np.where(np.isnan(least), -np.inf, least).min(axis=0))
+            self._probed = np.minimum(self._probed, np.where(self.function.rounds | (least == -np.inf), least, np.inf))
 
 
 def samples(box: Domains, count: int) -> Floats:

@@ -8,12 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from provenet.analyze.bounds.domains import Domains
-from provenet.analyze.extremes.ends import Bounded, Ends, samples
+from provenet.analyze.extremes.ends import Bounded, Ends, Function, samples
 from provenet.analyze.extremes.halving import halve_boxes
 from provenet.core.deadline import Deadline
 from provenet.formula.batched import BatchedFormula
 from provenet.formula.expression import Expr
-from provenet.formula.sampling import sample
 from provenet.numerics.array_types import Floats
 from provenet.numerics.branch_and_bound import Parts
 from provenet.numerics.spans import Spans
@@ -26,17 +25,19 @@ _SAMPLES, _VALUES_AT_ONCE = 2048, 2**21
 class FormulaFunction:
     """Make it under `working_precision`."""
 
+    rounds = False
+
     def __init__(self, outputs: Sequence[Expr]) -> None:
-        self._outputs, self._formulas = outputs, [BatchedFormula(output) for output in outputs]
+        self._formulas = [BatchedFormula(output) for output in outputs]
         self.trusts_library = any(each.trusts_library for each in self._formulas)
         self.batch = int(np.clip(_VALUES_AT_ONCE // sum(each.cost for each in self._formulas), 16, 4096))
 
     def __call__(self, points: Floats) -> Floats:
-        values = sample(self._outputs, points)
-        return np.hstack([values, -values])
+        """On a jump, floats could not tell which side counts."""
+        return self.at_most(points)
 
     def at_most(self, points: Floats) -> Floats:
-        return -np.roll(self.at_least(points), len(self._outputs), axis=1)
+        return -np.roll(self.at_least(points), len(self._formulas), axis=1)
 
     def at_least(self, points: Floats) -> Floats:
         spans = [formula.values(points, points) for formula in self._formulas]
@@ -57,7 +58,7 @@ class FormulaFunction:
 
 
 def formula_ends(
-    function: FormulaFunction, gap: float | None, threads: int, outer: Domains, inner: Domains, deadline: Deadline
+    function: Function, gap: float | None, threads: int, outer: Domains, inner: Domains, deadline: Deadline
 ) -> tuple[Ends, int]:
     """With them comes the number of boxes that were bounded."""
     ends = Ends(function, inner, gap, _SHARE)

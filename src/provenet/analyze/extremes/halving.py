@@ -39,7 +39,8 @@ def halve_boxes(ends: Ends, outer: Domains, deadline: Deadline, threads: int, ha
         enough = ends.enough
         lead = np.nan_to_num((bound - enough[end_of]) / (ends.attained - enough)[end_of])
         order = np.argsort(lead)
-        ends.probe(found.points[order[:_PROBES]])
+        if ends.function.rounds or not np.isfinite(bound).all():
+            ends.probe(found.points[order[:_PROBES]])
 
         # A box that cannot be halved is closed with the bound that it has.
         alive = (bound < enough[end_of]) & divisible(parts).any(axis=1)[box_of]

@@ -33,7 +33,7 @@ _STEPS, _RATES = 2, (0.5, 0.2)
 
 class NetworkFunction:
     def __init__(self, graph: Graph, rows: Floats, twins: Twins | None) -> None:
-        self._twins = twins
+        self._twins, self.rounds = twins, bool(graph.precisions)
         self.graph, self.rows, self._exact = graph, np.vstack([rows, -rows]), graph.exact()
         self.batch = batch_size(graph.neurons + self.rows.size)
 
@@ -99,6 +99,8 @@ def _explore(ends: Ends, function: NetworkFunction, deadline: Deadline) -> None:
             least[better], best[better] = visit.values[better], visit.points[better]
             deadline.check()
     ends.offer(best)
+    # The best may lie on a jump, and then be proved to attain little.
+    ends.offer(points[1::2])
 
 
 def _at_points(graph: Graph, rows: Floats, points: Floats) -> Floats:
