@@ -9,12 +9,12 @@ from provenet.core.errors import DomainError, LimitError, ToleranceError
 from provenet.core.printing import format_down
 from provenet.core.shapes import Shape
 from provenet.core.tolerance import Tolerance
-from provenet.fit.proof.formula_models import FormulaModels
 from provenet.fit.proof.problem import Problem
 from provenet.fit.sampling import values_at
 from provenet.fit.search.task import Samples
 from provenet.formula.cases import may_jump, without_decided_cases
 from provenet.formula.jumps import largest_jump
+from provenet.formula.taylor_models import FormulaModels
 from provenet.numerics.array_types import Floats
 from provenet.numerics.taylor.basis import basis_for
 from provenet.numerics.taylor.model import TaylorModel

@@ -16,7 +16,6 @@ from provenet.core.errors import LimitError
 from provenet.core.printing import format_up
 from provenet.core.progress import Progress
 from provenet.core.warn import warn
-from provenet.fit.proof.formula_models import FormulaModels
 from provenet.formula.domain import require_defined
 from provenet.formula.from_sympy import is_sympy
 from provenet.formula.inputs import formula_text
@@ -24,6 +23,7 @@ from provenet.formula.parser import FormulaSource, parse
 from provenet.formula.ranges import one_step_inside, read_ranges
 from provenet.formula.removable import without_removable_singularities
 from provenet.formula.removable.rewrite import limits_taken
+from provenet.formula.taylor_models import FormulaModels
 from provenet.numerics.array_types import Floats
 from provenet.numerics.interval import Unbounded
 from provenet.numerics.spans import ULPS

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from analyze.reference import in_box, precise, random_network
 
+from provenet.analyze.bounds.network_models import network_models
 from provenet.core.box import Box
 from provenet.core.errors import ProvenetError
-from provenet.fit.proof.network_models import network_models
 from provenet.fit.proof.rounding import RoundingErrors, rounding_bound
 from provenet.network import Layer, Network
 from provenet.network.rounding import FLOAT64, Allowance, Rounding

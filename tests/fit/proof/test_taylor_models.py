@@ -9,10 +9,10 @@ from analyze.reference import precise, random_network
 from formula.random_formulas import random_formula, random_range
 from formula.reference import mp, reference
 
+from provenet.analyze.bounds.network_models import network_models, slope_range
 from provenet.core.errors import ProvenetError
-from provenet.fit.proof.formula_models import FormulaModels
-from provenet.fit.proof.network_models import network_models, slope_range
 from provenet.formula.parser import parse
+from provenet.formula.taylor_models import FormulaModels
 from provenet.network.activations import ACTIVATION_NAMES
 from provenet.numerics.environment import working_precision
 from provenet.numerics.spans import Spans

@@ -13,12 +13,12 @@ from scipy import sparse
 
 from provenet.analyze.bounds.domains import boxes
 from provenet.analyze.bounds.jacobian import rounding_reach
+from provenet.analyze.bounds.network_models import network_models
 from provenet.analyze.bounds.propagation import propagate
 from provenet.analyze.bounds.relaxation import assumptions_of
 from provenet.core.box import Box
 from provenet.core.deadline import Deadline
 from provenet.exporters.c.code import Distance, Target
-from provenet.fit.proof.network_models import network_models
 from provenet.fit.proof.partition import Judgement, Partition, Stuck, cut_points, scattered
 from provenet.fit.proof.rounding import RoundingErrors
 from provenet.graph.builder import Builder

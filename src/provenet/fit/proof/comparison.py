@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from provenet.analyze.bounds.network_models import NetworkModels, batch_for, batch_of_width, network_models
 from provenet.core.threads import available_cores, share_out
 from provenet.fit.proof.equation import Equation
-from provenet.fit.proof.formula_models import FormulaModels
 from provenet.fit.proof.graph_models import GraphRounding, graph_models
 from provenet.fit.proof.margin import Margin
-from provenet.fit.proof.network_models import NetworkModels, batch_for, batch_of_width, network_models
 from provenet.fit.proof.problem import Problem
 from provenet.fit.proof.radicals import SquaredMargins
 from provenet.fit.proof.region import Flags, Placement, Region
@@ -18,6 +17,7 @@ from provenet.fit.proof.rounding import RoundingErrors
 from provenet.fit.proof.well_posed import equations_of
 from provenet.fit.sampling import values_at
 from provenet.formula.cases import greatest_by_balls, without_decided_cases
+from provenet.formula.taylor_models import FormulaModels
 from provenet.graph.graph import Graph
 from provenet.network import Network
 from provenet.numerics.array_types import Floats

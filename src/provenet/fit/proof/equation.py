@@ -9,7 +9,6 @@ import numpy as np
 from provenet.core.box import Box
 from provenet.core.deadline import NEVER, Deadline
 from provenet.core.errors import DomainError
-from provenet.fit.proof.formula_models import FormulaModels
 from provenet.fit.proof.margin import Margin
 from provenet.fit.proof.partition import Judgement, Partition, Stuck, cut_points, scattered
 from provenet.fit.proof.problem import Problem
@@ -21,6 +20,7 @@ from provenet.formula.derivative import NotDifferentiable, derivative
 from provenet.formula.domain import describe_point
 from provenet.formula.expression import ONE, Expr, add, nodes, number, substitute, variable
 from provenet.formula.sampling import sample
+from provenet.formula.taylor_models import FormulaModels
 from provenet.numerics.array_types import Floats
 from provenet.numerics.rounding import exact
 from provenet.numerics.spans import ULPS

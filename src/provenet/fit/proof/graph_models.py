@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from provenet.fit.proof.formula_models import constant_power
-from provenet.fit.proof.network_models import NetworkModels, is_smooth, layer_values, slope_range
+from provenet.analyze.bounds.network_models import NetworkModels, is_smooth, layer_values, slope_range
+from provenet.formula.taylor_models import constant_power
 from provenet.graph.graph import Graph
 from provenet.graph.node import Node
 from provenet.graph.operations import Operation

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from provenet.analyze.bounds.network_models import NetworkModels
 from provenet.core.errors import LimitError
-from provenet.fit.proof.formula_models import FormulaModels
 from provenet.fit.proof.margin import Margin
-from provenet.fit.proof.network_models import NetworkModels
 from provenet.formula.expression import Expr, multiply, number, split_scale
+from provenet.formula.taylor_models import FormulaModels
 from provenet.network import Network
 from provenet.numerics.array_types import Floats
 from provenet.numerics.taylor.model import TaylorModel

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from provenet.fit.proof.formula_models import FormulaModels
 from provenet.formula.expression import Expr
 from provenet.formula.predicate import Predicate
+from provenet.formula.taylor_models import FormulaModels
 from provenet.numerics.array_types import Floats
 from provenet.numerics.interval import Interval
 from provenet.numerics.taylor.basis import basis_for

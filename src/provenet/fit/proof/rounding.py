@@ -10,11 +10,11 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from provenet.analyze.bounds.network_models import NetworkModels, batch_for, network_models, slope_range
 from provenet.core.box import Box
 from provenet.core.deadline import NEVER, Deadline
 from provenet.core.errors import ProvenetError
 from provenet.core.proof import Precision
-from provenet.fit.proof.network_models import NetworkModels, batch_for, network_models, slope_range
 from provenet.fit.proof.partition import Judgement, Partition, Stuck, scattered
 from provenet.network import Layer, Network
 from provenet.network.rounding import FLOAT32, FLOAT64, Rounding, of_layer

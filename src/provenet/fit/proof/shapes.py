@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from provenet.analyze.bounds.network_models import NetworkModels, batch_for, network_models, slope_range
 from provenet.core.box import Box
 from provenet.core.deadline import NEVER, Deadline, TimeUp
 from provenet.core.shapes import Shape
-from provenet.fit.proof.network_models import NetworkModels, batch_for, network_models, slope_range
 from provenet.fit.proof.partition import Judgement, Partition, Stuck, scattered
 from provenet.fit.proof.problem import Attempt
 from provenet.fit.proof.region import Flags, Region

@@ -10,7 +10,6 @@ from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
 from provenet.core.box import Box
 from provenet.core.deadline import Deadline
 from provenet.core.errors import LimitError
-from provenet.fit.proof.formula_models import FormulaModels
 from provenet.fit.proof.partition import Judgement, Partition, Stuck, cut_points, scattered
 from provenet.fit.proof.region import Region, necessary, sides_at
 from provenet.formula.descent import FULL_EFFORT, Descent
@@ -18,6 +17,7 @@ from provenet.formula.enclosure import enclose
 from provenet.formula.expression import ONE, Expr, add, multiply, nodes, variable
 from provenet.formula.predicate import Predicate
 from provenet.formula.sampling import sample
+from provenet.formula.taylor_models import FormulaModels
 from provenet.numerics.array_types import Floats
 from provenet.numerics.interval import Unbounded
 from provenet.numerics.rounding import exact

@@ -13,7 +13,6 @@ import numpy as np
 
 from provenet.core.deadline import Deadline
 from provenet.core.errors import DomainError
-from provenet.fit.proof.formula_models import FormulaModels
 from provenet.fit.proof.margin import Margin
 from provenet.fit.proof.partition import Judgement, Partition, Stuck, cut_points
 from provenet.fit.proof.problem import Problem
@@ -22,6 +21,7 @@ from provenet.fit.roots import roots_at
 from provenet.formula.derivative import NotDifferentiable, derivative
 from provenet.formula.domain import describe_point
 from provenet.formula.sampling import sample
+from provenet.formula.taylor_models import FormulaModels
 from provenet.numerics.array_types import Floats
 from provenet.numerics.branch_and_bound import BranchAndBound, Parts, halve
 from provenet.numerics.spans import Spans

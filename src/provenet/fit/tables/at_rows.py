@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from provenet.analyze.bounds.network_models import network_models
 from provenet.core.progress import Progress
 from provenet.core.proof import Precision
 from provenet.core.table import Data
-from provenet.fit.proof.network_models import network_models
 from provenet.fit.proof.rounding import RoundingErrors
 from provenet.fit.search.task import Samples
 from provenet.network import Network

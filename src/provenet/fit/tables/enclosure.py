@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from provenet.analyze.bounds.network_models import batch_for, network_models
 from provenet.core.proof import Precision
-from provenet.fit.proof.network_models import batch_for, network_models
 from provenet.fit.proof.rounding import RoundingErrors
 from provenet.fit.tables.cells import Curvature
 from provenet.network import Network
