@@ -1,5 +1,7 @@
 """Small ONNX chains with seeded weights, and properties that hold of them by a chosen margin."""
 
+from itertools import pairwise
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -9,7 +11,7 @@ COMPUTED = object()
 
 
 def save_chain(path, shape, steps, dtype=np.float32, opset=13, seed=0):
-    """A step is an operator, its operands, and perhaps its attributes. A tuple stands for random numbers of that shape."""
+    """A step is an operator, its operands and perhaps its attributes. A tuple is the shape of a random operand."""
     rng, nodes, constants, name = np.random.default_rng(seed), [], [], "x"
     for index, (operator, *operands) in enumerate(steps):
         attributes = operands.pop() if operands and isinstance(operands[-1], dict) else {}
@@ -33,7 +35,7 @@ def save_chain(path, shape, steps, dtype=np.float32, opset=13, seed=0):
 
 
 def dense(*sizes):
-    layers = [[("Gemm", (n, m), (n,), {"transB": 1}), ("Relu",)] for m, n in zip(sizes, sizes[1:], strict=False)]
+    layers = [[("Gemm", (n, m), (n,), {"transB": 1}), ("Relu",)] for m, n in pairwise(sizes)]
     return [step for layer in layers for step in layer][:-1]
 
 
@@ -56,6 +58,21 @@ CHAINS = {
         ],
     ),
     "signal": ([1, 1, 4], [("Conv", (3, 1, 2), (3,)), ("Relu",), ("Reshape", [0, -1]), ("MatMul", (9, 3))]),
+    "channels_last": (
+        [1, 3, 2, 2],
+        [
+            ("Mul", (2,)),
+            ("Transpose", {"perm": [0, 3, 1, 2]}),
+            ("Conv", (3, 2, 2, 2), (3,), {"auto_pad": "SAME_UPPER"}),
+            ("Transpose", {"perm": [0, 1, 3, 2]}),
+            ("Relu",),
+            ("Conv", (3, 3, 2, 2), [1.0, 2.0, 1.5], {"auto_pad": "SAME_LOWER", "strides": [2, 2]}),
+            ("Relu",),
+            ("Transpose", {"perm": [0, 2, 3, 1]}),
+            ("Reshape", [1, -1]),
+            ("MatMul", (6, 3)),
+        ],
+    ),
     "odd_spellings": (
         [2],
         [

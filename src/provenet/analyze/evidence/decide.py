@@ -20,9 +20,9 @@ from provenet.analyze.search.witness import Replay
 from provenet.core.deadline import Deadline
 from provenet.core.property import Property
 from provenet.core.verdict import Verdict
-from provenet.formats.onnx.chain import Chain
 from provenet.formats.unsat_proof import ProofTree
 from provenet.graph.graph import Graph
+from provenet.network.chain import Chain
 from provenet.numerics.branch_and_bound import batch_size
 
 _WORTHWHILE_SHARE = 0.1

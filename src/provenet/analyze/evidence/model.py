@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from provenet.formats.onnx.chain import Chain, ChainLayer
 from provenet.graph.graph import Graph
 from provenet.graph.node import Node
 from provenet.network import Layer
+from provenet.network.chain import Chain, ChainLayer
 from provenet.network.rounding import FLOAT32, Precision, Rounding
 from provenet.numerics.array_types import Floats
 from provenet.numerics.devices.device import CPU
@@ -86,7 +86,7 @@ class ChargedModel:
 
 def _charged(each: ChainLayer, unit: float, floor: float, first: int) -> Charged:
     layer = Layer(each.weight, each.bias, "relu" if each.relu else "identity")
-    roundings = each.products + 2 * each.entrywise + 1 + np.zeros(layer.outputs)
+    roundings = each.products + 2 * each.entrywise + 1
     # W and b were themselves worked out in float64, by no more roundings than a runtime's.
     composed = gamma(2 * each.entrywise + (layer.inputs if each.shifts else 0) + 1)
     factor = (roundings * unit / (1 - roundings * unit) + composed) * SAFETY

@@ -4,14 +4,13 @@ The importer drops, merges and reorders neurons as it sees fit. A checker knows 
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from onnx import GraphProto, NodeProto, TensorProto, helper
-from scipy import sparse
 
 from provenet.core.errors import ProvenetError
 from provenet.formats.onnx.foreign.graph import name_of
@@ -19,75 +18,14 @@ from provenet.formats.onnx.foreign.tensors import PRECISIONS, read_tensor, type_
 from provenet.formats.onnx.parsing import parse_bytes
 from provenet.formats.reading import unpacked
 from provenet.network import Conv
-from provenet.network.rounding import Precision
+from provenet.network.chain import Chain, ChainLayer
 from provenet.numerics.array_types import Floats
 
 MOST_INPUTS, MOST_NEURONS, MOST_ENTRIES, MOST_ENTRYWISE = 2**15 - 1, 2**16 - 1, 2**26, 16
 
 _MATRICES, _ENTRYWISE = ("MatMul", "Gemm", "Conv"), ("Add", "Sub", "Mul", "Div", "BatchNormalization")
 _SHAPES = ("Flatten", "Reshape", "Squeeze", "Unsqueeze", "Identity", "Dropout", "Cast")
-
-
-@dataclass(frozen=True)
-class ChainLayer:
-    """z = W h + b, to within a few roundings of float64. `constants` is the format's B, and `gain` its G.
-
-    W is `scale` on the diagonal until the layer has met its `matrix`. A row has `products` terms, without constants.
-    """
-
-    scale: Floats
-    bias: Floats
-    constants: Floats
-    matrix: Any = None
-    products: Any = 1
-    shifts: int = 0
-    entrywise: int = 0
-    gain: float = 1.0
-    relu: bool = False
-
-    @classmethod
-    def identity(cls, size: int) -> "ChainLayer":
-        return cls(np.ones(size), np.zeros(size), np.zeros(size))
-
-    @property
-    def weight(self) -> Any:
-        return _diagonal(self.scale) if self.matrix is None else _scaled(self.matrix, self.scale[:, None])
-
-    def times(self, factor: Floats) -> "ChainLayer":
-        scaled = replace(self, scale=self.scale * factor, bias=self.bias * factor)
-        return replace(scaled, constants=self.constants * abs(factor))._counting(factor)
-
-    def plus(self, term: Floats) -> "ChainLayer":
-        moved = replace(self, bias=self.bias + term, constants=self.constants + abs(term))
-        return replace(moved, shifts=self.shifts + (self.matrix is None))._counting(term)
-
-    def negated(self) -> "ChainLayer":
-        return replace(self, scale=-self.scale, bias=-self.bias)
-
-    def through(self, matrix: Any) -> "ChainLayer":
-        return replace(
-            self,
-            scale=np.ones(matrix.shape[0]),
-            bias=matrix @ self.bias,
-            constants=abs(matrix) @ self.constants,
-            matrix=_scaled(matrix, self.scale[None]),
-            products=(1 + self.shifts) * (matrix != 0).sum(axis=1),
-            gain=self.gain * max(1.0, float(abs(matrix).max())),
-        )
-
-    def _counting(self, constant: Floats) -> "ChainLayer":
-        return replace(self, entrywise=self.entrywise + 1, gain=self.gain * max(1.0, float(abs(constant).max())))
-
-
-@dataclass(frozen=True)
-class Chain:
-    inputs: int
-    layers: tuple[ChainLayer, ...]
-    precision: Precision
-
-    @property
-    def neurons(self) -> int:
-        return sum(len(layer.bias) for layer in self.layers)
+_OTHERS = ("Relu", "Transpose", "Constant")
 
 
 def read_chain(path: Path) -> Chain:
@@ -113,9 +51,10 @@ def read_chain(path: Path) -> Chain:
         where = f"its {node.op_type} node {name_of(node)!r}"
         computed = [each for each in node.input if each and each not in constants]
         _require(computed == [name], f"it is no chain, as {where} does not read just the one before it")
-        attributes = {each.name: helper.get_attribute_value(each) for each in node.attribute}
         try:
-            walk.take(node.op_type, [constants.get(each) for each in node.input], node.input[0] == name, attributes)
+            walk.take(
+                node.op_type, [constants.get(each) for each in node.input], node.input[0] == name, _attributes(node)
+            )
         except ProvenetError as cause:
             raise ProvenetError(f"{where} {cause}") from None
         name = node.output[0]
@@ -124,7 +63,11 @@ def read_chain(path: Path) -> Chain:
 
 
 def _is_known(node: NodeProto) -> bool:
-    return node.domain in ("", "ai.onnx") and node.op_type in (*_MATRICES, *_ENTRYWISE, *_SHAPES, "Relu", "Constant")
+    return node.domain in ("", "ai.onnx") and node.op_type in (*_MATRICES, *_ENTRYWISE, *_SHAPES, *_OTHERS)
+
+
+def _attributes(node: NodeProto) -> dict[str, Any]:
+    return {each.name: helper.get_attribute_value(each) for each in node.attribute}
 
 
 def _constants_and_nodes(graph: GraphProto, folder: Path) -> tuple[dict[str, NDArray[Any]], list[NodeProto]]:
@@ -135,6 +78,8 @@ def _constants_and_nodes(graph: GraphProto, folder: Path) -> tuple[dict[str, NDA
             constants[node.output[0]] = read_tensor(node.attribute[0].t, folder)
         elif node.op_type == "Identity" and node.input[0] in constants:
             constants[node.output[0]] = constants[node.input[0]]
+        elif node.op_type == "Transpose" and node.input[0] in constants:
+            constants[node.output[0]] = constants[node.input[0]].transpose(_attributes(node).get("perm"))
         else:
             nodes.append(node)
     return constants, nodes
@@ -146,7 +91,7 @@ class _Walk:
     def __init__(self, shape: tuple[int, ...], element_type: int) -> None:
         self.shape, self.layer = shape, ChainLayer.identity(math.prod(shape))
         self._type, self._done = element_type, list[ChainLayer]()
-        self._entries, self._reads = 0, math.prod(shape)
+        self._entries, self._reads, self._pending = 0, math.prod(shape), False
 
     def take(self, operator: str, operands: list[Any], first: bool, attributes: dict[str, Any]) -> None:
         """An operand is None if it is the computed tensor, which may be the `first`, or is left out."""
@@ -155,6 +100,9 @@ class _Walk:
         if operator == "Relu":
             self.layer = replace(self.layer, relu=True)
             self._cut()
+        elif operator == "Transpose":
+            places = np.arange(math.prod(self.shape)).reshape(self.shape).transpose(attributes.get("perm"))
+            self.shape, self.layer = places.shape, self.layer.permuted(places.ravel())
         elif operator in _SHAPES:
             self._reshape(operator, operands, attributes)
         elif operator in _MATRICES:
@@ -176,10 +124,11 @@ class _Walk:
             term = self._spread(operands[first])
             minuend = self.layer.negated() if operator == "Sub" and not first else self.layer
             self.layer = minuend.plus(-term if operator == "Sub" and first else term)
+        self._pending = self._pending if operator in _SHAPES else operator != "Relu"
         _require(self.layer.entrywise <= MOST_ENTRYWISE, f"is past a layer's {MOST_ENTRYWISE} entrywise operators")
 
     def finished(self) -> tuple[ChainLayer, ...]:
-        if self.layer.matrix is not None or self.layer.entrywise or not self._done:
+        if self._pending or not self._done:
             self._cut()
         neurons = sum(len(layer.bias) for layer in self._done)
         _require(neurons <= MOST_NEURONS, f"it has more than the limit of {MOST_NEURONS:,} neurons")
@@ -196,7 +145,8 @@ class _Walk:
         shape, size = self.shape, math.prod(self.shape)
         if operator == "Conv":
             _require(len(shape) in (3, 4) and shape[0] == 1, f"reads a tensor of the shape {list(shape)}")
-            _require(attributes.get("auto_pad", b"NOTSET") in (b"NOTSET", b"VALID"), "pads by auto_pad")
+            if attributes.get("auto_pad", b"").startswith(b"SAME"):
+                attributes = attributes | {"pads": _same_pads(shape[2:], weight.shape[2:], attributes)}
             names = {"strides": "strides", "pads": "padding", "dilations": "dilations", "group": "groups"}
             conv = Conv(weight, shape[1:], **{own: attributes[key] for key, own in names.items() if key in attributes})
             self.shape = (1, *conv.output_shape)
@@ -235,14 +185,12 @@ class _Walk:
         self.shape = tensor.shape
 
 
-def _diagonal(entries: Floats) -> sparse.csr_array:
-    return sparse.diags_array(entries, format="csr")
-
-
-def _scaled(matrix: Any, factors: Floats) -> Any:
-    if (factors == 1).all():
-        return matrix
-    return sparse.csr_array(matrix * factors) if sparse.issparse(matrix) else matrix * factors
+def _same_pads(grid: tuple[int, ...], window: tuple[int, ...], attributes: dict[str, Any]) -> list[int]:
+    _require(set(attributes.get("dilations", [1])) == {1}, "has auto_pad with dilations, on which runtimes differ")
+    strides = np.array(attributes.get("strides", 1))
+    totals = np.maximum((-(-np.array(grid) // strides) - 1) * strides + window - np.array(grid), 0)
+    before = (totals + (attributes["auto_pad"] == b"SAME_LOWER")) // 2
+    return [*before.tolist(), *(totals - before).tolist()]
 
 
 def _require(condition: Any, cause: str) -> None:

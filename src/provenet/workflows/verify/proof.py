@@ -13,11 +13,12 @@ from provenet.core.errors import ProvenetError
 from provenet.core.options import Arithmetic
 from provenet.core.property import Property
 from provenet.core.verdict import Verdict
-from provenet.formats.onnx.chain import Chain, read_chain
+from provenet.formats.onnx.chain import read_chain
 from provenet.formats.reading import present
 from provenet.formats.unsat_proof import withdraw_proof
 from provenet.formats.vnnlib.read import Text
 from provenet.graph.graph import Graph
+from provenet.network.chain import Chain
 from provenet.numerics.devices.device import CPU, Device
 
 
