@@ -65,9 +65,9 @@ def _fitted(steps: Steps, readers: dict[int, Floats], left: Floats) -> _Fits:
     A binary divides a width by four wherever it is spent, so each argument gets an equal share of what is left.
     """
     curves: dict[int, list[int]] = defaultdict(list)
-    for index, step in steps.steps.items():
-        if step.kind is Kind.FUNCTION and index in readers:
-            curves[step.args[0]].append(index)
+    for index, each in steps.steps.items():
+        if each.kind is Kind.FUNCTION and index in readers:
+            curves[each.args[0]].append(index)
     users = {base: np.sum([readers[index] for index in group], axis=0) for base, group in curves.items()}
     waiting = sum((np.sign(each) for each in users.values()), np.zeros(len(left)))
     gains: dict[int, Floats] = defaultdict(lambda: np.zeros(len(left)))
