@@ -69,10 +69,9 @@ class _Recording(Search):
             return Verdict(result="unsat", method=", ".join(sorted(methods)))
         except (NoRoom, TooClose) as obstacle:
             cause = obstacle if isinstance(obstacle, NoRoom) else NoRoom()
-        verdict = super()._verdict(deadline)
-        if verdict.result == "unsat":
-            return Verdict(result="unknown", method=f"{cause}; without `proof` it is unsat")
-        return verdict
+        if self.left and (verdict := super()._verdict(deadline)).result != "unsat":
+            return verdict
+        return Verdict(result="unknown", method=f"{cause}; without `proof` it is unsat")
 
     def _rule_out(self, root: int, deadline: Deadline) -> str:
         (case, stated), model = self.cases[root], self.model

@@ -51,12 +51,13 @@ def read_chain(path: Path) -> Chain:
         where = f"its {node.op_type} node {name_of(node)!r}"
         computed = [each for each in node.input if each and each not in constants]
         _require(computed == [name], f"it is no chain, as {where} does not read just the one before it")
+        operands = [constants.get(each) for each in node.input]
         try:
-            walk.take(
-                node.op_type, [constants.get(each) for each in node.input], node.input[0] == name, _attributes(node)
-            )
+            walk.take(node.op_type, operands, node.input[0] == name, _attributes(node))
         except ProvenetError as cause:
             raise ProvenetError(f"{where} {cause}") from None
+        except ValueError:
+            raise ProvenetError(f"{where} does not fit the tensor of a single point") from None
         name = node.output[0]
     _require(name == graph.output[0].name, "its last node does not give its output")
     return Chain(math.prod(shape), walk.finished(), PRECISIONS[kind.elem_type])
@@ -175,9 +176,7 @@ class _Walk:
         if operator == "Flatten":
             tensor = tensor.reshape(math.prod(self.shape[: attributes.get("axis", 1)]), -1)
         elif operator == "Reshape":
-            lengths = [length or self.shape[axis] for axis, length in enumerate(given.tolist())]
-            _require(tensor.size % math.prod(lengths) == 0, "is for a batch of several points")
-            tensor = tensor.reshape(lengths)
+            tensor = tensor.reshape([length or self.shape[axis] for axis, length in enumerate(given.tolist())])
         elif operator in ("Squeeze", "Unsqueeze"):
             axes = attributes.get("axes") if given is None else given.ravel().tolist()
             axes = None if axes is None else tuple(axes)
