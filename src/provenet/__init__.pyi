@@ -34,6 +34,8 @@ from .workflows.export.from_source import build_c as build_c
 from .workflows.export.milp import ExportedProgram as ExportedProgram
 from .workflows.export.milp import pyomo_block as pyomo_block
 from .workflows.lipschitz import lipschitz as lipschitz
+from .workflows.prove.answer import Answer as Answer
+from .workflows.prove.entry import prove as prove
 from .workflows.regions import regions as regions
 from .workflows.robustness.study import Robustness as Robustness
 from .workflows.robustness.study import robustness as robustness
@@ -45,6 +47,7 @@ from .workflows.verify.one import verify as verify
 __version__: str
 
 __all__ = [
+    "Answer",
     "Audit",
     "Bounds",
     "Box",
@@ -80,6 +83,7 @@ __all__ = [
     "lipschitz",
     "load",
     "network",
+    "prove",
     "pyomo_block",
     "regions",
     "reproduce",

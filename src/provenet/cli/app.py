@@ -13,6 +13,7 @@ from provenet.cli.build import build
 from provenet.cli.check import check
 from provenet.cli.eval import evaluate
 from provenet.cli.export import export
+from provenet.cli.prove import prove
 from provenet.cli.regions.command import regions
 from provenet.cli.reproduce import reproduce
 from provenet.cli.robustness import robustness
@@ -32,6 +33,7 @@ app.command("build")(build)
 app.command("check")(check)
 app.command("eval")(evaluate)
 app.command("export")(export)
+app.command("prove")(prove)
 app.command("regions")(regions)
 app.command("reproduce")(reproduce)
 app.command("robustness")(robustness)
@@ -41,7 +43,7 @@ app.command("verify")(verify)
 _OPTION = re.compile(r"--[\w-]*(=.*)?|-h|-o(.*\.(onnx|safetensors|c|csv))?", re.IGNORECASE | re.DOTALL)
 _TAKE_VALUES = (
     "-o", "--output", "--on", "--tol", "--rtol", "--solve", "--max-depth", "--side", "--precision", "--plot", "--gap",
-    "--timeout", "--seed",
+    "--timeout", "--seed", "--where",
 )  # fmt: skip
 
 
@@ -65,7 +67,7 @@ def _root(
 
 def _protect_formula(arguments: list[str]) -> list[str]:
     """Put a space before a formula such as -cos(x), which would otherwise be read as a bunch of options."""
-    if arguments[:1] not in (["bounds"], ["build"], ["check"]):
+    if arguments[:1] not in (["bounds"], ["build"], ["check"], ["prove"]):
         return arguments
     return [
         f" {word}" if word.startswith("-") and before not in _TAKE_VALUES and not _OPTION.fullmatch(word) else word

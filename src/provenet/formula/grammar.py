@@ -223,14 +223,14 @@ class Reader:
         left = self.sum()
         while relation := self.accept(*COMPARISONS):
             right = self.under(links, self.sum)
-            links.append(_comparison(left, relation.kind, right))
+            links.append(comparison(left, relation.kind, right))
             left = right
         if not links:
             raise syntax_errors.no_comparison(self.text, self.tokens, self.position)
         return all_of(links)
 
 
-def _comparison(left: Expr, relation: str, right: Expr) -> Predicate:
+def comparison(left: Expr, relation: str, right: Expr) -> Predicate:
     excess = add([(ONE, left), (-ONE, right)])
     if relation in ("==", "!="):
         differs = Predicate(">", call("abs", excess))

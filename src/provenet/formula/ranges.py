@@ -30,7 +30,7 @@ from provenet.formula.parser import parse
 from provenet.formula.tokens import NAME
 from provenet.numerics.environment import working_precision
 from provenet.numerics.interval import Interval, Unbounded
-from provenet.numerics.rounding import down, up
+from provenet.numerics.rounding import down, exact, up
 
 _NO_VARIABLES = Box((), (), ())
 _LARGEST = 1e150  # its square is still a float
@@ -135,6 +135,27 @@ def read_side(name: str, ends: Any, precision: Precision = "float64") -> tuple[f
     return (*outer, *(inner if inner[0] <= inner[1] else outer))
 
 
+def read_exact_side(name: str, ends: Any) -> tuple[fmpq, fmpq, fmpq, fmpq]:
+    """As `read_side`, but an end that is a rational number stays as it is. The inner ends may be reversed."""
+    read_side(name, ends)
+    (low, inner_low), (inner_high, high) = (_rationals_around(end, name) for end in _two_ends(ends, name))
+    return low, high, inner_low, inner_high
+
+
+def _rationals_around(end: Any, name: str) -> tuple[fmpq, fmpq]:
+    if not is_sympy(end) and isinstance(end, numbers.Real | Decimal):
+        return (_ratio(end),) * 2
+    if (constant := parse(formula_text(end), ()).outputs[0]).kind == "number":
+        return constant.value, constant.value
+    low, high = _enclose_end(end, name).floats()
+    return exact(low), exact(high)
+
+
+def _ratio(end: Any) -> fmpq:
+    ratio = (end.numerator, end.denominator) if isinstance(end, numbers.Rational) else end.as_integer_ratio()
+    return fmpq(*map(int, ratio))
+
+
 def one_step_inside(box: Box, precision: Precision) -> Box:
     """A box within any ranges that were rounded outward to `box`."""
     sides = []
@@ -212,8 +233,7 @@ def _enclose_end(end: Any, name: str) -> Interval:
     if str(end).strip().lower().lstrip("+-") in ("inf", "infinity", "oo", "\u221e", "nan"):
         raise ProvenetError(f"the range of {name} must be finite: nothing can be proved on the whole line")
     if not is_sympy(end) and isinstance(end, numbers.Real | Decimal):
-        ratio = (end.numerator, end.denominator) if isinstance(end, numbers.Rational) else end.as_integer_ratio()  # type: ignore[union-attr]
-        return Interval.of(fmpq(*map(int, ratio)))
+        return Interval.of(_ratio(end))
     try:
         constant = parse(formula_text(end), ())
         require_defined(constant.conditions, _NO_VARIABLES, _NO_VARIABLES)

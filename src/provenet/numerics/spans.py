@@ -77,5 +77,9 @@ class Spans:
     def clamp(self, least: float | None, most: float | None = None) -> "Spans":
         return Spans(np.clip(self.low, least, most), np.clip(self.high, least, most))
 
+    def meet(self, other: "Spans") -> "Spans":
+        """The intersection of two enclosures of the same numbers."""
+        return Spans(np.fmax(self.low, other.low), np.fmin(self.high, other.high))
+
     def unless(self, unknown: Array) -> "Spans":
         return Spans(np.where(unknown, np.nan, self.low), np.where(unknown, np.nan, self.high))

@@ -1,0 +1,3 @@
+"""Statements: comparisons of formulas in which models are functions, with vectors and derivatives."""
+
+__all__: list[str] = []

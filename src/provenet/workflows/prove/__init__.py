@@ -1,0 +1,3 @@
+"""Proving statements in which networks are functions."""
+
+__all__: list[str] = []
