@@ -62,7 +62,7 @@ class ChainLayer:
             bias=matrix @ self.bias,
             constants=abs(matrix) @ self.constants,
             matrix=_scaled(matrix, self.scale[None])[:, np.argsort(self.order)],
-            products=(1 + self.shifts) * (matrix != 0).sum(axis=1),
+            products=(1 + self.shifts) * np.maximum((matrix != 0).sum(axis=1), 1),
             gain=self.gain * max(1.0, float(abs(matrix).max())),
         )
 

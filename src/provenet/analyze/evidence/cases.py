@@ -9,8 +9,11 @@ from provenet.core.property import Case, Constraint, Property
 
 # Clauses times the longest one's inequalities. A step of the search takes all those of a box at once.
 _MOST_INEQUALITIES = 2**12
+_MOST_BYTES, _MOST_COEFFICIENTS = 2**26, 2**24
+# Half of what a checker takes. It also counts the bounds that tighter ones replace, and those are gone by now.
+_MOST_COMPARISONS = 5_000_000
 _COMMENT = re.compile(r";[^\r\n]*")
-_HEAD_OR_TRUTH = re.compile(r"\(\s*([^\s()]+)|\b(true|false)\b")
+_WORD = re.compile(r"\(\s*([^\s()]+)|(\btrue\b|\bfalse\b|[|\"])")
 _HEADS = {"declare-const", "assert", "and", "or", "<=", "<", ">=", ">", "=", "+", "-", "*", "/"}
 _SKIPPED = {"set-logic", "check-sat", "get-model", "exit"}
 
@@ -19,7 +22,9 @@ _Inequality = tuple[Fraction, ...]
 
 def require_plain_syntax(text: str) -> None:
     """A checker reads only the core of VNN-LIB 1.0."""
-    words = {head or truth for head, truth in set(_HEAD_OR_TRUTH.findall(_COMMENT.sub("", text).lower()))}
+    if len(text.encode(errors="replace")) > _MOST_BYTES:
+        raise ProvenetError(f"it has more than the limit of {_MOST_BYTES:,} bytes")
+    words = {head or other for head, other in set(_WORD.findall(_COMMENT.sub("", text).lower()))}
     if others := words - _HEADS - _SKIPPED:
         raise ProvenetError(f"it uses {min(others)!r}, and proofs cover VNN-LIB 1.0 with 'and', 'or' and comparisons")
 
@@ -38,14 +43,25 @@ def sorted_cases(prop: Property) -> list[SortedCase]:
     >>> [[(index, str(weight)) for index, weight in each.outputs] for each in found[0].closed.clauses[0]]
     [[(0, '-1'), (1, '1/4')], [(1, '1')]]
     """
+    _require_within_limits(prop)
     cases = []
     for case in sorted(prop.cases, key=lambda case: (case.lower, case.upper)):
         clauses = {tuple(sorted(_inequalities(clause, prop.outputs))) for clause in case.clauses}
-        if len(clauses) * max(map(len, clauses)) > _MOST_INEQUALITIES:
-            raise ProvenetError(f"one of its boxes has more than the limit of {_MOST_INEQUALITIES:,} inequalities")
         closed = tuple(tuple(map(_constraint, each)) for each in sorted(clauses))
         cases.append(SortedCase(Case(case.lower, case.upper, closed), case))
     return cases
+
+
+def _require_within_limits(prop: Property) -> None:
+    sizes = [len(case.clauses) * max(1, *map(len, case.clauses)) for case in prop.cases]
+    alternatives = prop.empty_boxes + sum(len(case.clauses) for case in prop.cases)
+    for count, most, what in (
+        (max(sizes, default=0), _MOST_INEQUALITIES, "inequalities on one box"),
+        (sum(sizes) * (prop.outputs + 1), _MOST_COEFFICIENTS, "coefficients"),
+        (sum(sizes) + 2 * prop.inputs * alternatives, _MOST_COMPARISONS, "comparisons"),
+    ):
+        if count > most:
+            raise ProvenetError(f"multiplied out, it has more than the limit of {most:,} {what}")
 
 
 def _inequalities(clause: tuple[Constraint, ...], outputs: int) -> set[_Inequality]:

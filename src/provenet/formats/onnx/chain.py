@@ -115,7 +115,8 @@ class _Walk:
         elif operator == "BatchNormalization":
             scale, bias, mean, variance = map(self._by_channel, operands[1:5])
             squares = variance + attributes.get("epsilon", float(np.float32(1e-5)))
-            _require(variance.min() >= 0 and squares.min() >= 2.0**-60, "has a variance that is negative or near zero")
+            usual = variance.min() >= 0 and 2.0**-60 <= squares.min() <= squares.max() <= 2.0**100
+            _require(usual, "has a variance that is negative, near zero or huge")
             self.layer = self.layer.plus(-mean).times(1 / np.sqrt(squares)).times(scale).times(np.ones(1)).plus(bias)
         elif operator in ("Mul", "Div"):
             factor = self._spread(operands[first])
@@ -149,6 +150,7 @@ class _Walk:
             if attributes.get("auto_pad", b"").startswith(b"SAME"):
                 attributes = attributes | {"pads": _same_pads(shape[2:], weight.shape[2:], attributes)}
             names = {"strides": "strides", "pads": "padding", "dilations": "dilations", "group": "groups"}
+            _require(max(np.max(attributes.get(key, 1)) for key in names) <= 2**20, "has strides or pads past 2^20")
             conv = Conv(weight, shape[1:], **{own: attributes[key] for key, own in names.items() if key in attributes})
             self.shape = (1, *conv.output_shape)
             _require(math.prod(conv.shape) <= MOST_ENTRIES, f"passes {MOST_ENTRIES:,} entries as a dense matrix")
