@@ -167,22 +167,33 @@ def bounds(
         raise ProvenetError(f"combine needs rows of {network.outputs} weights, one for each output, not {rows.shape}")
     graph = graph_of(network, device, arithmetic)
     noun, outputs = ("output", network.output_names) if combine is None else ("combination", ())
-    grounds = assumptions_of(graph), coverage_of(graph), arithmetic_of(graph), exclusions_of(graph)
-    about = (*grounds, domains, names, noun, tuple(outputs or ()))
+    about: dict[str, Any] = {"_domains": domains, "_names": names, "_noun": noun, "output_names": tuple(outputs or ())}
+    about |= {"assumptions": assumptions_of(graph), "covers": coverage_of(graph)}
+    about |= {"_arithmetic": arithmetic_of(graph), "_exclusions": exclusions_of(graph)}
     if method != "branch":
         lower, upper = _without_splitting(graph, domains, rows, METHOD_STEPS[method], deadline.progress)
-        return Bounds(lower[0] if single else lower, upper[0] if single else upper, method, "proved", *about)
+        return Bounds(lower[0] if single else lower, upper[0] if single else upper, method, "proved", **about)
     found = close_in(partial(network_ends, graph, rows, gap, cores), domains, inner, single, deadline)
-    return Bounds(*found[:2], method, "proved", *about, *found[2:])
+    return Bounds(method=method, basis="proved", **about, **found._asdict())
 
 
 def _of_formula(source: FormulaSource, on: Any, gap: float | None, deadline: Deadline, threads: int) -> Bounds:
     formula = read_formula(source, on, deadline.progress)
     outer, inner = domain_of(formula.outer), domain_of(formula.inner)
     found = close_in(partial(formula_ends, formula.function, gap, threads), outer, inner, True, deadline)
-    grounds = formula.assumptions, "the formula over the real numbers", "over the real numbers", ()
-    about = (*grounds, outer, formula.outer.names, "output", formula.names)
-    return Bounds(*found[:2], "branch", "proved", *about, *found[2:])
+    return Bounds(
+        method="branch",
+        basis="proved",
+        assumptions=formula.assumptions,
+        covers="the formula over the real numbers",
+        _arithmetic="over the real numbers",
+        _exclusions=(),
+        _domains=outer,
+        _names=formula.outer.names,
+        _noun="output",
+        output_names=formula.names,
+        **found._asdict(),
+    )
 
 
 @np.errstate(all="ignore")

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from provenet.analyze.bounds.domains import Domains, boxes
-from provenet.analyze.extremes.ends import Ends, Function
+from provenet.analyze.extremes.ends import Ends
 from provenet.analyze.extremes.formulas import FormulaFunction
-from provenet.analyze.extremes.taylor import WithTaylorModels
 from provenet.core.box import Box
 from provenet.core.deadline import Deadline
 from provenet.core.errors import LimitError
@@ -23,15 +22,11 @@ from provenet.formula.parser import FormulaSource, parse
 from provenet.formula.ranges import one_step_inside, read_ranges
 from provenet.formula.removable import without_removable_singularities
 from provenet.formula.removable.rewrite import limits_taken
-from provenet.formula.taylor_models import FormulaModels
 from provenet.numerics.array_types import Floats
 from provenet.numerics.interval import Unbounded
 from provenet.numerics.spans import ULPS
-from provenet.numerics.taylor.basis import basis_for
-from provenet.numerics.taylor.model import TaylorModel
 from provenet.workflows.build.sources import looks_like_a_file
 
-_MOST_FOR_TAYLOR = 7
 Search = Callable[[Domains, Domains, Deadline], tuple[Ends, int]]
 
 
@@ -49,7 +44,7 @@ class Extremes(NamedTuple):
 
 
 class ReadFormula(NamedTuple):
-    function: Function
+    function: FormulaFunction
     outer: Box
     inner: Box
     names: tuple[str, ...]
@@ -72,18 +67,12 @@ def read_formula(source: FormulaSource, on: Any, progress: Progress) -> ReadForm
     parsed = without_removable_singularities(written, outer)
     caveats = require_defined(parsed.conditions, outer, one_step_inside(outer, "float64"), progress)
     try:
-        function = FormulaFunction(parsed.outputs)
+        function = FormulaFunction(parsed.outputs, len(outer))
     except Unbounded:
         raise LimitError("a constant of the formula is too large to enclose") from None
     trusted = [f"NumPy and SciPy compute the formula's functions and powers to within {ULPS} ulps"]
     assumptions = (*caveats, *limits_taken(written, parsed), *trusted * function.trusts_library)
-    expansions = FormulaModels(parsed.outputs)
-
-    def models(lower: Floats, upper: Floats) -> TaylorModel:
-        return TaylorModel.stack(expansions(TaylorModel.of_cells(lower, upper, basis_for(len(outer))).rows()))
-
-    best: Function = WithTaylorModels(function, models) if len(outer) <= _MOST_FOR_TAYLOR else function
-    return ReadFormula(best, outer, inner, written.output_names(outer.names), assumptions)
+    return ReadFormula(function, outer, inner, written.output_names(outer.names), assumptions)
 
 
 def domain_of(box: Box) -> Domains:

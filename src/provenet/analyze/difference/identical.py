@@ -12,7 +12,7 @@ from itertools import chain
 import numpy as np
 
 from provenet.analyze.bounds.domains import Domains
-from provenet.analyze.difference.pairs import points_around
+from provenet.analyze.difference.pairs import LARGEST_GRAPH, points_around
 from provenet.core.deadline import Deadline
 from provenet.core.property import Case, Constraint
 from provenet.graph.graph import Graph
@@ -27,7 +27,11 @@ def without_cancelled(graph: Graph, cases: Sequence[Case], box: Domains, deadlin
 
     Two runs of a model may round differently, and what is undefined does not cancel.
     """
-    if graph.precisions or any(isinstance(node, SmoothOperation) for node in graph.nodes):
+    if (
+        graph.precisions
+        or graph.neurons > LARGEST_GRAPH
+        or any(isinstance(node, SmoothOperation) for node in graph.nodes)
+    ):
         return list(cases)
     outputs = graph(points_around(box)).T
     ordered = np.vstack([outputs, 0 * outputs[0]])

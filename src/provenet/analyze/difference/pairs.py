@@ -22,7 +22,8 @@ _POINTS = 24
 _OF_VARIATION, _OF_NEXT = 0.5, 0.4
 # The graph has twins if this share of its neurons do. So many of each level are asked first.
 _LEAST_SHARE, _ASKED_FIRST = 0.5, 32
-_MOST_NEURONS, _AT_ONCE = 2**14, 256
+# In neurons: of a graph, and of one of its levels.
+LARGEST_GRAPH, _MOST_NEURONS, _AT_ONCE = 2**18, 2**14, 256
 
 
 class Pairs(NamedTuple):
@@ -51,7 +52,7 @@ class Twins:
 @np.errstate(all="ignore")
 def twins_of(graph: Graph, box: Domains) -> Twins | None:
     """None unless most neurons have a twin around the first of the boxes. Twins are bounded on the processor only."""
-    if graph.device.uses_torch:
+    if graph.device.uses_torch or graph.neurons > LARGEST_GRAPH:
         return None
     groups = _groups(graph)
     sums = graph.evaluate(points_around(box))[1]

@@ -14,6 +14,7 @@ from provenet.analyze.search import input_split
 from provenet.analyze.search.attack import offer
 from provenet.analyze.search.packed_sums import pack_sums, unpack_sums
 from provenet.analyze.search.question import Question
+from provenet.core.deadline import TimeUp
 from provenet.numerics.array_types import Floats
 from provenet.numerics.branch_and_bound import Parts, divisible, halve, joined, select
 
@@ -31,11 +32,16 @@ def open_clauses(
     domain, domain_of = question.domain, np.zeros(len(clauses), np.intp)
     objective = question.goal.objective(clauses, domain_of, root[-1], domain, twins.graph.gamma)
     joint = _with_opposites(question, objective, clauses)
-    bounds, _ = relax_pairs(twins, domain, root, question.deadline).bound_each(joint, domain_of)
+    try:
+        paired = relax_pairs(twins, domain, root, question.deadline.within(question.deadline.remaining / 2))
+    except TimeUp:
+        return clauses, None
+    bounds, _ = paired.bound_each(joint, domain_of)
     usual, _ = input_split.bound_each(twins.graph, root, domain, objective, domain_of)
     closed, worthwhile = (bounds > 0).any(axis=1), bounds.max(axis=1).min() > _WORTHWHILE * usual.max(axis=1).min()
     question.goal.ruled_out.update(clauses[closed].tolist())
-    return clauses[~closed], twins if worthwhile else None
+    # Across a jump no box is small enough, and the usual search knows what to do there.
+    return clauses[~closed], twins if worthwhile and not any(node.jumps for node in twins.graph.nodes) else None
 
 
 def step(question: Question, twins: Twins, parts: Parts) -> Parts:

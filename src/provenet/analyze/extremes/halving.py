@@ -29,7 +29,8 @@ def halve_boxes(ends: Ends, outer: Domains, deadline: Deadline, threads: int, ha
         enough, known = ends.enough, parts["bounds"]
         is_open = known < enough
         close(np.nonzero(~is_open)[1], known[~is_open])
-        parts, is_open = select(parts, is_open.any(axis=1)), is_open[is_open.any(axis=1)]
+        parts = select(parts, is_open.any(axis=1))
+        is_open = parts["bounds"] < enough
         box_of, end_of = map(np.ascontiguousarray, np.nonzero(is_open))
         if not len(box_of):
             return parts
