@@ -5,5 +5,6 @@ follows from the files, or raises `Rejected` or `CannotJudge`.
 """
 
 from .outcome import CannotJudge, Claim, Rejected
+from .unsat.check import check_unsat
 
-__all__ = ["CannotJudge", "Claim", "Rejected"]
+__all__ = ["CannotJudge", "Claim", "Rejected", "check_unsat"]

@@ -7,9 +7,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from .outcome import CannotJudge, Claim, Rejected, expect, printable
+from .unsat.check import check_unsat
 
 # The check to run, by the number of files.
-CHECKS: dict[int, Callable[..., Claim]] = {}
+CHECKS: dict[int, Callable[..., Claim]] = {3: check_unsat}
 USAGE = "MODEL prop.vnnlib PROOF"
 
 

@@ -12,8 +12,8 @@ from onnx import AttributeProto, TensorProto
 from .outcome import CannotJudge, expect
 
 MOST_ENTRIES = 2**26
-TYPES = {TensorProto.FLOAT: "<f4", TensorProto.DOUBLE: "<f8", TensorProto.FLOAT16: "<f2", TensorProto.BOOL: "?"}
-TYPES |= {TensorProto.INT32: "<i4", TensorProto.INT64: "<i8"}
+TYPES: dict[int, str] = {TensorProto.FLOAT: "<f4", TensorProto.DOUBLE: "<f8", TensorProto.FLOAT16: "<f2"}
+TYPES |= {TensorProto.INT32: "<i4", TensorProto.INT64: "<i8", TensorProto.BOOL: "?"}
 KINDS = {int: AttributeProto.INT, float: AttributeProto.FLOAT, bytes: AttributeProto.STRING, list: AttributeProto.INTS}
 KINDS |= {TensorProto: AttributeProto.TENSOR}
 
