@@ -36,7 +36,9 @@ def halve_boxes(ends: Ends, outer: Domains, deadline: Deadline, threads: int, ha
             return parts
         found = ends.function.on_boxes(parts, box_of, end_of, enough[end_of], deadline)
         bound = np.fmax(found.bound, parts["bounds"][box_of, end_of])
-        ends.offer(np.vstack([found.points, parts["lower"] / 2 + parts["upper"] / 2]))
+        # Cusps and jumps like to sit at zero, which halving may never reach.
+        centres, across = parts["lower"] / 2 + parts["upper"] / 2, (parts["lower"] < 0) & (parts["upper"] > 0)
+        ends.offer(np.vstack([found.points, centres, np.where(across, 0.0, centres)[across.any(axis=1)]]))
         enough = ends.enough
         lead = np.nan_to_num((bound - enough[end_of]) / (ends.attained - enough)[end_of])
         order = np.argsort(lead)
