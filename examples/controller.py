@@ -1,4 +1,4 @@
-"""Train a network to imitate a pendulum's controller, audit it, and verify two properties of it."""
+"""Train a network to imitate a pendulum's controller, audit it, verify it, and prove that its loop is stable."""
 
 import math
 from fractions import Fraction
@@ -6,6 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 import provenet as pn
+from provenet.report.statement import plot_answer
 
 LAW = "-9.81*sin(angle) - 2*tanh(speed)"
 RANGES = {"angle": (-1.5, 1.5), "speed": (-4, 4)}
@@ -34,3 +35,21 @@ print(f"can it fail to push against a fall? {falling.result}")
 # The law never asks for more than 9.81 sin(1.5) + 2 < 11.8.
 overload = pn.verify("controller.onnx", STATES + "(assert (or (> Y_0 11.8) (< Y_0 -11.8)))")
 print(f"can it ask for a torque beyond 11.8? {overload.result}, at (angle, speed) = {overload.witness}")
+
+# The closed loop: a pendulum of 2 m, with its angle from upright, in steps of 0.02 s. V is an energy, and the ellipse
+# V <= 4 lies within the ranges. If V falls by a share at each step, every state in it reaches V <= 0.05.
+LOOP = """
+V(a, s) = 6*a^2 + 1.5*a*s + s^2
+next_speed = speed + 0.02*(4.9*sin(angle) + u(angle, speed))
+next_angle = angle + 0.02*next_speed
+"""
+FALLS, STAYS = "V(next_angle, next_speed) <= 0.999*V(angle, speed)", "V(next_angle, next_speed) <= 0.05"
+models = {"u": "controller.onnx"}
+settles = pn.prove(LOOP + FALLS, models, on=RANGES, where="0.05 <= V(angle, speed) <= 4")
+stays = pn.prove(LOOP + STAYS, models, on=RANGES, where="V(angle, speed) <= 0.05")
+print(f"\nfrom V <= 4 it settles into V <= 0.05: {settles.result}; it stays there: {stays.result}")
+
+# Further out, the damping saturates.
+further = pn.prove(LOOP + FALLS, models, on=RANGES, where="0.05 <= V(angle, speed) <= 12")
+print(f"V falls as fast up to V = 12: {further.result}, at {further.witness}")
+plot_answer(further, "controller.png")

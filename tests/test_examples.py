@@ -77,3 +77,19 @@ def test_the_controller_pushes_back_but_overloads_the_motor(run):
     assert (torque * angle)[(abs(angle) >= 0.05) & (angle * speed >= 0)].max() < 0
     assert found["overload"].result == "sat"
     assert abs(runtime("controller.onnx", [found["overload"].witness]).item()) > 11.8
+
+    def energy(a, s):
+        return 6 * a**2 + 1.5 * a * s + s**2
+
+    def step(a, s):
+        s = s + 0.02 * (4.9 * np.sin(a) + runtime("controller.onnx", np.column_stack([a, s])))
+        return a + 0.02 * s, s
+
+    assert found["settles"].holds and found["stays"].holds
+    state = angle[energy(angle, speed) <= 4][::40], speed[energy(angle, speed) <= 4][::40]
+    for _ in range(400):
+        before, state = energy(*state), step(*state)
+        assert (energy(*state) <= np.maximum(0.999 * before, 0.05)).all()
+    assert energy(*state).max() <= 0.05
+    state = np.array([list(found["further"].witness.values())]).T
+    assert energy(*step(*state)) > 0.999 * energy(*state) and Path("controller.png").exists()

@@ -6,7 +6,7 @@ from typing import Any
 ARGUMENT = re.compile(r"`([a-z][a-z_]*)=([^`]*)`")
 
 # The arguments whose options have other names.
-_RENAMED = {"executor": "--jobs or --scheduler", "output": "-o"}
+_RENAMED = {"executor": "--jobs or --scheduler", "models": "--model", "output": "-o"}
 # The keys under which the commands' JSON holds messages. Other texts, such as the names of columns, are data.
 _MESSAGES = ("meaning", "notes", "reason", "skipped")
 
