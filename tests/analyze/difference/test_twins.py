@@ -18,7 +18,7 @@ from provenet.analyze.difference.pairs import twins_of
 from provenet.formats.model_files import as_model
 from provenet.graph.builder import graph_of
 from provenet.graph.composition import difference, in_parallel
-from provenet.network import Layer, Network
+from provenet.network import Layer, MaxPool, Network
 
 SQUARE = boxes([-1, -1], [1, 1])
 TWO = """(declare-network f (declare-input X real [2]) (declare-output Y real [1]))
@@ -109,6 +109,15 @@ def test_twins_are_found_in_a_shuffled_and_pruned_copy():
     )
     (pairs,) = (level.pairs for level in twins_of(difference(graph_of(f), graph_of(g)), SQUARE).levels if level.pairs)
     assert len(pairs.first) == 17 and (kept[pairs.second - 20] == pairs.first).all()
+
+
+def test_twins_are_found_through_a_pooling_of_neurons_that_seldom_fire():
+    f = random_network(0, [12, 64, 1])
+    f = Network([Layer(f.layers[0].weight, f.layers[0].bias - 1, "relu"), f.layers[1]])
+    pool, last = MaxPool(np.arange(64).reshape(16, 4), 64), Layer(np.ones((1, 16)), None, "identity")
+    graph = difference(*(graph_of(Network([each.layers[0], pool, last])) for each in (f, nudged(f, 1e-6))))
+    paired, usual = both_bounds(graph, boxes([-1] * 12, [1] * 12), np.array([[1.0], [-1]]))
+    assert usual.max() < -1 and paired.min() > -1e-3
 
 
 @pytest.mark.parametrize("inputs", [1, 2, 30])

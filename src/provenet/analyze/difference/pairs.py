@@ -22,6 +22,8 @@ _POINTS = 24
 _OF_VARIATION, _OF_NEXT = 0.5, 0.4
 # The graph has twins if this share of its neurons do. So many of each level are asked first.
 _LEAST_SHARE, _ASKED_FIRST = 0.5, 32
+# If this share of a level's twins stand in the same places of its two halves, all neurons are paired so.
+_IN_ORDER = 0.9
 # In neurons: of a graph, and of one of its levels.
 LARGEST_GRAPH, _MOST_NEURONS, _AT_ONCE = 2**18, 2**14, 256
 
@@ -60,10 +62,7 @@ def twins_of(graph: Graph, box: Domains) -> Twins | None:
     asked = [(len(each[0]), _partners(each[1], _spaced(len(each[0]))) >= 0) for each in found if each is not None]
     if not sum(count * (have.mean() - _LEAST_SHARE) for count, have in asked) > 0:
         return None
-    pairs = [
-        None if each is None else _pairs(graph.nodes[nodes[0]], *each)
-        for nodes, each in zip(groups, found, strict=True)
-    ]
+    pairs = [None if each is None else _pairs(graph, nodes, *each) for nodes, each in zip(groups, found, strict=True)]
     return Twins(graph, tuple(map(Level, groups, pairs))) if any(pairs) else None
 
 
@@ -94,10 +93,9 @@ def points_around(box: Domains) -> Floats:
 
 def _signatures(graph: Graph, nodes: tuple[int, ...], sums: list[Floats]) -> tuple[NDArray[np.intp], Floats] | None:
     """The places of the neurons that bend and vary, and a row of values for each."""
-    bends = np.concatenate([graph.nodes[index].bends for index in nodes])
     values = np.hstack([sums[index] for index in nodes])
     values = values[np.isfinite(values).all(axis=1)]
-    places = np.flatnonzero(bends & (values != values[:1]).any(axis=0))
+    places = np.flatnonzero(_bends(graph, nodes) & (values != values[:1]).any(axis=0))
     return (places, values[:, places].T.copy()) if 0 < len(places) <= _MOST_NEURONS else None
 
 
@@ -116,8 +114,19 @@ def _partners(values: Floats, asked: NDArray[np.intp]) -> NDArray[np.intp]:
     return np.where(least < np.minimum(_OF_VARIATION**2 * variation, _OF_NEXT**2 * distances.min(axis=1)), nearest, -1)
 
 
-def _pairs(node: Node, places: NDArray[np.intp], values: Floats) -> Pairs | None:
+def _pairs(graph: Graph, nodes: tuple[int, ...], places: NDArray[np.intp], values: Floats) -> Pairs | None:
     every = np.arange(len(places))
     partners = np.concatenate([_partners(values, every[start : start + _AT_ONCE]) for start in every[::_AT_ONCE]])
-    first = np.flatnonzero((partners > every) & (partners[partners] == every))
-    return Pairs(node.layer.activation, places[first], places[partners[first]]) if len(first) else None
+    mutual = np.flatnonzero((partners > every) & (partners[partners] == every))
+    if not len(mutual):
+        return None
+    first, second, bends = places[mutual], places[partners[mutual]], _bends(graph, nodes)
+    # Values cannot tell apart neurons that are alike or seldom vary, as after a pooling. Their places can.
+    if len(bends) % 2 == 0 and np.mean(second - first == len(bends) // 2) >= _IN_ORDER:
+        first = np.flatnonzero(bends.reshape(2, -1).all(axis=0))
+        second = first + len(bends) // 2
+    return Pairs(graph.nodes[nodes[0]].layer.activation, first, second)
+
+
+def _bends(graph: Graph, nodes: tuple[int, ...]) -> NDArray[np.bool_]:
+    return np.concatenate([graph.nodes[index].bends for index in nodes])

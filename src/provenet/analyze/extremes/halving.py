@@ -46,7 +46,7 @@ def halve_boxes(ends: Ends, outer: Domains, deadline: Deadline, threads: int, ha
             ends.probe(found.points[order[:_PROBES]])
 
         # A box that cannot be halved is closed with the bound that it has.
-        alive = (bound < enough[end_of]) & divisible(parts).any(axis=1)[box_of]
+        alive = (bound < enough[end_of]) & divisible(parts)[box_of].any(axis=1)
         close(end_of, np.where(alive, np.maximum(found.rest, bound), bound))
         order = order[(alive & (found.lower <= found.upper).all(axis=1))[order]]
         left = parts | found.handed_down | {"depth": parts["depth"] + 1, "bounds": np.full(is_open.shape, np.inf)}
