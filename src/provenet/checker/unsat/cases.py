@@ -50,10 +50,9 @@ def read_cases(text: str, inputs: int, outputs: int) -> list[Case]:
     for where, clauses in by_bounds.items():
         if box := _box([bounds[place] for place in where], inputs):
             by_box[box] |= clauses
-    for clauses in by_box.values():
-        padded = len(clauses) * max(map(len, clauses))
-        expect(padded <= MOST_INEQUALITIES, f"a box's clauses times their greatest length pass {MOST_INEQUALITIES:,}")
-        expect(padded * (outputs + 1) <= MOST_COEFFICIENTS, "the property has too many coefficients")
+    sizes = [len(clauses) * max(map(len, clauses)) for clauses in by_box.values()]
+    expect(max(sizes, default=0) <= MOST_INEQUALITIES, f"a box has more than {MOST_INEQUALITIES:,} inequalities")
+    expect(sum(sizes) * (outputs + 1) <= MOST_COEFFICIENTS, "the property has too many coefficients")
     return [Case(*box, [[dense[k][0] for k in clause] for clause in sorted(by_box[box])]) for box in sorted(by_box)]
 
 
