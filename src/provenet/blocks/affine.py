@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from provenet.blocks.block import Block, Span, Tabulate
 from provenet.blocks.circuit import Circuit
-from provenet.blocks.value import Value, constant, weighted_sum
+from provenet.blocks.value import Value, combination, constant, weighted_sum
 from provenet.core.errors import CheckError
 from provenet.formula.expression import ONE, Expr
 from provenet.numerics.rounding import exact
@@ -26,7 +26,9 @@ class Affine(Block):
         weights, terms = ((ONE,), (total,)) if total.kind not in ("sum", "number") else (total.weights, total.args)
         if any(term.kind != "variable" for term in terms):
             raise CheckError("an affine block holds a function that is not affine")
-        return weighted_sum(zip(weights, (args[term.powers[0]] for term in terms), strict=True), total.value)
+        pairs = [(term.powers[0], weight) for term, weight in zip(terms, weights, strict=True)]
+        value = weighted_sum(((weight, args[index]) for index, weight in pairs), total.value)
+        return value.by("sum", of=combination(pairs, total.value))
 
 
 @dataclass(frozen=True)
@@ -47,4 +49,4 @@ class Flat(Block):
 
     def emit(self, circuit: Circuit, *args: Value) -> Value:
         low, high = exact(self.low), exact(self.high)
-        return constant((low + high) / 2, (high - low) / 2)
+        return constant((low + high) / 2, (high - low) / 2).by("constant", function=self.function, low=low, high=high)

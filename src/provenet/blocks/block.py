@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
+
+from flint import fmpq
 
 from provenet.blocks.circuit import Circuit
 from provenet.blocks.value import Value
 from provenet.core.errors import CheckError
 from provenet.formula.expression import Expr
 from provenet.formula.piecewise import Piecewise, distance
+from provenet.numerics.rounding import exact
 
 Span = tuple[float, float]
 
@@ -58,3 +61,8 @@ class Fit(Block):
             raise CheckError("a fitted block does not cover the range of its argument")
         if not distance(fit, tabulate(self.function, (low, high), self.goal)) <= self.error:
             raise CheckError("a fitted block is further from its function than it states")
+
+    def _fitted(self, total: Value, inherited: fmpq, **entries: Any) -> Value:
+        """From the value of the piecewise polynomial, and what the argument's error adds to that."""
+        value = Value(total.form, total.low, total.high, total.error + exact(self.error) + inherited)
+        return value.by("fit", function=self.function, error=self.error, **entries)

@@ -17,7 +17,7 @@ from provenet.blocks.block import Fit
 from provenet.blocks.circuit import Circuit
 from provenet.blocks.forms import ONE, ZERO
 from provenet.blocks.sawtooth import Radices, square
-from provenet.blocks.value import Value, constant, weighted_sum
+from provenet.blocks.value import Value, as_square_of, combination, constant, weighted_sum
 from provenet.formula.piecewise import Piecewise, round_coefficients
 from provenet.numerics.rounding import exact
 
@@ -86,14 +86,19 @@ class Chebyshev(Fit):
         low, high = exact(self.low), exact(self.high)
         squares, result = recipe(self.coefficients)
         readers = Counter(atom for argument, _ in squares for atom in argument)
-        t = weighted_sum([(2 / (high - low), circuit.pack(u, 2 * readers[1] + 1))], (low + high) / (low - high))
-        atoms = [constant(ONE), t]
+        scale, shift = 2 / (high - low), (low + high) / (low - high)
+        atoms, entries = [constant(ONE), weighted_sum([(scale, circuit.pack(u, 2 * readers[1] + 1))], shift)], []
 
-        def value_of(combination: Combination) -> Value:
-            return weighted_sum((weight, atoms[atom]) for atom, weight in combination.items())
+        def value_of(weights: Combination) -> Value:
+            return weighted_sum((weight, atoms[atom]) for atom, weight in weights.items())
+
+        def on_items(weights: Combination) -> list[int | fmpq]:
+            """A checker's items are the argument as it is, and then the squares."""
+            pairs = ((atom - 1, weight * scale if atom == 1 else weight) for atom, weight in weights.items() if atom)
+            return combination(pairs, weights.get(0, ZERO) + weights.get(1, ZERO) * shift)
 
         for (argument, bound), radices in zip(squares, self.radices, strict=True):
             atom = square(circuit, value_of(argument).within(fmpq(-bound), fmpq(bound)), radices, pack=True)
+            entries.append(as_square_of(on_items(argument), atom))
             atoms.append(circuit.pack(atom, 2 * readers[len(atoms)] + 1) if readers[len(atoms)] else atom)
-        total = value_of(result)
-        return Value(total.form, total.low, total.high, total.error + exact(self.error))
+        return self._fitted(value_of(result), ZERO, interval=[low, high], squares=entries, result=on_items(result))

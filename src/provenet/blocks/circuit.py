@@ -9,7 +9,7 @@ from itertools import accumulate, pairwise
 
 from flint import fmpq
 
-from provenet.blocks.forms import ONE, ZERO, Form, Neuron, Signal, combine
+from provenet.blocks.forms import ONE, ZERO, Form, Hinges, Larger, Neuron, Signal, combine
 from provenet.blocks.value import Value
 from provenet.core import limits
 from provenet.core.errors import LimitError
@@ -24,15 +24,21 @@ def require_size(size: float) -> None:
 
 
 class Circuit:
-    """`parts` lists all neurons and signals, each after those that it depends on."""
+    """`parts` lists all neurons and signals, each after those that it depends on. `groups` has them for a checker."""
 
     def __init__(self, sides: Sequence[tuple[fmpq, fmpq]]) -> None:
         self.input_neurons = [Neuron(0, Form(), 1, ZERO, max(-low, high)) for low, high in sides]
         signals = [Signal(0, {neuron: ONE}, *side) for neuron, side in zip(self.input_neurons, sides, strict=True)]
         self.inputs = [Value(Form({signal: ONE}), signal.low, signal.high) for signal in signals]
         self.parts: list[Neuron | Signal] = [*self.input_neurons, *signals]
+        self.groups: list[Hinges | Larger] = []
         self._carried: dict[frozenset[tuple[Signal, int, int]], Form] = {}
         self._size = 0
+
+    @property
+    def newest(self) -> int:
+        """The number of the group that was made last."""
+        return len(self.groups) - 1
 
     def reserve(self, weights: int) -> None:
         self._size += weights
@@ -57,14 +63,15 @@ class Circuit:
         left = [Neuron(layer, source, -1, knots[k], knots[k] - knots[0]) for k in range(pivot, 0, -1)]
         right = [Neuron(layer, source, 1, knots[k], knots[-1] - knots[k]) for k in range(pivot, len(steps))]
         self.parts += left + right
-        forms = []
+        signals = []
         for table, slope in zip(tables, slopes, strict=True):
             weights = [a - b for a, b in pairwise([ZERO, *slope[:pivot][::-1]])]
             weights += [b - a for a, b in pairwise([ZERO, *slope[pivot:]])]
             neurons = {neuron: weight for neuron, weight in zip(left + right, weights, strict=True) if weight != 0}
             base, lipschitz = table[pivot], ((source, max(map(abs, slope))),)
-            forms.append(self._form(Signal(layer, neurons, min(table) - base, max(table) - base, lipschitz), base))
-        return forms
+            signals.append(Signal(layer, neurons, min(table) - base, max(table) - base, lipschitz))
+        self.groups.append(Hinges(source, knots, pivot, left + right, tables, signals))
+        return [self._form(signal, table[pivot]) for signal, table in zip(signals, tables, strict=True)]
 
     def maximum(self, first: Value, second: Value) -> Form:
         """max(a, b) = a + relu(b - a), as in Petersen and Zech's Lemma 5.10 but with one neuron to carry a."""
@@ -78,6 +85,7 @@ class Circuit:
         self.parts += [carried, excess]
         least = max(first.low, second.low) - floor
         signal = Signal(layer + 1, {carried: ONE, excess: ONE}, least, high - floor, ((a, ONE), (b, ONE)))
+        self.groups.append(Larger(a, b, floor, (carried, excess), signal))
         return self._form(signal, floor)
 
     def pack(self, value: Value, readers: int) -> Value:
@@ -123,7 +131,10 @@ class Circuit:
             self.reserve(source.fan_in)
             neuron = Neuron(form.layer + 1, source, sign, threshold, most)
             self.parts.append(neuron)
-            carried = self._form(Signal(neuron.layer, {neuron: ONE}, least, most, ((source, ONE),)), ZERO)
+            signal, reach = Signal(neuron.layer, {neuron: ONE}, least, most, ((source, ONE),)), most or ONE
+            knots, table = [threshold, threshold + sign * reach][::sign], [ZERO, reach][::sign]
+            self.groups.append(Hinges(source, knots, int(sign < 0), [neuron], [table], [signal]))
+            carried = self._form(signal, ZERO)
             self._carried[key] = combine([(sign / source_scale, carried)], (threshold - source.constant) / source_scale)
         return combine([(scale, self._carried[key])], form.constant)
 

@@ -1,7 +1,8 @@
 """Affine forms over neurons, with exact rational coefficients."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from flint import fmpq
 
@@ -63,6 +64,27 @@ class Form:
             for neuron, inner in signal.neurons.items():
                 weights[neuron] = weights.get(neuron, ZERO) + outer * inner
         return {neuron: weight for neuron, weight in weights.items() if weight != 0}
+
+
+class Hinges(NamedTuple):
+    """Neurons of one source. Each of the `signals` is its table's polyline, less the table's entry at the `pivot`."""
+
+    source: Form
+    knots: Sequence[fmpq]
+    pivot: int
+    neurons: Sequence[Neuron]
+    tables: Sequence[Sequence[fmpq]]
+    signals: Sequence[Signal]
+
+
+class Larger(NamedTuple):
+    """The two neurons of a maximum. The `signal` is that less the `floor`."""
+
+    first: Form
+    second: Form
+    floor: fmpq
+    neurons: Sequence[Neuron]
+    signal: Signal
 
 
 def combine(parts: Iterable[tuple[fmpq, Form]], constant: fmpq = ZERO) -> Form:

@@ -1,12 +1,13 @@
 """Blocks without approximation error: the maximum of two values, and any piecewise-affine function of one."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from provenet.blocks.block import Block
 from provenet.blocks.circuit import Circuit
-from provenet.blocks.forms import combine
+from provenet.blocks.forms import ONE, ZERO, combine
 from provenet.blocks.polyline import polyline
-from provenet.blocks.value import Value
+from provenet.blocks.value import Value, combination
 from provenet.formula.expression import Expr, maximum, variable
 
 
@@ -20,7 +21,8 @@ class Maximum(Block):
     def emit(self, circuit: Circuit, *args: Value) -> Value:
         a, b = args
         form = a.form if a.low >= b.high else b.form if b.low >= a.high else circuit.maximum(a, b)
-        return Value(form, max(a.low, b.low), max(a.high, b.high), max(a.error, b.error))
+        value = Value(form, max(a.low, b.low), max(a.high, b.high), max(a.error, b.error))
+        return value.by("max", group=None if form is a.form or form is b.form else circuit.newest)
 
 
 @dataclass(frozen=True)
@@ -40,8 +42,13 @@ class Kinks(Block):
         line = polyline(self.function, u.low - u.error, u.high + u.error)
         knots, values = line.corners()
         if len(knots) == 2:
-            form = combine([(line.slope, u.form)], line.start - line.slope * line.low)
+            slope, offset = line.slope, line.start - line.slope * line.low
+            form = combine([(slope, u.form)], offset)
+            start: dict[str, Any] = {"interval": [line.low, line.high + 1]}
         else:
             source = circuit.pack(u, len(knots) - 1) if self.pack else u
             (form,) = circuit.hinges(source.form, knots, [values])
-        return Value(form, min(values), max(values), line.error + line.lipschitz() * u.error)
+            slope, offset, start = ONE, ZERO, {"group": circuit.newest}
+        value = Value(form, min(values), max(values), line.error + line.lipschitz() * u.error)
+        result = combination([(0, slope)], offset)
+        return value.by("fit", function=self.function, error=line.error, squares=[], result=result, **start)

@@ -6,6 +6,7 @@ an error near the origin.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 from flint import arb, fmpq
 
@@ -50,41 +51,49 @@ class Norm(Block):
         total = self.function.args[0]
         if any(term.powers != (2,) or term.args[0].kind != "variable" for term in total.args):
             raise ValueError("not a norm of the arguments")
-        parts = [args[term.args[0].powers[0]] for term in total.args]
-        queue = [_scaled_by_root(circuit, part, weight) for part, weight in zip(parts, total.weights, strict=True)]
-        if total.value:
-            queue.append(_scaled_by_root(circuit, constant(fmpq(1)), total.value))
+        places = [*(term.args[0].powers[0] for term in total.args), *[None] * bool(total.value)]
+        queue, legs, joins = [], [], []
+        for place, weight in zip(places, (*total.weights, total.value), strict=False):
+            value, leg = _scaled_by_root(circuit, constant(fmpq(1)) if place is None else args[place], weight)
+            queue.append(value)
+            legs.append({"arg": place, **leg})
         for index in range(0, 2 * len(queue) - 2, 2):
-            queue.append(_hypotenuse(circuit, queue[index], queue[index + 1], self.rounds))
-        return queue[-1]
+            value, join = _hypotenuse(circuit, queue[index], queue[index + 1], self.rounds)
+            queue.append(value)
+            joins.append(join)
+        return queue[-1].by("norm", legs=legs, joins=joins)
 
 
-def _absolute(circuit: Circuit, form: Form, low: fmpq, high: fmpq) -> Form:
+def _absolute(circuit: Circuit, form: Form, low: fmpq, high: fmpq) -> tuple[Form, int | None]:
+    """With the number of its group, if it needs one."""
     if low < 0 < high:
-        return circuit.hinges(form, [low, ZERO, high], [[-low, ZERO, high]])[0]
-    return combine([(fmpq(1 if low >= 0 else -1), form)])
+        return circuit.hinges(form, [low, ZERO, high], [[-low, ZERO, high]])[0], circuit.newest
+    return combine([(fmpq(1 if low >= 0 else -1), form)]), None
 
 
-def _scaled_by_root(circuit: Circuit, value: Value, weight: fmpq) -> Value:
-    """sqrt(weight) |value|."""
+def _scaled_by_root(circuit: Circuit, value: Value, weight: fmpq) -> tuple[Value, dict[str, Any]]:
+    """sqrt(weight) |value|, and its entry in the rule."""
     root = arb(weight).sqrt()
     scale, uncertainty = exact(up(root)), exact(up(root)) - exact(down(root))
-    form = combine([(scale, _absolute(circuit, value.form, value.low, value.high))])
-    return Value(form, ZERO, scale * value.magnitude, scale * value.error + uncertainty * value.magnitude)
+    size, group = _absolute(circuit, value.form, value.low, value.high)
+    error, leg = scale * value.error + uncertainty * value.magnitude, {"weight": weight, "scale": scale, "group": group}
+    return Value(combine([(scale, size)]), ZERO, scale * value.magnitude, error), leg
 
 
-def _hypotenuse(circuit: Circuit, a: Value, b: Value, rounds: int) -> Value:
+def _hypotenuse(circuit: Circuit, a: Value, b: Value, rounds: int) -> tuple[Value, dict[str, Any]]:
     """For a point (a, b) of the first quadrant."""
     radius = exact(up(arb(a.high**2 + b.high**2).sqrt()))
     layer = max(a.form.layer, b.form.layer)
     p, q = circuit.align(a.form, layer), circuit.align(b.form, layer)
+    folds: list[int | None] = [None] * rounds
     for turn in range(rounds + 1):
         tangent = _FIRST_TANGENT / 2**turn
         cos, sin = (1 - tangent**2) / (1 + tangent**2), 2 * tangent / (1 + tangent**2)
         p, q = combine([(cos, p), (sin, q)]), combine([(-sin, p), (cos, q)])
         if turn < rounds and radius:
             (p,) = circuit.hinges(p, [ZERO, radius], [[ZERO, radius]])
-            q = _absolute(circuit, q, -radius * sin, radius * sin)
+            q, folds[turn] = _absolute(circuit, q, -radius * sin, radius * sin)
     # Now p lies between cos times the length and the length; this factor centres it.
     own = radius * relative_error(rounds)
-    return Value(combine([(2 / (1 + cos), p)]), ZERO, radius + own, own + a.error + b.error)
+    value = Value(combine([(2 / (1 + cos), p)]), ZERO, radius + own, own + a.error + b.error)
+    return value, {"radius": radius, "folds": folds}

@@ -41,7 +41,8 @@ class Offset(Block):
         # Carried on their own, u and v serve every block that reads w.
         layer = max(value.form.layer for value in args)
         u, v = (value.with_form(circuit.align(value.form, layer)) for value in (u, v))
-        return weighted_sum(zip(weights, (u, v, w), strict=True), shift)
+        (a, b), (c, d) = _slope_and_shift(self.first, _U), _slope_and_shift(self.second, _V)
+        return weighted_sum(zip(weights, (u, v, w), strict=True), shift).by("offset", a=a, b=b, c=c, d=d)
 
 
 def _slope_and_shift(line: Expr, argument: Expr) -> tuple[fmpq, fmpq]:

@@ -15,7 +15,7 @@ from provenet.blocks.circuit import Circuit
 from provenet.blocks.forms import ONE
 from provenet.blocks.sawtooth import Radices, square
 from provenet.blocks.spline import FloatTuple, Zigzagging
-from provenet.blocks.value import Value, weighted_sum
+from provenet.blocks.value import Value, as_square_of, combination, weighted_sum
 from provenet.formula.piecewise import Piecewise, round_coefficients
 from provenet.numerics.rounding import exact
 
@@ -59,14 +59,16 @@ class Quartic(Zigzagging, Fit):
     def emit(self, circuit: Circuit, *args: Value) -> Value:
         """As for a quadratic spline, the error of the argument passes through the slope of the spline, not of f."""
         (u,) = args
-        knots, tables, (line, inner) = self._emit_polylines(circuit, u, [self.line, self.inner], pack=True)
+        knots, tables, (line, inner), rule = self._emit_polylines(circuit, u, [self.line, self.inner], pack=True)
         heights, slopes = [], []
         for (y, whole), (left, right) in zip(self._pieces(tables), pairwise(knots), strict=True):
             heights += _hull(y)
             slopes.append(2 * max(map(abs, _hull(whole.derivative()))) / (right - left))
         outer = square(circuit, inner.within(min(heights), max(heights)), self.radices, pack=True)
         total = weighted_sum([(ONE, line), (fmpq(self._sign), outer)])
-        return Value(total.form, total.low, total.high, total.error + exact(self.error) + u.error * max(slopes))
+        squares = [*rule["squares"], as_square_of(rule["result"], outer)]
+        result = combination([(0, ONE), (len(tables) + len(squares) - 1, fmpq(self._sign))])
+        return self._fitted(total, u.error * max(slopes), group=rule["group"], squares=squares, result=result)
 
 
 def _hull(cubic: fmpq_poly) -> list[fmpq]:

@@ -9,6 +9,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from flint import fmpq
@@ -58,18 +59,38 @@ class _Row:
     exact_products: bool
 
 
-def realise(circuit: Circuit, outputs: Sequence[Value], precision: Precision) -> tuple[Network, list[float]]:
-    """The network, and for each output a bound on its distance from the exact circuit. A bound may be infinite."""
+class Layout(NamedTuple):
+    """The outputs in the last layer, the inputs and the neurons that they need, and the exact weights of each sum."""
+
+    outputs: list[Form]
+    layers: list[list[Neuron]]
+    rows: dict[Form, dict[Neuron, fmpq]]
+
+
+def lay_out(circuit: Circuit, outputs: Sequence[Value]) -> Layout:
     depth = max(value.form.layer for value in outputs)
     forms = [circuit.align(value.form, depth) for value in outputs]
-    rounding = _Rounding(body_format(precision), forms)
+    rows: dict[Form, dict[Neuron, fmpq]] = {}
+    pending = list(forms)
+    while pending:
+        if (form := pending.pop()) not in rows:
+            rows[form] = form.row()
+            pending.extend(neuron.source for neuron in rows[form])
+    used = set[Neuron]().union(*rows.values())
+    layers: list[list[Neuron]] = [circuit.input_neurons, *([] for _ in range(depth))]
+    for part in circuit.parts:
+        if isinstance(part, Neuron) and part.layer and part in used:
+            layers[part.layer].append(part)
+    return Layout(forms, [layer for layer in layers if layer], rows)
+
+
+def realise(circuit: Circuit, outputs: Sequence[Value], precision: Precision) -> tuple[Network, list[float]]:
+    """The network, and for each output a bound on its distance from the exact circuit. A bound may be infinite."""
+    forms, layers, rows = lay_out(circuit, outputs)
+    rounding = _Rounding(body_format(precision), rows)
     for part in circuit.parts:
         rounding.visit(part)
 
-    layers: list[list[Neuron]] = [circuit.input_neurons, *([] for _ in range(depth))]
-    for neuron in rounding.biases:
-        layers[neuron.layer].append(neuron)
-    layers = [layer for layer in layers if layer]
     column = {neuron: index for layer in layers for index, neuron in enumerate(layer)}
     arrays = [
         (
@@ -109,16 +130,9 @@ def _total(terms: list[float]) -> float:
 
 
 class _Rounding:
-    def __init__(self, number_format: FloatFormat, outputs: Sequence[Form]) -> None:
-        self.format = number_format
-        self.exact_rows: dict[Form, dict[Neuron, fmpq]] = {}
-        self.used: set[Neuron] = set()
-        pending = list(outputs)
-        while pending:
-            if (form := pending.pop()) not in self.exact_rows:
-                self.exact_rows[form] = row = form.row()
-                self.used.update(row)
-                pending.extend(neuron.source for neuron in row)
+    def __init__(self, number_format: FloatFormat, exact_rows: dict[Form, dict[Neuron, fmpq]]) -> None:
+        self.format, self.exact_rows = number_format, exact_rows
+        self.used = set[Neuron]().union(*exact_rows.values())
         self.rows: dict[Form, _Row] = {}
         self.biases: dict[Neuron, float] = {}
         self.local: dict[Neuron, float] = {}

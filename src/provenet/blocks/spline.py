@@ -7,6 +7,7 @@ need few folds. Without them the spline is piecewise linear, and takes a single 
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from flint import fmpq
@@ -15,7 +16,7 @@ from provenet.blocks.block import Fit
 from provenet.blocks.circuit import Circuit
 from provenet.blocks.forms import ONE
 from provenet.blocks.sawtooth import Radices, square
-from provenet.blocks.value import Value, weighted_sum
+from provenet.blocks.value import Value, as_square_of, combination, weighted_sum
 from provenet.formula.piecewise import Piecewise
 from provenet.numerics.rounding import TINY, UNIT_ROUNDOFF, exact
 
@@ -44,8 +45,8 @@ class Zigzagging:
 
     def _emit_polylines(
         self, circuit: Circuit, u: Value, lines: list[FloatTuple], pack: bool
-    ) -> tuple[list[fmpq], list[list[fmpq]], list[Value]]:
-        """The exact knots and tables, and the values of `lines`, the last one with the squares added."""
+    ) -> tuple[list[fmpq], list[list[fmpq]], list[Value], dict[str, Any]]:
+        """The exact knots and tables; the values of `lines`, the last one with the squares added; and its rule."""
         knots, tables = list(map(exact, self.knots)), [list(map(exact, table)) for table in self._tables(*lines)]
         # The end pieces extend over all that the computed argument may be.
         for end, inner, reach in ((0, 1, min(u.low, knots[0])), (-1, -2, max(u.high, knots[-1]))):
@@ -54,11 +55,15 @@ class Zigzagging:
             knots[end] = reach
 
         forms = circuit.hinges((circuit.pack(u, len(knots) - 1) if pack else u).form, knots, tables)
+        group = circuit.newest
         values = [Value(form, min(table), max(table)) for form, table in zip(forms, tables, strict=True)]
         *others, last = values[: len(lines)]
         zigzags = zip(self._zigzags(), values[len(lines) :], strict=True)
         squares = [(fmpq(sign), square(circuit, zigzag, radices, pack)) for (sign, _, radices), zigzag in zigzags]
-        return knots, tables, [*others, weighted_sum([(ONE, last), *squares])]
+        entries = [as_square_of(combination([(k, ONE)]), value) for k, (_, value) in enumerate(squares, len(lines))]
+        signs = [(k, sign) for k, (sign, _) in enumerate(squares, len(tables))]
+        rule = {"group": group, "squares": entries, "result": combination([(len(lines) - 1, ONE), *signs])}
+        return knots, tables, [*others, weighted_sum([(ONE, last), *squares])], rule
 
 
 @dataclass(frozen=True)
@@ -87,9 +92,9 @@ class Spline(Zigzagging, Fit):
     def emit(self, circuit: Circuit, *args: Value) -> Value:
         """|S(computed u) - f(u)| <= Lip(S) |computed u - u| + |S(u) - f(u)|: f itself needs no Lipschitz constant."""
         (u,) = args
-        knots, tables, (total,) = self._emit_polylines(circuit, u, [self.line], self.pack)
+        knots, tables, (total,), rule = self._emit_polylines(circuit, u, [self.line], self.pack)
         inherited = u.error and u.error * _lipschitz(knots, tables, [sign for sign, _, _ in self._zigzags()])
-        return Value(total.form, total.low, total.high, total.error + exact(self.error) + inherited)
+        return self._fitted(total, inherited, **rule)
 
 
 def _middles_and_halves(table: FloatTuple) -> tuple[np.ndarray, np.ndarray]:

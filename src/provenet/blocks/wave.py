@@ -35,8 +35,11 @@ class Wave(Block):
         first, last = int((u.low / _PI - phase).floor()), int((u.high / _PI - phase).ceil())
         folds = max(last - first - 1, 0).bit_length()
         t = combine([(1 / _PI / 2**folds, u.form)], -(phase + first) / 2**folds)
+        groups = []
         for _ in range(folds):
             (t,) = circuit.hinges(t, [ZERO, _HALF, ONE], [[ZERO, ONE, ZERO]])
+            groups.append(circuit.newest)
         form = combine([(-_PI, t)], _PI) if first % 2 else combine([(_PI, t)])
         # The slope is 1 or -1. A float in place of pi changes the height, and shifts the wave more with each period.
-        return Value(form, ZERO, _PI, u.error + _PI_ERROR * (1 + u.magnitude / 3))
+        value = Value(form, ZERO, _PI, u.error + _PI_ERROR * (1 + u.magnitude / 3))
+        return value.by("wave", sine=self.sine, first=first, folds=groups)

@@ -7,6 +7,7 @@ identity needs come from interval arithmetic on the whole box.
 import math
 from collections.abc import Callable, Iterable
 from functools import partial, reduce
+from typing import Any, NamedTuple
 
 from flint import fmpq
 
@@ -18,8 +19,16 @@ from provenet.numerics.rounding import exact
 
 _HALF = fmpq(1, 2)
 
-# Gives another way to write a node, from the node and its arguments as they are now written.
-_Rule = Callable[[Expr, list[Expr], Box], Expr | None]
+
+class Rewrite(NamedTuple):
+    """Another way to write a node, and the `entry` that tells a checker why, as in docs/certificate-format.md."""
+
+    result: Expr
+    entry: dict[str, Any]
+
+
+# From a node and its arguments as they are now written.
+_Rule = Callable[[Expr, list[Expr], Box], Rewrite | None]
 
 
 def rewritten(expression: Expr, identities: Iterable[str], box: Box) -> Expr:
@@ -33,28 +42,35 @@ def rewritten(expression: Expr, identities: Iterable[str], box: Box) -> Expr:
         done: dict[Expr, Expr] = {}
         for node in nodes(expression):
             args = [done[arg] for arg in node.args]
-            done[node] = IDENTITIES[name](node, args, box) or with_args(node, args)
+            found = IDENTITIES[name](node, args, box)
+            done[node] = with_args(node, args) if found is None else found.result
         expression = done[expression]
     return expression
 
 
-def _by_logarithms(node: Expr, args: list[Expr], box: Box, most_variables: float) -> Expr | None:
+def _by_logarithms(node: Expr, args: list[Expr], box: Box, most_variables: float) -> Rewrite | None:
     """A product of factors that keep their signs is an exponential of a sum, whose terms are all of one size."""
     if node.kind != "product":
         return None
-    logarithms, others = [], []
+    sizes, powers, others = [], [], []
     for old, factor, power in zip(node.args, args, node.powers, strict=True):
         low, high = span_on(old, box) if 0 < len(old.variables) <= most_variables and old.kind != "exp" else (0, 0)
         if low > 0 or high < 0:
-            logarithms.append((fmpq(power), call("log", factor if low > 0 else -factor)))
+            sizes.append(factor if low > 0 else -factor)
+            powers.append(power)
             others.append((number(1 if low > 0 else -1), power))
         else:
             others.append((factor, power))
-    total = add(logarithms)
-    return times(call("exp", total), multiply(others)) if len(logarithms) > 1 and len(total.variables) > 1 else None
+    total = add((fmpq(power), call("log", size)) for size, power in zip(sizes, powers, strict=True))
+    if len(sizes) < 2 or len(total.variables) < 2:
+        return None
+    rest = multiply(others)
+    return Rewrite(
+        times(call("exp", total), rest), {"identity": "logarithms", "args": [rest, *sizes], "powers": powers}
+    )
 
 
-def _law_of_cosines(node: Expr, args: list[Expr], box: Box) -> Expr | None:
+def _law_of_cosines(node: Expr, args: list[Expr], box: Box) -> Rewrite | None:
     """Under a root, a^2 + b^2 + 2ab cos t is (a + b cos t)^2 + (b sin t)^2. A norm has no steep place at zero."""
     if node.kind != "sqrt" or (total := args[0]).kind != "sum":
         return None
@@ -68,11 +84,12 @@ def _law_of_cosines(node: Expr, args: list[Expr], box: Box) -> Expr | None:
                 across = times(b, call("sin", cosine.args[0]))
                 old = add((weights[each], each) for each in (raised(a, 2), raised(b, 2), term))
                 new = add([(first, raised(along, 2)), (second, raised(across, 2))])
-                return call("sqrt", plus(minus(total, old), new))
+                parts = [minus(total, old), number(first), number(weight / first / 2), a, b, cosine.args[0]]
+                return Rewrite(call("sqrt", plus(parts[0], new)), {"identity": "cosines", "args": parts})
     return None
 
 
-def _arcsine_by_norms(node: Expr, args: list[Expr], box: Box) -> Expr | None:
+def _arcsine_by_norms(node: Expr, args: list[Expr], box: Box) -> Rewrite | None:
     """The arcsine of a product u of factors in [-1, 1] is steep at u = 1. Here only the factors pass through roots.
 
     If all are positive, u = exp(-r^2) for the norm r of their sqrt(-log a), and the arcsine is not steep in r.
@@ -95,12 +112,14 @@ def _arcsine_by_norms(node: Expr, args: list[Expr], box: Box) -> Expr | None:
     if abs(scale) > 1:
         return None
     factors[0] = add([(scale, factors[0])])
+    entry = {"args": factors, "function": node.kind}
     if all(span_on(a, box)[0] > 0 for a in factors):
         radius = call("sqrt", plus(*(raised(call("sqrt", -call("log", a)), 2) for a in factors)))
-        return call(node.kind, call("exp", -raised(radius, 2)))
+        return Rewrite(call(node.kind, call("exp", -raised(radius, 2))), {"identity": "small factors", **entry})
     p, q = reduce(_roots_of_product, ((call("sqrt", minus(UNIT, a)), call("sqrt", plus(UNIT, a))) for a in factors))
     angle = add([(fmpq(2), call("asin", add([(_HALF, q), (-_HALF, p)])))])
-    return angle if node.kind == "asin" else minus(call("asin", UNIT), angle)
+    result = angle if node.kind == "asin" else minus(call("asin", UNIT), angle)
+    return Rewrite(result, {"identity": "half angle", **entry})
 
 
 def _roots_of_product(a: tuple[Expr, Expr], b: tuple[Expr, Expr]) -> tuple[Expr, Expr]:

@@ -53,7 +53,7 @@ class Partition:
         self._nodes: list[NDArray[np.intp]] = []
         self._axes: list[NDArray[np.intp]] = []
         self.cells = 1
-        self._search = BranchAndBound(self._leaves(_decoded(hint)))
+        self._search = BranchAndBound(self._leaves(decoded(hint)))
 
     @property
     def least_priority(self) -> float:
@@ -125,7 +125,7 @@ class Partition:
         return {name: np.concatenate([each[name] for each in leaves]) for name in self._root}
 
 
-def _decoded(text: str | None) -> NDArray[np.intp]:
+def decoded(text: str | None) -> NDArray[np.intp]:
     """A damaged text is no hint."""
     try:
         data = zlib.decompressobj().decompress(base64.b64decode(text or ""), MOST_CELLS // 2)
