@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 import provenet as pn
+from provenet.core.printing import format_down, format_outward, format_up
 from provenet.formats.vnnlib.read import read_vnnlib
 
 DATA = Path(os.environ["PROVENET_DATA"])
@@ -25,7 +26,8 @@ def formulas() -> bool:
         start, problem = time.perf_counter(), problems[name]
         found = pn.bounds(problem["formulas"], problem["on"], gap=GAP)
         seconds = time.perf_counter() - start
-        print(f"| {name} | {found.lower[0]:.8f} | {found.least[0]:.8f} | {found.branches:,} | {seconds:.2f} |")
+        lower, least = format_outward(found.lower[0], found.least[0], 9)
+        print(f"| {name} | {lower} | {least} | {found.branches:,} | {seconds:.2f} |")
         # The published optimum has ten decimals.
         met &= not found.stopped and seconds <= SECONDS and 0 <= problem["optimum"] + 1e-10 - found.lower[0] <= GAP
     return met
@@ -45,8 +47,8 @@ def acas_xu() -> bool:
         found = pn.bounds(model, box, **options)
         seconds, attained = time.perf_counter() - start, ""
         if found.least is not None:
-            attained = f"[{found.least[0]:.5f}, {found.greatest[0]:.5f}]"
-        proved = f"[{found.lower[0]:.5f}, {found.upper[0]:.5f}]"
+            attained = f"[{format_up(found.least[0], 4)}, {format_down(found.greatest[0], 4)}]"
+        proved = f"[{format_down(found.lower[0], 4)}, {format_up(found.upper[0], 4)}]"
         print(f"| {name} | {proved} | {attained} | {found.branches or 1:,} | {seconds:.1f} |")
     return found.stopped is None
 
