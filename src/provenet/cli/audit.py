@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Exit, Option
 
 from provenet.cli.flags import with_flags
 from provenet.cli.jobs import DeviceOption, JobsOption, SchedulerOption, executor_for
@@ -27,6 +27,9 @@ from provenet.core.errors import ProvenetError
 
 def audit(
     model: ModelArgument,
+    second: Annotated[
+        Path | None, Argument(metavar="[SECOND]", help="A second model to compare it with, such as a pruned copy.")
+    ] = None,
     on: Annotated[
         list[str] | None, Option(metavar="LO:HI", help="The box: one range for all inputs, or one for each.")
     ] = None,
@@ -39,12 +42,16 @@ def audit(
             metavar="NAME", help="The columns to predict, or the IDX file of labels if it is not beside the images."
         ),
     ] = None,
+    prove: Annotated[
+        list[str] | None,
+        Option(metavar="STATEMENT", help="A statement about f(x), and g(x) for the second model; repeatable."),
+    ] = None,
     output: Annotated[Path | None, Option("--output", "-o", help="Write the full report to an .html file.")] = None,
     images: Annotated[bool, Option("--images", help="Show a few test images in that report.")] = False,
     budget: Annotated[float, Option(metavar="SECONDS", help="The time allowed.")] = 60,
     radius: Annotated[
         list[float] | None,
-        Option(metavar="R", help="A change to each input to test; repeatable. Default: 0.1% to 10% of the least side."),
+        Option(metavar="R", help="A change to each input to test; repeatable. Default: 0.1% to 10% of its range."),
     ] = None,
     training_size: Annotated[
         int | None, Option(metavar="N", help="The number of training samples, if the model does not know it.")
@@ -66,9 +73,10 @@ def audit(
 ) -> None:
     """Report what can be proved about a trained network.
 
-    It finds the output range, Lipschitz constant, dead neurons and linear regions, and with --data also accuracy,
-    robustness and generalisation. Without --on, the box is that of the file's certificate, or else of the data.
-    --jobs, --scheduler and --device apply to the robustness of a classifier.
+    It finds the output range, each input's slope, the Lipschitz constant, dead neurons and linear regions, and with
+    --data also accuracy, robustness and generalisation. Without --on, the box is that of the file's certificate, or
+    else of the data. --jobs, --scheduler and --device apply to the robustness of a classifier. The exit status is 1 if
+    a statement of --prove is not proved.
     """
     from provenet.core.options import read_arithmetic
     from provenet.report.audit import require_report_path, summary, write_page
@@ -77,7 +85,7 @@ def audit(
 
     if output is not None:
         require_report_path(output)
-        require_apart([output], [model, *files_read(data, target or None)])
+        require_apart([output], [model, *filter(None, [second]), *files_read(data, target or None)])
     elif images:
         raise ProvenetError("--images applies to the full report; name its file with -o report.html")
     with executor_for(jobs, scheduler) as executor, showing_progress() as progress:
@@ -95,6 +103,8 @@ def audit(
             pixels=pixels,
             radius=radius or None,
             training_size=training_size,
+            prove=prove,
+            second=second,
             arithmetic=read_arithmetic(arithmetic),
             outputs=read_outputs(outputs),
             budget=budget,
@@ -111,3 +121,5 @@ def audit(
     else:
         print(summary(found.results, with_flags))
         print_lines([("wrote", str(output)) if output else ("more", "-o report.html writes the full report")])
+    if not all(found.answers):
+        raise Exit(1)

@@ -137,12 +137,6 @@ def test_the_box_says_where_it_is_from():
     assert (built["box"]["source"], built["box"]["upper"]) == ("certificate", [2])
 
 
-def test_default_radii_suit_the_narrowest_input():
-    x = points() * [1, 1000]
-    found = pn.audit(sign_of_first(), on=[(-1, 1), (-1000, 1000)], data=(x, (x[:, 0] > 0) * 1)).to_json()
-    assert found["robustness"]["radii"] == [0.002, 0.006, 0.02, 0.06, 0.2]
-
-
 def test_without_time_the_essentials_remain():
     net, x = random_network(20, 30, 30, 3), points(300, 20)
     found = pn.audit(net, on=(-1, 1), data=(x, net(x).argmax(axis=1)), budget=1e-9)

@@ -1,25 +1,28 @@
 """Radii within which a classifier is proved to keep its choice."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from provenet.analyze.bounds import loops
-from provenet.analyze.bounds.domains import DUAL_NORM, Domains, balls
+from provenet.analyze.bounds.domains import DUAL_NORM, Domains, balls, boxes
 from provenet.analyze.bounds.jacobian import gradient_magnitudes, rounding_reach
 from provenet.analyze.bounds.propagation import bound_outputs, propagate
 from provenet.analyze.bounds.tuning import Objective
 from provenet.analyze.lipschitz.enclosures import by_norms
-from provenet.analyze.robustness.adversarial import Classes, is_adversarial
+from provenet.analyze.robustness.adversarial import Classes, is_adversarial, nearest_examples
 from provenet.analyze.search.attack import attack
 from provenet.analyze.search.closeness import TooClose
 from provenet.analyze.search.goal import Goal
 from provenet.analyze.search.prove import prove
 from provenet.analyze.search.question import Found, Question
 from provenet.core.deadline import Deadline, TimeUp
-from provenet.graph.graph import Graph
+from provenet.graph.graph import INPUT, Graph
+from provenet.graph.node import Node
+from provenet.network import Layer
 from provenet.numerics.array_types import Floats
 from provenet.numerics.branch_and_bound import batch_size
 from provenet.numerics.rounding import TINY
@@ -38,12 +41,20 @@ def hidden_constant(graph: Graph, norm: float, deadline: Deadline) -> float:
     return by_norms(graph.before(len(graph.nodes) - 1), norm, deadline=deadline)
 
 
+def scaled_boxes(points: Floats, radii: Floats, scales: Floats, within: Domains) -> Domains:
+    """Around each point, where each input changes by up to the radius times its scale."""
+    reach = np.where(radii[:, None] > 0, np.nextafter(radii[:, None] * scales, np.inf), 0)
+    lower, upper = (np.where(reach > 0, np.nextafter(points + s * reach, s * np.inf), points) for s in (-1, 1))
+    return boxes(np.maximum(lower, within.lower), np.minimum(upper, within.upper))
+
+
 @dataclass
 class Radii:
     """Every margin is positive within `lower` of each point, and one is negative at `examples`, within `upper`.
 
     Proofs cover the box `within`, which is rounded outward, and examples keep to `inner`. Points go through the
-    network in fixed blocks of `block`, so a block's radii do not depend on which other blocks are there.
+    network in fixed blocks of `block`, so a block's radii do not depend on which other blocks are there. With
+    `scales`, which go with the max norm, each input's change is measured in multiples of its own.
     """
 
     graph: Graph
@@ -58,15 +69,30 @@ class Radii:
     block: int
     # Lower bounds on the margins at the points themselves.
     least: Floats
+    scales: Floats | None = None
 
     def batches(self, chosen: np.ndarray) -> list[np.ndarray]:
         return np.split(chosen, np.flatnonzero(np.diff(chosen // self.block)) + 1) if len(chosen) else []
 
     def accept(self, chosen: np.ndarray, examples: Floats) -> None:
         """Keep the nearer of these examples, which are proved or NaN."""
-        lengths = self._lengths(examples - self.points[chosen], self.norm)
+        lengths = self._lengths((examples - self.points[chosen]) / self._units, self.norm)
         nearer = lengths < self.upper[chosen]
         self.upper[chosen[nearer]], self.examples[chosen[nearer]] = lengths[nearer], examples[nearer]
+
+    def attack(self, chosen: np.ndarray, deadline: Deadline) -> None:
+        graph, points, margins, least = self.graph, self.points[chosen], self.margins[chosen], self.least[chosen]
+        if (scales := self.scales) is None:
+            self.accept(chosen, nearest_examples(graph, points, margins, least, self.norm, self.inner, deadline))
+            return
+        # The search runs in the scaled units. Turning its examples back rounds, so they are proved again.
+        nodes = Node(Layer(sparse.diags_array(scales), None, "identity")), *graph.nodes
+        sources = (INPUT,), *(tuple(source + 1 for source in each) for each in graph.sources)
+        scaled = Graph.of(graph.inputs, nodes, sources, graph.caveats, graph.device)
+        inner = Domains(self.inner.lower / scales, self.inner.upper / scales)
+        near = nearest_examples(scaled, points / scales, margins, least, self.norm, inner, deadline) * scales
+        near = self.inner.project(np.where(np.isnan(near), points, near))
+        self.accept(chosen, np.where(is_adversarial(graph, near, margins)[:, None], near, np.nan))
 
     def by_global_constant(self, chosen: np.ndarray, hidden: float) -> None:
         """The margin over its Lipschitz constant (Proposition 16.10), with the last layer taken for each rival."""
@@ -74,7 +100,8 @@ class Radii:
         rows, domain_of, _ = self.margins[chosen].flat(gamma)
         weights = np.abs(last.pull_back(rows)) + gamma * last.pull_back_magnitudes(np.abs(rows))
         # A product that underflowed to zero would prove every radius.
-        constants = hidden * self._lengths(weights, DUAL_NORM[self.norm]).reshape(len(chosen), -1) + TINY
+        constants = hidden * self._lengths(weights * np.max(self._units), DUAL_NORM[self.norm]) + TINY
+        constants = constants.reshape(len(chosen), -1)
 
         def radii_for(margins: Floats) -> Floats:
             return np.maximum(np.nan_to_num((margins / constants).min(axis=1) * (1 - gamma) - loops.PAD), 0)
@@ -98,7 +125,7 @@ class Radii:
 
         rows, domain_of, _ = self.margins[chosen].flat(gamma)
         magnitudes, rounding = self.graph.device.run(gradients, self._balls(chosen, radii), rows, domain_of)
-        slopes = self._lengths(magnitudes, DUAL_NORM[self.norm])
+        slopes = self._lengths(magnitudes * self._units, DUAL_NORM[self.norm])
         lost = radii[:, None] * slopes.reshape(len(chosen), -1) + rounding.reshape(len(chosen), -1)
         return np.greater((self.least[chosen] - lost).min(axis=1), loops.PAD)
 
@@ -121,12 +148,15 @@ class Radii:
 
         return test
 
-    def enlarge(self, test: _Test, most: float, deadline: Deadline) -> None:
-        """Bisect for the largest radius that `test` proves, for all points at once, so that stopping early is fair."""
-        failed = np.minimum(self.upper, most)
-        failed[~(self.least > 0).all(axis=1)] = 0
-        untried = self.upper > most
+    def enlarge(self, test: _Test, most: float, deadline: Deadline, first: Sequence[float] = ()) -> None:
+        """Bisect for the largest radius that `test` proves, for all points at once, so that stopping early is fair.
+
+        The rising radii `first` are settled before any other is tried, and the middle one before them.
+        """
+        failed = np.where((self.least > 0).all(axis=1), self.upper, 0)
         with suppress(TimeUp), self.graph.device.in_use():
+            self._settle(test, np.array(first, float), failed, deadline)
+            untried, failed = failed > most, np.minimum(failed, most)
             for round_number in range(_MOST_ROUNDS):
                 failed = np.minimum(failed, self.upper)
                 unsettled = np.flatnonzero((failed > self.lower * (1 + GAP)) | (untried & (failed > self.lower)))
@@ -137,6 +167,18 @@ class Radii:
                     trial, untried[part] = np.where(untried[part], failed[part], trial), False
                     proved = test(part, trial, deadline)
                     self.lower[part[proved]], failed[part[~proved]] = trial[proved], trial[~proved]
+
+    def _settle(self, test: _Test, radii: Floats, failed: Floats, deadline: Deadline) -> None:
+        for _ in radii:
+            start, stop = np.searchsorted(radii, self.lower, "right"), np.searchsorted(radii, failed)
+            unsettled = np.flatnonzero(start < stop)
+            for part in self.batches(unsettled):
+                deadline.check()
+                deadline.progress(f"Proving the given radii: {len(unsettled):,} points are open")
+                has_middle = (start[part] <= len(radii) // 2) & (len(radii) // 2 < stop[part])
+                trial = radii[np.where(has_middle, len(radii) // 2, (start[part] + stop[part] - 1) // 2)]
+                proved = test(part, trial, deadline)
+                self.lower[part[proved]], failed[part[~proved]] = trial[proved], trial[~proved]
 
     def _branch(self, point: int, radius: float, deadline: Deadline, threads: int) -> bool:
         chosen = np.array([point])
@@ -162,8 +204,14 @@ class Radii:
         return rounding_reach(self.graph, propagate(self.graph, domains), rows, domain_of)
 
     def _balls(self, chosen: np.ndarray, radii: Floats) -> Domains:
+        if self.scales is not None:
+            return scaled_boxes(self.points[chosen], radii, self.scales, self.within)
         return balls(self.points[chosen], radii, self.norm, self.within)
 
+    @property
+    def _units(self) -> Floats | float:
+        return 1.0 if self.scales is None else self.scales
+
     def _lengths(self, vectors: Floats, norm: float) -> Floats:
-        """Upper bounds, which also cover one more rounding of the entries and of the result."""
+        """Upper bounds, which also cover two more roundings of the entries and of the result."""
         return np.linalg.norm(vectors, norm, axis=1) * (1 + self.graph.gamma) + loops.PAD

@@ -49,7 +49,11 @@ def robustness_charts(results: Results) -> list[Picture]:
         caption = "The largest change against radius. At each marked radius, the truth lies between the two marks."
     else:
         return []
-    panel.xaxis.set_major_formatter("{x:g}")
+    if results.subject.scales is None:
+        panel.xaxis.set_major_formatter("{x:g}")
+    else:
+        panel.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+        panel.set_xlabel("radius, as a share of each input's range")
     panel.legend(frameon=False)
     return [_finished(panel, caption)]
 

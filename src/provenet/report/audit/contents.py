@@ -8,7 +8,8 @@ from provenet.analyze.bounds.coverage import coverage_of
 from provenet.core.printing import format_inward, format_outward
 from provenet.core.text import counted, first_few, one_line, shortened
 from provenet.network import Network
-from provenet.report.audit.data_sections import generalisation_section, robustness_section
+from provenet.report.audit.data_sections import generalisation_section
+from provenet.report.audit.input_section import inputs_section
 from provenet.report.audit.network_sections import (
     lipschitz_section,
     network_section,
@@ -16,15 +17,20 @@ from provenet.report.audit.network_sections import (
     regions_section,
     spectra_section,
 )
+from provenet.report.audit.robustness_section import robustness_section
 from provenet.report.audit.statement import Section, Statement, class_rule
+from provenet.report.audit.verdict_sections import comparison_section, statements_section
 from provenet.workflows.audit.schedule import Results
 from provenet.workflows.audit.subject import Subject
 from provenet.workflows.pixels import units_text
 
 _SECTIONS = (
+    (statements_section, ()),
+    (comparison_section, ("second model",)),
     (generalisation_section, ("generalisation", "a-priori bounds")),
     (robustness_section, ("robustness",)),
-    (range_section, ("range",)),
+    (range_section, ("range", "tighter range")),
+    (inputs_section, ("slopes",)),
     (lipschitz_section, ("Lipschitz constant",)),
     (regions_section, ("regions",)),
     (network_section, ()),
@@ -52,8 +58,14 @@ def sections(results: Results) -> list[Section]:
 
 def findings(parts: list[Section]) -> list[tuple[str, Statement]]:
     """The leading statements with the keys of their sections. The a-priori bounds seldom tell much, and come last."""
-    found = [(section.key, each) for section in parts for each in section.statements if each.topic]
+    found = [(section.key, each) for section in parts for each in section.statements if each.topic and not each.loose]
     return sorted(found, key=lambda pair: pair[1].topic == "theory")
+
+
+def too_loose(parts: list[Section]) -> str:
+    """The one line for all bounds that are true but tell nothing, or no text if there are none."""
+    found = [each.loose for section in parts for each in section.statements if each.topic and each.loose]
+    return f"Too loose to act on: {'; '.join(found)}." * bool(found)
 
 
 def facts(subject: Subject) -> list[tuple[str, str]]:
@@ -89,6 +101,10 @@ def notes(results: Results) -> list[str]:
     found = [*subject.notes, *subject.assumptions]
     if (radii := results.robustness) is not None:
         found += [*radii.assumptions, *filter(None, [radii.remark_on_rounding])]
+    for answer in results.answers:
+        found += [*answer.notes, *answer.assumptions]
+    if results.second is not None:
+        found += [f"in {results.second.name}, {text}" for text in results.second.network.caveats if text not in found]
     found = list(dict.fromkeys(found))
     if subject.outside and subject.examples is not None:
         x = subject.examples.x
@@ -123,13 +139,20 @@ def notes(results: Results) -> list[str]:
     return found
 
 
+def skips(results: Results) -> list[tuple[str, str]]:
+    """The analyses that were skipped for each reason."""
+    reasons = dict.fromkeys(results.skipped.values())
+    return [(", ".join(name for name, why in results.skipped.items() if why == each), each) for each in reasons]
+
+
 def summary(results: Results, reword: Callable[[str], str] = str) -> str:
     """`reword` puts each text into the caller's terms."""
-    lines = facts(results.subject)
-    for _, each in findings(sections(results)):
+    lines, parts = facts(results.subject), sections(results)
+    for _, each in findings(parts):
         lines += [(each.topic, f"{each.label}: {each.value} ({each.basis})"), ("", each.meaning)]
+    lines += [("loose", too_loose(parts))]
     lines += [("note", note) for note in notes(results)]
-    lines += [("skipped", f"{name}: {reason}") for name, reason in results.skipped.items()]
+    lines += [("skipped", f"{name}: {reason}") for name, reason in skips(results)]
     wrapped = []
     for label, text in lines:
         wrapped += textwrap.wrap(

@@ -8,10 +8,12 @@ from provenet.analyze.regions.result import output_labels
 from provenet.core.text import counted, shortened
 from provenet.network import Conv, Layer, MaxPool, Network, Sparse
 from provenet.network.graph_model import GraphModel
-from provenet.report.audit.statement import Grid, Section, Statement, about, at_least, at_most, between
+from provenet.report.audit.statement import Grid, Section, Statement, about, at_least, at_most, between, first_rows
+from provenet.workflows.audit.ranges import Ranges
 from provenet.workflows.audit.schedule import Results
 
-_MOST_ROWS = 40
+# A bound that is so many times what a search found tells the reader nothing.
+_LOOSE_RANGE, _LOOSE_SLOPE = 5, 100
 
 
 def output_names(network: Network | GraphModel) -> list[str]:
@@ -22,17 +24,14 @@ def range_section(results: Results) -> Section:
     section = Section("range", "Output range")
     if (found := results.ranges) is None:
         return section
-    low, high = min(each.lower for each in found.outputs), max(each.upper for each in found.outputs)
-    least, most = found.reached[:, 0].min(), found.reached[:, 1].max()
-    meaning = f"No input in the box takes {'the' if len(found.outputs) == 1 else 'any'} output beyond this"
-    if found.exact:
-        meaning += ", and both ends are reached"
-        meaning += f" but for rounding of at most {at_most(found.rounding.max(), 2)}." if found.rounding.any() else "."
-    else:
-        meaning += f"; a search reached {about(least)} to {about(most)}"
-        meaning += ", so the bound may be far too wide." if high - low > 5 * (most - least) + 1e-6 * abs(most) else "."
-    value = f"{at_least(low)} to {at_most(high)}"
-    section.statements.append(Statement("Output range", value, "proved", meaning, "range", found.outputs[0].method))
+    subject, count = results.subject, len(found.outputs)
+    are_scores = subject.logits or bool(subject.examples and subject.examples.classes)
+    if 1 < count <= 3 and not are_scores:
+        section.statements += [
+            _range(found, [k], f"Range of {name}") for k, name in enumerate(output_names(subject.network))
+        ]
+        return section
+    section.statements.append(_range(found, list(range(count)), "Output range"))
     if len(found.outputs) > 1:
         rows = [
             [name, between(each), f"{about(ends[0], 4)} to {about(ends[1], 4)}"]
@@ -42,8 +41,24 @@ def range_section(results: Results) -> Section:
         ]
         columns = [("Output", ""), ("Stays within", "proved"), ("Reached", "measured")]
         caption = "The true range of each output holds the values reached, and lies within the proved ones."
-        section.grids.append(_grid(columns, rows, caption))
+        section.grids.append(first_rows(Grid(columns, rows, caption)))
     return section
+
+
+def _range(found: Ranges, chosen: list[int], label: str) -> Statement:
+    low, high = min(found.outputs[k].lower for k in chosen), max(found.outputs[k].upper for k in chosen)
+    least, most, rounding = found.reached[chosen, 0].min(), found.reached[chosen, 1].max(), found.rounding[chosen].max()
+    value, loose = f"{at_least(low)} to {at_most(high)}", ""
+    meaning = f"No input in the box takes {'the' if len(chosen) == 1 else 'any'} output beyond this"
+    if found.exact:
+        meaning += ", and both ends are reached" + f" but for rounding of at most {at_most(rounding, 2)}" * bool(
+            rounding
+        )
+    else:
+        meaning += f"; a search reached {about(least, 4)} to {about(most, 4)}"
+        if not high - low <= _LOOSE_RANGE * (most - least) + 1e-3 * abs(most) + 1e-99:
+            loose = f"the {label[0].lower()}{label[1:]} ({value}; {about(least)} to {about(most)} found)"
+    return Statement(label, value, "proved", meaning + ".", "range", found.outputs[chosen[0]].method, loose)
 
 
 def lipschitz_section(results: Results) -> Section:
@@ -61,8 +76,11 @@ def lipschitz_section(results: Results) -> Section:
         else:
             meaning += f"; the steepest slope found is {at_least(found.lower)}."
         label = "Lipschitz constant" + ("" if norm == "2" else " in the max norm")
+        seen = "no time to look for a steep point" if found.witness is None else f"{at_least(found.lower, 3)} found"
+        loose = f"the {label} (at most {at_most(found.upper, 3)}; {seen})"
+        loose *= not found.upper <= _LOOSE_SLOPE * found.lower + 1e-99
         section.statements.append(
-            Statement(label, between(found), "proved", meaning, "slope" * (norm == "2"), found.method)
+            Statement(label, between(found), "proved", meaning, "slope" * (norm == "2"), found.method, loose)
         )
     return section
 
@@ -82,9 +100,7 @@ def regions_section(results: Results) -> Section:
         )
         meaning += "; the final activation is set aside" * squashed
         count = f"{len(view.regions):,}"
-        section.statements.append(
-            Statement("Linear regions pictured", count, "exact", meaning + ".", "regions" * whole)
-        )
+        section.statements.append(Statement("Linear regions pictured", count, "exact", meaning + "."))
     if view and view.regions.before_squash:
         section.remarks.append(f"The regions and pictures are those of the outputs{view.regions.before_squash}.")
     return section
@@ -125,7 +141,7 @@ def network_section(results: Results) -> Section:
         caption = f"The proved counts are lower bounds for the box. The measured ones are for {sample}."
     elif results.ranges and network.depth:
         section.remarks.append("Dead and always-active neurons are counted for ReLU and leaky ReLU layers only.")
-    section.grids.append(_grid(columns, rows, caption))
+    section.grids.append(first_rows(Grid(columns, rows, caption)))
     if network.certificate:
         section.remarks.append(
             f"The file states that its {network.certificate.quantity} is at most {at_most(network.certificate.upper)}. "
@@ -165,7 +181,7 @@ def _stable(label: str, when: str, proved: int, seen: int, total: str, sample: s
         meaning = f"These {when} fire in the box, and so add no bend; {seen:,} {when} fired on {sample}."
         return Statement(label, f"at least {proved:,} of {total}", "proved", meaning, topic)
     meaning = f"That is on {sample}; no such proof was found for the whole box."
-    return Statement(f"Neurons that {when} fired", f"{seen:,} of {total}", "measured", meaning, topic)
+    return Statement(f"Neurons that {when} fired", f"{seen:,} of {total}", "measured", meaning)
 
 
 def _kind(layer: Layer) -> str:
@@ -175,8 +191,3 @@ def _kind(layer: Layer) -> str:
         "convolution" if isinstance(layer.weight, Conv) else "sparse" if isinstance(layer.weight, Sparse) else "dense"
     )
     return weight if layer.activation.name == "identity" else f"{weight}, {layer.activation.name}"
-
-
-def _grid(columns: list[tuple[str, str]], rows: list[list[str]], caption: str) -> Grid:
-    more = f" The first {_MOST_ROWS} of {len(rows):,} are shown; the JSON has all." * (len(rows) > _MOST_ROWS)
-    return Grid(columns, rows[:_MOST_ROWS], caption + more)

@@ -11,7 +11,7 @@ import numpy as np
 from provenet import __version__
 from provenet.core.atomic import replacing, require_apart, require_writable
 from provenet.core.errors import FileFormatError
-from provenet.report.audit.contents import facts, findings, notes, sections
+from provenet.report.audit.contents import facts, findings, notes, sections, skips, too_loose
 from provenet.workflows.audit.schedule import Results, failure
 
 _BASES = {
@@ -19,6 +19,8 @@ _BASES = {
     "exact": "Counted, with no rounding.",
     "probabilistic": "Holds with the stated confidence over the draw of the data.",
     "measured": "Seen on a sample or in a search. No guarantee.",
+    "refuted": "Shown to be false at a point.",
+    "undecided": "Neither proved nor refuted.",
 }
 
 
@@ -81,6 +83,8 @@ def _render(results: Results, with_images: bool, reword: Callable[[str], str]) -
         facts=facts(results.subject),
         notes=notes(results),
         findings=findings(parts),
+        skips=skips(results),
+        loose=too_loose(parts),
         sections=parts,
         pictures={key: drawn(key, draw) for key, draw in drawers.items()},
         legend=drawn("regions", images.class_legend),

@@ -7,13 +7,15 @@ from provenet.core.box import box_to_json
 from provenet.core.certificate import certificate_to_json
 from provenet.core.json_values import json_values
 from provenet.report.audit.contents import covers, findings, notes, sections
-from provenet.workflows.audit.risk import CONFIDENCE, HELD_OUT
+from provenet.report.audit.input_section import row_names
+from provenet.workflows.audit.risk import CONFIDENCE, HELD_OUT, ClassFit
 from provenet.workflows.audit.schedule import Results
 
 
 def as_json(results: Results) -> dict[str, Any]:
     subject, ranges = results.subject, results.ranges
-    leading = [each for _, each in findings(sections(results))]
+    parts = sections(results)
+    leading = [each for _, each in findings(parts)]
     record: dict[str, Any] = {
         "network": {
             name: getattr(subject.network, name, None) for name in ("depth", "width", "size", "inputs", "outputs")
@@ -22,6 +24,11 @@ def as_json(results: Results) -> dict[str, Any]:
         "logits": subject.logits,
         "covers": covers(subject),
         "findings": [{key: getattr(each, key) for key in ("label", "value", "basis", "meaning")} for each in leading],
+        "too_loose": [each.loose for section in parts for each in section.statements if each.topic and each.loose],
+        "statements": [each.to_json() for each in results.answers],
+        "second": results.second
+        and {"name": results.second.name, **(vars(results.comparison) if results.comparison else {})},
+        "slopes": _slopes(results),
         "range": ranges
         and [
             {**certificate_to_json(each) | {"domain": None}, "reached": ends}
@@ -54,10 +61,30 @@ def as_json(results: Results) -> dict[str, Any]:
     return json_values(record)
 
 
+def _slopes(results: Results) -> list[dict[str, Any]] | None:
+    if (found := results.trends) is None:
+        return None
+    slopes, subject = found.slopes, results.subject
+    return [
+        {
+            "input": subject.box.names[axis],
+            "output": output,
+            "trend": slopes.trend(row, axis),
+            "lower": slopes.lower[row, axis],
+            "upper": slopes.upper[row, axis],
+            "reached": [slopes.least[row, axis], slopes.greatest[row, axis]],
+            "effect": found.effects[row, axis],
+            "rising": found.rising[row, axis],
+        }
+        for row, output in enumerate(row_names(results))
+        for axis in subject.varying
+    ]
+
+
 def _robustness(results: Results) -> dict[str, Any] | None:
     subject = results.subject
     shared = {"norm": "inf", "radii": subject.radii, "radii_from_data": subject.radii_from_data, "basis": "proved"}
-    shared["within_box"] = subject.limits is not None
+    shared |= {"within_box": subject.limits is not None, "scales": subject.scales}
     if (found := results.robustness) is not None:
         return shared | {
             "points": len(found),
@@ -85,6 +112,7 @@ def _generalisation(results: Results) -> dict[str, Any]:
         "new_rows": fit and fit.new,
         "measured": fit and fit.measured,
         "accuracy": fit and fit.expected,
+        "by_class": fit and [_class(subject.examples.classes or (), each) for each in fit.classes],
         "errors": fit and [{"error": error, "share_above": share} for error, share in fit.tails],
         "mean_error": fit and fit.capped_error and fit.capped_error[1],
         "training_size": subject.training_size,
@@ -93,6 +121,12 @@ def _generalisation(results: Results) -> dict[str, Any]:
             for each in results.a_priori
         ],
     }
+
+
+def _class(names: tuple[str, ...], found: ClassFit) -> dict[str, Any]:
+    taken_for = None if found.taken_for is None else names[found.taken_for]
+    counts = {"class": names[found.number], "rows": found.rows, "right": found.right}
+    return counts | {"taken_for": taken_for, "accuracy": found.expected}
 
 
 def _spectra(results: Results) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """The parts that a report is made of, and numbers that are rounded to the safe side."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
 from typing import Literal
 
@@ -9,17 +9,24 @@ from provenet.core.certificate import Basis, Certificate
 from provenet.core.printing import format_exact, rounded
 from provenet.core.text import shortened
 
+_MOST_ROWS = 40
+
 
 @dataclass(frozen=True)
 class Statement:
-    """A number, its basis and what it means. One with a `topic` is a finding, shown first and in the terminal."""
+    """A number, its basis and what it means. One with a `topic` is a finding, shown first and in the terminal.
+
+    A bound that is too `loose` to act on has a few words there instead. An `alarm` is a requirement that is not met.
+    """
 
     label: str
     value: str
-    basis: Basis | Literal["exact"]
+    basis: Basis | Literal["exact", "refuted", "undecided"]
     meaning: str
     topic: str = ""
     method: str = ""
+    loose: str = ""
+    alarm: bool = False
 
 
 @dataclass(frozen=True)
@@ -39,6 +46,12 @@ class Section:
     grids: list[Grid] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)
+
+
+def first_rows(grid: Grid) -> Grid:
+    count = len(grid.rows)
+    more = f" The first {_MOST_ROWS} of {count:,} are shown; the JSON has all." * (count > _MOST_ROWS)
+    return replace(grid, rows=grid.rows[:_MOST_ROWS], caption=grid.caption + more)
 
 
 def at_least(value: float, digits: int = 4) -> str:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike
 from provenet.core.box import Ranges
 from provenet.core.certificate import Certificate
 from provenet.core.deadline import Deadline
+from provenet.core.errors import ProvenetError
 from provenet.core.options import Arithmetic, read_arithmetic, read_seconds
 from provenet.core.progress import Progress
 from provenet.formats.model_files import Model, OutputChoice
@@ -24,6 +26,8 @@ from provenet.numerics.environment import proof_arithmetic
 from provenet.workflows.audit.data import TestReading
 from provenet.workflows.audit.schedule import Results, examine
 from provenet.workflows.audit.subject import read_subject
+from provenet.workflows.audit.verdicts import read_second
+from provenet.workflows.prove.answer import Answer
 from provenet.workflows.robustness.study import Robustness
 
 
@@ -54,6 +58,16 @@ class Audit:
     def robustness(self) -> Robustness | None:
         """For a classifier, the robust radii of a random sample of the test points."""
         return self.results.robustness
+
+    @property
+    def answers(self) -> tuple[Answer, ...]:
+        """One for each statement of `prove`."""
+        return tuple(self.results.answers)
+
+    @property
+    def difference(self) -> Certificate | None:
+        """The most by which an output differs from the `second` model's on the box."""
+        return self.results.comparison.distance if self.results.comparison else None
 
     @property
     def skipped(self) -> Mapping[str, str]:
@@ -105,6 +119,8 @@ def audit(
     pixels: str | tuple[float, float] | None = None,
     radius: ArrayLike | None = None,
     training_size: int | None = None,
+    prove: str | Sequence[str] | None = None,
+    second: Model | None = None,
     arithmetic: Arithmetic = "model",
     outputs: OutputChoice | None = None,
     budget: float = 60,
@@ -124,6 +140,9 @@ def audit(
     lone output changes, and `training_size` is the number of samples that the a-priori bounds need.
     `executor` and `device` are passed to `robustness`, for a classifier with data.
 
+    `prove` adds the answer to each statement, as `pn.prove` gives it on the box. In it the model is f, the `second`
+    model g, and x stands for all inputs, which also go by their names. A `second` model adds its largest difference.
+
     Ranges and robustness hold in the model's own precision too, unless `arithmetic` is "exact". A model that ends in a
     Softmax is audited by its logits, unless the data's targets are amounts. `outputs` picks tensors, as for `load`.
 
@@ -133,7 +152,14 @@ def audit(
     (1.0, 2.0, 'proved')
     """
     budget, clock = read_seconds(budget), Deadline(progress=progress)
-    device, arithmetic = device_of_workers(device, workers_of(executor)), read_arithmetic(arithmetic)
+    workers, arithmetic = workers_of(executor), read_arithmetic(arithmetic)
+    device = device_of_workers(device, workers)
+    statements = [] if prove is None else list(prove) if isinstance(prove, list | tuple) else [prove]
+    if not all(isinstance(each, str) for each in statements):
+        raise ProvenetError('`prove=` takes statements as text, such as "f(x) >= 0"')
     reading = TestReading(target, inputs, decimal, header, labels, classes, threshold, pixels)
     subject = read_subject(model, on, data, reading, radius, training_size, seed, clock.progress, arithmetic, outputs)
-    return Audit(examine(subject, budget, clock, executor, device))
+    other = None if second is None else read_second(subject, second, outputs)
+    if isinstance(second, str | os.PathLike):
+        subject = replace(subject, files=(*subject.files, os.fspath(second)))
+    return Audit(examine(subject, other, statements, budget, clock, workers, device))

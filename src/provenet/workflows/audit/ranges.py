@@ -14,9 +14,12 @@ from provenet.analyze.bounds.jacobian import rounding_reach
 from provenet.analyze.bounds.propagation import METHOD_STEPS, bound_rows, propagate
 from provenet.analyze.bounds.relaxation import Relaxation
 from provenet.analyze.bounds.tuning import Objective
+from provenet.analyze.extremes.ends import Ends
+from provenet.analyze.extremes.networks import network_ends
 from provenet.analyze.search.descent import descend, falling_rates
 from provenet.core.certificate import Certificate
 from provenet.core.deadline import NEVER, Deadline, TimeUp
+from provenet.core.options import read_threads
 from provenet.graph.graph import Graph
 from provenet.graph.node import Node
 from provenet.network import MaxPool, Network
@@ -92,6 +95,36 @@ def find_ranges(subject: Subject, deadline: Deadline) -> Ranges:
     return Ranges(outputs, _reached(subject, points), switching, len(points), rounding)
 
 
+def closed_in(subject: Subject, found: Ranges, deadline: Deadline) -> Ranges:
+    """With the outputs' ends from branch and bound, where those are tighter."""
+    lower, upper = np.array([[each.lower, each.upper] for each in found.outputs]).T
+    if (
+        found.exact
+        or (upper - lower <= 1.02 * np.ptp(found.reached, axis=1)).all()
+        or not _suits_crown(subject, deadline)
+    ):
+        return found
+    ends = ends_on_box(subject, subject.graph, deadline)
+    (low, negated), (least, most) = np.split(ends.bound, 2), np.split(ends.attained, 2)
+    outputs = tuple(
+        replace(old, lower=max(old.lower, low), upper=min(old.upper, high), method="branch and bound")
+        if low > old.lower or high < old.upper
+        else old
+        for old, low, high in zip(found.outputs, low.tolist(), (-negated).tolist(), strict=True)
+    )
+    reached = np.stack([np.fmin(found.reached[:, 0], least), np.fmax(found.reached[:, 1], -most)], axis=1)
+    return replace(found, outputs=outputs, reached=reached)
+
+
+def ends_on_box(subject: Subject, graph: Graph, deadline: Deadline) -> Ends:
+    rows, (outer, inner) = np.eye(graph.outputs), (boxes(box.lower, box.upper) for box in (subject.box, subject.inner))
+    return network_ends(graph, rows, None, read_threads(None), outer, inner, deadline)[0]
+
+
+def _suits_crown(subject: Subject, deadline: Deadline) -> bool:
+    return subject.work * subject.neurons <= deadline.remaining * _MOST_WORK_PER_SECOND
+
+
 def widened(least: Floats, most: Floats, rounding: Floats) -> tuple[Floats, Floats]:
     """Bounds on a runtime's outputs, given those on the exact ones."""
     lower, upper = np.nextafter(least - rounding, -np.inf), np.nextafter(most + rounding, np.inf)
@@ -109,7 +142,7 @@ def _bound_sums(subject: Subject, deadline: Deadline) -> tuple[_Found, str]:
     layers = propagate(subject.graph, box, steps=None, deadline=NEVER)
     found = _Found([(layer.lower[0], layer.upper[0]) for layer in layers], _rounding(subject.graph, layers))
     with suppress(TimeUp):
-        for name, cells, steps in _attempts(subject, box, deadline.remaining):
+        for name, cells, steps in _attempts(subject, box, deadline):
             deadline.progress(f"Bounding the outputs by {name}")
             found, method = _tightened(subject, cells, found.sums, steps, deadline), name
     return found, method
@@ -124,8 +157,8 @@ def _rounding(graph: Graph, layers: list[Relaxation]) -> Floats:
     return rounding_reach(graph, layers, rows, domain_of).reshape(count, -1).max(axis=0)
 
 
-def _attempts(subject: Subject, box: Domains, seconds: float) -> Iterator[tuple[str, Domains, int]]:
-    if subject.work * subject.neurons > seconds * _MOST_WORK_PER_SECOND:
+def _attempts(subject: Subject, box: Domains, deadline: Deadline) -> Iterator[tuple[str, Domains, int]]:
+    if not _suits_crown(subject, deadline):
         return
     yield "CROWN", box, 0
     cells = min(_MOST_CELLS, _GRID_WORK / (subject.work * subject.neurons))

@@ -1,6 +1,6 @@
 """What the test data tell about new data, and what the a-priori bounds tell without them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from provenet.analyze.generalisation.survey import Finding, survey
 from provenet.core.certificate import Certificate
 from provenet.core.errors import ProvenetError
 from provenet.core.printing import format_down, format_up
+from provenet.numerics.array_types import Floats
 from provenet.workflows.audit.subject import Subject
 from provenet.workflows.robustness.classes import chosen_classes, evaluated
 from provenet.workflows.robustness.study import Robustness
@@ -20,11 +21,23 @@ _WORK_PER_SECOND = 2e10
 
 
 @dataclass(frozen=True)
+class ClassFit:
+    """Of the `rows` of class `number`, so many are `right`. The class that most are `taken_for` has `mistakes`."""
+
+    number: int
+    rows: int
+    right: int
+    taken_for: int | None
+    mistakes: int
+    expected: Certificate | None
+
+
+@dataclass(frozen=True)
 class Fit:
     """Figures on `rows` random rows: `measured` ones, and from the `new` rows among them, `expected` ones for new data.
 
     For a regression, each of `tails` is an error and a bound on the share of new points with a larger one.
-    `capped_error` is a cap, and the expectation of the errors cut down to it.
+    `capped_error` is a cap, and the expectation of the errors cut down to it. `errors` are those of the new rows.
     """
 
     rows: int
@@ -33,9 +46,11 @@ class Fit:
     expected: Certificate | None = None
     tails: tuple[tuple[float, Certificate], ...] = ()
     capped_error: tuple[float, Certificate] | None = None
+    classes: tuple[ClassFit, ...] = ()
+    errors: Floats | None = field(default=None, repr=False, compare=False)
 
 
-def measure_fit(subject: Subject, budget: float, outputs_within: tuple[Certificate, ...]) -> Fit:
+def measure_fit(subject: Subject, budget: float) -> Fit:
     assert subject.examples is not None
     examples = subject.examples.take(slice(int(max(200, min(budget, 1e9) / 10 * _WORK_PER_SECOND / subject.work))))
     outputs, rows = evaluated(subject.network, examples.x), len(examples)
@@ -44,9 +59,10 @@ def measure_fit(subject: Subject, budget: float, outputs_within: tuple[Certifica
     new = subject.overlap.new[:rows]
     count = int(new.sum())
     if examples.classes:
-        right = chosen_classes(outputs, subject.threshold) == examples.y
+        chosen = chosen_classes(outputs, subject.threshold)
+        right = chosen == examples.y
         expected = _share(right[new], "accuracy on new data") if count else None
-        return Fit(rows, count, {"accuracy": float(right.mean())}, expected)
+        return Fit(rows, count, {"accuracy": float(right.mean())}, expected, classes=_by_class(examples.y, chosen, new))
 
     errors = np.abs(outputs - examples.y).max(axis=1)
     measured = {"rmse": float(np.sqrt(np.mean((outputs - examples.y) ** 2))), "max_error": float(errors.max())}
@@ -60,18 +76,39 @@ def measure_fit(subject: Subject, budget: float, outputs_within: tuple[Certifica
         error = float(errors[-1 - above])
         share = _share(np.arange(count) < above, f"share of new points with an error above {error!r}")
         tails.append((error, replace(share, lower=0.0, method=f"an order statistic; {share.method}")))
-    # Hoeffding's inequality needs a range for the loss that the test rows had no say in.
-    cap, capped = float(f"{max((each.upper - each.lower for each in outputs_within), default=0):.2g}"), None
-    if subject.source != "data" and 0 < cap < 1e100:
-        mean = held_out(np.minimum(errors, cap), confidence=CONFIDENCE, loss_range=(0, cap), method="hoeffding")
-        capped = cap, replace(mean, quantity=f"mean of min(|error|, {cap!r}) on new data, {_SURE}")
-    return Fit(rows, count, measured, tails=tuple(tails), capped_error=capped)
+    return Fit(rows, count, measured, tails=tuple(tails), errors=errors)
 
 
-def robust_accuracy(subject: Subject, found: Robustness, radius: float) -> Certificate:
-    """A certified point is robust and an attacked one is not, however the time was shared out among the points."""
-    new = subject.overlap.new[: len(found)]
-    quantity = f"share of new points that are classified correctly within {radius!r} in the max norm"
+def with_mean_error(subject: Subject, fit: Fit, outputs_within: tuple[Certificate, ...]) -> Fit:
+    """Hoeffding's inequality needs a range for the loss that the test rows had no say in."""
+    cap = float(f"{max((each.upper - each.lower for each in outputs_within), default=0):.2g}")
+    if fit.errors is None or subject.source == "data" or not 0 < cap < 1e100:
+        return fit
+    mean = held_out(np.minimum(fit.errors, cap), confidence=CONFIDENCE, loss_range=(0, cap), method="hoeffding")
+    return replace(
+        fit, capped_error=(cap, replace(mean, quantity=f"mean of min(|error|, {cap!r}) on new data, {_SURE}"))
+    )
+
+
+def _by_class(labels: np.ndarray, chosen: np.ndarray, new: np.ndarray) -> tuple[ClassFit, ...]:
+    found = []
+    for number in np.unique(labels).tolist():
+        own = labels == number
+        wrong = np.bincount(chosen[own & (chosen != number)], minlength=1)
+        right = chosen[own & new] == number
+        expected = _share(right, f"accuracy on new data of class {number}") if len(right) else None
+        taken_for, rows = int(wrong.argmax()) if wrong.any() else None, int(own.sum())
+        found.append(ClassFit(number, rows, rows - int(wrong.sum()), taken_for, int(wrong.max()), expected))
+    return tuple(found)
+
+
+def robust_accuracy(subject: Subject, found: Robustness, radius: float, new: np.ndarray) -> Certificate:
+    """From the points marked `new`, whose number was fixed without them.
+
+    A certified point is robust and an attacked one is not, however the time was shared out among the points.
+    """
+    within = "in the max norm" if subject.scales is None else "of each input's range"
+    quantity = f"share of new points that are classified correctly within {radius!r} {within}"
     quantity += ", among the inputs of the box" * (subject.limits is not None)
     low = _share((found.correct & (found.lower >= radius))[new], quantity)
     chosen = ("the radius was fixed without regard to the test rows",) * subject.radii_from_data

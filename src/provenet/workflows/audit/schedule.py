@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
@@ -16,18 +16,21 @@ from provenet.core.certificate import Certificate
 from provenet.core.deadline import Deadline, TimeUp
 from provenet.core.errors import ProvenetError, ProvenetWarning
 from provenet.core.options import norm_name
-from provenet.jobs.run import Executor
+from provenet.jobs.executors import Workers
 from provenet.numerics.array_types import Floats
-from provenet.workflows.audit import geometry, perturbation, risk, spectra
-from provenet.workflows.audit.ranges import Ranges, find_ranges, widened
+from provenet.workflows.audit import geometry, perturbation, risk, spectra, verdicts
+from provenet.workflows.audit.ranges import Ranges, closed_in, find_ranges, widened
 from provenet.workflows.audit.spectra import WORK_PER_SECOND
 from provenet.workflows.audit.subject import Subject
+from provenet.workflows.audit.trends import Trends, find_trends
 from provenet.workflows.lipschitz import lipschitz
+from provenet.workflows.prove.answer import Answer
 from provenet.workflows.robustness.study import Robustness
 
 _NORMS = ("2", "inf")
 _QUICK_SECONDS = 0.25
 _DRAWING_SECONDS = 6.0
+_SHARE_FOR_POINTS = 0.5
 # The folders of an absolute path, which may hold spaces.
 _FOLDERS = re.compile(r"(?<![\w.:/\\])(?:[A-Za-z]:)?[/\\]+(?:[^\s/\\'\"][^/\\'\"\n]*[/\\]+)+")
 
@@ -39,7 +42,11 @@ class Results:
     subject: Subject
     budget: float
     seconds: float = 0.0
+    second: verdicts.Second | None = None
+    answers: list[Answer] = field(default_factory=list)
+    comparison: verdicts.Comparison | None = None
     ranges: Ranges | None = None
+    trends: Trends | None = None
     lipschitz: dict[str, Certificate] = field(default_factory=dict)
     fit: risk.Fit | None = None
     robustness: Robustness | None = None
@@ -54,36 +61,60 @@ class Results:
 
 
 def examine(
-    subject: Subject, budget: float, clock: Deadline, executor: Executor | None = None, device: str = "cpu"
+    subject: Subject,
+    second: verdicts.Second | None,
+    statements: Sequence[str],
+    budget: float,
+    clock: Deadline,
+    workers: Workers | None,
+    device: str,
 ) -> Results:
     """`clock` started with the audit. Some of the budget is left over for drawing the report.
 
-    A classifier's robust radii are worked out on `executor` and `device`.
+    A classifier's robust radii are worked out on `workers` and `device`.
     """
-    results = Results(subject, budget)
+    results = Results(subject, budget, second=second)
     deadline = clock.within(budget - clock.elapsed - min(_DRAWING_SECONDS, budget / 4))
     # Without a limit, the analyses that never end by themselves still need one.
     share = min(budget, 3600) / 20
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore", ProvenetWarning)
+        # A statement that cannot be read ends the audit, so it comes before the long work.
+        results.answers = verdicts.decide(subject, second, statements, deadline.within(7 * share))
+        if second is not None:
+            with _attempt(results, "second model"):
+                results.comparison = verdicts.compare(subject, second, deadline.within(3 * share))
         with _attempt(results, "range"):
-            results.ranges = find_ranges(subject, deadline.within(3 * share))
+            results.ranges = find_ranges(subject, deadline.within(2 * share))
+        if subject.examples is not None:
+            _on_data(results, deadline, workers, device)
         # With few inputs the regions may give the constant exactly, so a long search waits for their outcome.
         few = len(subject.varying) <= MOST_BRANCHING_INPUTS
         _enclose_slopes(results, deadline, _QUICK_SECONDS if few else share)
-        if subject.examples is not None:
-            _on_data(results, deadline, executor, device)
         with _attempt(results, "regions"):
             deadline.check()
             _take_exact(results, geometry.list_regions(subject, deadline, share))
-            results.view = geometry.find_view(subject, deadline, 3 * share)
+        with _attempt(results, "tighter range"):
+            if results.ranges is not None and deadline.remaining > 0:
+                # With many inputs, splitting seldom gains much.
+                seconds = min(5 * share if few else share, deadline.remaining / 2)
+                results.ranges = closed_in(subject, results.ranges, deadline.within(seconds))
+        with _attempt(results, "slopes"):
+            results.trends = find_trends(subject, deadline.within(min(share, deadline.remaining / 3)))
         if few and deadline.remaining > 2 * _QUICK_SECONDS:
             _enclose_slopes(results, deadline, share / 2)
+        if subject.examples is not None:
+            with _attempt(results, "generalisation"):
+                outputs = results.ranges.outputs if results.ranges else ()
+                results.fit = results.fit and risk.with_mean_error(subject, results.fit, outputs)
         if subject.examples is not None and subject.training_size is not None:
             with _attempt(results, "a-priori bounds"):
                 deadline.check()
                 deadline.progress("Evaluating the a-priori bounds")
                 results.a_priori = risk.a_priori(subject, results.lipschitz.get("inf"))
+        if "regions" not in results.skipped:
+            with _attempt(results, "regions"):
+                results.view = geometry.find_view(subject, deadline, 3 * share)
         with _attempt(results, "tangent kernel"):
             results.kernel = spectra.kernel_spectrum(subject, budget, deadline)
         if subject.examples is not None:
@@ -110,20 +141,25 @@ def failure(error: Exception) -> str:
     return f"it failed with {type(error).__name__}: {_FOLDERS.sub('', str(error))}"
 
 
-def _on_data(results: Results, deadline: Deadline, executor: Executor | None, device: str) -> None:
+def _on_data(results: Results, deadline: Deadline, workers: Workers | None, device: str) -> None:
     subject = results.subject
     assert subject.examples is not None
     with _attempt(results, "generalisation"):
         deadline.progress("Evaluating the test data")
-        results.fit = risk.measure_fit(subject, results.budget, results.ranges.outputs if results.ranges else ())
+        results.fit = risk.measure_fit(subject, results.budget)
     with _attempt(results, "robustness"):
-        part = deadline.within(0.55 * deadline.remaining)
-        if subject.examples.classes:
-            results.robustness = found = perturbation.certify(subject, results.budget, part, executor, device)
-            if subject.overlap.new[: len(found)].any():
-                results.robust_accuracy = tuple(risk.robust_accuracy(subject, found, r) for r in subject.radii.tolist())
-        else:
-            results.movement = perturbation.bound_movement(subject, results.budget, part)
+        slots = workers.slots() if workers and subject.examples.classes else 1
+        # It goes by the budget, since the time that is left depends on the test rows.
+        plan = perturbation.plan(subject, min(results.budget, 1e9) * _SHARE_FOR_POINTS, slots, deadline)
+        part = deadline.within(0.7 * deadline.remaining)
+        if not subject.examples.classes:
+            results.movement = perturbation.bound_movement(subject, plan, part)
+            return
+        results.robustness = found = perturbation.certify(subject, plan, part, workers, device)
+        if (new := subject.overlap.new[: plan.count] & (np.arange(plan.count) >= plan.timed)).any():
+            results.robust_accuracy = tuple(
+                risk.robust_accuracy(subject, found, r, new) for r in subject.radii.tolist()
+            )
 
 
 def _enclose_slopes(results: Results, deadline: Deadline, seconds: float) -> None:

@@ -47,7 +47,7 @@ class Subject:
     The `examples` are shuffled, so the first few are a random sample. `outside` of them lie outside the box.
     `overlap` tells which the network may have been trained on, and `left_out` such rows are not among them.
     `files` are those that were read. `network` is the `model`, in layers if it has any, and if `logits` is set
-    without its final Softmax.
+    without its final Softmax. With `scales`, a radius is a share of each input's own.
     """
 
     name: str
@@ -67,6 +67,7 @@ class Subject:
     pixels: Units | None
     image: tuple[int, ...] | None
     radii: Floats
+    scales: Floats | None
     radii_from_data: bool
     training_size: int | None
     seed: int
@@ -163,7 +164,7 @@ def read_subject(
         warnings.simplefilter("always")
         progress(f"Reading {name}")
         stored = as_stored(model, outputs=outputs)
-        network = _scores(stored.model, in_layers=not every_row)
+        network = scores_of(stored.model, in_layers=not every_row)
         examples, pixels, threshold = (None,) * 3 if data is None else read_test_data(network, data, reading, progress)
     ending = ending_of(stored.model)
     # Amounts are compared with what the model really gives.
@@ -201,14 +202,11 @@ def read_subject(
     outside = 0
     if examples is not None:
         outside = int(((examples.x < box.lower) | (examples.x > box.upper)).any(axis=1).sum())
+    scales = None
     if radii is None:
-        # One radius serves all inputs, and a share of the widest side would swamp the others.
-        halves = np.array(inner.upper) / 2 - np.array(inner.lower) / 2
-        narrowest = float(min(halves[halves > 0], default=0.5))
-        if pixels is not None and outside:
-            # The box is not in the units of the images, which are what the radii change.
-            narrowest = pixels[1] / 2 - pixels[0] / 2
-        radii = np.array([float(f"{2 * share * narrowest:.2g}") for share in _SHARES_OF_THE_BOX])
+        # The box may not be in the units of the images, which are what the radii change.
+        sides = Box(pixels[:1], pixels[1:], ("pixel",)) if pixels is not None and outside else box
+        radii, scales = _default_radii(sides, by_column=not every_row)
     from_data = radius is None and source == "data"
     return Subject(
         name=name,
@@ -228,6 +226,7 @@ def read_subject(
         pixels=pixels,
         image=image,
         radii=radii,
+        scales=scales,
         radii_from_data=from_data,
         training_size=training_size or (network.training.rows if network.training else None),
         seed=seed,
@@ -236,7 +235,18 @@ def read_subject(
     )
 
 
-def _scores(model: Network | GraphModel, *, in_layers: bool) -> Network | GraphModel:
+def _default_radii(box: Box, *, by_column: bool) -> tuple[Floats, Floats | None]:
+    """Shares of each side with those sides, or else lengths: the same shares of the narrowest side."""
+    with np.errstate(over="ignore"):
+        sides = np.minimum(np.array(box.upper) - np.array(box.lower), 1e300)
+    varies = np.nextafter(box.lower, np.inf) < box.upper
+    narrowest = float(min(sides[varies], default=1.0))
+    if by_column and len(set(sides[varies])) > 1:
+        return np.array(_SHARES_OF_THE_BOX), np.nextafter(np.where(varies, sides, narrowest), np.inf)
+    return np.array([float(f"{share * narrowest:.2g}") for share in _SHARES_OF_THE_BOX]), None
+
+
+def scores_of(model: Network | GraphModel, *, in_layers: bool) -> Network | GraphModel:
     if isinstance(model, Network):
         return model
     if not in_layers or model.origin.source is None:

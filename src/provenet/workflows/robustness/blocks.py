@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from provenet.analyze.bounds.domains import Domains
 from provenet.analyze.bounds.propagation import METHOD_STEPS
-from provenet.analyze.robustness.adversarial import Classes, is_adversarial, least_at, nearest_examples
+from provenet.analyze.robustness.adversarial import Classes, is_adversarial, least_at
 from provenet.analyze.robustness.radii import Radii
 from provenet.core.deadline import Deadline, TimeUp
 from provenet.core.options import Arithmetic, read_threads
@@ -39,7 +39,10 @@ OWN_CLASS = -1
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """What all points share. No radius past `most` is tried. `hidden` is that of `by_global_constant`, or inf."""
+    """What all points share. No radius past `most` is tried. `hidden` is that of `by_global_constant`, or inf.
+
+    `scales` are those of `Radii`, and the radii `first` those of its `enlarge`.
+    """
 
     network: Network | GraphModel
     norm: float
@@ -53,6 +56,8 @@ class Task:
     threads: int | None
     device: str
     arithmetic: Arithmetic
+    scales: Floats | None = None
+    first: tuple[float, ...] = ()
 
     def rows(self, block: int, count: int) -> NDArray[np.intp]:
         return np.arange(block * self.block, min((block + 1) * self.block, count))
@@ -80,7 +85,7 @@ def enclose(task: Task, x: Floats, labels: np.ndarray, deadline: Deadline) -> En
     margins = Classes(labels.copy(), task.network.outputs, task.threshold)
     least = np.full((len(x), max(1, task.network.outputs - 1)), -np.inf)
     ends = found.lower, found.upper, found.examples
-    radii = Radii(graph, x, margins, task.norm, task.within, task.inner, *ends, task.block, least)
+    radii = Radii(graph, x, margins, task.norm, task.within, task.inner, *ends, task.block, least, task.scales)
     classifying = Deadline(max(deadline.remaining, _SECONDS_TO_CLASSIFY))
     with np.errstate(all="ignore"), device.in_use():
         for part in radii.batches(np.arange(len(x))):
@@ -101,8 +106,7 @@ def enclose(task: Task, x: Floats, labels: np.ndarray, deadline: Deadline) -> En
             for part in radii.batches(np.flatnonzero(found.reached & (found.upper > 0))):
                 attacking.check()
                 deadline.progress(f"Attacking point {part[0] + 1:,} of {len(x):,}")
-                near = nearest_examples(graph, x[part], margins[part], least[part], task.norm, task.inner, attacking)
-                radii.accept(part, near)
+                radii.attack(part, attacking)
         _prove(radii, task, deadline)
     return found
 
@@ -159,10 +163,10 @@ def _prove(radii: Radii, task: Task, deadline: Deadline) -> None:
     if method == "local":
         radii.enlarge(radii.by_local_constant, most, deadline)
     elif method == "intervals":
-        radii.enlarge(radii.by_bounds(None), most, deadline)
+        radii.enlarge(radii.by_bounds(None), most, deadline, task.first)
     elif method != "global":
         # Each cheaper method gives the next a start, and leaves something to show if time runs out.
-        radii.enlarge(radii.by_bounds(0), most, deadline)
+        radii.enlarge(radii.by_bounds(0), most, deadline, task.first)
         if method == "branch":
             radii.enlarge(radii.by_branching(read_threads(task.threads)), most, deadline)
         elif method != "crown":

@@ -59,6 +59,7 @@ class Robustness:
     not `reached` in time has the bounds 0 and infinity, and does not count as `correct`. With one output, the class is
     1 above `threshold`. `covers` names the arithmetic in which the class wins; the examples are proved in exact
     arithmetic. A point whose class rounding may change is `too_close`, and does not count as `correct` either.
+    The audit of a table has `scales`: its radii count each input's change in multiples of that input's own.
     """
 
     lower: Floats = field(repr=False)
@@ -73,6 +74,7 @@ class Robustness:
     reached: NDArray[np.bool_] = field(repr=False, kw_only=True)
     threshold: float | None = field(default=None, kw_only=True)
     covers: str = field(default="", kw_only=True)
+    scales: Floats | None = field(default=None, repr=False, kw_only=True)
     _arithmetic: str = field(default=f"in {EXACT}", repr=False, kw_only=True)
     _exclusions: tuple[str, ...] = field(default=(), repr=False, kw_only=True)
 
@@ -97,6 +99,7 @@ class Robustness:
     def certificate(self, point: int = 0) -> Certificate:
         found = np.isfinite(self.upper[point])
         where = "" if self.threshold is None else f" at the threshold {format_exact(self.threshold)}"
+        where += ", as a share of each input's range" * (self.scales is not None)
         return Certificate(
             quantity=f"robust radius of point {point} in the {norm_name(self.norm)}{where}, {self._arithmetic}",
             lower=float(self.lower[point]),
@@ -176,6 +179,10 @@ def robustness(
         device=device,
         progress=progress,
     )
+    return radii_of(study, workers)
+
+
+def radii_of(study: "Study", workers: Workers | None) -> Robustness:
     task, x, found = study.task, study.x, study.nothing_known()
     if workers is None:
         found = replace(found, **enclose(task, x, study.labels, study.deadline)._asdict())
@@ -223,6 +230,7 @@ class Study:
             domain=self.domain,
             threshold=task.threshold,
             covers=self.covers,
+            scales=task.scales,
             _arithmetic=self.arithmetic,
             _exclusions=self.exclusions,
         )
