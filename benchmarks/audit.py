@@ -1,4 +1,4 @@
-"""The default audit, report included, of one network of each VNN-COMP family, of MNIST and of a large CNN.
+"""The default audit, report included, of one network of each VNN-COMP family, of MNIST and of two CNNs.
 
     python benchmarks/audit.py [NAME ...] [--cold] [--keep DIR]
 
@@ -58,7 +58,26 @@ def large_cnn(path: Path, mnist: Path) -> Path:
     return path
 
 
-def cases(data: Path, scratch: Path) -> Iterator[tuple[str, Path, list[str]]]:
+def small_cnn(path: Path, mnist: Path) -> Path:
+    """Two convolutions with poolings and a dense layer, 5,258 weights in all, after a few seconds of training."""
+    import torch
+    from torch import nn
+
+    torch.manual_seed(0)
+    images, labels = (read_idx(mnist / f"train-{name}-ubyte.gz") for name in ("images-idx3", "labels-idx1"))
+    x, y = torch.tensor(images[:, None] / np.float32(255)), torch.tensor(labels.astype(int))
+    stages = [step for pair in ((1, 8), (8, 16)) for step in (nn.Conv2d(*pair, 3), nn.ReLU(), nn.MaxPool2d(2))]
+    model = nn.Sequential(*stages, nn.Flatten(), nn.Linear(400, 10))
+    optimiser = torch.optim.Adam(model.parameters(), 6e-3)
+    for rows in torch.randint(len(x), (350, 48)):
+        optimiser.zero_grad()
+        nn.functional.cross_entropy(model(x[rows]), y[rows]).backward()
+        optimiser.step()
+    pn.save(pn.load(model.eval(), input_shape=(1, 28, 28)), path)
+    return path
+
+
+def cases(data: Path, scratch: Path, names: list[str]) -> Iterator[tuple[str, Path, list[str]]]:
     for family, (network, prop) in FAMILIES.items():
         folder, ranges = data / "vnncomp" / family, ["0:1"]
         if prop:
@@ -68,7 +87,9 @@ def cases(data: Path, scratch: Path) -> Iterator[tuple[str, Path, list[str]]]:
     digits = ["--pixels=0:1", "--training-size=60000", f"--data={data / 'mnist' / 't10k-images-idx3-ubyte.gz'}"]
     for depth in (2, 6):
         yield f"mnist_256x{depth}", data / "vnncomp" / "mnistfc" / "onnx" / f"mnist-net_256x{depth}.onnx", digits
-    yield "large_cnn", large_cnn(scratch / "cnn.safetensors", data / "mnist"), digits
+    for make, file in ((small_cnn, "cnn.onnx"), (large_cnn, "cnn.safetensors")):
+        if not names or make.__name__ in names:
+            yield make.__name__, make(scratch / file, data / "mnist"), digits
 
 
 def main() -> int:
@@ -77,9 +98,9 @@ def main() -> int:
     parser.add_argument("--cold", action="store_true")
     parser.add_argument("--keep", type=Path, help="a folder for the reports")
     options, missed = parser.parse_args(), False
-    print("| Case | Seconds | CPU seconds | Lipschitz constant | Certified, attacked at 0.01 | Skipped |")
+    print("| Case | Seconds | CPU seconds | Range / reached | Lipschitz | Certified, attacked at 0.01 | Skipped |")
     with tempfile.TemporaryDirectory() as folder:
-        for name, model, arguments in cases(Path(os.environ["PROVENET_DATA"]), Path(folder)):
+        for name, model, arguments in cases(Path(os.environ["PROVENET_DATA"]), Path(folder), options.names):
             if options.names and name not in options.names:
                 continue
             report = Path(options.keep or folder, f"{name}.html")
@@ -90,7 +111,15 @@ def main() -> int:
             seconds, cpu, found = time.monotonic() - start, sum(os.times()[2:4]) - before, json.loads(run.stdout)
             slope, robust = found["lipschitz"], found.get("robustness")
             accuracy = robust and f"{robust['certified_accuracy'][2]:.0%}, {robust['attacked_accuracy'][2]:.0%}"
-            cells = [name, f"{seconds:.1f}", f"{cpu:.1f}", f"{slope['lower']:.4g} to {slope['upper']:.4g}"]
+            accuracy = robust and f"{accuracy} of {robust['points']}"
+            excess = max((y["upper"] - y["lower"]) / (np.ptp(y["reached"]) or np.inf) for y in found["range"])
+            cells = [
+                name,
+                f"{seconds:.1f}",
+                f"{cpu:.1f}",
+                f"{excess:.3g}",
+                f"{slope['lower']:.4g} to {slope['upper']:.4g}",
+            ]
             print("|", " | ".join([*cells, accuracy or "", ", ".join(found["skipped"])]), "|", flush=True)
             missed |= seconds > BUDGET or not NEVER_SKIPPED.isdisjoint(found["skipped"])
     return int(missed)

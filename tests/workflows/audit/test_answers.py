@@ -84,7 +84,7 @@ def test_accuracy_by_class_names_the_weakest_and_what_it_is_taken_for():
     by_class = found.to_json()["generalization"]["by_class"]
     assert [(each["right"], each["taken_for"]) for each in by_class] == [(10, None), (6, "cat"), (10, None)]
     assert by_class[1]["accuracy"]["lower"] == pytest.approx(beta.ppf(0.025, 6, 5))
-    assert "Weakest class: bee, at 60.0% (measured) Of its 10 rows, 4 went wrong, 3 as class cat." in text(found)
+    assert "Weakest class, bee: 60.0% right (measured) Of its 10 rows, 4 went wrong, 3 as class cat." in text(found)
 
 
 def test_two_classes_get_the_slopes_of_their_margin():

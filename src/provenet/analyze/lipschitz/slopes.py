@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,7 @@ Trend = Literal["rises", "falls", "constant", "neither", "undecided"]
 # A box is closed once its bounds pass the slopes seen by no more than this share of the steepest.
 _GAP = 0.05
 _MOST_BOXES, _CUTS_EACH_INPUT = 50_000, 8
+_MUTATIONS = 30
 _STEPS = (1e-1, 1e-3, 1e-5)
 
 
@@ -100,6 +101,18 @@ def enclose_slopes(
         return halve(search.close(parts | known, closed), scores[~closed])
 
     with suppress(TimeUp):
+        # Among many inputs, splitting never gets to the extreme slopes, so their points move a few inputs at a time.
+        rng = np.random.default_rng(0)
+        for _ in range(_MUTATIONS):
+            deadline.check()
+            parents = np.stack([low_at, high_at])[:, :, moving].reshape(-1, graph.inputs)
+            parents = parents[rng.integers(len(parents), size=min(len(points), 8 * len(parents)))]
+            ends = np.where(rng.random(parents.shape) < 0.5, inner.lower, inner.upper)
+            look(
+                inner.project(
+                    parents + (rng.random(parents.shape) < 0.25) * rng.random((len(ends), 1)) * (ends - parents)
+                )
+            )
         batch = batch_size(graph.neurons * len(rows))
         search.run(step, batch=batch, deadline=deadline, done=lambda: search.examined > _MOST_BOXES)
     while search.frontier.count:
@@ -120,10 +133,10 @@ class _Signs:
         self._graph = graph
         self._weights = [(1.0 * (each > 0), 1.0 * (each < 0)) for each in (n.weight.to_csr() for n in graph.nodes)]
 
-    def possible(self, layers: Sequence[Relaxation], rows: Floats, domain_of: NDArray[np.intp]) -> list[Floats]:
+    def possible(self, layers: Sequence[Relaxation], rows: Floats, domain_of: NDArray[np.intp]) -> list[Any]:
         """Whether each entry may be positive, and whether it may be negative."""
 
-        def through(index: int, flags: Floats) -> Floats:
+        def through(index: int, flags: Any) -> Any:
             node, (least, most) = self._graph.nodes[index], layers[index].slope_range(domain_of)
             # The enclosure of a saturated sigmoid's slope reaches below zero, though the function never falls.
             never_falls = not (node.kinked or isinstance(node, Operation))
@@ -149,7 +162,7 @@ def _on_boxes(graph: Graph, layers: Sequence[Relaxation], rows: Floats, signs: _
     positive, negative = signs.possible(layers, weights, domain_of)
     low, high = np.where(negative, low, np.maximum(low, 0)), np.where(positive, high, np.minimum(high, 0))
     # Across a pole, a function that falls on either side still rises.
-    defined = np.isfinite(layers[-1].upper - layers[-1].lower).all(axis=1)[domain_of, None]
+    defined = np.isfinite((layers[-1].upper - layers[-1].lower).max(axis=1))[domain_of, None]
     shape = count, len(rows), -1
     return np.where(defined, low, -np.inf).reshape(shape), np.where(defined, high, np.inf).reshape(shape)
 

@@ -5,8 +5,10 @@ from collections.abc import Callable
 from pathlib import PurePath
 
 from provenet.analyze.bounds.coverage import coverage_of
+from provenet.analyze.bounds.relaxation import assumptions_of
 from provenet.core.printing import format_inward, format_outward
 from provenet.core.text import counted, first_few, one_line, shortened
+from provenet.graph.builder import graph_of
 from provenet.network import Network
 from provenet.report.audit.data_sections import generalisation_section
 from provenet.report.audit.input_section import inputs_section
@@ -51,7 +53,7 @@ def sections(results: Results) -> list[Section]:
     for make, analyses in _SECTIONS:
         section = make(results)
         section.skipped = {name: results.skipped[name] for name in analyses if name in results.skipped}
-        if section.statements or section.grids or section.skipped:
+        if section.statements or section.grids:
             found.append(section)
     return found
 
@@ -86,25 +88,34 @@ def facts(subject: Subject) -> list[tuple[str, str]]:
             lines.append(("pixels", f"the bytes 0 to 255 are inputs {units_text(subject.pixels)}"))
         if subject.threshold is not None and examples.classes:
             lines.append(("class", class_rule(examples.classes, subject.threshold)))
-    return [*lines, ("covers", covers(subject))]
+    return lines
 
 
-def covers(subject: Subject) -> str:
+def covers(results: Results) -> str:
+    subject = results.subject
     if not subject.graph.precisions:
         return coverage_of(subject.graph)
-    return f"for range and robustness, {coverage_of(subject.graph)}. All else is about the exact function"
+    parts = ["statements"] * bool(results.answers) + ["the difference"] * (results.second is not None) + ["range"]
+    return f"for {', '.join(parts)} and robustness, {coverage_of(subject.graph)}. All else is about the exact function"
+
+
+def trusted(results: Results) -> list[str]:
+    """The fine print: what the proofs take for granted, such as the accuracy of a runtime's functions."""
+    found = [*results.subject.assumptions, *(text for each in results.answers for text in each.assumptions)]
+    if results.robustness is not None:
+        found += results.robustness.assumptions
+    if results.second is not None:
+        found += assumptions_of(graph_of(results.second.network, arithmetic=results.subject.arithmetic))
+    told = notes(results)
+    return [text for text in dict.fromkeys(found) if text not in told]
 
 
 def notes(results: Results) -> list[str]:
     """What the reader must know before trusting a number."""
     subject = results.subject
-    found = [*subject.notes, *subject.assumptions]
-    if (radii := results.robustness) is not None:
-        found += [*radii.assumptions, *filter(None, [radii.remark_on_rounding])]
-    for answer in results.answers:
-        found += [*answer.notes, *answer.assumptions]
-    if results.second is not None:
-        found += [f"in {results.second.name}, {text}" for text in results.second.network.caveats if text not in found]
+    found = [*subject.notes, *(text for each in results.answers for text in each.notes)]
+    if results.robustness is not None:
+        found += filter(None, [results.robustness.remark_on_rounding])
     found = list(dict.fromkeys(found))
     if subject.outside and subject.examples is not None:
         x = subject.examples.x
@@ -153,6 +164,7 @@ def summary(results: Results, reword: Callable[[str], str] = str) -> str:
     lines += [("loose", too_loose(parts))]
     lines += [("note", note) for note in notes(results)]
     lines += [("skipped", f"{name}: {reason}") for name, reason in skips(results)]
+    lines += [("covers", covers(results)), *(("trusts", text) for text in trusted(results))]
     wrapped = []
     for label, text in lines:
         wrapped += textwrap.wrap(

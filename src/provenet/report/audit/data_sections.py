@@ -76,8 +76,10 @@ def _by_class(section: Section, results: Results, fit: Fit) -> None:
     if len(ordered) > 1 and (worst := ordered[0]).taken_for is not None:
         meaning = f"Of its {counted(worst.rows, 'row')}, {worst.rows - worst.right:,} went wrong"
         meaning += f", {worst.mistakes:,} as class {names[worst.taken_for]}."
-        value = f"{names[worst.number]}, at {percent(worst.right / worst.rows)}"
-        section.statements.append(Statement("Weakest class", value, "measured", meaning, "classes"))
+        value = f"{percent(worst.right / worst.rows)} right"
+        section.statements.append(
+            Statement(f"Weakest class, {names[worst.number]}", value, "measured", meaning, "classes")
+        )
     columns = [("Class", ""), ("Rows", ""), ("Right", "measured"), ("Most often taken for", "measured")]
     rows = [
         [

@@ -12,17 +12,19 @@ from matplotlib.figure import Figure
 from matplotlib.image import imsave
 from matplotlib.transforms import Bbox
 
+from provenet.core.printing import format_radius
 from provenet.core.text import shortened
 from provenet.numerics.array_types import Floats
 from provenet.report.audit.charts import Picture, data_url
-from provenet.report.audit.statement import at_least, at_most
+from provenet.report.audit.statement import at_most
 from provenet.report.regions.colours import MOST_LABELS, class_colours, output_name
 from provenet.report.regions.curves import draw_curves
 from provenet.report.regions.maps import draw_maps
+from provenet.report.statement import plot_answer
 from provenet.workflows.audit.schedule import Results
 from provenet.workflows.robustness.classes import evaluated
 
-_EXAMPLES = 6
+_EXAMPLES, _STATEMENTS = 6, 2
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,14 @@ def region_pictures(results: Results) -> list[Picture]:
     return pictures
 
 
+def statement_pictures(results: Results) -> list[Picture]:
+    """For one or two inputs, where the first statements that are not proved hold and where they fail."""
+    shown = [each for each in results.answers if not each.holds][:_STATEMENTS] * (
+        len(results.subject.varying) in (1, 2)
+    )
+    return [Picture(_png(_pixels(plot_answer(each))), shortened(each.statement, 300)) for each in shown]
+
+
 def class_legend(results: Results) -> list[tuple[str, str]]:
     """The colour and name of each class in the middle picture."""
     if results.view is None or len(results.view.regions.coordinates) == 1 or results.subject.network.outputs == 1:
@@ -105,7 +115,7 @@ def examples(results: Results) -> list[Example]:
             shown(found.examples[k]),
             shortened(names[label], 24),
             shortened(names[rival], 24),
-            at_least(found.lower[k], 2),
+            format_radius(found.lower[k], 2),
             at_most(found.upper[k], 2),
         )
         for k, label, rival in zip(chosen, labels, rivals, strict=True)

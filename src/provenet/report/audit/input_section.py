@@ -10,7 +10,6 @@ from provenet.report.audit.statement import Grid, Section, Statement, about, at_
 from provenet.workflows.audit.schedule import Results
 from provenet.workflows.audit.trends import Trends
 
-_NAMED = 6
 _CELLS = {"rises": "never falls", "falls": "never rises", "constant": "has no effect", "neither": "rises and falls"}
 _PHRASES = {"rises": "never falls with", "falls": "never rises with", "constant": "does not depend on"}
 
@@ -41,7 +40,7 @@ def inputs_section(results: Results) -> Section:
         columns = [("Input", ""), ("Range", ""), ("As it rises, the output", "proved"), ("Slope", "proved")]
         columns += [("Slopes seen", "measured"), ("Rises at", "measured"), ("Effect", "measured")]
         cells = [[names[axis], _side(subject.box, axis), *_cells(found, row, axis)] for axis in axes]
-        section.grids.append(first_rows(Grid(columns, cells, f"For {output}.")))
+        section.grids.append(first_rows(Grid(columns, cells, f"For {output}, by falling effect.")))
     section.remarks.append(
         "A slope is the output's change for each unit of one input while the others stay as they are, anywhere in the "
         f"box. The last columns are for points {where}: the share with a positive slope, and the slope's mean size "
@@ -63,7 +62,7 @@ def _monotone(found: Trends, row: int, axes: list[int], names: list[str], output
     trends = {axis: found.slopes.trend(row, axis) for axis in axes}
 
     def those(trend: str) -> str:
-        return first_few([names[axis] for axis in axes if trends[axis] == trend], _NAMED)
+        return first_few([names[axis] for axis in axes if trends[axis] == trend], 8 if trend in _PHRASES else 3)
 
     parts = [f"{phrase} {those(trend)}" for trend, phrase in _PHRASES.items() if those(trend)]
     parts += [f"both rises and falls with {those('neither')}"] * bool(those("neither"))

@@ -11,7 +11,7 @@ import numpy as np
 from provenet import __version__
 from provenet.core.atomic import replacing, require_apart, require_writable
 from provenet.core.errors import FileFormatError
-from provenet.report.audit.contents import facts, findings, notes, sections, skips, too_loose
+from provenet.report.audit.contents import covers, facts, findings, notes, sections, skips, too_loose, trusted
 from provenet.workflows.audit.schedule import Results, failure
 
 _BASES = {
@@ -65,6 +65,7 @@ def _render(results: Results, with_images: bool, reword: Callable[[str], str]) -
             return []
 
     drawers = {
+        "statements": images.statement_pictures,
         "robustness": charts.robustness_charts,
         "regions": images.region_pictures,
         "spectra": charts.spectra_charts,
@@ -83,6 +84,8 @@ def _render(results: Results, with_images: bool, reword: Callable[[str], str]) -
         facts=facts(results.subject),
         notes=notes(results),
         findings=findings(parts),
+        covers=covers(results),
+        trusted=trusted(results),
         skips=skips(results),
         loose=too_loose(parts),
         sections=parts,

@@ -6,7 +6,7 @@ from typing import Any
 from provenet.core.box import box_to_json
 from provenet.core.certificate import certificate_to_json
 from provenet.core.json_values import json_values
-from provenet.report.audit.contents import covers, findings, notes, sections
+from provenet.report.audit.contents import covers, findings, notes, sections, trusted
 from provenet.report.audit.input_section import row_names
 from provenet.workflows.audit.risk import CONFIDENCE, HELD_OUT, ClassFit
 from provenet.workflows.audit.schedule import Results
@@ -22,7 +22,7 @@ def as_json(results: Results) -> dict[str, Any]:
         },
         "box": {**box_to_json(subject.box), "source": subject.source},
         "logits": subject.logits,
-        "covers": covers(subject),
+        "covers": covers(results),
         "findings": [{key: getattr(each, key) for key in ("label", "value", "basis", "meaning")} for each in leading],
         "too_loose": [each.loose for section in parts for each in section.statements if each.topic and each.loose],
         "statements": [each.to_json() for each in results.answers],
@@ -53,7 +53,7 @@ def as_json(results: Results) -> dict[str, Any]:
         }
         record |= {"robustness": _robustness(results), "generalization": _generalisation(results)}
     record |= {
-        "notes": notes(results),
+        "notes": [*notes(results), *trusted(results)],
         "skipped": results.skipped,
         "budget": results.budget,
         "seconds": results.seconds,

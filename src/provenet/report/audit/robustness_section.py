@@ -60,7 +60,7 @@ def _of_classes(section: Section, results: Results, found: Robustness) -> None:
         f"Of {sample}, {kept:,} keep their right class under every change of up to {_reach(subject, radii[lead])}; "
         f"{withstood:,} withstood an attack."
     )
-    if results.robust_accuracy:
+    if results.robust_accuracy and not subject.radii_from_data:
         least = percent(results.robust_accuracy[lead].lower, ROUND_FLOOR)
         meaning += f" {SURE}, at least {least} of new points are as safe, if these were not trained on."
     if missed := int((~found.reached).sum()):

@@ -29,9 +29,9 @@ _WORK_PER_SECOND = 2e9
 
 
 class Plan(NamedTuple):
-    """The first `count` rows get `method`. The count depends on the first `timed` of them, and on no others."""
+    """The first `points` rows get `method`. Their number depends on the first `timed` of them, and on no others."""
 
-    count: int
+    points: int
     method: str
     timed: int = 0
 
@@ -72,8 +72,8 @@ def certify(subject: Subject, plan: Plan, deadline: Deadline, workers: Workers |
     # Attacks look further than the largest radius, but a proof past it would be of no use.
     study = read_study(
         subject.unnamed,
-        subject.points(plan.count),
-        subject.examples.y[: plan.count],
+        subject.points(plan.points),
+        subject.examples.y[: plan.points],
         norm="inf",
         threshold=subject.threshold,
         arithmetic=subject.arithmetic,
@@ -90,7 +90,7 @@ def certify(subject: Subject, plan: Plan, deadline: Deadline, workers: Workers |
 
 
 def bound_movement(subject: Subject, plan: Plan, deadline: Deadline) -> Movement:
-    x, radii = subject.points(plan.count), subject.radii
+    x, radii = subject.points(plan.points), subject.radii
     # Intervals would multiply a runtime's rounding by the weights' magnitudes in every layer.
     at = _enclose(subject, x, 0, plan.method if subject.graph.precisions else "intervals", NEVER)
 

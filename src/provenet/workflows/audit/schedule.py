@@ -156,7 +156,7 @@ def _on_data(results: Results, deadline: Deadline, workers: Workers | None, devi
             results.movement = perturbation.bound_movement(subject, plan, part)
             return
         results.robustness = found = perturbation.certify(subject, plan, part, workers, device)
-        if (new := subject.overlap.new[: plan.count] & (np.arange(plan.count) >= plan.timed)).any():
+        if (new := subject.overlap.new[: plan.points] & (np.arange(plan.points) >= plan.timed)).any():
             results.robust_accuracy = tuple(
                 risk.robust_accuracy(subject, found, r, new) for r in subject.radii.tolist()
             )

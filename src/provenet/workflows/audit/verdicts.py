@@ -105,13 +105,12 @@ def decide(subject: Subject, second: Second | None, statements: Sequence[str], d
     """The models are f and g, with any final Softmax. Each statement gets an even share of the time that is left."""
     models, answers = {"f": subject.model} | ({} if second is None else {"g": second.model}), list[Answer]()
     for text in statements:
-        called = {name: model for name, model in models.items() if re.search(rf"\b{name}\s*\(", text)}
         if second is None and re.search(r"\bg\s*\(", text) and not re.search(r"\bg\s*\([^()]*\)\s*=(?!=)", text):
             raise ProvenetError("the statement calls g, which is the second model; name one after the first")
         spelled, on, arguments = _with_variables(subject, text)
         seconds = max(deadline.remaining / (len(statements) - len(answers)), 1.0)
         answer = answer_to(
-            spelled, called, on, arithmetic=subject.arithmetic, timeout=seconds, progress=deadline.progress
+            spelled, models, on, arithmetic=subject.arithmetic, timeout=seconds, progress=deadline.progress
         )
         values = {name.replace(arguments, "(x)"): value for name, value in answer.values.items()}
         answers.append(replace(answer, statement=text.strip(), values=values))
