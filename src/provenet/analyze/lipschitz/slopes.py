@@ -143,8 +143,8 @@ class _Signs:
             never_falls = never_falls and node.layer.activation.operator.shape.minimum == -np.inf
             rises, falls = ~(most <= 0), ~(least >= 0) & (not never_falls)
             plus, minus = np.split(node.spread(flags), 2)
-            plus, minus = (plus > 0) | (minus < 0), (plus < 0) | (minus > 0)
-            plus, minus = 1.0 * (plus & rises | minus & falls), 1.0 * (plus & falls | minus & rises)
+            up, down = (plus > 0) | (minus < 0), (plus < 0) | (minus > 0)
+            plus, minus = 1.0 * (up & rises | down & falls), 1.0 * (up & falls | down & rises)
             above, below = self._weights[index]
             return 1.0 * (np.vstack([plus @ above + minus @ below, plus @ below + minus @ above]) > 0)
 

@@ -154,7 +154,7 @@ def audit(
     budget, clock = read_seconds(budget), Deadline(progress=progress)
     workers, arithmetic = workers_of(executor), read_arithmetic(arithmetic)
     device = device_of_workers(device, workers)
-    statements = [] if prove is None else list(prove) if isinstance(prove, list | tuple) else [prove]
+    statements: list[Any] = [] if prove is None else list(prove) if isinstance(prove, list | tuple) else [prove]
     if not all(isinstance(each, str) for each in statements):
         raise ProvenetError('`prove=` takes statements as text, such as "f(x) >= 0"')
     reading = TestReading(target, inputs, decimal, header, labels, classes, threshold, pixels)

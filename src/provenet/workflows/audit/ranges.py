@@ -97,12 +97,7 @@ def find_ranges(subject: Subject, deadline: Deadline) -> Ranges:
 
 def closed_in(subject: Subject, found: Ranges, deadline: Deadline) -> Ranges:
     """With the outputs' ends from branch and bound, where those are tighter."""
-    lower, upper = np.array([[each.lower, each.upper] for each in found.outputs]).T
-    if (
-        found.exact
-        or (upper - lower <= 1.02 * np.ptp(found.reached, axis=1)).all()
-        or not _suits_crown(subject, deadline)
-    ):
+    if found.exact or not _suits_crown(subject, deadline):
         return found
     ends = ends_on_box(subject, subject.graph, deadline)
     (low, negated), (least, most) = np.split(ends.bound, 2), np.split(ends.attained, 2)

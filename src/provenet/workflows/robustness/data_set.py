@@ -62,7 +62,7 @@ def robustness_of_data(
     timeout: float | None,
     device: str,
 ) -> DataSetRadii:
-    """The data, the box and the default radii are the audit's."""
+    """The data and the box are the audit's."""
     clock = Deadline()
     if output is not None:
         require_results_table_path(output, [model, data])
