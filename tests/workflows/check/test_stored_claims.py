@@ -34,9 +34,9 @@ BUILDS = {
     "classifier": lambda: pn.build(ROWS, target="v", inputs="a,b", labels=True).network,
     "shallow": lambda: pn.build(ROWS, target="u,v", method="shallow").network,
     "polyline": lambda: pn.build(ROWS, target="u", inputs="v", tol=1).network,
-    "recorded": lambda: step_network(5),
+    "step": lambda: step_network(5),
 }
-NOT_ALONE = {"shallow": "table.csv", "polyline": "table.csv", "recorded": "run the construction again"}
+NOT_ALONE = {"shallow": "table.csv", "polyline": "table.csv"}
 
 
 @pytest.fixture(scope="module", params=BUILDS)

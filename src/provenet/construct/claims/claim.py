@@ -146,6 +146,15 @@ class Claim(ABC):
             if theirs != ours:
                 raise CheckError(f"the weights of layer {index} are not those that the proof is about")
 
+    def _as_stated(self, derived: Certificate) -> Certificate:
+        """With each figure as it was stated, where that follows."""
+        stated = self.proof.stated
+        parts = {name: getattr(derived, name) for name in ("upper", "approximation", "rounding")}
+        figures: dict[str, Any] = {
+            k: max(own, getattr(stated, k) or 0.0) for k, own in parts.items() if own is not None
+        }
+        return replace(derived, lower=min(derived.lower, stated.lower), **figures)
+
     def _witness_in(self, box: Box) -> tuple[float, ...]:
         witness = self.proof.certificate.witness
         if witness is None or not all(a <= x <= b for a, x, b in zip(box.lower, witness, box.upper, strict=True)):

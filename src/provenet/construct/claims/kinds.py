@@ -11,15 +11,20 @@ from provenet.network import Network
 # Each is loaded when it is needed, since some bring Numba. The compiler's traces name no kind.
 KINDS = {
     None: "provenet.construct.claims.formula:CompiledClaim",
+    "barron": "provenet.construct.ridge.maurey:BarronClaim",
     "classifier": "provenet.construct.tables.lipschitz.classifier:ClassifierClaim",
+    "compositional": "provenet.construct.structured.graph_claim:CompositionalClaim",
     "fit": "provenet.fit.claim:FitClaim",
     "function-fit": "provenet.fit.functions.claim:FunctionFitClaim",
     "lipschitz": "provenet.construct.tables.lipschitz.reconstruction:LipschitzClaim",
+    "manifold": "provenet.construct.structured.gluing:ManifoldClaim",
     "mesh": "provenet.construct.mesh.claim:MeshClaim",
+    "mhaskar": "provenet.construct.ridge.fixed_weights:MhaskarClaim",
     "pieces": "provenet.construct.max_min.network:MaxMinClaim",
     "polyline": "provenet.construct.tables.pieces.claim:PolylineClaim",
-    "recorded": "provenet.construct.claims.recorded:RecordedClaim",
+    "recorded": "provenet.construct.claims.constructed:RecordedClaim",
     "shallow": "provenet.construct.tables.shallow:ShallowClaim",
+    "step": "provenet.construct.obstacles.steps:StepClaim",
     "table-fit": "provenet.fit.tables.claim:TableFitClaim",
     "theorem": "provenet.construct.claims.theorem:TheoremClaim",
 }

@@ -1,14 +1,17 @@
 """Networks of one size that tend to a step, which no network is (Petersen and Zech, Propositions 13.12 and 13.14)."""
 
+from dataclasses import replace
+
 import numpy as np
 from flint import arb
 
 from provenet.analyze.bounds import curves
-from provenet.construct.claims.recorded import with_certificate
+from provenet.construct.claims.constructed import ConstructedClaim
 from provenet.construct.obstacles.parameters import unit_cube
 from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError
 from provenet.core.options import finite_number, whole_number
+from provenet.core.progress import Progress
 from provenet.network import Activation, Network
 from provenet.network.activations import as_activation
 from provenet.numerics.array_types import Floats
@@ -29,7 +32,25 @@ def step_network(n: int, /, activation: str | Activation = "relu", *, norm: floa
     >>> round(step_network(100).certificate.upper, 5)
     0.05774
     """
-    n, sigma, p = whole_number(n, "n", least=1), as_activation(activation), finite_number(norm, "norm")
+    network, found = _term(n, as_activation(activation), norm)
+    # Sums in floats differ a little between platforms.
+    room = 1 + 2.0**-30 * bool(found.assumptions)
+    certificate = replace(found, lower=found.lower / room, upper=found.upper * room)
+    summary = [("construction", f"term {n:,} of a sequence that tends to a step (Proposition 13.12)")]
+    return StepClaim.save(network, certificate, summary, ("x",), n=int(n), norm=float(norm))
+
+
+class StepClaim(ConstructedClaim):
+    kind = "step"
+
+    def _derive(self, progress: Progress) -> Certificate:
+        network, certificate = _term(self._trace["n"], self.network.layers[0].activation, self._trace["norm"])
+        self._require_layers(network.layers)
+        return certificate
+
+
+def _term(n: int, sigma: Activation, norm: float) -> tuple[Network, Certificate]:
+    n, p = whole_number(n, "n", least=1), finite_number(norm, "norm")
     if not 1 <= p <= 16:
         raise ProvenetError(f"norm must lie between 1 and 16, not {norm!r}; in the sup norm there is no limit")
     if n > 2**50:
@@ -55,8 +76,7 @@ def step_network(n: int, /, activation: str | Activation = "relu", *, norm: floa
         assumptions=(curves.allowance_caveat([sigma.name]),) if slope is None else (),
         method="upper and lower sums" if slope is None else "in closed form",
     )
-    summary = [("construction", f"term {n:,} of a sequence that tends to a step (Proposition 13.12)")]
-    return with_certificate(Network.from_arrays(arrays, sigma), certificate, summary, ("x",))
+    return Network.from_arrays(arrays, sigma), certificate
 
 
 def _integral(sigma: Activation, n: int, p: float, left: float, right: float) -> tuple[arb, arb]:

@@ -10,14 +10,16 @@ import numpy as np
 from flint import fmpz
 from numpy.polynomial.chebyshev import chebpts1
 
-from provenet.construct.claims.recorded import with_certificate
+from provenet.construct.claims.constructed import HEADROOM, ConstructedClaim
 from provenet.construct.ridge.one_layer import library_caveats, range_and_rounding
-from provenet.construct.targets.distance import Approximant, sup_distance
-from provenet.construct.targets.target import TargetSource, read_target
+from provenet.construct.smooth.statement import attained
+from provenet.construct.targets.distance import Approximant, Enclosure, sup_distance
+from provenet.construct.targets.target import Target, TargetSource, read_target
 from provenet.core.box import Ranges
 from provenet.core.certificate import Certificate
-from provenet.core.errors import LimitError, ProvenetError
+from provenet.core.errors import CheckError, LimitError, ProvenetError
 from provenet.core.options import finite_number, whole_number
+from provenet.core.progress import Progress
 from provenet.network import Network, activation
 from provenet.network.evaluate.by_layers import evaluate_by_layers
 from provenet.numerics.chebyshev import tensor_points
@@ -64,6 +66,33 @@ def mhaskar_network(target: TargetSource, /, on: Ranges, neurons: int, *, spacin
     w = b / half
     network = Network.from_arrays([(w, 1 - w @ centre), (a[None], None)], "sigmoid")
 
+    error, rounding = _distance(f, network)
+    approximation = error.upper * HEADROOM + rounding / 8
+    least = attained(f, network, error.witness, 2 * rounding)
+    certificate = _certificate(f, network, Enclosure(least, approximation, error.witness), rounding * HEADROOM)
+    summary = [("construction", f"Mhaskar's network, with outer weights of total size {np.abs(a).sum():.3g}")]
+    return MhaskarClaim.save(network, certificate, summary, f.box.names, formulas=[f.expression and f.name])
+
+
+class MhaskarClaim(ConstructedClaim):
+    """The bound follows from the weights, whatever they are."""
+
+    kind = "mhaskar"
+
+    def _derive(self, progress: Progress) -> Certificate:
+        self._require_one_layer("sigmoid")
+        f, network = self._target(self._trace["formulas"][0], self.proof.certificate.domain), self.network
+        if network.width > MOST_NEURONS or network.inputs > MOST_VARIABLES:
+            raise CheckError("the network is larger than one of Mhaskar's can be")
+        (error, rounding), witness = _distance(f, network), self._witness_in(f.box)
+        lower = attained(f, network, witness, rounding)
+        return _certificate(f, network, Enclosure(lower, error.upper, witness), rounding)
+
+
+def _distance(f: Target, network: Network) -> tuple[Enclosure, float]:
+    """That of the exact network, and what rounding can add."""
+    w, (a,) = (layer.weight.to_dense() for layer in network.layers)
+
     def derivative(axis: int, order: int) -> float:
         # Cauchy's estimate: the sigmoid is at most 1 in size within pi/2 of the real line.
         with np.errstate(over="ignore"):
@@ -71,8 +100,11 @@ def mhaskar_network(target: TargetSource, /, on: Ranges, neurons: int, *, spacin
 
     _, _, rounding = range_and_rounding(network, f.box)
     g = Approximant(lambda x: evaluate_by_layers(network, x)[:, 0], rounding, derivative, cost=len(a))
-    error = sup_distance(f, g)
-    certificate = Certificate(
+    return sup_distance(f, g), rounding
+
+
+def _certificate(f: Target, network: Network, error: Enclosure, rounding: float) -> Certificate:
+    return Certificate(
         quantity=f"sup |network - f|, where f = {f.name}",
         lower=error.lower,
         upper=math.nextafter(error.upper + rounding, math.inf),
@@ -84,5 +116,3 @@ def mhaskar_network(target: TargetSource, /, on: Ranges, neurons: int, *, spacin
         approximation=error.upper,
         rounding=rounding,
     )
-    summary = [("construction", f"Mhaskar's network, with outer weights of total size {np.abs(a).sum():.3g}")]
-    return with_certificate(network, certificate, summary, f.box.names)

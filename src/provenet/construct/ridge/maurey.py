@@ -11,11 +11,12 @@ O(1/N) in mean square, whatever the dimension.
 """
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from provenet.construct.claims.recorded import with_certificate
+from provenet.construct.claims.constructed import HEADROOM, ConstructedClaim
 from provenet.construct.ridge.greedy import select
 from provenet.construct.ridge.mean_square import Uniform, mean_square_error
 from provenet.construct.ridge.moments import analyse
@@ -26,6 +27,7 @@ from provenet.core.certificate import Certificate
 from provenet.core.errors import LimitError, ProvenetError
 from provenet.core.options import finite_number, whole_number
 from provenet.core.printing import format_up
+from provenet.core.progress import Progress
 from provenet.network import Network
 from provenet.network.evaluate.by_layers import evaluate_by_layers
 from provenet.numerics.array_types import Floats
@@ -77,13 +79,17 @@ def barron_network(
     >>> network.width, network.certificate.basis, network.certificate.upper < 2 * 1.2533**2 / 100
     (100, 'probabilistic', True)
     """
+    if isinstance(target, Network):
+        raise ProvenetError(
+            "barron_network takes a function; to narrow a given network by the same sampling, "
+            "use construct.compress_network"
+        )
     if not isinstance(activation, str) or activation not in ("sigmoid", "relu"):
         raise ProvenetError(f"the activation must be sigmoid or relu, not {activation!r}")
     order = 1 if activation == "sigmoid" else 2
     count = whole_number(neurons, "neurons", least=1 if order == 1 else 3)  # two ReLUs carry the linear part
     tau = _read_steepness(steepness, count, order)
-    if not 0 < finite_number(confidence, "confidence") < 1:
-        raise ProvenetError(f"confidence must lie strictly between 0 and 1, not {confidence!r}")
+    confidence = _read_confidence(confidence)
     generator = np.random.default_rng(whole_number(seed, "seed", least=0))
     f = read_target(target, on)
     n = _read_samples(samples, count, len(f.box), greedy)
@@ -105,10 +111,31 @@ def barron_network(
         draws = (assembled(_draw(spectrum, count, order, measure.radius, generator)) for _ in range(_DRAWS))
         network = min(draws, key=lambda each: float(np.square(evaluate_by_layers(each, x)[:, 0] - y).mean()))
 
-    certificate = mean_square_error(network, f, measure, n, float(confidence), generator)
+    found = mean_square_error(network, f, measure, n, confidence)
+    certificate = replace(found, lower=found.lower / HEADROOM, upper=found.upper * HEADROOM)
     way = "greedy selection" if greedy else f"the best of {_DRAWS} draws"
     summary = [("construction", f"Barron's network, by {way}"), *_theory(constant, measure.radius, count, order, tau)]
-    return with_certificate(network, certificate, summary, f.box.names)
+    entries = {"formulas": [f.expression and f.name], "ball": measure.ball, "samples": n, "confidence": confidence}
+    return BarronClaim.save(network, certificate, summary, f.box.names, **entries)
+
+
+class BarronClaim(ConstructedClaim):
+    kind = "barron"
+
+    def _derive(self, progress: Progress) -> Certificate:
+        self._require_one_layer("sigmoid", "relu")
+        trace, network = self._trace, self.network
+        f = self._target(trace["formulas"][0], self.proof.certificate.domain)
+        n = _read_samples(trace["samples"], network.width, network.inputs, greedy=False)
+        progress(f"Drawing {n:,} points again")
+        measure = Uniform(f.box, bool(trace["ball"]))
+        return mean_square_error(network, f, measure, n, _read_confidence(trace["confidence"]))
+
+
+def _read_confidence(confidence: float) -> float:
+    if not 0 < finite_number(confidence, "confidence") < 1:
+        raise ProvenetError(f"confidence must lie strictly between 0 and 1, not {confidence!r}")
+    return float(confidence)
 
 
 def _require_scale(spectrum: Spectrum, constant: float, r: float, order: int) -> None:

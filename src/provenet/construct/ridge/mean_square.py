@@ -10,6 +10,7 @@ from provenet.construct.targets.target import Target
 from provenet.construct.targets.variation import value_range, values_near
 from provenet.core.box import Box
 from provenet.core.certificate import Certificate
+from provenet.formats.stored import weights_hash
 from provenet.network import Network
 from provenet.network.evaluate.by_layers import evaluate_by_layers
 from provenet.numerics.array_types import Floats
@@ -51,10 +52,9 @@ class Uniform:
         return np.clip(x, self.box.lower, self.box.upper)
 
 
-def mean_square_error(
-    network: Network, f: Target, measure: Uniform, n: int, confidence: float, generator: np.random.Generator
-) -> Certificate:
-    """The n points are drawn here, so that the network cannot depend on them."""
+def mean_square_error(network: Network, f: Target, measure: Uniform, n: int, confidence: float) -> Certificate:
+    """The weights' hash seeds the n points. So `check` draws them again, and no network can be fitted to them."""
+    generator = np.random.default_rng(int(weights_hash(network), 16))
     (least, most, rounding), (low, high) = range_and_rounding(network, f.box), value_range(f)
     reach = max(most - low, high - least)
     squares, noise, enclosed = np.empty(n), 0.0, values_near(f, measure.drift)

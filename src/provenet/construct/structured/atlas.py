@@ -7,11 +7,13 @@ that of the manifold, so nothing here grows faster than linearly with the dimens
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from flint import fmpq
 from scipy.spatial import KDTree
 
+from provenet.construct.claims.claim import pack, unpack
 from provenet.construct.targets.target import Index, Target, indices
 from provenet.construct.targets.variation import continuity
 from provenet.core.errors import LimitError
@@ -37,6 +39,21 @@ class Chart:
     radius: float
     projection: Floats
     coefficients: dict[Index, float]
+
+    def to_json(self) -> dict[str, Any]:
+        terms = [[list(index), value] for index, value in self.coefficients.items()]
+        return {"centre": pack(self.centre), "radius": self.radius, "projection": pack(self.projection), "terms": terms}
+
+    @staticmethod
+    def from_json(stored: dict[str, Any], inputs: int, parameters: int, degree: int) -> "Chart":
+        """Raises ValueError unless it has these sizes, and its u stay within [-1, 1]."""
+        projection, radius = unpack(stored["projection"]).reshape(parameters, inputs), float(stored["radius"])
+        terms = {tuple(map(int, index)): float(value) for index, value in stored["terms"]}
+        if not all(len(index) == parameters and min(index) >= 0 and sum(index) <= degree for index in terms):
+            raise ValueError("no such monomial")
+        if not (radius > 0 and exact(float(np.abs(projection).max())) * exact(radius) <= 1):
+            raise ValueError("the projection is too long for the radius")
+        return Chart(unpack(stored["centre"]).reshape(inputs), radius, projection, terms)
 
 
 def choose_charts(embedding: list[Expr], f: Target, degree: int, goal: float, density: int) -> list[Chart] | None:

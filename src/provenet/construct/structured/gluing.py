@@ -8,8 +8,9 @@ book's partition of unity without a product, and without a grid in the surroundi
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from flint import fmpq
@@ -20,16 +21,17 @@ from provenet.blocks.kinks import Maximum
 from provenet.blocks.realise import realise
 from provenet.blocks.sawtooth import product, square
 from provenet.blocks.value import Value, constant, weighted_sum
-from provenet.construct.claims.recorded import with_certificate
+from provenet.construct.claims.constructed import HEADROOM, ConstructedClaim
 from provenet.construct.claims.wording import spelled_out
-from provenet.construct.structured.atlas import INNER, Chart, Prover, choose_charts, densities
+from provenet.construct.structured.atlas import INNER, MOST_CHARTS, Chart, Prover, choose_charts, densities
 from provenet.construct.targets.target import FormulaTarget, Index, Target, TargetSource, read_target
 from provenet.construct.targets.variation import value_range
-from provenet.core.box import Box, Ranges
+from provenet.core.box import Box, Ranges, box_from_json, box_to_json
 from provenet.core.certificate import Certificate
-from provenet.core.errors import LimitError, ProvenetError, ToleranceError
+from provenet.core.errors import CheckError, LimitError, ProvenetError, ToleranceError
 from provenet.core.options import read_tolerance, whole_number
 from provenet.core.printing import format_up
+from provenet.core.progress import Progress
 from provenet.core.traversal import reduce_pairwise
 from provenet.formula.from_sympy import is_sympy
 from provenet.formula.inputs import formula_text, refuse_constants_named
@@ -76,39 +78,95 @@ def manifold_network(
     if len(parameters) > MOST_PARAMETERS or k > HIGHEST_DEGREE:
         raise LimitError(f"the limits are {MOST_PARAMETERS} parameters and degree {HIGHEST_DEGREE}")
     f = read_target(_pulled_back(target, dict(zip(names, coordinates, strict=True))), on)
-    sides, floor = [value_range(coordinate) for coordinate in coordinates], exact(value_range(f)[0])
+    sides, (least, most) = [value_range(coordinate) for coordinate in coordinates], value_range(f)
     slack = 2.0**-44 * float(np.abs(sides).max()) + TINY
-
     charts, fitted = _proved_atlas(coordinates, f, k, _FITTED * tolerance, len(names) * slack * SAFETY)
-    circuit = Circuit([(exact(low - 2 * slack), exact(high + 2 * slack)) for low, high in sides])
-    terms = [_term(circuit, chart, floor, _FOLDED * tolerance) for chart in charts]
-    largest = reduce_pairwise(partial(Maximum().emit, circuit), terms)
-    network, (rounding,) = realise(circuit, [largest], "float64")
-
-    approximation = math.nextafter(fitted + up(largest.error), math.inf)
-    if not (upper := math.nextafter(approximation + rounding, math.inf)) <= tolerance:
+    plan = _Plan(
+        sides=[[low - 2 * slack, high + 2 * slack] for low, high in sides],
+        slack=slack,
+        floor=least - 2.0**-40 * max(-least, most),
+        fitted=fitted * HEADROOM,
+        folded=_FOLDED * tolerance,
+    )
+    network, certificate = _glued(names, coordinates, f, charts, plan)
+    if not (upper := certificate.upper) <= tolerance:
         raise ToleranceError(
             f"with rounding the error may reach {format_up(upper)}, above tol={tolerance:g}; raise tol"
         )
+    construction = f"polynomials of degree {k} on a manifold of dimension {len(parameters)}; charts: {len(charts):,}"
+    entries = {
+        "formulas": [each.expression and each.name for each in (f, *coordinates)],
+        "parameters": box_to_json(parameters),
+        "charts": [chart.to_json() for chart in charts],
+        "plan": plan._asdict(),
+    }
+    return ManifoldClaim.save(network, certificate, [("construction", construction)], names, **entries)
+
+
+class _Plan(NamedTuple):
+    """The `sides` hold the manifold, give or take the `slack`, and f is at least `floor` on it.
+
+    Each chart's polynomial is within `fitted` of f, and its sawteeth are to add about `folded`.
+    """
+
+    sides: list[list[float]]
+    slack: float
+    floor: float
+    fitted: float
+    folded: float
+
+
+class ManifoldClaim(ConstructedClaim):
+    kind = "manifold"
+
+    def _derive(self, progress: Progress) -> Certificate:
+        trace, names = self._trace, self.network.input_names or ()
+        box, plan = box_from_json(trace["parameters"]), _Plan(**trace["plan"])
+        f, *coordinates = (self._target(text, box) for text in trace["formulas"])
+        charts = [Chart.from_json(chart, len(names), len(box), HIGHEST_DEGREE) for chart in trace["charts"]]
+        counts_fit = len(box) <= MOST_PARAMETERS and len(charts) <= MOST_CHARTS and len(coordinates) == len(names)
+        if not (counts_fit and plan.slack >= 0 and plan.fitted >= 0 and plan.folded > 0):
+            raise CheckError("the stored proof is malformed")
+        network, certificate = _glued(names, coordinates, f, charts, plan)
+        self._require_layers(network.layers)
+        for side, coordinate in zip(plan.sides, coordinates, strict=True):
+            (low, high), (least, most) = map(exact, side), map(exact, value_range(coordinate))
+            if not low + exact(plan.slack) <= least <= most <= high - exact(plan.slack):
+                raise CheckError("the manifold may leave the box on which the network was built")
+        if not plan.floor <= value_range(f)[0]:
+            raise CheckError("the target may fall below the floor that the proof states")
+        with np.errstate(all="ignore"):
+            prover = Prover([each.expression for each in coordinates], f, len(names) * plan.slack * SAFETY)
+            if not prover.covers(charts):
+                raise CheckError("the charts are not proved to cover the manifold")
+            for number, chart in enumerate(charts, 1):
+                progress(f"Proving chart {number:,} of {len(charts):,}")
+                if not prover.error(chart, plan.fitted) <= plan.fitted:
+                    raise CheckError("a chart's polynomial is further from the target than the proof states")
+        return certificate
+
+
+def _glued(
+    names: Sequence[str], coordinates: Sequence[FormulaTarget], f: Target, charts: Sequence[Chart], plan: _Plan
+) -> tuple[Network, Certificate]:
+    """The certificate holds if the plan is true, and the charts cover the manifold."""
+    circuit = Circuit([(exact(low), exact(high)) for low, high in plan.sides])
+    terms = [_term(circuit, chart, exact(plan.floor), plan.folded) for chart in charts]
+    largest = reduce_pairwise(partial(Maximum().emit, circuit), terms)
+    network, (rounding,) = realise(circuit, [largest], "float64")
+    approximation = math.nextafter(plan.fitted + up(largest.error), math.inf)
     manifold = ", ".join(f"{name} = {coordinate.name}" for name, coordinate in zip(names, coordinates, strict=True))
-    manifold += f", with {spelled_out(parameters)}"
-    certificate = Certificate(
-        quantity=f"sup |network - f| for inputs within {slack!r} of {manifold}, where f = {f.name}",
+    manifold += f", with {spelled_out(f.box)}"
+    return network, Certificate(
+        quantity=f"sup |network - f| for inputs within {plan.slack!r} of {manifold}, where f = {f.name}",
         lower=0.0,
-        upper=upper,
+        upper=math.nextafter(approximation + rounding, math.inf),
         basis=f.basis,
         assumptions=tuple(dict.fromkeys(each for part in (f, *coordinates) for each in part.assumptions)),
         method="bisection of the parameters chart by chart, with evaluation in float64 in any order of summation",
         approximation=approximation,
         rounding=rounding,
     )
-    summary = [
-        (
-            "construction",
-            f"polynomials of degree {k} on a manifold of dimension {len(parameters)}; charts: {len(charts):,}",
-        )
-    ]
-    return with_certificate(network, certificate, summary, names)
 
 
 def _read_embedding(embedding: Mapping[str, FormulaSource], on: Ranges) -> list[FormulaTarget]:

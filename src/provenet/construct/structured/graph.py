@@ -8,52 +8,31 @@ import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from provenet.compiler.driver import Request, compile_formula
 from provenet.compiler.enclosures import Enclosures
-from provenet.construct.claims.recorded import with_certificate
-from provenet.construct.claims.wording import spelled_out
+from provenet.compiler.trace import Trace
+from provenet.construct.claims.constructed import HEADROOM
 from provenet.construct.smooth.relu.taylor import taylor_network
+from provenet.construct.structured.graph_claim import CompositionalClaim, Vertex, graph_certificate
 from provenet.construct.structured.wiring import wire
-from provenet.construct.targets.target import Smooth, Target, TargetSource, read_target
+from provenet.construct.targets.target import Smooth, TargetSource, read_target
 from provenet.construct.targets.variation import continuity, value_range
 from provenet.core.box import Box, Ranges
-from provenet.core.certificate import Certificate
 from provenet.core.errors import ProvenetError, ToleranceError
 from provenet.core.options import read_tolerance
 from provenet.core.printing import format_up
 from provenet.core.progress import silent
 from provenet.formula.inputs import formula_text, refuse_constants_named, variables_in
-from provenet.formula.modulus import Modulus
-from provenet.formula.parser import Formula, FormulaSource, parse
+from provenet.formula.parser import FormulaSource, parse
 from provenet.formula.ranges import read_ranges
 from provenet.formula.tokens import NAME, tokenize
 from provenet.network import Network
 from provenet.numerics.environment import proof_arithmetic
-from provenet.numerics.rounding import SAFETY, TINY
 
 # A formula, or a function with the names of its arguments.
 Definition: TypeAlias = "FormulaSource | tuple[Smooth, str | Sequence[str]]"
-
-
-@dataclass(frozen=True)
-class _Vertex:
-    """`f` is `given` on the widened ranges of `args`. It has no `modulus` if those are all inputs, which are exact.
-
-    Its own range is widened by `margin`, so its error must stay within that.
-    """
-
-    name: str
-    given: TargetSource
-    args: list[int]
-    f: Target
-    modulus: Modulus | None
-    margin: float
-
-    def passes_on(self, errors: list[float]) -> float:
-        return 0.0 if self.modulus is None else self.modulus([errors[arg] for arg in self.args])
 
 
 @proof_arithmetic()
@@ -73,35 +52,22 @@ def compositional_network(graph: Mapping[str, Definition], /, on: Ranges, tol: f
     vertices = _read_graph(graph, box, tolerance)
     budgets = _budgets(vertices, len(box))
 
-    networks, errors, assumptions = [], [0.0] * len(box), []
+    networks, traces, errors = [], [], [0.0] * len(box)
     for vertex, delta in zip(vertices, budgets, strict=True):
         with _blaming(vertex.name):
-            network, own = _approximate(vertex, delta)
+            network, own, trace = _approximate(vertex, delta)
         networks.append((network, vertex.args))
-        errors.append((own + vertex.passes_on(errors)) * SAFETY + TINY)
+        traces.append(trace)
+        errors.append(vertex.error(own, errors))
         if not errors[-1] <= vertex.margin:
             raise ToleranceError(
                 f"the errors up to the vertex {vertex.name} add up to {format_up(errors[-1])}; raise tol"
             )
-        # A vertex's box is wider than the values that reach it, and its smoothness is trusted on all of it.
-        place = f"at {vertex.name}, whose box is {spelled_out(vertex.f.box)}"
-        assumptions += [each if "NumPy" in each else f"{place}: {each}" for each in vertex.f.assumptions]
-
-    definitions = "; ".join(
-        f"{v.name} = {v.f.name}" + ("" if v.f.expression else f" of {', '.join(v.f.box.names)}") for v in vertices
-    )
-    certificate = Certificate(
-        quantity=f"sup |network - {vertices[-1].name}|, where {definitions}",
-        lower=0.0,
-        upper=errors[-1],
-        basis="proved" if all(vertex.f.basis == "proved" for vertex in vertices) else "assumed",
-        domain=box,
-        assumptions=tuple(dict.fromkeys(assumptions)),
-        method="a bound for each vertex, with evaluation in float64 in any order of summation, passed along the edges",
-    )
     widest = max(len(vertex.args) for vertex in vertices)
     summary = [("construction", f"a graph; vertices: {len(vertices):,}, most arguments of one: {widest:,}")]
-    return with_certificate(wire(len(box), networks), certificate, summary, box.names)
+    certificate = graph_certificate(box, vertices, min(errors[-1] * HEADROOM, tolerance))
+    entries = CompositionalClaim.entries(vertices, traces)
+    return CompositionalClaim.save(wire(len(box), networks), certificate, summary, box.names, **entries)
 
 
 def _inputs_of(graph: Mapping[str, Definition]) -> list[str]:
@@ -110,11 +76,11 @@ def _inputs_of(graph: Mapping[str, Definition]) -> list[str]:
     return [name for text in texts for name in variables_in(text) if name not in graph]
 
 
-def _read_graph(graph: Mapping[str, Definition], box: Box, tol: float) -> list[_Vertex]:
+def _read_graph(graph: Mapping[str, Definition], box: Box, tol: float) -> list[Vertex]:
     if not isinstance(graph, Mapping) or not graph:
         raise ProvenetError('give the graph as a dictionary of vertices, as in {"u": "x*y", "v": "sin(u) + z"}')
     ranges = dict(zip(box.names, zip(box.lower, box.upper, strict=True), strict=True))
-    vertices: list[_Vertex] = []
+    vertices: list[Vertex] = []
     for name, entry in graph.items():
         if not (isinstance(name, str) and re.fullmatch(NAME, name)) or name in (*ranges, "pi", "\u03c0"):
             raise ProvenetError(f"{name!r} cannot name a vertex; use a new name such as u or h1")
@@ -125,8 +91,9 @@ def _read_graph(graph: Mapping[str, Definition], box: Box, tol: float) -> list[_
             args = [known.index(arg) for arg in names]
             low, high = value_range(f)
             margin = tol if len(vertices) + 1 == len(graph) else min(tol, _modest_margin(low, high))
-            vertices.append(_Vertex(name, given, args, f, continuity(f) if max(args) >= len(box) else None, margin))
-        ranges[name] = math.nextafter(low - margin, -math.inf), math.nextafter(high + margin, math.inf)
+            ranges[name] = math.nextafter(low - margin, -math.inf), math.nextafter(high + margin, math.inf)
+            modulus = continuity(f) if max(args) >= len(box) else None
+            vertices.append(Vertex(name, given, args, f, modulus, margin, ranges[name]))
     read = {arg for vertex in vertices for arg in vertex.args}
     for number, vertex in enumerate(vertices[:-1], len(box)):
         if number not in read:
@@ -157,7 +124,7 @@ def _read_entry(entry: Definition, known: list[str], vertices: list[str]) -> tup
     return text, [name for name in known if name in words] or known[:1]
 
 
-def _budgets(vertices: list[_Vertex], inputs: int) -> list[float]:
+def _budgets(vertices: list[Vertex], inputs: int) -> list[float]:
     """The delta_j. Each e_j must stay within its vertex's margin, and leave room at its readers."""
     behind = [0] * inputs  # about how many vertices lead to each, so that a chain shares its allowance evenly
     for count, vertex in enumerate(vertices, 1):
@@ -175,17 +142,17 @@ def _budgets(vertices: list[_Vertex], inputs: int) -> list[float]:
     return budgets[::-1]
 
 
-def _approximate(vertex: _Vertex, delta: float) -> tuple[Network, float]:
+def _approximate(vertex: Vertex, delta: float) -> tuple[Network, float, Trace | None]:
     f = vertex.f
     if not delta > 1e-300:
         raise ToleranceError("the later vertices magnify its error beyond what float64 can meet; raise tol")
     if f.expression is None:
         network = taylor_network(vertex.given, f.box, delta)
         assert network.certificate is not None
-        return network, network.certificate.upper
-    request = Request(Formula(f.name, (f.name,), (f.expression,), ()), f.box, "float64", None, None)
+        return network, network.certificate.upper, None
+    request = Request(vertex.formula, f.box, "float64", None, None)
     compiled = compile_formula(request, delta, Enclosures(silent))
-    return compiled.network, compiled.bounds[0].total
+    return compiled.network, compiled.bounds[0].total, compiled.trace
 
 
 @contextmanager

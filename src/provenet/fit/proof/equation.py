@@ -42,7 +42,8 @@ class Equation:
         g, point = problem.formula.outputs[0], point_of(problem.where, problem.box, NEVER)
         assert point is not None
         at_low, at_high = sample([g], np.array([[*point, end] for end in self._ends]))[:, 0]
-        self._g = -g if at_low > 0 or at_high < 0 else g
+        self.sign = -1 if at_low > 0 or at_high < 0 else 1
+        self._g = -g if self.sign < 0 else g
         self._models = FormulaModels([self._g])
 
     def margins(

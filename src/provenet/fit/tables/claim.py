@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -109,7 +108,7 @@ class TableFitClaim(BandClaim):
             raise CheckError("the stated shape does not follow from the weights")
         outputs = band.output_errors(data.target_names, errors.reach, data.targets)
         self._require_figures(outputs, between_again(network, precision, data, stated, progress))
-        return _with_headroom(_certificate(network, precision, data, errors), self.proof.stated)
+        return self._as_stated(_certificate(network, precision, data, errors))
 
 
 def prove_table_shapes(network: Network, data: Data, shapes: Sequence[Shape], deadline: Deadline) -> Attempt:
@@ -132,13 +131,6 @@ def _certificate(network: Network, precision: Precision, data: Data, errors: Row
         approximation=float(np.abs(errors.middle).max()),
         rounding=float(errors.rounding.max()),
     )
-
-
-def _with_headroom(derived: Certificate, stated: Certificate) -> Certificate:
-    """Each figure as it was stated, where that follows."""
-    names = ("upper", "approximation", "rounding")
-    figures: dict[str, Any] = {name: max(getattr(derived, name), getattr(stated, name) or 0.0) for name in names}
-    return replace(derived, lower=min(derived.lower, stated.lower), **figures)
 
 
 def _cells_digest(data: MeshData) -> str:

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from provenet.construct.claims.claim import Claim
+from provenet.construct.claims.constructed import ConstructedClaim, RecordedClaim
 from provenet.construct.claims.formula import CompiledClaim, FormulaClaim
 from provenet.construct.claims.kinds import claim_of
-from provenet.construct.claims.recorded import RecordedClaim
 from provenet.construct.claims.wording import Lines
 from provenet.construct.tables.band_claim import BandClaim
 from provenet.construct.tables.claim import TableClaim
@@ -142,8 +142,8 @@ def subject_of(
             figure = replace(figure, basis=basis, assumptions=error.assumptions)
             between = figure, stated.upper if stated else (figure.upper,) * network.outputs
         side = claim.band.side if isinstance(claim, BandClaim) else None
-    # A recorded certificate need not cover any rounding.
-    precision = None if isinstance(claim, RecordedClaim) else claim.proof.precision
+    # The certificate of such a construction need not cover any rounding.
+    precision = None if isinstance(claim, ConstructedClaim | RecordedClaim) else claim.proof.precision
     box = _box(on, network, outer=False)
     return Subject(network, box, lines, error, claim.output_errors(error), between, precision, side, claim)
 
