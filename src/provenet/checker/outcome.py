@@ -7,6 +7,10 @@ class Rejected(Exception):
     """The files are well formed, but the claim does not follow from the evidence. It may still be true."""
 
 
+class Refuted(Rejected):
+    """No evidence could mend the claim: it is false at a point, or its own parts disagree."""
+
+
 class CannotJudge(Exception):
     """A file is missing, damaged, past a limit, or of a kind that the checker does not cover."""
 
@@ -23,6 +27,7 @@ class Claim:
 
     statement: str
     lines: tuple[tuple[str, str], ...]
+    unchecked: tuple[str, ...] = ()  # The names of figures that the file states, and that are no part of this claim.
 
     def __str__(self) -> str:
         width = max((len(label) for label, _ in self.lines), default=0)
@@ -45,3 +50,9 @@ def require(condition: object, cause: str) -> None:
     """Reject the claim unless a step of its proof holds."""
     if not condition:
         raise Rejected(cause)
+
+
+def insist(condition: object, cause: str) -> None:
+    """Reject the claim, whatever its evidence, unless a condition holds."""
+    if not condition:
+        raise Refuted(cause)

@@ -1,0 +1,1 @@
+"""Formulas: their text, their normal form, and enclosures of their values."""

@@ -1,0 +1,1 @@
+"""What the checks of all built networks share: the file, the claim, covers and polylines."""

@@ -1,0 +1,92 @@
+"""The claim that a network is near a formula: its words, its names, and its witness."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..formula.enclosures import enclose, outside_a_domain
+from ..formula.expression import Expression
+from ..formula.intervals import Interval, exact
+from ..formula.parser import Text
+from ..outcome import Claim, insist, require
+from .fields import numbers, text, texts
+from .saved import Errors, Saved, Shapes, read_side
+
+HEADS = {
+    None: "sup |network - f|",
+    "above": "sup (network - f), with network >= f",
+    "below": "sup (f - network), with network <= f",
+}
+
+
+@dataclass(frozen=True)
+class FunctionClaim:
+    """What is claimed of a function f, which `function` names in the words of the quantity."""
+
+    saved: Saved
+    function: str
+    where: list[str]
+    conditions: list[Expression]  # Each is 1 where it holds, and 0 elsewhere.
+    errors: Errors
+    side: str | None
+    shapes: Shapes
+    witness: list[float] | None  # A point of the domain.
+
+    def stated(self) -> Claim:
+        saved = self.saved
+        lines = [*saved.network_lines(), ("Function", self.function), *(("Where", part) for part in self.where)]
+        lines += saved.bound_lines(self.errors, self.side, self.shapes)
+        if saved.lower and self.witness:
+            place = ", ".join(f"{name} = {x!r}" for name, x in zip(saved.input_names, self.witness, strict=True))
+            lines.append(("Reached", f"an error of at least {saved.lower!r} at {place}"))
+        statement = f"the network is within {saved.upper!r} of f, at each point of the domain where f has a value"
+        return Claim(statement, tuple(lines))
+
+
+def function_claim(saved: Saved, function: str, terms: Text | None = None) -> FunctionClaim:
+    """Read the claim, and check its words. Its conditions may read the `terms`."""
+    side, where = read_side(saved.trace.get("side")), texts(saved.listed("where"), "the list of conditions")
+    points = ", on the points where " + " and ".join(f"({part})" for part in where) if where else ""
+    insist(saved.quantity == f"{HEADS[side]}, where {function}{points}", "the quantity does not state what is proved")
+    conditions = [condition for part in where for condition in Text(part, saved.input_names, terms).conditions()]
+    witness = None
+    if saved.lower:
+        witness = numbers(saved.witness, "the witness", len(saved.box))
+        point = [Interval.of(x) for x in witness]
+        insist(all(x in edge for x, edge in zip(point, saved.box, strict=True)), "the witness lies outside the box")
+        holds = all(enclose(condition, point) == Interval.of(1) for condition in conditions)
+        insist(holds, "the conditions are not shown to hold at the witness")
+    return FunctionClaim(saved, function, where, conditions, saved.errors(), side, saved.shapes(), witness)
+
+
+def formula_claim(saved: Saved) -> tuple[FunctionClaim, list[Expression]]:
+    """The claim about a formula, and that formula's outputs. All is checked that needs no evidence."""
+    formula = text(saved.trace.get("formula"), "the formula")
+    parsed = Text(formula, saved.input_names)
+    names, outputs = zip(*parsed.outputs(), strict=True)
+    insist(_are_named(names, saved.output_names), "the names of the outputs are not those of the formula")
+    claim = function_claim(saved, f"f = {formula}", parsed)
+    if claim.witness:
+        _check_witness(claim, outputs, claim.witness)
+    return claim, list(outputs)
+
+
+def _are_named(names: Sequence[str | None], stated: list[str]) -> bool:
+    if any(names):
+        return stated == [name or f"y{k}" for k, name in enumerate(names)]
+    ends = [""] if len(names) == 1 else [str(k + 1) for k in range(len(names))]
+    return len(stated) == len(ends) and all(map(re.fullmatch, (f"f_*{end}" for end in ends), stated))
+
+
+def _check_witness(claim: FunctionClaim, outputs: Sequence[Expression], witness: list[float]) -> None:
+    point, reached = [Interval.of(x) for x in witness], False
+    for output, y, (upper, a, rho) in zip(outputs, claim.saved.network.at(witness), claim.errors, strict=True):
+        f = enclose(output, point)
+        insist(not outside_a_domain(output, point), "the formula has no value at the witness")
+        if f is not None:
+            error, allowed = y - f, min(exact(upper), exact(a) + exact(rho) * f.size)
+            insist(abs(error).low <= allowed, "the error at the witness is above the stated bound")
+            wrong_side = {None: False, "above": error.high < 0, "below": error.low > 0}[claim.side]
+            insist(not wrong_side, f"the network is not {claim.side} the formula at the witness")
+            reached |= abs(error).low >= exact(claim.saved.lower)
+    require(reached, "the error at the witness is not shown to reach the lower bound")
