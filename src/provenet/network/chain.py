@@ -27,6 +27,7 @@ class ChainLayer:
     matrix: Any = None
     shifts: int = 0
     entrywise: int = 0
+    permutations: int = 0
     gain: float = 1.0
     relu: bool = False
 
@@ -41,7 +42,7 @@ class ChainLayer:
 
     def permuted(self, places: NDArray[np.intp]) -> "ChainLayer":
         rows = ("order", "products", "scale", "bias", "constants")
-        return replace(self, **{name: getattr(self, name)[places] for name in rows})
+        return replace(self, permutations=self.permutations + 1, **{name: getattr(self, name)[places] for name in rows})
 
     def times(self, factor: Floats) -> "ChainLayer":
         scaled = replace(self, scale=self.scale * factor, bias=self.bias * factor)

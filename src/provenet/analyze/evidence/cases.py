@@ -9,7 +9,7 @@ from provenet.core.property import Case, Constraint, Property
 
 # Clauses times the longest one's inequalities. A step of the search takes all those of a box at once.
 _MOST_INEQUALITIES = 2**12
-_MOST_BYTES, _MOST_COEFFICIENTS = 2**26, 2**24
+_MOST_BYTES, _MOST_COEFFICIENTS = 2**24, 2**24
 # Half of what a checker takes. It also counts the bounds that tighter ones replace, and those are gone by now.
 _MOST_COMPARISONS = 5_000_000
 _COMMENT = re.compile(r";[^\r\n]*")

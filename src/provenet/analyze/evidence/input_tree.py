@@ -20,8 +20,14 @@ _STEPS, _RATES, _TRIM_STEPS = 3, (0.5, 0.2), 256
 
 
 def split_inputs(task: Task, is_open: np.ndarray) -> None:
-    first = whole_box(task.model.graph, task.question.domain) | {"open": is_open[None], "node": np.array([task.root])}
-    branch(task.question, first, partial(_step, task), task.threads)
+    question, is_open = task.question, is_open.copy()
+    if (task.lengths[is_open] > 1).any():
+        root = bound_neurons(task.model, question.domain, question.deadline).roomy
+        for each in task.cancelling(root, np.flatnonzero(is_open)):
+            task.close_at_root(each)
+            is_open[each.closed] = False
+    first = whole_box(task.model.graph, question.domain) | {"open": is_open[None], "node": np.array([task.root])}
+    branch(question, first, partial(_step, task), task.threads)
 
 
 def _step(task: Task, parts: Parts) -> Parts:

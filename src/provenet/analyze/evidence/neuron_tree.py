@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from provenet.analyze.bounds.relaxation import Relaxation
 from provenet.analyze.bounds.tuning import Objective, Parameters, tune, usual_parameters
 from provenet.analyze.evidence.rules import Hints, NoRoom, bound_neurons
-from provenet.analyze.evidence.task import Task
+from provenet.analyze.evidence.task import Closing, Task
 from provenet.analyze.search import neuron_split
 from provenet.analyze.search.attack import offer
 from provenet.analyze.search.closeness import Closeness
@@ -36,8 +36,8 @@ def split_neurons(task: Task, is_open: NDArray[np.bool_]) -> None:
         root = bound_neurons(model, question.domain, question.deadline, narrowing=partial(_narrow, task)).roomy
         # A checker sees only these bounds, on which even a clause that was closed may fare worse.
         left, closing = _tuned_clauses(task, root, np.arange(len(is_open)))
-    for chosen, hints in closing:
-        task.record(np.full(len(chosen), task.root), chosen, hints, np.flatnonzero(hints.tuned.bound > 0))
+    for each in closing:
+        task.close_at_root(each)
     if not len(clauses := left["clause"]):
         return
     attack_briefly(question, 30)
@@ -50,9 +50,11 @@ def split_neurons(task: Task, is_open: NDArray[np.bool_]) -> None:
     branch(question, first, partial(_step, task, root), task.threads)
 
 
-def _tuned_clauses(task: Task, root: list[Relaxation], clauses: NDArray[Any]) -> tuple[Parts, list[tuple[Any, Hints]]]:
+def _tuned_clauses(task: Task, root: list[Relaxation], clauses: NDArray[Any]) -> tuple[Parts, list[Closing]]:
     """The clauses that stay open at the root, with their parameters; and the hints that close some of the others."""
-    graph, box, left, closing = task.model.graph, task.question.domain, [], []
+    graph, box, left, closing = task.model.graph, task.question.domain, [], task.cancelling(root, clauses)
+    for each in closing:
+        clauses = np.setdiff1d(clauses, each.closed)
     for start in range(0, len(clauses), size := batch_size(graph.neurons)):
         chosen = clauses[start : start + size]
         is_open, _, objective, _ = task.clipped_as_usual(root, box, chosen, np.zeros(len(chosen), np.intp))
@@ -61,7 +63,7 @@ def _tuned_clauses(task: Task, root: list[Relaxation], clauses: NDArray[Any]) ->
         problem = graph, root, box, objective[is_open], np.zeros(len(chosen), np.intp)
         tuned = tune(*problem, steps=_CLAUSE_STEPS, rates=(0.5, 0.01), deadline=task.question.deadline)
         hints = Hints.of(*problem, tuned.parameters, task.without_repeats(tuned.mixture, chosen))
-        closing.append((chosen, hints))
+        closing.append(Closing(chosen, hints))
         is_open = ~(hints.tuned.bound > 0)
         offer(task.question, box.minimiser(tuned.rows[is_open], np.zeros(is_open.sum(), np.intp)))
         left.append(select({"clause": chosen, **neuron_split.settings(tuned)}, is_open))

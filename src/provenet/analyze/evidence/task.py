@@ -1,20 +1,31 @@
 """One case of a property, for which a search is to leave evidence."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from provenet.analyze.bounds.domains import Domains
 from provenet.analyze.bounds.relaxation import Relaxation
-from provenet.analyze.bounds.tuning import Objective
+from provenet.analyze.bounds.tuning import Objective, usual_parameters
 from provenet.analyze.evidence.model import ChargedModel
 from provenet.analyze.evidence.rules import Hints, clip
 from provenet.analyze.search.input_split import bound_each
 from provenet.analyze.search.question import Question
 from provenet.formats.unsat_proof import ProofTree, RowKind, Rows
 from provenet.numerics.array_types import Floats
+
+
+class Closing(NamedTuple):
+    """Hints for some clauses at the root. Those with a positive bound close theirs."""
+
+    clauses: NDArray[Any]
+    hints: Hints
+
+    @property
+    def closed(self) -> NDArray[Any]:
+        return self.clauses[self.hints.tuned.bound > 0]
 
 
 @dataclass(frozen=True)
@@ -39,6 +50,24 @@ class Task:
         bounds, slopes = bound_each(graph, layers, boxes, objective, domain_of)
         return *clip(boxes[domain_of], bounds, slopes, self.lengths[clauses], graph.gamma), objective, bounds
 
+    def cancelling(self, layers: list[Relaxation], clauses: NDArray[Any]) -> list[Closing]:
+        """Those of the clauses whose inequalities contradict each other, and hints in which the outputs cancel.
+
+        Gradient steps never find such a mixture exactly, and no split makes up for that.
+        """
+        goal, box = self.question.goal.clauses, self.question.domain
+        found = {}
+        for clause in clauses[self.lengths[clauses] > 1]:
+            self.question.deadline.check()
+            own = np.s_[clause, : self.lengths[clause]]
+            if (mixture := _contradiction(goal.values[own], goal.constants[own])) is not None:
+                found[clause] = np.pad(mixture, (0, goal.constants.shape[1] - len(mixture)))
+        if not found:
+            return []
+        clauses, first = np.array([*found]), np.zeros(len(found), np.intp)
+        problem = self.model.graph, layers, box, self.objective(layers, box, clauses, first), first
+        return [Closing(clauses, Hints.of(*problem, usual_parameters(layers, first), np.array([*found.values()])))]
+
     def without_repeats(self, mixture: Floats, clauses: NDArray[Any]) -> Floats:
         """A goal pads a short clause by repeating its inequalities. Their weights go to the first of each."""
         if (self.lengths == mixture.shape[1]).all():
@@ -47,8 +76,24 @@ class Task:
         np.add.at(own, (np.arange(len(mixture))[:, None], places), mixture)
         return own
 
+    def close_at_root(self, closing: Closing) -> None:
+        clauses, hints = closing
+        self.record(np.full(len(clauses), self.root), clauses, hints, np.flatnonzero(hints.tuned.bound > 0))
+        self.question.goal.ruled_out.update(closing.closed.tolist())
+
     def record(self, nodes: Any, clauses: NDArray[Any], hints: Hints, chosen: NDArray[np.intp]) -> None:
         """The chosen rows of the hints, each for its node and clause."""
         if len(chosen):
             tables = hints.tables(chosen, self.model.names)
             self.tree.add_rows(nodes[chosen], Rows(RowKind.CLAUSE, clauses[chosen], tables))
+
+
+def _contradiction(weights: Floats, constants: Floats) -> Floats | None:
+    """A mixture of the functions that is a positive constant, as a linear program proposes it."""
+    if np.linalg.matrix_rank(weights) == len(weights):
+        return None
+    from scipy.optimize import linprog
+
+    equations = np.vstack([weights.T, np.ones(len(weights))])
+    solution = linprog(-constants, A_eq=equations, b_eq=np.arange(len(equations)) == len(weights.T))
+    return np.maximum(solution.x, 0) if solution.success and solution.fun < 0 else None

@@ -25,6 +25,7 @@ MOST_INPUTS, MOST_NEURONS, MOST_ENTRIES, MOST_ENTRYWISE = 2**15 - 1, 2**16 - 1, 
 
 _MATRICES, _ENTRYWISE = ("MatMul", "Gemm", "Conv"), ("Add", "Sub", "Mul", "Div", "BatchNormalization")
 _SHAPES = ("Flatten", "Reshape", "Squeeze", "Unsqueeze", "Identity", "Dropout", "Cast")
+_TYPES = [getattr(TensorProto, name) for name in ("FLOAT16", "FLOAT", "DOUBLE", "INT32", "INT64", "BOOL")]
 _OTHERS = ("Relu", "Transpose", "Constant")
 
 
@@ -38,6 +39,8 @@ def read_chain(path: Path) -> Chain:
     _require(all(each.version >= 7 for each in model.opset_import if not each.domain), "its opset is older than 7")
     _require(not graph.sparse_initializer, "it has sparse initialisers")
     constants, nodes = _constants_and_nodes(graph, path.parent)
+    _require(sum(each.size for each in constants.values()) <= 2 * MOST_ENTRIES, "its constants are too large")
+    _require(all(each.data_type in _TYPES for each in graph.initializer), "it has constants of unusual types")
     ports = [each for each in graph.input if each.name not in constants]
     _require(len(ports) == len(graph.output) == 1, "it has several inputs or outputs")
     kind, name = ports[0].type.tensor_type, ports[0].name
@@ -127,6 +130,7 @@ class _Walk:
             minuend = self.layer.negated() if operator == "Sub" and not first else self.layer
             self.layer = minuend.plus(-term if operator == "Sub" and first else term)
         self._pending = self._pending if operator in _SHAPES else operator != "Relu"
+        _require(self.layer.permutations <= MOST_ENTRYWISE, f"is past a layer's {MOST_ENTRYWISE} transposes")
         _require(self.layer.entrywise <= MOST_ENTRYWISE, f"is past a layer's {MOST_ENTRYWISE} entrywise operators")
 
     def finished(self) -> tuple[ChainLayer, ...]:
@@ -189,7 +193,9 @@ class _Walk:
 def _same_pads(grid: tuple[int, ...], window: tuple[int, ...], attributes: dict[str, Any]) -> list[int]:
     _require(set(attributes.get("dilations", [1])) == {1}, "has auto_pad with dilations, on which runtimes differ")
     strides = np.array(attributes.get("strides", 1))
-    totals = np.maximum((-(-np.array(grid) // strides) - 1) * strides + window - np.array(grid), 0)
+    totals = (-(-np.array(grid) // strides) - 1) * strides + window - np.array(grid)
+    _require(totals.min() >= -1, "has auto_pad with strides longer than its kernel, on which runtimes differ")
+    totals = np.maximum(totals, 0)
     before = (totals + (attributes["auto_pad"] == b"SAME_LOWER")) // 2
     return [*before.tolist(), *(totals - before).tolist()]
 
