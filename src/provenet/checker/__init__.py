@@ -4,7 +4,8 @@ Its folder runs alone: copy it out as `checker`, and run `python -m checker`. Ea
 follows from the files, or raises `Rejected` or `CannotJudge`.
 """
 
-from .outcome import CannotJudge, Claim, Rejected
+from .networks.check import check_network
+from .outcome import CannotJudge, Claim, Refuted, Rejected
 from .unsat.check import check_unsat
 
-__all__ = ["CannotJudge", "Claim", "Rejected", "check_unsat"]
+__all__ = ["CannotJudge", "Claim", "Refuted", "Rejected", "check_network", "check_unsat"]

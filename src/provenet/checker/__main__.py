@@ -6,12 +6,14 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from .files import read_bytes
+from .networks.check import check_network
 from .outcome import CannotJudge, Claim, Rejected, expect, printable
 from .unsat.check import check_unsat
 
 # The check to run, by the number of files.
-CHECKS: dict[int, Callable[..., Claim]] = {3: check_unsat}
-USAGE = "MODEL prop.vnnlib PROOF"
+CHECKS: dict[int, Callable[..., Claim]] = {1: lambda path: check_network(read_bytes(path)), 3: check_unsat}
+USAGE = "NETWORK | MODEL prop.vnnlib PROOF"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

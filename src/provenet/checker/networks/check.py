@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from flint import ctx
 
+from ..compiled.check import check_compiled
 from ..formula.intervals import BITS
 from ..outcome import CannotJudge, Claim, expect
 from .covers import Cover
@@ -13,7 +14,9 @@ from .saved import Saved, read_saved
 
 Check = Callable[[Saved, np.ndarray | None, Cover | None], Claim]
 # By the kind of the trace: the versions that are covered, and the check.
-KINDS: dict[str | None, tuple[tuple[int, ...], Check]] = {}
+KINDS: dict[str | None, tuple[tuple[int, ...], Check]] = {
+    None: ((1, 2), check_compiled),
+}
 
 
 def check_network(

@@ -1,0 +1,1 @@
+"""Compiled networks: each run stays near an ideal circuit, and that circuit stays near the formula."""
