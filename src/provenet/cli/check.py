@@ -20,9 +20,13 @@ def check(
     formula: Annotated[
         str | None,
         typer.Argument(
-            metavar="[FORMULA|TABLE]",
-            help="What the network should compute, with ; between outputs, or the table that it was built from.",
+            metavar="[FORMULA|TABLE|PROPERTY]",
+            help="What the network should compute, with ; between outputs; or the table that it was built from; or a "
+            "VNN-LIB file.",
         ),
+    ] = None,
+    proof: Annotated[
+        Path | None, typer.Argument(help="After a property: the file that verify --proof wrote for it.")
     ] = None,
     on: Annotated[
         list[str] | None, typer.Option(metavar="NAME=LO:HI", help="A variable and its range, for each input in order.")
@@ -36,11 +40,19 @@ def check(
     header: HeaderOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Prove a built network's error again, or any network's error against a formula.
+    """Prove a built network's error again, or any network's error against a formula, or check the proof of an unsat.
 
-    Exits with status 1 if the file's certificate does not follow, if the table is not its own, or if the error is not
-    proved to be within --tol.
+    Exits with status 1 if the file's certificate or the unsat does not follow, if the table is not its own, or if the
+    error is not proved to be within --tol.
     """
+    from provenet.cli.verify.proof import check_proof, is_property
+
+    if formula is not None and (proof is not None or is_property(formula)):
+        plain = arithmetic.strip().lower() == "model" and device.strip().lower() == "cpu"
+        if on or tol is not None or decimal is not None or header is not None or not plain:
+            raise ProvenetError("the check of an unsat takes no option but --json; the proof states its arithmetic")
+        return check_proof(model, Path(formula), proof, as_json)
+
     from provenet.workflows.build.sources import is_table
 
     table = formula if is_table(formula, has_ranges=bool(on)) else None
@@ -67,7 +79,7 @@ def _against_certificate(
     stored = read_model(model)
     try:
         with showing_progress() as progress:
-            error = recheck(stored, table, decimal=decimal, header=header, progress=progress)
+            error = recheck(stored, table, decimal=decimal, header=header, progress=progress, file=model)
     except CheckError as failure:
         reason = with_flags(str(failure))
         print(f"check failed: {reason}", file=sys.stderr)
@@ -76,14 +88,14 @@ def _against_certificate(
         raise typer.Exit(1) from None
     claim = claim_of(stored.network)
     if as_json:
-        print_json({"holds": True, **claim_json(claim, error)})
+        print_json({"holds": True, "checked_by": error.checked_by, **claim_json(claim, error)})
     else:
         verdict = "passed: the bound follows from the weights"
         if table is not None:
             verdict += f" and the rows of {table}"
         elif claim.is_from_table:
             verdict += " and the rows in the file; name a table too, to see if they are its rows"
-        print_lines([*claim.lines(error), ("check", verdict)])
+        print_lines([*claim.lines(error), ("checker", error.checked_by or ""), ("check", verdict)])
 
 
 def _against_formula(

@@ -86,13 +86,14 @@ def tune(
     mixture: Floats | None = None,
     splits: Sequence[NDArray[np.bool_]] | None = None,
     own_domains: bool = False,
+    keep_best: bool = False,
     deadline: Deadline = NEVER,
 ) -> Tuned:
     """Take `steps` steps, at a rate that falls from the first of `rates` to the second.
 
     `parameters` is overwritten. With `own_domains`, each row has its own domain, within that of `domain_of`.
     The constants must allow for their rounding, and with k > 1 for that of the mixture; the bound is then one on a
-    positive multiple of the objective.
+    positive multiple of the objective. With `keep_best`, the result has each row's best setting, not its last.
     """
     xp, (count, k) = namespace(domain_of), objective.constants.shape
     parameters = usual_parameters(layers, domain_of) if parameters is None else parameters
@@ -103,6 +104,8 @@ def tune(
     best, best_rows = xp.full(count, -np.inf), xp.zeros((count, domains.lower.shape[1]))
     # They stay zero at a node that leads to no output.
     weights = [xp.zeros((count, layer.node.width)) for layer in layers]
+
+    kept = [xp.copy(each) for each in (mixture, *parameters)] if keep_best else []
 
     def relaxed(rate: float, index: int, read: Floats) -> Floats:
         layer, z = layers[index], layers[index].node.sums(read)
@@ -118,6 +121,8 @@ def tune(
         bound = conclude(domains, rows, input_domain_of, total, graph.gamma)
         better = bound > best
         best, best_rows = xp.where(better, bound, best), xp.where(better[:, None], rows, best_rows)
+        for old, new in zip(kept, (mixture, *parameters), strict=False):
+            old[better] = new[better]
         if step == steps:
             break
         rate = rates[0] * (rates[1] / rates[0]) ** (step / max(1, steps - 1))
@@ -126,6 +131,8 @@ def tune(
         values = graph.forward(x, partial(relaxed, unbiased))
         if k > 1:
             mixture = _remixed(mixture, objective.at(x, values), rate)
+    if keep_best:
+        mixture, *parameters = kept
     return Tuned(best, best_rows, weights, parameters, mixture)
 
 

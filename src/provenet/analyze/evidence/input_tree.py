@@ -23,9 +23,8 @@ def split_inputs(task: Task, is_open: np.ndarray) -> None:
     question, is_open = task.question, is_open.copy()
     if (task.lengths[is_open] > 1).any():
         root = bound_neurons(task.model, question.domain, question.deadline).roomy
-        for each in task.cancelling(root, np.flatnonzero(is_open)):
-            task.close_at_root(each)
-            is_open[each.closed] = False
+        task.close_at_root(closing := task.round_mixtures(root, np.flatnonzero(is_open)))
+        is_open[closing.closed] = False
     first = whole_box(task.model.graph, question.domain) | {"open": is_open[None], "node": np.array([task.root])}
     branch(question, first, partial(_step, task), task.threads)
 
@@ -43,7 +42,7 @@ def _step(task: Task, parts: Parts) -> Parts:
     count = bounds.shape[1]
     mixture = 0.2 / count + 0.8 * (np.arange(count) == bounds[alive].argmax(axis=1)[:, None])
     problem = graph, layers, clipped, objective, domain_of
-    tuned = tune(*problem, steps=_STEPS, rates=_RATES, mixture=mixture, own_domains=True)
+    tuned = tune(*problem, steps=_STEPS, rates=_RATES, mixture=mixture, own_domains=True, keep_best=True)
     hints = Hints.of(*problem, tuned.parameters, task.without_repeats(tuned.mixture, clauses), own_domains=True)
     bound, rows = hints.tuned.bound, hints.tuned.rows
     is_open, left = clip(clipped, bound[:, None], rows[:, None], np.ones(len(bound)), graph.gamma)

@@ -52,16 +52,17 @@ def split_neurons(task: Task, is_open: NDArray[np.bool_]) -> None:
 
 def _tuned_clauses(task: Task, root: list[Relaxation], clauses: NDArray[Any]) -> tuple[Parts, list[Closing]]:
     """The clauses that stay open at the root, with their parameters; and the hints that close some of the others."""
-    graph, box, left, closing = task.model.graph, task.question.domain, [], task.cancelling(root, clauses)
-    for each in closing:
-        clauses = np.setdiff1d(clauses, each.closed)
+    graph, box, left, closing = task.model.graph, task.question.domain, [], []
+    if (task.lengths[clauses] > 1).any():
+        closing.append(task.round_mixtures(root, clauses))
+        clauses = np.setdiff1d(clauses, closing[0].closed)
     for start in range(0, len(clauses), size := batch_size(graph.neurons)):
         chosen = clauses[start : start + size]
         is_open, _, objective, _ = task.clipped_as_usual(root, box, chosen, np.zeros(len(chosen), np.intp))
         if not len(chosen := chosen[is_open]):
             continue
         problem = graph, root, box, objective[is_open], np.zeros(len(chosen), np.intp)
-        tuned = tune(*problem, steps=_CLAUSE_STEPS, rates=(0.5, 0.01), deadline=task.question.deadline)
+        tuned = tune(*problem, steps=_CLAUSE_STEPS, rates=(0.5, 0.01), keep_best=True, deadline=task.question.deadline)
         hints = Hints.of(*problem, tuned.parameters, task.without_repeats(tuned.mixture, chosen))
         closing.append(Closing(chosen, hints))
         is_open = ~(hints.tuned.bound > 0)
@@ -81,7 +82,7 @@ def _narrow(task: Task, before: list[Relaxation], lower: Floats, upper: Floats, 
             constants = sign * node.bias[neurons] - slack[0, neurons]
             objective = Objective(sign * node.rows(neurons)[:, None], constants[:, None])
             problem = head, before, task.question.domain, objective, first
-            tuned = tune(*problem, steps=_NEURON_STEPS, deadline=task.question.deadline)
+            tuned = tune(*problem, steps=_NEURON_STEPS, keep_best=True, deadline=task.question.deadline)
             hints = Hints.of(*problem, tuned.parameters, tuned.mixture)
             better = np.flatnonzero(hints.tuned.bound > sign * ends[neurons])
             ends[neurons[better]] = sign * hints.tuned.bound[better]
@@ -92,7 +93,7 @@ def _narrow(task: Task, before: list[Relaxation], lower: Floats, upper: Floats, 
 def _step(task: Task, root: list[Relaxation], parts: Parts) -> Parts:
     question = task.question
     question.branches += len(parts["depth"])
-    layers, tuned = neuron_split.bounded(question, root, parts, _PART_STEPS)
+    layers, tuned = neuron_split.bounded(question, root, parts, _PART_STEPS, keep_best=True)
     parts = parts | neuron_split.settings(tuned)
     is_open = ~_closed(task, layers, parts, np.flatnonzero(tuned.bound > 0), tuned.parameters)
     if not len(alive := np.flatnonzero(is_open)):

@@ -50,23 +50,19 @@ class Task:
         bounds, slopes = bound_each(graph, layers, boxes, objective, domain_of)
         return *clip(boxes[domain_of], bounds, slopes, self.lengths[clauses], graph.gamma), objective, bounds
 
-    def cancelling(self, layers: list[Relaxation], clauses: NDArray[Any]) -> list[Closing]:
-        """Those of the clauses whose inequalities contradict each other, and hints in which the outputs cancel.
+    def round_mixtures(self, layers: list[Relaxation], clauses: NDArray[Any]) -> Closing:
+        """Hints for the clauses of several inequalities: a mixture in which the outputs cancel, or else an even one.
 
-        Gradient steps never find such a mixture exactly, and no split makes up for that.
+        Gradient steps never find either exactly, and splits may not make up for that.
         """
         goal, box = self.question.goal.clauses, self.question.domain
-        found = {}
-        for clause in clauses[self.lengths[clauses] > 1]:
+        clauses = clauses[self.lengths[clauses] > 1]
+        mixtures, first = np.zeros((len(clauses), goal.constants.shape[1])), np.zeros(len(clauses), np.intp)
+        for mixture, clause, length in zip(mixtures, clauses, self.lengths[clauses], strict=True):
             self.question.deadline.check()
-            own = np.s_[clause, : self.lengths[clause]]
-            if (mixture := _contradiction(goal.values[own], goal.constants[own])) is not None:
-                found[clause] = np.pad(mixture, (0, goal.constants.shape[1] - len(mixture)))
-        if not found:
-            return []
-        clauses, first = np.array([*found]), np.zeros(len(found), np.intp)
+            mixture[:length] = _round_mixture(goal.values[clause, :length], goal.constants[clause, :length])
         problem = self.model.graph, layers, box, self.objective(layers, box, clauses, first), first
-        return [Closing(clauses, Hints.of(*problem, usual_parameters(layers, first), np.array([*found.values()])))]
+        return Closing(clauses, Hints.of(*problem, usual_parameters(layers, first), mixtures))
 
     def without_repeats(self, mixture: Floats, clauses: NDArray[Any]) -> Floats:
         """A goal pads a short clause by repeating its inequalities. Their weights go to the first of each."""
@@ -88,12 +84,12 @@ class Task:
             self.tree.add_rows(nodes[chosen], Rows(RowKind.CLAUSE, clauses[chosen], tables))
 
 
-def _contradiction(weights: Floats, constants: Floats) -> Floats | None:
-    """A mixture of the functions that is a positive constant, as a linear program proposes it."""
-    if np.linalg.matrix_rank(weights) == len(weights):
-        return None
-    from scipy.optimize import linprog
+def _round_mixture(weights: Floats, constants: Floats) -> Floats:
+    if np.linalg.matrix_rank(weights) < len(weights):
+        from scipy.optimize import linprog
 
-    equations = np.vstack([weights.T, np.ones(len(weights))])
-    solution = linprog(-constants, A_eq=equations, b_eq=np.arange(len(equations)) == len(weights.T))
-    return np.maximum(solution.x, 0) if solution.success and solution.fun < 0 else None
+        equations = np.vstack([weights.T, np.ones(len(weights))])
+        solution = linprog(-constants, A_eq=equations, b_eq=np.arange(len(equations)) == len(weights.T))
+        if solution.success and solution.fun < 0:
+            return np.maximum(solution.x, 0)
+    return np.ones(len(weights))

@@ -79,7 +79,9 @@ def step_towards(question: Question, root: list[Relaxation], parts: Parts, enoug
     return host(select(parts, closed)), host(halves)
 
 
-def bounded(question: Question, root: list[Relaxation], parts: Parts, steps: int) -> tuple[list[Relaxation], Tuned]:
+def bounded(
+    question: Question, root: list[Relaxation], parts: Parts, steps: int, keep_best: bool = False
+) -> tuple[list[Relaxation], Tuned]:
     """The parts' own lines, and their bounds after so many more steps."""
     graph, count = question.graph, len(parts["depth"])
     xp, domain = namespace(parts["depth"]), device_of(parts["depth"]).put(question.domain)
@@ -93,6 +95,7 @@ def bounded(question: Question, root: list[Relaxation], parts: Parts, steps: int
     domain_of = xp.arange(count)
     objective = question.goal.objective(parts["clause"], domain_of, layers[-1], domain, graph.gamma)
     options: dict[str, Any] = {"parameters": parameters, "mixture": parts["mixture"], "splits": splits, "rates": _RATES}
+    options["keep_best"] = keep_best
     return layers, tune(graph, layers, domain, objective, domain_of, steps=steps, deadline=question.deadline, **options)
 
 
