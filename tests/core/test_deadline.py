@@ -1,3 +1,5 @@
+import traceback
+
 import numba
 import pytest
 from analyze.reference import random_network
@@ -51,19 +53,22 @@ def test_multiplying_out_is_watched():
 @pytest.mark.filterwarnings("ignore::provenet.ProvenetWarning")
 def test_time_may_run_out_at_any_look(monkeypatch):
     text = f"{DECLARED} (assert (or (<= -1 X_0 0) (<= 0 X_0 1))) (assert (or (> Y_0 1) (< 1 Y_0 X_0)))"
-    left = [0]
+    places, allowed = [], None
 
     def check(self):
-        left[0] -= 1
-        if left[0] < 0:
+        places.append(tuple((frame.f_code, line) for frame, line in traceback.walk_stack(None)))
+        if allowed is not None and len(places) > allowed:
             raise TimeUp
 
     monkeypatch.setattr(Deadline, "check", check)
-    for looks in range(1000):
-        left[0] = looks
-        if (result := pn.verify(ABSOLUTE, text).result) != "timeout":
-            break
-    assert result == "unsat" and looks > 20
+    assert pn.verify(ABSOLUTE, text).result == "unsat"
+    # The first and the last look from each place; an attack makes hundreds from one.
+    last = {place: look for look, place in enumerate(places)}
+    looks = sorted({*last.values(), *map(places.index, last)})
+    assert len(looks) > 20
+    for allowed in looks:  # noqa: B007 - `check` reads it
+        places.clear()
+        assert pn.verify(ABSOLUTE, text).result == "timeout"
 
 
 def strips(levels):

@@ -123,6 +123,9 @@ def test_pairs_of_values_and_paths_keep_their_order_and_are_checked_first():
         verdicts = pn.verify_all(iter(pairs), executor=pool, output="out.csv")
     assert [verdict.result for verdict in verdicts] == column("result") == ["sat", "unsat", "sat"]
     assert pn.verify_all([]) == []
-    for bad, message in (([network], "pairs"), ([(network, 3)], "not int"), ([("net.onnx", "p1.vnnlib")], "2 inputs")):
+    for bad, message in (([network], "pairs"), ([(network, 3)], "not int")):
         with pytest.raises(pn.ProvenetError, match=message):
             pn.verify_all(bad)
+    with pytest.warns(pn.ProvenetWarning, match="row 1: the property has 1 inputs"):
+        verdicts = pn.verify_all([("net.onnx", "p1.vnnlib"), ("abs.onnx", "p3.vnnlib")])
+    assert [verdict.result for verdict in verdicts] == ["unknown", "unsat"]

@@ -100,7 +100,7 @@ def export_code(
     if subject.error is not None and request.precision is None and exported.error.upper > 2 * subject.error.upper:
         notes.append('most of this is the rounding of float32, which `precision="float64"` avoids')
     if table is None and any("holds just a digest" in text for text in exported.error.assumptions):
-        notes.append("to prove it, name the table or mesh too: provenet export f.onnx table.csv -o f.c")
+        notes.append("to prove it, give the table or mesh too")
     return write(form, exported, request, *(("note", text) for text in notes))
 
 

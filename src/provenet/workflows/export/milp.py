@@ -73,7 +73,7 @@ def export_milp(
         file.writelines(f"{line}\n" for line in WRITERS[path.suffix.lower()](formulation.program, names, comments))
     notes = [("note", "the file has no objective: add yours, and your constraints")]
     if table is None and any("holds just a digest" in text for text in exported.error.assumptions):
-        notes.append(("note", "to prove it, name the table or mesh too: provenet export f.onnx table.csv -o f.lp"))
+        notes.append(("note", "to prove it, give the table or mesh too"))
     return replace(exported, files=(path,), lines=(*exported.lines, *notes))
 
 

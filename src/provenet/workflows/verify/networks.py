@@ -55,10 +55,7 @@ def _by_name(networks: Sequence[Interface], models: Loaded | Mapping[str, Loaded
     needed = [network.name for network in networks if network.equal_to is None]
     if not isinstance(models, Mapping):
         if len(needed) > 1:
-            raise ProvenetError(
-                f"the property declares the networks {listed(needed)}; give each a model by its name, with "
-                "--network NAME=FILE or in Python as a dictionary"
-            )
+            raise ProvenetError(f"the property declares the networks {listed(needed)}; give each a model by its name")
         return {needed[0]: models}
     if strangers := [name for name in models if all(name != network.name for network in networks)]:
         raise ProvenetError(f"the property declares no network {listed(strangers)}, only {listed(needed)}")
