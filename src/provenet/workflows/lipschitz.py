@@ -98,7 +98,7 @@ def lipschitz(
         deadline.progress("Looking for a steep point")
         steepest = bounds.Steepest(graph, boxes(inner.lower, inner.upper), norm)
         branches = not everywhere and method in ("auto", "jacobian") and 0 < varying <= MOST_BRANCHING_INPUTS
-        steepest.search(deadline.within(deadline.remaining / (10 if branches else 4)))
+        steepest.search(deadline.within(deadline.remaining / (6 if branches else 4)))
         if method == "weights":
             assert isinstance(network, Network)
             uppers = {"Lemma 13.2": bounds.by_weight_bound(network, norm)}
@@ -111,10 +111,10 @@ def lipschitz(
                 before * bounds.of_softmax(ending, norm) * SAFETY
             )
         if branches and _JACOBIANS in uppers:
-            # Multipliers cost ten times as much for each box.
-            tuned = 2 * uppers.get(_MULTIPLIERS, math.inf) < uppers[_JACOBIANS]
-            name = f"{f'{_MULTIPLIERS} and ' * tuned}{_JACOBIANS} on small boxes"
-            uppers[name] = by_branching(graph, box, norm, steepest, gap, deadline, threads, tuned)
+            tuned = uppers.get(_MULTIPLIERS, math.inf)
+            uppers["bounds on the Jacobian in small boxes"] = by_branching(
+                graph, box, norm, steepest, gap, deadline, threads, tuned
+            )
         lower, witness = steepest.prove()
     best = min(uppers, key=uppers.__getitem__)
     return Certificate(

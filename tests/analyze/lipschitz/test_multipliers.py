@@ -7,9 +7,11 @@ import pytest
 from analyze.reference import random_network
 
 import provenet as pn
+from provenet.analyze.bounds.domains import boxes
 from provenet.analyze.lipschitz import multipliers
+from provenet.analyze.lipschitz.branching import by_branching
 from provenet.analyze.lipschitz.enclosures import Steepest
-from provenet.core.deadline import NEVER
+from provenet.core.deadline import NEVER, Deadline
 from provenet.graph.builder import graph_of
 from provenet.network import Layer, MaxPool
 
@@ -95,9 +97,11 @@ def test_pooling_is_covered():
     assert exact <= bound(graph, slopes) < 4 * exact
 
 
-def test_branching_with_multipliers_closes_in_on_the_exact_constant():
+def test_branching_with_multipliers_closes_in_on_the_exact_constant(monkeypatch):
     network = random_network(3, [2, 12, 12, 12, 12, 2])
     exact = pn.lipschitz(network, (-1, 1), method="regions")
-    found = pn.lipschitz(network, (-1, 1), method="jacobian", gap=0.5, timeout=100)
-    assert "multipliers and interval Jacobians on small boxes" in found.method
-    assert exact.lower <= found.upper < 2 * exact.upper
+    graph, box = graph_of(network), boxes([-1, -1], [1, 1])
+    steepest, whole = Steepest(graph, box, 2), pn.lipschitz(network, timeout=1).upper
+    # The first search gets no time, so the second does all.
+    monkeypatch.setattr(Deadline, "within", lambda self, seconds: Deadline(0))
+    assert exact.lower <= by_branching(graph, box, 2, steepest, 0.5, NEVER, 1, whole) < 2 * exact.upper < whole

@@ -1,5 +1,6 @@
 """The Lipschitz constant on ever smaller boxes. A constant on each of them is one on their union."""
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -32,10 +33,14 @@ def by_branching(
     gap: float,
     deadline: Deadline,
     threads: int,
-    tuned: bool = False,
+    tuned: float = math.inf,
 ) -> float:
-    """The largest bound over the boxes. If `tuned`, they get multipliers too, until interval Jacobians do better."""
-    search = BranchAndBound(whole_box(graph, box) | {"tuned": np.array([tuned])})
+    """The largest bound over the boxes, or else `tuned`, which is that of the multipliers on the whole box.
+
+    Interval Jacobians cost a tenth as much, and go first. If a quarter of the time does not bring them below `tuned`,
+    a new search gives each box multipliers, until interval Jacobians do better on it.
+    """
+    search = BranchAndBound(whole_box(graph, box) | {"tuned": np.array([False])})
     moving = 1.0 * (box.lower[0] < box.upper[0])
 
     def step(parts: Parts) -> Parts:
@@ -59,7 +64,10 @@ def by_branching(
         return halve(search.close(parts | known, closed), scores[~closed])
 
     batch = batch_size(graph.neurons * graph.outputs)
-    if tuned:
+    with suppress(TimeUp):
+        search.run(step, batch=batch, threads=threads, deadline=deadline.within(deadline.remaining / 4))
+    if -search.bound > tuned:
+        search = BranchAndBound(whole_box(graph, box) | {"tuned": np.array([True]), "priority": np.array([-tuned])})
         batch = int(np.clip(_ENTRIES_AT_ONCE // max(node.width for node in graph.nodes) ** 2, 1, batch))
     with suppress(TimeUp):
         search.run(step, batch=batch, threads=threads, deadline=deadline)

@@ -102,7 +102,7 @@ def examine(
         with _attempt(results, "slopes"):
             results.trends = find_trends(subject, deadline.within(min(share, deadline.remaining / 3)))
         if few and deadline.remaining > 2 * _QUICK_SECONDS:
-            _enclose_slopes(results, deadline, share / 2)
+            _enclose_slopes(results, deadline, share)
         if subject.examples is not None:
             with _attempt(results, "generalisation"):
                 outputs = results.ranges.outputs if results.ranges else ()
