@@ -67,3 +67,18 @@ def test_a_point_lacks_an_example_only_where_the_geometry_says_so():
     assert 0 < expected.sum() < len(points)
     assert (np.isfinite(distances) == expected).all()
     assert np.allclose(examples[expected], moved[expected])
+
+
+def test_a_valley_needs_a_ridge_between_its_bottoms(monkeypatch):
+    monkeypatch.setattr("provenet.experiments.learning.spurious_valley._Y", (1, 0, 4))
+    assert 0 in failing("spurious_valley")
+
+
+def test_the_share_of_negative_curvature_rises_only_at_a_critical_point(monkeypatch):
+    monkeypatch.setattr("provenet.experiments.learning.negative_curvature._critical_errors", lambda _, x, __: x[:, 0])
+    assert failing("negative_curvature") == [0]
+
+
+def test_the_four_cases_depend_on_the_reach_of_the_perturbation(monkeypatch):
+    monkeypatch.setattr("provenet.experiments.learning.bayes_cases._DELTA", 2.2)
+    assert failing("bayes_cases") == [3]

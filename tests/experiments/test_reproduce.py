@@ -17,7 +17,7 @@ FINDINGS = {
     "splines": [2],
     "random-regions": [0, 3],
     "built-against-trained": [1],
-    "lazy-training": [3],
+    "lazy-training": [3, 6],
     "gaussian-process": [2],
     "landscapes": [3, 7],
     "double-descent": [2, 3],

@@ -5,8 +5,10 @@ from .generalisation.covering import covering_bound as covering_bound
 from .generalisation.estimator import minimum_complexity_estimator as minimum_complexity_estimator
 from .generalisation.finite import finite_class_bound as finite_class_bound
 from .generalisation.holdout import held_out as held_out
+from .generalisation.labellings import count_labellings as count_labellings
 from .generalisation.lipschitz_class import lipschitz_class_bound as lipschitz_class_bound
 from .generalisation.shattering import shatters as shatters
+from .generalisation.shattering import sine_frequency as sine_frequency
 from .generalisation.split import error_split as error_split
 from .generalisation.tradeoff import trade_off as trade_off
 from .generalisation.vc import vc_bound as vc_bound
@@ -18,6 +20,7 @@ __all__ = [
     "GeneralisationBound",
     "adversarial_example",
     "best_bound",
+    "count_labellings",
     "covering_bound",
     "error_split",
     "finite_class_bound",
@@ -25,6 +28,7 @@ __all__ = [
     "lipschitz_class_bound",
     "minimum_complexity_estimator",
     "shatters",
+    "sine_frequency",
     "tail_bound",
     "trade_off",
     "vc_bound",

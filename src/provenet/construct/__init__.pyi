@@ -1,5 +1,6 @@
 from .max_min.network import from_pieces as from_pieces
 from .mesh import interpolate_mesh as interpolate_mesh
+from .obstacles.bumps import size_needed as size_needed
 from .obstacles.holes import nonconvexity_witness as nonconvexity_witness
 from .obstacles.parameters import parameter_lipschitz as parameter_lipschitz
 from .obstacles.pieces import pieces_needed as pieces_needed
@@ -8,7 +9,10 @@ from .obstacles.rates import kolmogorov_width as kolmogorov_width
 from .obstacles.rates import size_rates as size_rates
 from .obstacles.separation import sawtooth_distance as sawtooth_distance
 from .obstacles.steps import step_network as step_network
+from .ridge.approximation import Approximation as Approximation
+from .ridge.compression import compress_network as compress_network
 from .ridge.fixed_weights import mhaskar_network as mhaskar_network
+from .ridge.integrable import lp_network as lp_network
 from .ridge.maurey import barron_network as barron_network
 from .ridge.moments import barron_constant as barron_constant
 from .smooth.quotients.identity import approximate_identity as approximate_identity
@@ -31,6 +35,7 @@ from .tables.arrays import robust_classifier as robust_classifier
 from .targets.target import Smooth as Smooth
 
 __all__ = [
+    "Approximation",
     "Smooth",
     "analytic_network",
     "approximate_identity",
@@ -40,6 +45,7 @@ __all__ = [
     "barron_network",
     "cached_network",
     "compositional_network",
+    "compress_network",
     "fit_pieces",
     "from_pieces",
     "grid_network",
@@ -47,6 +53,7 @@ __all__ = [
     "interpolate_shallow",
     "kolmogorov_superposition",
     "kolmogorov_width",
+    "lp_network",
     "manifold_network",
     "mhaskar_network",
     "nonconvexity_witness",
@@ -56,6 +63,7 @@ __all__ = [
     "robust_classifier",
     "sawtooth_distance",
     "shallow_network",
+    "size_needed",
     "size_rates",
     "spline_network",
     "step_network",

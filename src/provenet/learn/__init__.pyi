@@ -3,6 +3,9 @@ from .kernels.dynamics import Forecast as Forecast
 from .kernels.empirical import empirical_ntk as empirical_ntk
 from .kernels.estimators import KernelRegression as KernelRegression
 from .kernels.estimators import MinimumNormRegression as MinimumNormRegression
+from .kernels.features import indicator_features as indicator_features
+from .kernels.features import polynomial_features as polynomial_features
+from .kernels.features import rbf_features as rbf_features
 from .kernels.forecasts import forecast as forecast
 from .kernels.forecasts import wide_forecast as wide_forecast
 from .kernels.gram import gram_matrices as gram_matrices
@@ -19,6 +22,8 @@ from .landscapes.valleys import descending_path as descending_path
 from .theory.guarantees import Guarantee as Guarantee
 from .theory.objectives import Objective as Objective
 from .theory.theorems import guarantee as guarantee
+from .theory.widths import WidthBounds as WidthBounds
+from .theory.widths import width_bounds as width_bounds
 from .training.backpropagation import Risk as Risk
 from .training.descent import DivergenceError as DivergenceError
 from .training.descent import gradient_flow as gradient_flow
@@ -37,12 +42,14 @@ __all__ = [
     "Parameters",
     "Risk",
     "Slice",
+    "WidthBounds",
     "descending_path",
     "empirical_ntk",
     "forecast",
     "gradient_flow",
     "gram_matrices",
     "guarantee",
+    "indicator_features",
     "initialise",
     "linearised",
     "minima_slice",
@@ -51,7 +58,10 @@ __all__ = [
     "nngp",
     "ntk",
     "optimisers",
+    "polynomial_features",
     "random_slice",
+    "rbf_features",
     "trajectory_slice",
     "wide_forecast",
+    "width_bounds",
 ]

@@ -3,6 +3,7 @@
 from provenet.network.activations import Activation, activation
 from provenet.network.calculus.combination import linear_combination, parallel
 from provenet.network.calculus.composition import compose, identity
+from provenet.network.calculus.conversion import convert_activation
 from provenet.network.calculus.folding import product, product_error, sawtooth, square, square_error
 from provenet.network.calculus.trees import maximum, minimum
 from provenet.network.evaluate.exact import evaluate_exactly
@@ -22,6 +23,7 @@ __all__ = [
     "Sparse",
     "activation",
     "compose",
+    "convert_activation",
     "evaluate_exactly",
     "identity",
     "linear_combination",

@@ -5,6 +5,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
+import provenet as pn
 from provenet.core import limits
 from provenet.core.errors import LimitError, ProvenetError
 from provenet.network import (
@@ -118,3 +119,12 @@ def test_n_fold_product_comes_near_its_bound(factors):
 def test_refusals(make, error):
     with pytest.raises(error):
         make()
+
+
+@pytest.mark.parametrize(("n", "p"), [(1, 3), (3, 3), (2, 4), (2, 7), (4, 2)])
+def test_the_sawtooth_of_width_p_has_p_to_the_n_pieces(n, p):
+    net, pieces = sawtooth(n, pieces=p), p**n
+    values = [evaluate_exactly(net, Fraction(k, 2 * pieces))[0] for k in range(2 * pieces + 1)]
+    assert values == [[0, Fraction(1, 2), 1, Fraction(1, 2)][k % 4] for k in range(2 * pieces + 1)]
+    assert len(pn.regions(net, on=(0, 1))) == pieces
+    assert (net.depth, net.width, net.size) == (n, p, (n - 1) * (p * p + p - 1) + 3 * p - 1)

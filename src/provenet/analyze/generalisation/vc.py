@@ -60,6 +60,11 @@ def _dimension(layers: Sequence[LayerClass]) -> int:
             raise ProvenetError(f"the VC bound needs a piecewise linear activation, and {layer.activation} is not one")
         if W and units:
             t, S, R = t + 1, S + W, R + degree * units
+    return dimension_bound(t, S, R)
+
+
+def dimension_bound(t: int, S: int, R: int) -> int:
+    """The formula in `vc_dimension`, rounded down."""
     # Their last step needs 2eR >= 16, and a larger R only weakens the count.
     r, log2 = 2 * arb.const_e() * max(R, 3), arb(2).log()
     return int((t + S * (2 * r * r.log() / log2).log() / log2).upper().floor().upper().unique_fmpz())

@@ -2,18 +2,20 @@
 
 These are Theorem 11.23 and Propositions 11.25 and 11.26. The data are ours: three orthogonal points, at which the limit
 kernel of tanh is λ times the identity. The step h = 2λ/n is admissible, and makes the printed factor of 11.23 zero.
-Kernel and gap fall much faster than the propositions promise, as the changes of single neurons cancel.
+Kernel and gap fall much faster than the propositions promise, as the changes of single neurons cancel. The bounds
+are those of the proofs, with the constants of each drawn network, and with those that the book fixes before the draw.
 """
 
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 import provenet as pn
-from provenet.experiments.drawing import THEORY, panels
+from provenet.experiments.drawing import THEORY, logarithmic, panels
 from provenet.experiments.experiment import Claim, Findings, Setting
 from provenet.experiments.learning.widths import SLOPE_TOLERANCE, draw_decay
-from provenet.experiments.presentation import fitted_exponent, span, tally
+from provenet.experiments.presentation import fitted_exponent, listed, span, tally
 
 _X, _Y = 3**0.5 * np.eye(3), np.array([1.0, -1.0, 0.5])
 _STEPS = 16
@@ -28,7 +30,7 @@ def run(setting: Setting) -> Findings:
     widths, seeds = [64, 256, 1024, 4096] + [16384] * (not setting.quick), setting.seeds(30, 4)
     least = float(np.linalg.eigvalsh(pn.learn.ntk(_X, activation="tanh", parameterisation="lecun"))[0])
     rate = 2 * least
-    figure, (decay, descent) = panels(2, width=4.8, height=3.8)
+    figure, (decay, descent, beside) = panels(3, width=4.4, height=3.8)
     rows, losses = [], {}
     for width in widths:
         setting.progress(f"lazy-training: width {width:,}")
@@ -62,8 +64,48 @@ def run(setting: Setting) -> Findings:
     claims += [
         _loss_claim("The loss keeps the factor (1 - hn/(2λ))² of Theorem 11.23", printed, "printed", losses),
         _loss_claim("The loss keeps the factor (1 - hnλ/2)²", corrected, "corrected", losses),
+        *_bound_claims(beside, [4096, 16384] + [65536] * (not setting.quick), setting.seeds(10, 2), rate),
     ]
     return Findings(figure, rows, claims)
+
+
+def _bound_claims(ax: Any, widths: list[int], seeds: range, rate: float) -> list[Claim]:
+    """Guarantees for the networks that meet Assumption 11.12, and the book's own constants."""
+    runs: dict[int, list[Any]] = {}
+    for width, seed in product(widths, seeds):
+        risk = pn.learn.Risk(pn.learn.initialise([3, width, 1], "lecun", activation="tanh", seed=seed), _X, _Y)
+        try:
+            promise = pn.learn.guarantee("11.23", risk, step=len(_X) * rate / width)
+        except pn.ProvenetError:  # a large first error leaves the assumption unmet
+            continue
+        runs.setdefault(width, []).append(list(promise.run(_STEPS).values()))
+    peaks = [[[(c.observed.max(), c.bound.max()) for c in each[1:]] for each in found] for found in runs.values()]
+    observed, bounds = np.array([np.median(each, axis=0) for each in peaks]).transpose(2, 0, 1)
+    for column, name in enumerate(("weights", "kernel / n", "gap")):
+        ax.plot(list(runs), observed[:, column], "o-", markersize=4, color=f"C{column}", label=name)
+        ax.plot(list(runs), bounds[:, column], "v--", markersize=4, color=f"C{column}", linewidth=1)
+    logarithmic(ax)
+    ax.set_xticks(list(runs))
+    ax.margins(x=0.1)
+    ax.set(title="Measured, under their bounds (dashed)", xlabel="width n", ylabel="median of the greatest value")
+    ax.legend(loc="center left", fontsize="small")
+    held = [all(curve.holds for curve in each) for found in runs.values() for each in found]
+    book, widest = pn.learn.width_bounds(_X, _Y), max(runs)
+    return [
+        Claim(
+            "Weights, kernel and gap stay under the proofs' bounds, with each network's own constants",
+            all(held),
+            f"at width {widest:,}, medians of {listed(bounds[-1], '.1e')}",
+            f"measured {listed(observed[-1], '.1e')}; under them for {tally(held)} networks that meet Assumption 11.12",
+            guaranteed=True,
+        ),
+        Claim(
+            "The constants that the book fixes before the draw cover a width that can be run",
+            book.width <= widest,
+            f"with probability {book.confidence}, C = {listed([book.weights, book.kernel, book.gap], '.1e')}",
+            f"they need a width of {book.width:.1e}; measured C = {listed(observed[-1] * widest**0.5, '.1e')}",
+        ),
+    ]
 
 
 def _loss_claim(claim: str, factor: float, origin: str, losses: dict[int, Any]) -> Claim:

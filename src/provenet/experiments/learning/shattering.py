@@ -40,6 +40,8 @@ def run(setting: Setting) -> Findings:
     most = max(counts[3], *(sum(each is not None for each in _labellings(points).values()) for points in sets))
     shattered = verdicts[3] or any(pn.analyze.shatters("half-spaces", points) for points in sets)
     sine = _sine_shatters(_SINE_POINTS)
+    on_line = [pn.analyze.count_labellings((1, 2, 1), np.arange(count)) for count in (3, 4)]
+    square = pn.analyze.count_labellings((2, 2, 1), _SQUARE)
     claims = [
         Claim(
             "Intervals shatter two points and not three",
@@ -61,6 +63,12 @@ def run(setting: Setting) -> Findings:
             "infinite VC dimension",
             f"{'all' if sine else 'not all'} {2**_SINE_POINTS} labellings of {_SINE_POINTS} points",
             guaranteed=True,
+        ),
+        Claim(
+            "Two ReLUs shatter the square, and three points on a line but not four",
+            square.lower == 16 and on_line[0].lower == 8 and on_line[1].upper < 16,
+            "a finite VC dimension (Theorem 14.23)",
+            f"proved: {square.lower:.0f} of 16, {on_line[0].lower:.0f} of 8, and at most {on_line[1].upper:.0f} of 16",
         ),
     ]
     return Findings(figure, rows, claims)
@@ -87,8 +95,8 @@ def _half_plane(points: Any, labels: Any) -> Any:
 
 
 def _sine_shatters(count: int) -> bool:
-    """At the point 2^-j, the sign of sin((2k + 1) π x) is given by a binary digit of k."""
-    sines = [lambda x, k=k: np.sin((2 * k + 1) * np.pi * x) for k in range(2**count)]
+    frequencies = [pn.analyze.sine_frequency(labels) for labels in product((0, 1), repeat=count)]
+    sines = [lambda x, w=w: np.sin(w * x) for w in frequencies]
     return pn.analyze.shatters(sines, 0.5 ** np.arange(1, count + 1))
 
 

@@ -18,6 +18,7 @@ from provenet.learn.theory.wide_networks import near_linear_descent
 from provenet.learn.training.backpropagation import Risk
 
 GAP, DISTANCE = "f(w_k) - f*", "|w_k - w*|^2"
+_WIDE = "11.13", "11.23"
 _Statement = tuple[Rule, dict[str, Claim]]
 
 
@@ -31,9 +32,9 @@ def guarantee(
 ) -> Guarantee:
     """The rule, the step size and the bounds of a theorem of Petersen and Zech, if its hypotheses are met.
 
-    `theorem` is "10.7", "10.11", "10.14", "10.15", "10.17", "10.20", "10.25", "10.32", "heavy_ball" or "11.13";
-    docs/training.md states them. `step` replaces the best step size where a theorem allows a range. A `Risk` starts
-    at its network's weights unless `start` is given. `constants` are the (U, L) of Assumption 11.12.
+    `theorem` is "10.7", "10.11", "10.14", "10.15", "10.17", "10.20", "10.25", "10.32", "heavy_ball", "11.13"
+    or "11.23"; docs/training.md states them. `step` replaces the best step size where a theorem allows a range.
+    A `Risk` starts at its network's weights unless `start` is given. `constants` are the (U, L) of Assumption 11.12.
 
     >>> f = Objective(lambda w: w @ w, lambda w: 2 * w, smoothness=4, convexity=2, minimiser=[0.0])
     >>> promise = guarantee("10.14", f, start=[1.0])
@@ -42,15 +43,15 @@ def guarantee(
     >>> all(curve.holds for curve in promise.run(50).values())
     True
     """
-    if not isinstance(theorem, str) or theorem not in (*_THEOREMS, "11.13"):
-        raise ProvenetError(f"unknown theorem {theorem!r}; choose from {', '.join(map(repr, [*_THEOREMS, '11.13']))}")
+    if not isinstance(theorem, str) or theorem not in (*_THEOREMS, *_WIDE):
+        raise ProvenetError(f"unknown theorem {theorem!r}; choose from {', '.join(map(repr, [*_THEOREMS, *_WIDE]))}")
     if not isinstance(objective, Objective | Risk):
         raise ProvenetError(f"a guarantee is for an Objective or a Risk, not for {type(objective).__name__}")
     if start is None and not isinstance(objective, Risk):
         raise ProvenetError("give the start w_0, on which every bound depends")
     w = objective.parameters.vector if start is None else as_vector(start)  # type: ignore[union-attr]
-    if theorem == "11.13":
-        return near_linear_descent(objective, w, step, constants)
+    if theorem in _WIDE:
+        return near_linear_descent(theorem, objective, w, step, constants)
     if constants is not None:
         raise ProvenetError("constants belong to Theorem 11.13; the others read theirs from the Objective")
     title, statement = _THEOREMS[theorem]

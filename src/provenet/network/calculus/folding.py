@@ -5,6 +5,8 @@ All weights are dyadic and stored without rounding. The errors are those of exac
 
 from fractions import Fraction
 
+import numpy as np
+
 from provenet.core import limits
 from provenet.core.errors import LimitError
 from provenet.core.options import whole_number
@@ -18,20 +20,24 @@ from provenet.network.network import Network
 from provenet.network.weights.matrices import Sparse
 
 
-def sawtooth(folds: int) -> Network:
-    """The n-fold composition h_n of the hat h_1(x) = relu(2x) - relu(4x - 2) on [0, 1] (Lemma 6.5).
+def sawtooth(folds: int, pieces: int = 2) -> Network:
+    """The n-fold composition h_n of a zigzag with p `pieces` on [0, 1] (Lemma 6.5, Exercise 6.15).
 
-    It is 0 at even and 1 at odd multiples of 2^-n, and affine in between. Depth n, width 2, size 5n. Each fold uses
-    up one bit of a float64 input, so beyond about 50 folds only `evaluate_exactly` says anything.
+    For p = 2 the zigzag is the hat relu(2x) - relu(4x - 2). h_n is 0 at even and 1 at odd multiples of p^-n, and
+    affine in between. Depth n, width p, size (n - 1)(p^2 + p - 1) + 3p - 1, which is 5n for the hat. Each fold uses up
+    log2 p bits of a float64 input, so beyond about 50 bits only `evaluate_exactly` says anything.
 
     >>> sawtooth(2)([0.125, 0.25, 0.5]).ravel()
     array([0.5, 1. , 0. ])
+    >>> sawtooth(4, pieces=3)
+    Network(inputs=1, outputs=1, depth=4, width=3, size=41)
     """
-    n = whole_number(folds, "folds", least=1)
-    require_within_limits(5 * n, depth=n)
-    first = Layer(Sparse([[2], [4]]), [0, -2], RELU)
-    fold = Layer(Sparse([[2, -2], [4, -4]]), [0, -2], RELU)
-    return Network([first, *[fold] * (n - 1), Layer(Sparse([[1, -1]]), None, IDENTITY)])
+    n, p = whole_number(folds, "folds", least=1), whole_number(pieces, "pieces", least=2)
+    require_within_limits((n - 1) * (p * p + p - 1) + 3 * p - 1, depth=n)
+    j = np.arange(p)
+    slopes, biases, signs = np.where(j, 2 * p, p)[:, None], -2 * j, (-1) ** j[None]
+    folded = [Layer(Sparse(slopes * signs), biases, RELU)] * (n - 1) if n > 1 else []
+    return Network([Layer(Sparse(slopes), biases, RELU), *folded, Layer(Sparse(signs), None, IDENTITY)])
 
 
 def square(folds: int) -> Network:
