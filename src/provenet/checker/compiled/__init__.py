@@ -1,1 +1,5 @@
-"""Compiled networks: each run stays near an ideal circuit, and that circuit stays near the formula."""
+"""Compiled networks, by the rules of the manual's "The certificate format".
+
+Each run stays near an ideal circuit (`forms`, `neurons`, `circuit`). That circuit stays near a program (`blocks`,
+`pieces`, `fits`, `steps`), which is the formula after some identities (`rewrites`). `check` joins them.
+"""

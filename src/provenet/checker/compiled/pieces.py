@@ -85,9 +85,9 @@ def _size(polynomial: arb_poly, enough: arb) -> fmpq | None:
     """A bound on [-1, 1]. Between points a step h apart, a function is within h^2 / 8 * |f''| of its chord."""
     sizes = [coefficient.abs_upper() for coefficient in polynomial.coeffs()]
     bound = sum(sizes, arb(0))
-    if not bound <= enough:
+    if bound.is_finite() and not bound <= enough:
         rise = sum((k * (k - 1) * size for k, size in enumerate(sizes)), arb(0)) / (8 * STEPS**2)
-        bound = bound.min(reduce(arb.max, map(arb.abs_upper, map(polynomial, GRID))) + rise)
+        bound = bound.min(max(map(arb.abs_upper, polynomial.evaluate(GRID, "iter"))) + rise)  # Exact balls, so ordered.
     return Interval.around(bound).high if bound < 1e308 else None
 
 

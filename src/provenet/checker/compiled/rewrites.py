@@ -58,6 +58,11 @@ def _half_angle(args: list[Expression], entry: dict[str, Any]) -> Identity:
     return _of_product(args, entry), right, [(side, -1, False) for a in args for side in (a, -a)]
 
 
+def _sinc(args: list[Expression], _: dict[str, Any]) -> Identity:
+    (t,) = items(args, "the list of arguments", 1)
+    return apply("sin", t), t * apply("sinc", t), []
+
+
 def _root(square: Expression) -> Expression:
     return apply("sqrt", square)
 
@@ -76,6 +81,7 @@ IDENTITIES: dict[str, Callable[[list[Expression], dict[str, Any]], Identity]] = 
     "second case": _second_case,
     "logarithms": _logarithms,
     "cosines": _cosines,
+    "sinc": _sinc,
     "small factors": _small_factors,
     "half angle": _half_angle,
 }

@@ -65,6 +65,20 @@ def _cbrt(x: Interval) -> Interval:
     return _at_ends(lambda end: end if end.is_zero() else end.sgn() * abs(end).root(3), x)
 
 
+def _sinc(x: Interval) -> Interval:
+    """It is even, and falls on [0, 4]."""
+    x = abs(x)
+    near = [_at_ends(arb.sinc, clamped(x, 0, 4))] if x.low <= 4 else []
+    far = [image("sin", clamped(x, 4, None)) * clamped(x, 4, None) ** -1] if x.high > 4 else []
+    return hull(near + far) & UNIT
+
+
+def _sinc_slope(x: Interval, y: Interval) -> Interval:
+    """As the mean of cos(t x) over t in [0, 1], it has a second derivative of at most 1/3 in size."""
+    near = UNIT * (x.size / 3)
+    return near if 0 in x else near & ((image("cos", x) - y) * x**-1)
+
+
 def _digamma(x: Interval) -> Interval:
     """It increases between its poles, which are those of gamma."""
     if x.low.ceil() <= min(x.high, 0):
@@ -92,6 +106,7 @@ _IMAGES: dict[str, Callable[[Interval], Interval]] = {
     "sin": lambda x: _wave(arb.sin, fmpq(1, 2), x),
     "cos": lambda x: _wave(arb.cos, fmpq(0), x),
     "tan": _tan,
+    "sinc": _sinc,
     "cosh": lambda x: clamped(_at_ends(arb.cosh, abs(x)), 1, None),
     "gamma": _gamma,
     "lgamma": _lgamma,
@@ -115,6 +130,7 @@ SLOPES: dict[str, Callable[[Interval, Interval], Interval]] = {
     "sin": lambda x, y: image("cos", x),
     "cos": lambda x, y: -image("sin", x),
     "tan": lambda x, y: y**2 + 1,
+    "sinc": _sinc_slope,
     "asin": lambda x, y: image("sqrt", ONE - x**2) ** -1,
     "acos": lambda x, y: -(image("sqrt", ONE - x**2) ** -1),
     "atan": lambda x, y: (x**2 + 1) ** -1,

@@ -88,8 +88,11 @@ class Interval:
         return self + -other
 
     def __mul__(self, other: "Interval | fmpq | int") -> "Interval":
-        factors = (other.low, other.high) if isinstance(other, Interval) else (other,)
-        ends = [end * factor for end in (self.low, self.high) for factor in factors]
+        if not isinstance(other, Interval):
+            return Interval(self.low * other, self.high * other) if other >= 0 else -self * -other
+        if self.low >= 0 and other.low >= 0:
+            return Interval(self.low * other.low, self.high * other.high)
+        ends = [self.low * other.low, self.low * other.high, self.high * other.low, self.high * other.high]
         return Interval(min(ends), max(ends))
 
     def __pow__(self, power: int) -> "Interval":
@@ -106,6 +109,8 @@ class Interval:
     def shortened(self) -> "Interval":
         """An interval around this one, whose ends have a bounded number of digits."""
         low, high = self.low, self.high
+        if low.height_bits() <= 2_500 and high.height_bits() <= 2_500:
+            return self
         low = low if low.height_bits() <= 2_500 else Interval.around(arb(low)).low
         return Interval(low, high if high.height_bits() <= 2_500 else Interval.around(arb(high)).high)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import reduce
 from math import prod
 
 from flint import arb, arb_poly, arb_series, ctx
@@ -42,9 +43,20 @@ def _by_slope(s: arb_series, value: arb, slope: arb_series) -> arb_series:
     return (s.derivative() * slope).integral() + value
 
 
+def _sinc(s: arb_series) -> arb_series:
+    """Near 0, by its own series. All its derivatives are at most 1 in size, which bounds those of the rest."""
+    if not abs(s[0]) < 2:
+        return s.sin() * _inverse(s)
+    head = arb_poly([0 if k % 2 else (-1) ** (k // 2) / arb.fac_ui(k + 1) for k in range(s.prec + 50)])
+    terms, rest = head(arb_poly([s[0], 1])), arb(0, 2**50 / arb.fac_ui(50))
+    step = arb_series([0, *s.coeffs()[1:]], s.prec)
+    return reduce(lambda value, k: value * step + terms[k] + rest, reversed(range(s.prec)), arb_series([], s.prec))
+
+
 _SERIES: dict[str, Callable[[arb_series], arb_series]] = {
     "inverse": _inverse,
     "abs": _positive,
+    "sinc": _sinc,
     "cbrt": lambda s: (_positive(s).log() / 3).exp() * _sign(s),
     "sinh": lambda s: (s.exp() - (-s).exp()) / 2,
     "cosh": lambda s: (s.exp() + (-s).exp()) / 2,

@@ -2,6 +2,7 @@
 
 PRIMITIVE = {"abs", "exp", "log", "sqrt", "cbrt", "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh"}
 PRIMITIVE |= {"asinh", "acosh", "atanh", "erf", "floor", "gamma", "lgamma", "lambertw"}
+PRIMITIVE |= {"sinc"}  # sin(x) / x, and 1 at 0. Only evidence uses it.
 
 SYNONYMS = {"ln": "log", "fabs": "abs", "tgamma": "gamma", "clamp": "clip"}
 SYNONYMS |= {"maximum": "max", "fmax": "max", "minimum": "min", "fmin": "min"}
