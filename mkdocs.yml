@@ -64,6 +64,7 @@ nav:
       - Mixed-integer programs: export-milp.md
   - Auditing:
       - The audit report: audit.md
+      - Prove a requirement: prove.md
       - Verifying properties: verify.md
       - Bounds and robustness: bounds.md
       - Linear regions: regions.md

@@ -122,9 +122,10 @@ def quadratic_form() -> np.ndarray:
 
 
 def spoiled(net: Any) -> torch.nn.Module:
-    """With the sign of the last layer's largest weight turned."""
+    """With the sign turned of the weight in the last layer that does most to the torque near rest."""
     net = deepcopy(net)
-    net[4].weight.data[0, net[4].weight.abs().argmax()] *= -1
+    effects = net[:4](states(4096) / 10).std(axis=0) * net[4].weight[0].abs()
+    net[4].weight.data[0, effects.argmax()] *= -1
     return net
 
 

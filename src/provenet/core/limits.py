@@ -4,6 +4,7 @@ FORMULA_CHARACTERS = 200_000
 FORMULA_NESTING = 100
 VARIABLES = 5_000
 STATEMENT_CALLS = 2_000  # of models, with their derivatives
+STATEMENT_ARGUMENTS = 100_000  # of all those together
 STATEMENT_VARIABLES = 1_000  # that vary, in a statement that is not linear
 CONSTANT_BITS = 20_000
 INTEGER_EXPONENT = 1_000

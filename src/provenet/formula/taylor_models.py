@@ -34,9 +34,11 @@ class FormulaModels:
         self._constants = {node: _constant(node) for node in self._order if not node.variables}
         self._may_overflow = any(node.kind in _GROWING and node.variables for node in self._order)
 
-    def __call__(self, variables: Sequence[TaylorModel]) -> list[TaylorModel]:
-        """Each model has the shape (cells,)."""
-        models: dict[Expr, TaylorModel] = {}
+    def __call__(
+        self, variables: Sequence[TaylorModel], known: dict[Expr, TaylorModel] | None = None
+    ) -> list[TaylorModel]:
+        """Each model has the shape (cells,). Calls on the same variables may share what is `known`, and add to it."""
+        models = {} if known is None else known
         shape, basis = variables[0].remainder.shape, variables[0].basis
 
         def model_of(node: Expr) -> TaylorModel:
@@ -48,7 +50,7 @@ class FormulaModels:
         for node in self._order:
             if node.kind == "variable":
                 models[node] = variables[node.powers[0]]
-            elif node.variables:
+            elif node.variables and node not in models:
                 models[node] = self._model(node, [model_of(arg) for arg in node.args])
         found = [model_of(root) for root in self._roots]
         return list(map(partial(_past_overflow, variables), self._roots, found)) if self._may_overflow else found

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+__all__ = ["plot_answer"]
+
 _COLOURS = {"proved to hold": "#bcdcee", "proved to fail": "#e8704a", "not decided": "#f7e08a", "not asked": "#dddddd"}
 _CURVE_COLOURS = ("#1f3b73", "#222222", "#2a8457", "#7b4397", "#8c5a2b", "#b0306a")
 _SECONDS, _POINTS, _PIXELS = 5.0, 1000, 400

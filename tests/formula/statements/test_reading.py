@@ -14,6 +14,7 @@ MODELS = {
     "f": Signature(inputs=2, outputs=1, order=2, rounds=False, function="f"),
     "g": Signature(inputs=2, outputs=2, order=1, rounds=True, function="g"),
     "h": Signature(inputs=2, outputs=2, order=1, rounds=True, function="g"),
+    "wide": Signature(inputs=1000, outputs=1, order=1, rounds=False, function="wide"),
     "step": Signature(inputs=1, outputs=1, order=0, rounds=False, function="step"),
 }
 RANGES = ["x=0:1", "y=0:1", "v[0:2]=0:1"]
@@ -103,14 +104,16 @@ def test_refusals_name_their_cause(text, message):
     [
         "f(" * 200 + "x" + ", y)" * 200 + " > 0",
         "A0(a) = sin(a); " + "".join(f"A{k + 1}(a) = A{k}(sin(a)) + A{k}(cos(a)); " for k in range(25)) + "A25(x) > 0",
-        " + ".join(f"f(x, {k})" for k in range(2001)) + " > 0",
+        " + ".join(f"f(x, {k})" for k in range(101)) + " > 0",
+        "diff(wide(z), z) > 0",
     ],
-    ids=["nested", "doubling", "calls"],
+    ids=["nested", "doubling", "calls", "gradient"],
 )
 def test_a_statement_past_a_limit_is_refused(text, monkeypatch):
-    monkeypatch.setattr("provenet.core.limits.FORMULA_CHARACTERS", 5000 if "A0" in text else 200_000)
+    monkeypatch.setattr("provenet.core.limits.FORMULA_CHARACTERS", 2000)
+    monkeypatch.setattr("provenet.core.limits.STATEMENT_CALLS", 100)
     with pytest.raises(LimitError):
-        read(text)
+        read(text, [*RANGES, "z=0:1"])
 
 
 def test_ranges_keep_their_exact_ends():

@@ -2,6 +2,7 @@
 
 import math
 from fractions import Fraction
+from itertools import pairwise
 
 import numpy as np
 import onnxruntime
@@ -17,7 +18,7 @@ SQUARE = ["x=-1:1", "y=-1:1"]
 
 def layers_of(seed, *sizes):
     rng = np.random.default_rng(seed)
-    return [(rng.normal(size=(b, a)) / a**0.5, rng.normal(size=b) / 3) for a, b in zip(sizes, sizes[1:], strict=False)]
+    return [(rng.normal(size=(b, a)) / a**0.5, rng.normal(size=b) / 3) for a, b in pairwise(sizes)]
 
 
 @pytest.mark.parametrize(
@@ -133,6 +134,14 @@ def test_monotone_by_signs_until_one_is_turned(bend):
     x, step = np.array([answer.witness["x"]]), np.array([1e-7, 0, 0, 0])
     slope = (net(x + step) - net(x - step)).item() / 2e-7
     assert slope < 0 and answer.values["diff(f(x), x[0])"] == pytest.approx(slope, rel=1e-4)
+
+
+def test_slopes_where_kinks_of_two_layers_meet():
+    """With a, b and c the neurons' slopes at the origin, that by x is (2b - a) c + 1.5 a + 0.1, and so at least 0.1."""
+    first, second = ([[1, 1], [1, -1], [1, 0]], [0, 0, 5]), ([[-1, 2, 0], [1.5, 0, 0.1]], [0, 5])
+    models = {"f": pn.Network.from_arrays([first, second, ([[1, 1]], [0])])}
+    assert pn.prove("diff(f(x, y), x) >= 0.099", models, SQUARE).holds
+    assert pn.prove("diff(f(x, y), x) >= 0.101", models, SQUARE).result == "fails"
 
 
 def test_a_final_clip_keeps_signs_and_limits():

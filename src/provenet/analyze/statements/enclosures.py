@@ -33,15 +33,19 @@ class Enclosed(NamedTuple):
 
 
 class _Formulas:
+    """A direction has many entries, but few that differ."""
+
     def __init__(self, expressions: Sequence[Expr]) -> None:
-        self._models = FormulaModels(expressions)
-        self._ranges = [BatchedFormula(each) for each in expressions]
+        places = {each: k for k, each in enumerate(dict.fromkeys(expressions))}
+        self._rows = np.array([places[each] for each in expressions])
+        self._models, self._ranges = FormulaModels(list(places)), [BatchedFormula(each) for each in places]
         self.trusts_library = any(each.trusts_library for each in self._ranges)
 
-    def __call__(self, models: Sequence[TaylorModel], ranges: Spans) -> Enclosure:
+    def __call__(self, models: Sequence[TaylorModel], ranges: Spans, known: dict[Expr, TaylorModel]) -> Enclosure:
         spans = [each.values(ranges.low, ranges.high) for each in self._ranges]
         span = Spans(np.column_stack([each.low for each in spans]), np.column_stack([each.high for each in spans]))
-        return Enclosure(TaylorModel.stack(self._models(models)), span).met()
+        model, span = Enclosure(TaylorModel.stack(self._models(models, known)), span).met()
+        return Enclosure(model[self._rows], Spans(span.low[:, self._rows], span.high[:, self._rows]))
 
 
 class Enclosures:
@@ -87,13 +91,11 @@ class Enclosures:
             cells = TaylorModel.of_cells(lower[:, self._axes], upper[:, self._axes], self.basis)
             for k, model in zip(self._axes, cells.rows(), strict=True):
                 models[k] = model
-        read: dict[tuple[Expr, ...], Enclosure] = {}
+        known: dict[Expr, TaylorModel] = {}
         shared: dict[tuple[Graph, tuple[Expr, ...]], Arguments] = {}
 
         def enclosed(row: tuple[Expr, ...]) -> Enclosure:
-            if row not in read:
-                read[row] = self._formulas[row](models, ranges)
-            return read[row]
+            return self._formulas[row](models, ranges, known)
 
         for step, wanted, first in self._steps:
             deadline.check()
@@ -101,14 +103,15 @@ class Enclosures:
                 found = _kink(enclosed(step.reads))
             else:
                 key = graph, args = self._subject.graph(step), step.jet[0]
-                shared.setdefault(key, Arguments(graph, enclosed(args), deadline))
+                if key not in shared:
+                    shared[key] = Arguments(graph, enclosed(args), deadline)
                 found = self._networks[graph](shared[key], list(map(enclosed, step.jet[1:])), np.array(wanted) - first)
             # A value without bounds may be no number at all, and then not even its square is known to be positive.
             span = found.span.unless(~np.isfinite(found.span.high - found.span.low))
             ranges.low[:, wanted], ranges.high[:, wanted] = span.low, span.high
             for k, model in zip(wanted, found.model.rows(), strict=True):
                 models[k] = model
-        return Enclosed(self._roots(models, ranges), ranges)
+        return Enclosed(self._roots(models, ranges, known), ranges)
 
 
 def _kink(u: Enclosure) -> Enclosure:

@@ -22,6 +22,7 @@ _NOISE = 2.0**-36
 # Once no proof can be found, a counterexample is sought in so many more batches, and as many cells again.
 _LAST_BATCHES = 24
 _MOST_EXACT_FAILURES = 4
+_FREE_CELLS, _FEW_AXES = 16, 4
 _SAMPLE_NUMBERS, _MOST_SAMPLES = 2**26, 2048
 _DESCENT_STEPS, _DESCENT_POINTS = 16, 256
 
@@ -125,6 +126,10 @@ class Search:
             self._give_up(Examined("exactly", tuple(map(exact, self._clipped(centres[ended.argmax()]).tolist()))))
         chosen = is_open & ~waits & ~ended
         pieces = self.cells.cut(select(parts, chosen), judged.scores[chosen][:, : len(axes)])
+        # At the start, a few more cells take no longer to bound than two do.
+        free = min(_FREE_CELLS, self.cells.enclosures.batch) * (self._count == 1 and len(axes) <= _FEW_AXES)
+        while 0 < 2 * len(pieces["depth"]) <= free and self.cells.divisible(pieces).any(axis=1).all():
+            pieces = self.cells.cut(pieces, np.zeros((len(pieces["depth"]), len(axes))))
         if self._touch is not None and self._stuck is None:
             # Where two sides touch along a line, the cells on it never close. One of them shows that soon.
             pieces["urgent"] |= ((pieces["lower"] <= self._touch) & (self._touch <= pieces["upper"])).all(axis=1)

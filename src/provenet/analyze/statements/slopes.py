@@ -12,6 +12,7 @@ from scipy import sparse
 
 from provenet.analyze.bounds.loops import PAD
 from provenet.analyze.bounds.relaxation import Curves, Relaxation
+from provenet.formula.predicate import Flags
 from provenet.graph.graph import Graph
 from provenet.graph.node import Node
 from provenet.graph.operations import Operation
@@ -24,6 +25,7 @@ from provenet.operators.multivariate.maximum import Maximum
 from provenet.operators.multivariate.minimum import Minimum
 
 _DENSE_ENTRIES = 2**18
+_FEW_KINKS, _SPLIT_KINKS, _MOST_NEURONS_FOR_CASES = 8, 4, 2**12
 
 
 class SignedMap:
@@ -56,7 +58,36 @@ class Slopes:
 
     def along(self, layers: Sequence[Relaxation], directions: Spans, outputs: Integers) -> Spans:
         """Of shape (boxes, outputs). At a kink they hold the slopes of all pieces that meet there."""
-        slopes, sizes = list(map(_slope_range, layers)), list[tuple[Floats, Floats]]()
+        slopes = list(map(_slope_range, layers))
+        found = self._along(slopes, directions, outputs)
+        kinks = [(each.low < each.high) & node.kinked for each, node in zip(slopes, self._graph.nodes, strict=True)]
+        counts = np.array([each.sum(axis=1) for each in kinks])
+        few = np.flatnonzero(((counts > 0).sum(axis=0) > 1) & (counts.sum(axis=0) <= _FEW_KINKS))
+        if len(few) and self._graph.neurons <= _MOST_NEURONS_FOR_CASES:
+            chosen = [_rows(each, few) for each in (*slopes, directions)]
+            sharper = _rows(found, few).meet(self._by_cases(chosen[:-1], np.hstack(kinks)[few], chosen[-1], outputs))
+            found.low[few], found.high[few] = sharper.low, sharper.high
+        return found.unless(~np.isfinite(layers[-1].slack[:, outputs]))
+
+    def _by_cases(self, slopes: list[Spans], kinks: Flags, directions: Spans, outputs: Integers) -> Spans:
+        """Where kinks of several layers meet, no box is small enough for the passes, so the last few take each side.
+
+        A derivative is linear in each neuron's slope, so its extremes are among these cases.
+        """
+        cases, box_of = 2**_SPLIT_KINKS, np.arange(len(kinks)).repeat(2**_SPLIT_KINKS)
+        rank = (kinks[:, ::-1].cumsum(axis=1)[:, ::-1] - 1)[box_of]
+        split, joint = kinks[box_of] & (rank < _SPLIT_KINKS), _rows(_side_by_side(slopes), box_of)
+        is_upper = (np.arange(len(box_of))[:, None] % cases >> np.clip(rank, 0, _SPLIT_KINKS)) % 2 == 1
+        ends = np.where(split & is_upper, joint.high, joint.low), np.where(split & ~is_upper, joint.low, joint.high)
+        cuts = np.cumsum([node.width for node in self._graph.nodes])[:-1]
+        each = self._along(
+            list(map(Spans, *(np.hsplit(end, cuts) for end in ends))), _rows(directions, box_of), outputs
+        )
+        shape = len(kinks), cases, len(outputs)
+        return Spans(each.low.reshape(shape).min(axis=1), each.high.reshape(shape).max(axis=1))
+
+    def _along(self, slopes: list[Spans], directions: Spans, outputs: Integers) -> Spans:
+        sizes = list[tuple[Floats, Floats]]()
 
         def forward(index: int, read: Spans) -> Spans:
             sums = self._sums[index](read)
@@ -70,8 +101,7 @@ class Slopes:
 
         signed = self._graph.forward(directions, forward, _side_by_side)
         centred = self._backward(slopes, sizes, directions, outputs)
-        found = centred.meet(Spans(signed.low[:, outputs], signed.high[:, outputs]))
-        return found.unless(~np.isfinite(layers[-1].slack[:, outputs]))
+        return centred.meet(Spans(signed.low[:, outputs], signed.high[:, outputs]))
 
     def _backward(
         self, slopes: list[Spans], sizes: list[tuple[Floats, Floats]], directions: Spans, outputs: Integers
@@ -125,6 +155,10 @@ def _signed_product(a: Spans, b: Spans) -> Spans:
     )
     low = np.where((a_falls & b_rises) | (a_rises & b_falls), product.low, np.fmax(product.low, 0.0))
     return Spans(low, np.where((a_rises & b_rises) | (a_falls & b_falls), product.high, np.fmin(product.high, 0.0)))
+
+
+def _rows(x: Spans, chosen: Any) -> Spans:
+    return Spans(x.low[chosen], x.high[chosen])
 
 
 def _side_by_side(parts: list[Spans]) -> Spans:

@@ -72,6 +72,7 @@ class Calls:
         self.signatures = dict(signatures)
         self.places: dict[Call | Kink, range] = {}
         self.variables = self._count = variables
+        self._arguments = 0
 
     def __len__(self) -> int:
         """The number of all variables."""
@@ -180,6 +181,12 @@ class Calls:
         if step not in self.places:
             if len(self.places) >= limits.STATEMENT_CALLS:
                 raise LimitError(f"the statement is past the limit of {limits.STATEMENT_CALLS:,} calls and derivatives")
+            self._arguments += len(step.reads)
+            if self._arguments > limits.STATEMENT_ARGUMENTS:
+                raise LimitError(
+                    f"the statement's calls and derivatives are past the limit of {limits.STATEMENT_ARGUMENTS:,} "
+                    "arguments in all; of a long gradient, take a few entries at a time, as in diff(f(x), x[0:20])"
+                )
             count = 1 if isinstance(step, Kink) else self.signatures[step.model].outputs
             self.places[step] = range(len(self), len(self) + count)
             self._count += count
