@@ -63,7 +63,7 @@ CHAINS = {
         [
             ("Mul", (2,)),
             ("Transpose", {"perm": [0, 3, 1, 2]}),
-            ("Conv", (3, 2, 2, 2), (3,), {"auto_pad": "SAME_UPPER"}),
+            ("Conv", (3, 2, 2, 2), [0.3, 0.1, 0.2], {"auto_pad": "SAME_UPPER"}),
             ("Transpose", {"perm": [0, 1, 3, 2]}),
             ("Relu",),
             ("Conv", (3, 3, 2, 2), [1.0, 2.0, 1.5], {"auto_pad": "SAME_LOWER", "strides": [2, 2]}),

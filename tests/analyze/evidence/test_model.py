@@ -19,6 +19,7 @@ def test_the_runtime_keeps_within_the_charged_errors_and_those_are_small(name, t
     chain = read_chain(path)
     points = np.random.default_rng(0).uniform(-1, 1, (200, chain.inputs))
     computed = run(path, points)
+    assert computed.std(axis=0).max() > 0.02
     for rounding in (True, False):
         last = bound_neurons(ChargedModel.of(chain, rounding), boxes(points, points), NEVER).layers[-1]
         assert ((last.lower <= computed) & (computed <= last.upper)).all() == rounding
