@@ -4,6 +4,10 @@ import pytest
 
 import provenet as pn
 from provenet.construct import lp_network
+from provenet.construct.ridge.lp_distance import error_power
+from provenet.construct.targets.target import read_target
+from provenet.formula.batched import BatchedFormula
+from provenet.network.activations import ACTIVATION_NAMES
 
 LINE = {"x": (-1, 1)}
 ACTIVATIONS = {
@@ -48,6 +52,21 @@ def test_a_jump_across_two_variables():
     s, t = np.meshgrid((np.arange(900) + 0.5) / 300, (np.arange(301) + 0.5) / 301)
     errors = found.network(np.column_stack([s.ravel(), t.ravel()])).ravel() - (s + t >= 1).ravel()
     assert found.error.lower <= np.sqrt(3 * np.mean(errors**2)) <= found.error.upper <= 0.15
+
+
+@pytest.mark.parametrize("activation", sorted(set(ACTIVATION_NAMES) - {"identity", "relu_power"}))
+def test_each_cell_holds_the_error_at_its_points(activation):
+    random = np.random.default_rng(0)
+    f = read_target("floor(2*x)*y + sign(x - y) + where(x*y > 0.1, sin(3*x), y^2)", LINE | {"y": (-1, 1)})
+    hidden = 4 * random.normal(size=(6, 2)), random.normal(size=6)
+    network = pn.Network.from_arrays([hidden, (random.normal(size=(1, 6)), [1])], activation)
+    lower = random.uniform(-1, 0.7, (2000, 2))
+    upper = lower + 0.3 * 10 ** random.uniform(-3, 0, (2000, 1))
+    least, most = error_power(BatchedFormula(f.expression), network, 3, 0.5)(lower, upper)
+    for x in (lower, upper, *(random.uniform(lower, upper) for _ in range(8))):
+        values = np.abs(2 * (network(x).ravel() - f.sample(x))) ** 3
+        assert ((least <= values) & (values <= most)).all()
+    assert np.median(least / most) > 0.5
 
 
 def test_a_narrow_spike_is_counted():
