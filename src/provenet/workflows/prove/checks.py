@@ -13,11 +13,12 @@ from provenet.formula.rational import Ends, enclose_exactly
 from provenet.formula.statements.calls import Call
 from provenet.formula.statements.cases import with_plain_atoms
 from provenet.numerics.rounding import exact
-from provenet.workflows.prove.methods import Finding, place, settle
+from provenet.workflows.prove.methods import Finding, by_cells, place, settle
 from provenet.workflows.prove.problem import Problem
 
 # A question on the side gets this share of the time that is left.
 _SIDE_SHARE = 0.1
+_ADVICE = "keep away from there, by `on=` or `where=`"
 
 
 def require_real(problem: Problem, deadline: Deadline) -> tuple[tuple[str, ...], Predicate | None]:
@@ -34,20 +35,15 @@ def require_real(problem: Problem, deadline: Deadline) -> tuple[tuple[str, ...],
     for condition in dict.fromkeys(each for each in conditions if _last_variable(each) >= len(variables)):
         deadline.watch(f"Checking that {condition.source} is defined")
         found = settle(problem, _as_predicate(condition), deadline)
+        if found.result == "unknown" and found.point is None:  # the verifier does not say where
+            with suppress(LimitError):
+                found = by_cells(problem.narrowed, _as_predicate(condition), deadline)
         if found.result == "timeout":
             raise TimeUp
         if found.result == "unknown" and condition.needs == "nonnegative":
             caveats.append(f"it is proved wherever {condition.source} is real")
         elif found.result != "holds":
-            where = "" if found.point is None else place(problem.subject, found.point)
-            how = (
-                f"at {where}"
-                if found.result == "fails"
-                else f"{f'near {where}' * bool(where)}, or comes too close to tell"
-            )
-            raise DomainError(
-                f"{condition.source} {condition.failure} {how}; keep away from there, by `on=` or `where=`"
-            )
+            raise DomainError(f"{condition.source} {condition.failure}{_where(problem, found)}; {_ADVICE}")
     roots = [~_as_predicate(each) for each in conditions if each.needs == "nonnegative"]
     return tuple(caveats), any_of(roots) if caveats else None
 
@@ -90,6 +86,13 @@ def notes_on_calls(problem: Problem, deadline: Deadline) -> Iterator[str]:
                     "there the result is about its weights, and says nothing of the function that they stand for"
                 )
                 break
+
+
+def _where(problem: Problem, found: Finding) -> str:
+    point = "" if found.point is None else place(problem.subject, found.point)
+    if found.result == "fails":
+        return f" at {point}" * bool(point)
+    return f" near {point}" * bool(point) + ", or comes too close to tell"
 
 
 def _is_nonnegative(expression: Expr, sides: dict[int, Ends]) -> bool:

@@ -43,11 +43,11 @@ def settle(problem: Problem, predicate: Predicate, deadline: Deadline, excuse: P
     """`excuse` holds where the predicate is not real, unless it is so everywhere."""
     subject, atoms = problem.narrowed, [atom for atom, _ in predicate.atoms()]
     if excuse is not None or (linear := as_linear(subject, predicate)) is None:
-        return _by_cells(subject, predicate, deadline, excuse)
+        return by_cells(subject, predicate, deadline, excuse)
     graphs, on_cells = subject.graphs_in(atoms), None
     is_curved = not linear.graph.piecewise_linear and all(map(has_taylor_models, graphs))
     if is_curved and len(subject.varying(atoms)) <= _FEW_VARIABLES:
-        on_cells = _by_cells(subject, predicate, deadline)
+        on_cells = by_cells(subject, predicate, deadline)
         if on_cells.result != "unknown":
             return on_cells
     verdict = _verdict(problem, linear, deadline)
@@ -56,7 +56,7 @@ def settle(problem: Problem, predicate: Predicate, deadline: Deadline, excuse: P
         for k, value in zip(linear.variables, verdict.exact_witness or (), strict=False):
             point[k] = exact(value)
         if not _within_ranges(subject, point):
-            return on_cells or _by_cells(subject, predicate, deadline)
+            return on_cells or by_cells(subject, predicate, deadline)
         # One with few digits is easier to read and to try out.
         shorter = Witnesses(subject, predicate, Deadline()).near(np.array(list(map(nearest, point))), 0.0)
         if shorter.outcome == "fails":
@@ -82,7 +82,7 @@ def coordinate_text(value: fmpq) -> str:
     return repr(float(fraction)).removesuffix(".0") if float(fraction) == fraction else exact_text(fraction)
 
 
-def _by_cells(subject: Subject, predicate: Predicate, deadline: Deadline, excuse: Predicate | None = None) -> Finding:
+def by_cells(subject: Subject, predicate: Predicate, deadline: Deadline, excuse: Predicate | None = None) -> Finding:
     search = Search(*with_differences(subject, predicate), deadline, excuse)
     outcome, enclosures = search.run(), search.cells.enclosures
     if outcome.result == "holds":
