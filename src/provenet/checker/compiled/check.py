@@ -6,32 +6,27 @@ import numpy as np
 
 from ..formula.expression import Expression
 from ..formula.intervals import Interval, above, exact
-from ..networks.covers import Cover, at_least, cover_by
+from ..networks.covers import Cover, at_least
 from ..networks.fields import index, items, rational, record
 from ..networks.formula_claim import formula_claim
 from ..networks.polylines import layer_polylines
 from ..networks.saved import SHAPES, Saved, Shapes
 from ..outcome import Claim, expect, require
 from .circuit import Circuit
-from .rewrites import rewritten
 from .steps import Value, run_steps
 
 MOST_STEPS = 10_000
-MOST_REWRITES = 1_000
 
 
 def check_compiled(saved: Saved, rows: np.ndarray | None, cover: Cover | None) -> Claim:
     expect(rows is None, "the network was built from a formula, and needs no table")
-    claim, outputs = formula_claim(saved)
-    evidence = saved.evidence()
-    cover = cover or cover_by(record(evidence.get("trees"), "the entry trees"))
-    steps, rewrites = (items(evidence.get(key), f"the list of {key}") for key in ("steps", "rewrites"))
+    claim, outputs = formula_claim(saved, cover)
+    evidence, cover = saved.evidence(), cover or saved.cover()
+    steps = items(evidence.get("steps"), "the list of steps")
     expect(len(steps) <= MOST_STEPS, f"the evidence has more than {MOST_STEPS:,} steps")
-    expect(len(rewrites) <= MOST_REWRITES, f"the evidence has more than {MOST_REWRITES:,} rewrites")
     entries = items(evidence.get("outputs"), "the list of outputs", len(outputs))
 
     circuit = Circuit(saved.network, saved.box, evidence.get("groups"))
-    outputs = rewritten(outputs, rewrites, saved.box, cover)
     values = run_steps(circuit, cover, saved.box, steps)
     circuit.take(len(circuit.entries))
     for k, (f, entry, (upper, a, rho)) in enumerate(zip(outputs, entries, claim.errors, strict=True)):

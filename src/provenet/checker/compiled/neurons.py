@@ -49,7 +49,7 @@ class Neurons:
         return neuron, local
 
     def output(self, k: int, row: Affine, top: fmpq, drift: arb) -> fmpq:
-        """How far output k, in a run or exactly, can be from the ideal signal of this row, whose size is at most `top`."""
+        """How far output k, in a run or exactly, can be from the ideal signal of this row, of size at most `top`."""
         require(len(self.sizes) == self.first_output, "a hidden neuron is in no group")
         rounding = drift + self._local_error(self.first_output + k, row, arb(top) + drift)
         if (outer := self.network.outer) != self.network.inner:

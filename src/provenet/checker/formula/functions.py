@@ -73,10 +73,15 @@ def _sinc(x: Interval) -> Interval:
     return hull(near + far) & UNIT
 
 
-def _sinc_slope(x: Interval, y: Interval) -> Interval:
-    """As the mean of cos(t x) over t in [0, 1], it has a second derivative of at most 1/3 in size."""
-    near = UNIT * (x.size / 3)
-    return near if 0 in x else near & ((image("cos", x) - y) * x**-1)
+def _secant(rise: Callable[[arb], arb], x: Interval) -> Interval:
+    """rise(x) / x, and 1 at 0. For a convex or concave function that is monotone."""
+    return _at_ends(lambda end: arb(1) if end.is_zero() else rise(end) / end, x)
+
+
+def _secant_slope(x: Interval, y: Interval, rate: Interval, bend: Callable[[Interval], Interval]) -> Interval:
+    """The slope of y = (h(x) - h(0)) / x, given h' and h''. It is half of h'' at some point between 0 and x."""
+    near = bend(Interval.of(0, x.low, x.high)) * fmpq(1, 2)
+    return near if 0 in x else near & ((rate - y) * x**-1)
 
 
 def _digamma(x: Interval) -> Interval:
@@ -107,6 +112,8 @@ _IMAGES: dict[str, Callable[[Interval], Interval]] = {
     "cos": lambda x: _wave(arb.cos, fmpq(0), x),
     "tan": _tan,
     "sinc": _sinc,
+    "exprel": lambda x: _secant(arb.expm1, x),
+    "logrel": lambda x: _secant(arb.log1p, x),
     "cosh": lambda x: clamped(_at_ends(arb.cosh, abs(x)), 1, None),
     "gamma": _gamma,
     "lgamma": _lgamma,
@@ -130,7 +137,9 @@ SLOPES: dict[str, Callable[[Interval, Interval], Interval]] = {
     "sin": lambda x, y: image("cos", x),
     "cos": lambda x, y: -image("sin", x),
     "tan": lambda x, y: y**2 + 1,
-    "sinc": _sinc_slope,
+    "sinc": lambda x, y: _secant_slope(x, y, image("cos", x), lambda t: -image("sin", t)),
+    "exprel": lambda x, y: _secant_slope(x, y, image("exp", x), lambda t: image("exp", t)),
+    "logrel": lambda x, y: _secant_slope(x, y, (x + 1) ** -1, lambda t: -((t + 1) ** -2)),
     "asin": lambda x, y: image("sqrt", ONE - x**2) ** -1,
     "acos": lambda x, y: -(image("sqrt", ONE - x**2) ** -1),
     "atan": lambda x, y: (x**2 + 1) ** -1,

@@ -43,20 +43,28 @@ def _by_slope(s: arb_series, value: arb, slope: arb_series) -> arb_series:
     return (s.derivative() * slope).integral() + value
 
 
-def _sinc(s: arb_series) -> arb_series:
-    """Near 0, by its own series. All its derivatives are at most 1 in size, which bounds those of the rest."""
-    if not abs(s[0]) < 2:
-        return s.sin() * _inverse(s)
-    head = arb_poly([0 if k % 2 else (-1) ** (k // 2) / arb.fac_ui(k + 1) for k in range(s.prec + 50)])
-    terms, rest = head(arb_poly([s[0], 1])), arb(0, 2**50 / arb.fac_ui(50))
-    step = arb_series([0, *s.coeffs()[1:]], s.prec)
-    return reduce(lambda value, k: value * step + terms[k] + rest, reversed(range(s.prec)), arb_series([], s.prec))
+def _secant(h: Callable[[arb_series], arb_series], s: arb_series) -> arb_series:
+    """h(s) / s, where h(0) = 0. By Hermite and Genocchi, coefficient k is h's k + 1 somewhere between 0 and s[0]."""
+    n = min(s.prec, ctx.cap)
+    x = arb_series([s[0], 1], n)
+    with series_terms(n + 1):
+        between = h(arb_series([s[0].union(arb(0)), 1], n + 1))
+    terms = [between[k + 1] for k in range(n)]
+    if s[0] > 0 or s[0] < 0:
+        quotient = _finite(h(x) * _inverse(x))
+        terms = [
+            term if term.is_finite() and term.rad() < quotient[k].rad() else quotient[k] for k, term in enumerate(terms)
+        ]
+    step = arb_series([0, *s.coeffs()[1:]], n)
+    return reduce(lambda value, term: value * step + term, reversed(terms), arb_series([], n))
 
 
 _SERIES: dict[str, Callable[[arb_series], arb_series]] = {
     "inverse": _inverse,
     "abs": _positive,
-    "sinc": _sinc,
+    "sinc": lambda s: _secant(arb_series.sin, s),
+    "exprel": lambda s: _secant(lambda x: x.exp() - 1, s),
+    "logrel": lambda s: _secant(lambda x: (x + 1).log(), s),
     "cbrt": lambda s: (_positive(s).log() / 3).exp() * _sign(s),
     "sinh": lambda s: (s.exp() - (-s).exp()) / 2,
     "cosh": lambda s: (s.exp() + (-s).exp()) / 2,

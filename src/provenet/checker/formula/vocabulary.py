@@ -2,7 +2,7 @@
 
 PRIMITIVE = {"abs", "exp", "log", "sqrt", "cbrt", "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh"}
 PRIMITIVE |= {"asinh", "acosh", "atanh", "erf", "floor", "gamma", "lgamma", "lambertw"}
-PRIMITIVE |= {"sinc"}  # sin(x) / x, and 1 at 0. Only evidence uses it.
+PRIMITIVE |= {"sinc", "exprel", "logrel"}  # (h(x) - h(0)) / x for sin(x), exp(x) and log(1 + x), and 1 at 0.
 
 SYNONYMS = {"ln": "log", "fabs": "abs", "tgamma": "gamma", "clamp": "clip"}
 SYNONYMS |= {"maximum": "max", "fmax": "max", "minimum": "min", "fmin": "min"}

@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..formula.enclosures import enclose, outside_a_domain
-from ..formula.expression import Expression
+from ..formula.expression import Expression, nodes
 from ..formula.intervals import Interval, exact
 from ..formula.parser import Text
 from ..outcome import Claim, insist, require
-from .fields import numbers, text, texts
+from .covers import Cover
+from .fields import items, numbers, text, texts
+from .rewrites import rewritten
 from .saved import Errors, Saved, Shapes, read_side
 
 HEADS = {
@@ -31,6 +33,7 @@ class FunctionClaim:
     side: str | None
     shapes: Shapes
     witness: list[float] | None  # A point of the domain.
+    continuous: bool = False  # The bound is proved for a continuous function that extends f, and so at its limits.
 
     def stated(self) -> Claim:
         saved = self.saved
@@ -40,7 +43,7 @@ class FunctionClaim:
             place = ", ".join(f"{name} = {x!r}" for name, x in zip(saved.input_names, self.witness, strict=True))
             lines.append(("Reached", f"an error of at least {saved.lower!r} at {place}"))
         statement = f"the network is within {saved.upper!r} of f, at each point of the domain where f has a value"
-        return Claim(statement, tuple(lines))
+        return Claim(statement + " or a limit" * self.continuous, tuple(lines))
 
 
 def function_claim(saved: Saved, function: str, terms: Text | None = None) -> FunctionClaim:
@@ -59,16 +62,19 @@ def function_claim(saved: Saved, function: str, terms: Text | None = None) -> Fu
     return FunctionClaim(saved, function, where, conditions, saved.errors(), side, saved.shapes(), witness)
 
 
-def formula_claim(saved: Saved) -> tuple[FunctionClaim, list[Expression]]:
-    """The claim about a formula, and that formula's outputs. All is checked that needs no evidence."""
+def formula_claim(saved: Saved, cover: Cover | None = None) -> tuple[FunctionClaim, list[Expression]]:
+    """The claim about a formula, and its outputs after the rewrites. It remains to bound the error against those."""
     formula = text(saved.trace.get("formula"), "the formula")
     parsed = Text(formula, saved.input_names)
     names, outputs = zip(*parsed.outputs(), strict=True)
     insist(_are_named(names, saved.output_names), "the names of the outputs are not those of the formula")
     claim = function_claim(saved, f"f = {formula}", parsed)
-    if claim.witness:
-        _check_witness(claim, outputs, claim.witness)
-    return claim, list(outputs)
+    values = saved.network.at(claim.witness) if claim.witness else []
+    _reaches_lower(claim, values, outputs)  # A false claim is called so even in a file without evidence.
+    rewrites = items(saved.evidence().get("rewrites", []), "the list of rewrites")
+    final = rewritten(list(outputs), rewrites, saved.box, cover or saved.cover())
+    require(_reaches_lower(claim, values, final), "the error at the witness is not shown to reach the lower bound")
+    return replace(claim, continuous=all(node.op not in ("case", "floor") for node in nodes(*final))), final
 
 
 def _are_named(names: Sequence[str | None], stated: list[str]) -> bool:
@@ -78,9 +84,12 @@ def _are_named(names: Sequence[str | None], stated: list[str]) -> bool:
     return len(stated) == len(ends) and all(map(re.fullmatch, (f"f_*{end}" for end in ends), stated))
 
 
-def _check_witness(claim: FunctionClaim, outputs: Sequence[Expression], witness: list[float]) -> None:
-    point, reached = [Interval.of(x) for x in witness], False
-    for output, y, (upper, a, rho) in zip(outputs, claim.saved.network.at(witness), claim.errors, strict=True):
+def _reaches_lower(claim: FunctionClaim, values: list[Interval], outputs: Sequence[Expression]) -> bool:
+    """Whether the error at the witness, where the network has these values, is shown to be at least `lower`."""
+    if not claim.witness:
+        return True
+    point, reached = [Interval.of(x) for x in claim.witness], False
+    for output, y, (upper, a, rho) in zip(outputs, values, claim.errors, strict=True):
         f = enclose(output, point)
         insist(not outside_a_domain(output, point), "the formula has no value at the witness")
         if f is not None:
@@ -89,4 +98,4 @@ def _check_witness(claim: FunctionClaim, outputs: Sequence[Expression], witness:
             wrong_side = {None: False, "above": error.high < 0, "below": error.low > 0}[claim.side]
             insist(not wrong_side, f"the network is not {claim.side} the formula at the witness")
             reached |= abs(error).low >= exact(claim.saved.lower)
-    require(reached, "the error at the witness is not shown to reach the lower bound")
+    return reached

@@ -15,7 +15,7 @@ MOST_KNOTS = 2_000_000
 
 @dataclass(frozen=True)
 class Polyline:
-    """constant + slope * x + the sum of change * relu(x - knot). `kinks` has (knot, change) in order, none of them 0."""
+    """constant + slope * x + sum of change * relu(x - knot). The `kinks` are (knot, change), in order, and not 0."""
 
     constant: fmpq
     slope: fmpq

@@ -1,10 +1,12 @@
 """A saved network with the parts of its claim that every kind has, and the lines that state them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from ..formula.intervals import Interval
 from ..outcome import CannotJudge, expect, insist, require
+from .covers import Cover, cover_by
 from .fields import index, items, number, numbers, parse_json, record, text, texts, unpack, whole
 from .from_onnx import read_onnx
 from .from_safetensors import read_safetensors
@@ -35,7 +37,14 @@ class Saved:
     stored_evidence: Any  # The entry of the file, or the object that is given in its place.
 
     def evidence(self) -> dict[str, Any]:
-        """The evidence, unpacked. Each call unpacks it again."""
+        return self._unpacked
+
+    def cover(self) -> Cover:
+        """The cover by the trees of the evidence."""
+        return cover_by(record(self.evidence().get("trees"), "the entry trees"))
+
+    @cached_property
+    def _unpacked(self) -> dict[str, Any]:
         expect(self.stored_evidence is not None, "the file has no evidence; `provenet check` can derive it")
         entry = record(self.stored_evidence, "the evidence")
         if "missing" in entry:

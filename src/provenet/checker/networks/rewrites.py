@@ -1,16 +1,18 @@
-"""Identities that lead from the formula as it is written to the one that the steps compute."""
+"""Identities that lead from the formula as it is written to one that has the same value wherever that has one."""
 
 from collections.abc import Callable
 from typing import Any
 
 from flint import fmpq
 
-from ..formula.expression import ONE, Expression, apply, multiple, product, replace, total
+from ..formula.expression import ONE, Expression, apply, multiple, nodes, product, replace, total
 from ..formula.intervals import Interval
 from ..formula.parser import expression
-from ..networks.covers import Cover, at_least
-from ..networks.fields import items, record, text, texts, whole
-from ..outcome import require
+from ..outcome import expect, require
+from .covers import Cover, at_least
+from .fields import items, record, text, texts, whole
+
+MOST_REWRITES = 1_000
 
 Bound = tuple[Expression, int, bool]  # The expression is at least the number, or above it if the flag is set.
 Identity = tuple[Expression, Expression, list[Bound]]  # Left and right are equal where the bounds hold.
@@ -39,6 +41,7 @@ def _cosines(args: list[Expression], _: dict[str, Any]) -> Identity:
     cos, sin = apply("cos", t), apply("sin", t)
     left = r + p * a**2 + p * k * a * b * cos * 2 + p * k**2 * b**2
     right = r + p * (a + k * b * cos) ** 2 + p * k**2 * (b * sin) ** 2
+    require(_needs(*args) <= _needs(left), "an argument may have no value where the root has one")
     return _root(left), _root(right), []
 
 
@@ -58,9 +61,40 @@ def _half_angle(args: list[Expression], entry: dict[str, Any]) -> Identity:
     return _of_product(args, entry), right, [(side, -1, False) for a in args for side in (a, -a)]
 
 
-def _sinc(args: list[Expression], _: dict[str, Any]) -> Identity:
-    (t,) = items(args, "the list of arguments", 1)
-    return apply("sin", t), t * apply("sinc", t), []
+def _sine(args: list[Expression], _: dict[str, Any]) -> Identity:
+    (a,) = items(args, "the list of arguments", 1)
+    return apply("sin", a), a * apply("sinc", a), []
+
+
+def _exponential(args: list[Expression], _: dict[str, Any]) -> Identity:
+    (a,) = items(args, "the list of arguments", 1)
+    return apply("exp", a), a * apply("exprel", a) + 1, []
+
+
+def _logarithm(args: list[Expression], _: dict[str, Any]) -> Identity:
+    (a,) = items(args, "the list of arguments", 1)
+    return apply("log", a + 1), a * apply("logrel", a), [(a, -1, True)]
+
+
+def _multiplied(args: list[Expression], _: dict[str, Any]) -> Identity:
+    d, *terms = args
+    left = total((1, t) for t in terms)
+    require(_needs(*terms) <= _needs(left), "a term may have no value where the sum has one")
+    return left, total((1, d * t) for t in terms) / d, [(apply("abs", d), 0, True)]
+
+
+def _needs(*roots: Expression) -> set[Expression]:
+    """Calls and reciprocals. The roots have values just where all of these do."""
+    reached, found = set(roots), set()
+    for node in reversed(nodes(*roots)):
+        if node not in reached:
+            continue
+        reached.update(node.args[:1] if node.op == "case" else node.args)
+        if node.op == "product":
+            found.update(arg**-1 for arg, power in zip(node.args, node.data, strict=True) if power < 0)
+        elif node.op != "sum" and node.args:
+            found.add(node)
+    return found
 
 
 def _root(square: Expression) -> Expression:
@@ -81,13 +115,17 @@ IDENTITIES: dict[str, Callable[[list[Expression], dict[str, Any]], Identity]] = 
     "second case": _second_case,
     "logarithms": _logarithms,
     "cosines": _cosines,
-    "sinc": _sinc,
     "small factors": _small_factors,
     "half angle": _half_angle,
+    "sine": _sine,
+    "exponential": _exponential,
+    "logarithm": _logarithm,
+    "multiplied": _multiplied,
 }
 
 
 def rewritten(outputs: list[Expression], rewrites: list[Any], box: list[Interval], cover: Cover) -> list[Expression]:
+    expect(len(rewrites) <= MOST_REWRITES, f"the evidence has more than {MOST_REWRITES:,} rewrites")
     for k, entry in enumerate(rewrites):
         name = text(record(entry, "a rewrite").get("identity"), "the identity")
         args = [expression(arg, len(box)) for arg in texts(entry.get("args"), "the list of arguments")]
