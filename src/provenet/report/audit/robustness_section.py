@@ -68,7 +68,7 @@ def _of_classes(section: Section, results: Results, found: Robustness) -> None:
     radius = radius_text(subject, radii[lead])
     value = f"at least {share_at_least(certified[lead], count)} of {counted(count, 'point')}"
     loose = f"certified accuracy at radius {radius} ({kept:,} of {count:,} points; {withstood:,} withstood an attack)"
-    label, loose = f"Certified accuracy at radius {radius}", loose * (withstood > 10 * kept + 5)
+    label, loose = f"Certified accuracy at radius {radius}", loose * (withstood > 10 * kept + 3)
     section.statements.append(Statement(label, value, "proved", meaning, "robust", _METHODS[found.method], loose))
     rows = [
         [radius_text(subject, radius), share_at_least(low, count), share_at_most(high, count)]
