@@ -20,7 +20,7 @@ from checker.unsat.proofs import from_verifier, status
 from checker.unsat.tampering import FAMILIES
 from verifier_faults import FAULTS
 
-SHAPES = [*FAMILIES, {"widths": (3, 20, 20, 1), "radius": 0.4, "bias": 1.0}]
+SHAPES = [*FAMILIES, {"widths": (3, 20, 20, 1), "radius": 0.4, "bias": 1.0}, {"widths": (12, 10, 10, 1)}]
 
 
 def false_by_rounding(rng):

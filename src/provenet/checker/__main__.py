@@ -4,6 +4,7 @@ import argparse
 import io
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from .files import read_bytes
@@ -11,8 +12,17 @@ from .networks.check import check_network
 from .outcome import CannotJudge, Claim, Rejected, expect, printable
 from .unsat.check import check_unsat
 
+
+def _show_progress(done: int, total: int) -> None:
+    if sys.stderr.isatty():  # The cursor returns, so that the next line overwrites this one.
+        print(f"{done / total:.0%}", end="\r", file=sys.stderr, flush=True)
+
+
 # The check to run, by the number of files.
-CHECKS: dict[int, Callable[..., Claim]] = {1: lambda path: check_network(read_bytes(path)), 3: check_unsat}
+CHECKS: dict[int, Callable[..., Claim]] = {
+    1: lambda path: check_network(read_bytes(path)),
+    3: partial(check_unsat, progress=_show_progress),
+}
 USAGE = "NETWORK | MODEL prop.vnnlib PROOF"
 
 

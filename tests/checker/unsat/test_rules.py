@@ -10,6 +10,7 @@ from provenet.checker import CannotJudge, Rejected, check_unsat
 from provenet.checker.unsat.bounds import Context, Lines, backward, bound_neurons
 from provenet.checker.unsat.evidence import Evidence
 from provenet.checker.unsat.layers import read_layers
+from provenet.checker.unsat.tree import Nodes, _split
 
 LEAF, FRESH_LEAF = (0, 0, 0), (0, 0, 1)
 
@@ -143,9 +144,25 @@ def test_every_case_counts(tmp_path):
         assert status(two, by_hand(1), tmp_path) == 2
 
 
-def test_a_box_is_rounded_outward(tmp_path):
-    instance = one_input(IDENTITY, Fraction(0), Fraction(1, 10**400), [(1, Fraction(1, 10**400))])
-    assert status(instance, by_hand(1, rounding=0), tmp_path) == 1
+@pytest.mark.parametrize("split", [1, 2])
+def test_the_children_meet_without_a_gap(split, tmp_path):
+    evidence = Evidence(write(by_hand(1, [(split, 0, 1), LEAF, LEAF]), tmp_path).read_bytes(), 1, 1, [1])
+    ends = [np.array([[end]]) for end in (-1.0, 2.0, -3.0, 4.0, 0.0)]
+    children = _split(evidence, Nodes(np.array([0]), *ends, np.array([[True]])))
+    found = np.hstack([children.L, children.U, children.lower, children.upper]).tolist()
+    assert found == ([[-1, 0.5, -3, 4], [0.5, 2, -3, 4]] if split == 1 else [[-1, 2, -3, 0], [-1, 2, 0, 4]])
+
+
+def test_a_row_for_a_neuron_pays_for_that_neurons_rounding(tmp_path):
+    # In float32, 1 + 2^-24 + 2^-30 is rounded up to 1 + 2^-23.
+    x, reached = 2.0**-24 + 2.0**-30, 1 + 2.0**-23
+    instance = one_input([([[1]], [1]), ([[1]], [0])], x, x, [(1, reached)])
+    assert runtime(instance.model())([x]) == reached
+    proof = write(by_hand(2, rows=[(0, 2, 0)]), tmp_path)
+    context = Context.of(read_layers(instance.model(), tmp_path), Evidence(proof.read_bytes(), 1, 2, [1]), 1)
+    point, infinite = np.array([[x]]), np.full((1, 2), np.inf)
+    _, upper, _ = bound_neurons(context, np.array([0]), point, point, -infinite, infinite)
+    assert reached <= upper[0, 0] <= 1 + 1e-6
 
 
 @pytest.mark.parametrize("upper", [1e30, Fraction(10**400)])
