@@ -144,7 +144,7 @@ class _Signs:
             rises, falls = ~(most <= 0), ~(least >= 0) & (not never_falls)
             plus, minus = np.split(node.spread(flags), 2)
             up, down = (plus > 0) | (minus < 0), (plus < 0) | (minus > 0)
-            plus, minus = 1.0 * (up & rises | down & falls), 1.0 * (up & falls | down & rises)
+            plus, minus = (np.where(each, 1.0, 0.0) for each in (up & rises | down & falls, up & falls | down & rises))
             above, below = self._weights[index]
             return 1.0 * (np.vstack([plus @ above + minus @ below, plus @ below + minus @ above]) > 0)
 

@@ -45,7 +45,10 @@ def generalisation_section(results: Results) -> Section:
         if stated:
             verdict = "say nothing, as is usual" if vacuous == len(stated) else "limit the gap to the training error"
             meaning = f"With {size}, {'the' if vacuous in (0, len(stated)) else 'some'} textbook bounds {verdict}."
-            value, loose = f"{vacuous} of {len(stated)} vacuous", "the a-priori bounds" * (vacuous == len(stated))
+            value, loose = (
+                f"{len(stated) - vacuous or 'none'} of {len(stated)} tell something",
+                "the a-priori bounds" * (vacuous == len(stated)),
+            )
             section.statements.append(
                 Statement("A-priori bounds", value, "probabilistic", meaning, "theory", "", loose)
             )
