@@ -16,7 +16,6 @@ from .core.errors import ToleranceError as ToleranceError
 from .core.property import Property as Property
 from .core.verdict import Verdict as Verdict
 from .experiments.reproduction import reproduce as reproduce
-from .formats.model_files import save as save
 from .network import Network as Network
 from .network.graph_model import GraphModel as GraphModel
 from .workflows.audit.entry import Audit as Audit
@@ -27,6 +26,7 @@ from .workflows.build.sources import Built as Built
 from .workflows.build.sources import build as build
 from .workflows.check.distance import check as check
 from .workflows.check.load import load as load
+from .workflows.check.save import save as save
 from .workflows.export.entry import export as export
 from .workflows.export.exported import Exported as Exported
 from .workflows.export.exported import ExportedCode as ExportedCode

@@ -74,8 +74,9 @@ def build(
 ) -> None:
     """Build a network from a formula, a table or a mesh, with a proved error."""
     from provenet.construct.claims.kinds import claim_of
-    from provenet.formats.model_files import require_model_path, save
+    from provenet.formats.model_files import require_model_path
     from provenet.workflows.build import sources as workflow
+    from provenet.workflows.check.save import save
 
     # A formula that starts with a minus has had a space put before it.
     source = source[1:] if source.startswith(" -") else source
@@ -122,7 +123,7 @@ def build(
             summary["reveals_rows"] = built.reveals_rows
         if output is not None:
             progress(f"Writing {output}")
-            form = save(built, output, dense=dense)
+            form = save(built, output, dense=dense, progress=progress)
             lines.append(("wrote", f"{output} ({form})"))
             summary["file"] = {"path": str(output), "form": form}
         if plot is not None:

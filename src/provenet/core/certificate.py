@@ -1,6 +1,6 @@
 """A number that claims something, together with the ground on which it stands."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from html import escape
 from typing import Any, Literal, get_args
 
@@ -18,7 +18,8 @@ class Certificate:
     `basis` says what the claim is worth. "proved" is an enclosure for every input, rounding included;
     "assumed" is proved from `assumptions` that could not be checked; "probabilistic" holds with a stated
     confidence; "measured" is a sample. `witness` is an input at which `lower` is attained. For the error of a
-    built network, `upper` is the sum of `approximation` and `rounding`.
+    built network, `upper` is the sum of `approximation` and `rounding`. On a result of `check`, `checked_by` says
+    whether the independent checker confirmed it; that is neither saved nor compared.
     """
 
     quantity: str
@@ -31,6 +32,7 @@ class Certificate:
     witness: tuple[float, ...] | None = None
     approximation: float | None = None
     rounding: float | None = None
+    checked_by: str | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.basis not in get_args(Basis):
@@ -53,7 +55,7 @@ class Certificate:
 
 
 def certificate_to_json(certificate: Certificate) -> dict[str, Any]:
-    data = {field.name: getattr(certificate, field.name) for field in fields(certificate)}
+    data = {each.name: getattr(certificate, each.name) for each in fields(certificate) if each.compare}
     data["domain"] = None if certificate.domain is None else box_to_json(certificate.domain)
     data["assumptions"] = list(certificate.assumptions)
     data["witness"] = None if certificate.witness is None else list(certificate.witness)

@@ -17,9 +17,10 @@ UNCHECKED = "the claim that came with the network is true: it has not been deriv
 class Proof:
     """A certificate, the arithmetic that it holds for, and the JSON trace from which `check` replays it.
 
-    Only those three are saved and compared. `table` is the one that the network was built from in this process.
+    Only those three are compared. `table` is the one that the network was built from in this process.
     A proof that was read from a file, or moved to another network, is `unchecked`: its certificate is assumed, and
     `stated_basis` is what it called itself. `derive` then gives the certificate that a network really has.
+    `evidence` is the file's entry for the independent checker, which `save` adds.
     """
 
     certificate: Certificate
@@ -28,6 +29,7 @@ class Proof:
     table: Data | None = field(default=None, repr=False)
     stated_basis: Basis | None = field(default=None, repr=False)
     derive: Callable[[Any], Certificate | None] | None = field(default=None, repr=False)
+    evidence: dict[str, Any] | None = field(default=None, repr=False)
     _subject: object = field(default=None, init=False, repr=False)
 
     @property

@@ -1,6 +1,5 @@
 """The evidence of a compiled network: its ideal circuit, the steps that it computes, and the rewrites."""
 
-from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
@@ -12,15 +11,11 @@ from provenet.blocks.realise import lay_out
 from provenet.blocks.value import combination
 from provenet.compiler.certify import Assembly
 from provenet.compiler.enclosures import Enclosures
-from provenet.compiler.identities import IDENTITIES, Rewrite
 from provenet.compiler.trace import Trace
 from provenet.core.box import Box
 from provenet.core.progress import Progress
+from provenet.evidence.rewrites import compiler_rewrites
 from provenet.evidence.texts import as_json
-from provenet.formula.cases import greatest_by_balls, is_nonnegative
-from provenet.formula.expression import Expr, nodes
-from provenet.formula.parser import parse
-from provenet.formula.removable.algebra import substituted
 
 
 def circuit_evidence(trace: Trace, box: Box, progress: Progress) -> dict[str, Any]:
@@ -37,7 +32,7 @@ def circuit_evidence(trace: Trace, box: Box, progress: Progress) -> dict[str, An
         {"source": numbering.source(form), "value": value, "floor": floor}
         for form, value, floor in zip(layout.outputs, trace.outputs, floors, strict=True)
     ]
-    rewrites = list(_rewrites(trace, box))
+    rewrites = compiler_rewrites(trace, box)
     evidence: dict[str, Any] = as_json(
         {"groups": numbering.groups, "steps": steps, "outputs": outputs, "rewrites": rewrites}
     )
@@ -68,24 +63,3 @@ class _Numbering:
         terms = [(*self._signals[signal], weight) for signal, weight in form.terms.items()]
         offset = form.constant - sum(base * weight for _, base, weight in terms)
         return combination(((number, weight) for number, _, weight in terms), offset)
-
-
-def _rewrites(trace: Trace, box: Box) -> Iterator[dict[str, Any]]:
-    """Outer nodes come first, so that each is still as it was written when its turn comes."""
-    outputs = parse(trace.formula, box.names).outputs
-    for rule in (_decided_case, *(IDENTITIES[name] for name in trace.identities)):
-        present = set(order := nodes(*outputs))
-        for node in reversed(order):
-            if node in present and (found := rule(node, list(node.args), box)):
-                outputs = tuple(substituted(output, node, found.result) for output in outputs)
-                present = set(nodes(*outputs))
-                yield found.entry
-
-
-def _decided_case(node: Expr, args: list[Expr], box: Box) -> Rewrite | None:
-    if node.kind == "where":
-        if is_nonnegative(args[0], box, greatest=greatest_by_balls):
-            return Rewrite(args[1], {"identity": "first case", "args": args})
-        if is_nonnegative(-args[0], box, strictly=True, greatest=greatest_by_balls):
-            return Rewrite(args[2], {"identity": "second case", "args": args})
-    return None

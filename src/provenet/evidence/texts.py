@@ -9,6 +9,9 @@ from flint import fmpq
 from provenet.formula.expression import Expr, nodes
 from provenet.numerics.rounding import exact, nearest
 
+# The checker's names for the divided differences that it knows.
+QUOTIENTS = {"sin[1,1]": "sinc", "exp[1,1]": "exprel", "log1p[1,1]": "logrel"}
+
 
 def as_json(value: Any) -> Any:
     """
@@ -57,4 +60,4 @@ def _spelled(node: Expr, args: list[str]) -> str:
             return "^".join(args)
         case "where":
             return f"where({args[0]} >= 0, {args[1]}, {args[2]})"
-    return f"{node.kind}({', '.join(args)})"
+    return f"{QUOTIENTS.get(node.kind, node.kind)}({', '.join(args)})"

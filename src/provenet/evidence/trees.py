@@ -3,6 +3,7 @@
 import base64
 import zlib
 from collections.abc import Callable, Mapping
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,9 +17,9 @@ from provenet.numerics.array_types import Floats
 Test = Callable[[Floats, Floats], Floats]
 _Symbols = NDArray[np.intp]
 
-_AT_ZERO, _DEEPEST = 128, 2400
+_AT_ZERO, _DEEPEST, _BATCH = 128, 2400, 1024
 # The cells that may be tested for one tree, and for each that it starts from. Unlike a time, a count repeats.
-_BUDGET, _BUDGET_FOR_EACH = 60_000, 40
+_BUDGET, _BUDGET_FOR_EACH = 20_000, 40
 
 
 class NoTree(ProvenetError):
@@ -40,7 +41,7 @@ class Grower:
 
     @np.errstate(all="ignore")
     def __call__(self, name: str, lower: Floats, upper: Floats, test: Test) -> None:
-        tree = _Tree(lower, upper, decoded(self._hints.get(name)))
+        test, tree = partial(_in_batches, test), _Tree(lower, upper, decoded(self._hints.get(name)))
         lower, upper, cells, depths = tree.leaves
         budget, margins = _BUDGET + _BUDGET_FOR_EACH * len(cells), test(lower, upper)
         while (failing := ~(margins >= 0)).any():
@@ -109,6 +110,11 @@ class _Tree:
     def _lengths(self, lower: Floats, upper: Floats) -> Floats:
         keeps_sign = (self._whole[0] > 0) | (self._whole[1] < 0)
         return np.where(keeps_sign, np.abs(np.log(upper / lower)), upper / 2 - lower / 2)
+
+
+def _in_batches(test: Test, lower: Floats, upper: Floats) -> Floats:
+    starts = range(0, len(lower), _BATCH)
+    return np.concatenate([[], *(test(lower[k : k + _BATCH], upper[k : k + _BATCH]) for k in starts)])
 
 
 def _axes(symbols: _Symbols) -> _Symbols:

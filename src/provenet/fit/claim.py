@@ -76,7 +76,7 @@ class FitClaim(FormulaClaim):
             if not sound or not all(self._is_shape(shape) for shape in shapes):
                 raise CheckError("the stored proof is malformed")
             where = tuple(map(str, trace["where"]))
-            return Statement(self.formula, self._box(), self.proof.precision, unknowns, where, shapes, trace["side"])
+            return Statement(self.formula, self.box, self.proof.precision, unknowns, where, shapes, trace["side"])
 
     def output_errors(self, error: Certificate) -> tuple[OutputError, ...]:
         with malformed_proof():

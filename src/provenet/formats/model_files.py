@@ -63,6 +63,7 @@ class _ScikitEstimator(Protocol):
 
 # What `load` takes. Other packages' models are protocols, so that none has to be installed or imported.
 Model = Network | GraphModel | _HasNetwork | _PathLike | _OnnxModel | _TorchModule | _TorchProgram | _ScikitEstimator
+Savable = Network | GraphModel | _HasNetwork
 # What `outputs=` takes: "logits", or one or more tensors, by name or by position among the outputs.
 OutputChoice = str | int | Sequence[str | int]
 
@@ -74,13 +75,8 @@ def require_model_path(path: _PathLike) -> None:
 
 
 @gradual_underflow()
-def save(model: Network | GraphModel | _HasNetwork, path: _PathLike, *, dense: bool = False) -> str:
-    """Write a model, or the result of `build`, with its names and proof, and say in which form.
-
-    The path ends in .onnx or .safetensors, and the file appears whole or not at all. With `dense`, an ONNX file has
-    every layer as a Gemm, however wide. An imported model is written as its own graph, in its own precision; save
-    `network.exact()` for its layers in float64.
-    """
+def save(model: Savable, path: _PathLike, *, dense: bool = False) -> str:
+    """As the public `save`, which first adds the evidence."""
     network = getattr(model, "network", model)
     if not isinstance(network, Network | GraphModel):
         raise ProvenetError(f"save takes a Network or a result that holds one, not {type(model).__name__}")

@@ -124,6 +124,7 @@ def write_metadata(network: Network, proof: Proof | None, **extra: Any) -> dict[
         "parts_box": network.parts_box and box_to_json(network.parts_box),
         "training": network.training and training_to_json(network.training),
         **extra,
+        "evidence": proof and proof.evidence,
         "certificate": proof and certificate_to_json(proof.stated),
         "precision": proof and proof.precision,
         "trace": proof and proof.trace,
@@ -275,7 +276,7 @@ class Metadata:
         # NaN would slip through any test of the form "the stated bound is too low".
         if math.isnan(certificate.lower) or math.isnan(certificate.upper):
             raise _damaged("certificate")
-        return Proof(certificate, precision, trace).unchecked()
+        return Proof(certificate, precision, trace, evidence=self.optional("evidence", dict | None)).unchecked()
 
 
 def _damaged(key: str) -> FileFormatError:

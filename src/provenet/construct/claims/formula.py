@@ -40,7 +40,8 @@ class FormulaClaim(Claim):
         side: str | None = self._trace["side"]
         return side
 
-    def _box(self) -> Box:
+    @property
+    def box(self) -> Box:
         if (box := self.proof.certificate.domain) is None:
             raise CheckError("the inputs of the network are not the variables of its certificate")
         return box
@@ -84,7 +85,7 @@ class CompiledClaim(FormulaClaim):
         if self.where:
             from provenet.formula.parser import parse_domain
 
-            if where := parse_domain(self.where, self._box().names, self.formula):
+            if where := parse_domain(self.where, self.box.names, self.formula):
                 return ~where.holds_at(points)
         return super().outside_domain(points)
 
@@ -109,8 +110,8 @@ class CompiledClaim(FormulaClaim):
         from provenet.numerics.environment import working_precision
 
         with working_precision():
-            written = parse(self.formula, self._box().names)
-            limits = limits_taken(written, without_removable_singularities(written, self._box()))
+            written = parse(self.formula, self.box.names)
+            limits = limits_taken(written, without_removable_singularities(written, self.box))
         *box, size = box_and_size(self.network, error)
         domain = "domain" if self.where else "box"
         return [
@@ -130,7 +131,7 @@ class CompiledClaim(FormulaClaim):
             return super()._gives_its_names()
         from provenet.formula.parser import parse
 
-        inputs = self._box().names
+        inputs = self.box.names
         try:
             return self.network.output_names == parse(self.formula, inputs).output_names(inputs)
         except ProvenetError as error:
@@ -147,7 +148,7 @@ class CompiledClaim(FormulaClaim):
         from provenet.compiler.witness import attained_error
         from provenet.numerics.environment import working_precision
 
-        box, precision, enclosures = self._box(), self.proof.precision, Enclosures(progress)
+        box, precision, enclosures = self.box, self.proof.precision, Enclosures(progress)
         with working_precision():
             trace, witness = trace_from_json(self._trace), self._witness_in(box)
             reading = read_formula(trace.formula, trace.where, box, precision, progress)

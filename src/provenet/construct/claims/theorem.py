@@ -69,7 +69,7 @@ class TheoremClaim(FormulaClaim):
                 "this network was built for a Python function, which is not stored with it, so nothing can be derived "
                 "again; its certificate rests on the assumptions that it names"
             )
-        stated, box = self.proof.certificate, self._box()
+        stated, box = self.proof.certificate, self.box
         witness = self._witness_in(box)
         require_sides(box)
         f, recipe = FormulaTarget(str(self.formula), box, box), recipe_from_json(self._trace)

@@ -38,8 +38,8 @@ class RowErrors(NamedTuple):
         return np.asarray(np.abs(self.middle) / SAFETY - self.rounding * SAFETY)
 
     def with_headroom(self) -> "RowErrors":
-        """What a certificate states, so that it follows on every machine."""
-        return self._replace(rounding=self.rounding * (1 + 1e-6) + 2 * self.noise)
+        """What a certificate states, so that it follows on every machine, and for another checker."""
+        return self._replace(rounding=self.rounding * 1.02 + 2 * self.noise)
 
 
 def row_errors(network: Network, precision: Precision, data: Data, progress: Progress) -> RowErrors:

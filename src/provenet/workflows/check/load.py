@@ -49,4 +49,4 @@ def _derived(network: Network) -> Certificate | None:
         others = [text for text in assumed.assumptions if text != UNCHECKED]
         return replace(assumed, assumptions=(*others, f"the file's claim is true; {obstacle}"))
     # The stated figures follow from the derived ones. The words on the method are the one part that is not compared.
-    return replace(network.proof.stated, method=derived.method)
+    return replace(network.proof.stated, method=derived.method, checked_by=derived.checked_by)

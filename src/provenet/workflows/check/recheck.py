@@ -1,14 +1,17 @@
 """Derive a built network's certificate again, from its weights and what its proof is about."""
 
 import os
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeGuard
 
-from provenet.construct.claims.claim import malformed_proof
+from provenet.construct.claims.claim import Claim, malformed_proof
 from provenet.construct.claims.kinds import claim_of
 from provenet.core.certificate import Certificate
 from provenet.core.errors import CheckError, ProvenetError
 from provenet.core.progress import Progress, silent
 from provenet.formats.model_files import Model, read_model
+from provenet.formats.reading import present, unpacked
 from provenet.formats.stored import StoredModel
 from provenet.network.network import Network
 from provenet.numerics.environment import proof_arithmetic
@@ -16,6 +19,8 @@ from provenet.workflows.build.built import Built
 
 if TYPE_CHECKING:
     from provenet.formats.tables.read import TableSource
+
+_FIGURES = {"between": "the figure between the rows", "fewest": "the fewest pieces"}
 
 
 @proof_arithmetic()
@@ -27,11 +32,14 @@ def recheck(
     decimal: str | None = None,
     header: bool | None = None,
     progress: Progress | None = None,
+    file: str | os.PathLike[str] | None = None,
 ) -> Certificate:
     """The certificate that follows from a built network or the file that holds one, and from its table if it has one.
 
     Nothing that is stored with the network is trusted. Raises `CheckError` if the weights, the names or the table are
     not those that the proof is about, or if the stored certificate claims more than can be derived.
+
+    The library derives it, and then the independent checker judges the model's `file`, if it can.
     """
     network, progress = _network_in(model), progress or silent
     if network.proof is None:
@@ -45,11 +53,37 @@ def recheck(
             claim = tied_to(claim, table, decimal, header, progress)
     derived = claim.check(progress)
     _compare(claim.proof.stated, derived)
-    return derived
+    return replace(derived, checked_by=_second_opinion(claim, model if _is_path(model) else file, progress))
+
+
+def _second_opinion(claim: Claim, file: str | os.PathLike[str] | None, progress: Progress) -> str:
+    """Who has checked the claim. A checker that is only weaker fails no file, but one that refutes the claim does."""
+    from provenet.evidence.judging import is_covered, judge
+    from provenet.formats.native import encode_native
+
+    if not is_covered(claim):
+        return "the library alone; the independent checker has no rules for this kind of proof"
+    if file is None:
+        content = encode_native(claim.network)[0]
+    else:
+        with unpacked(present(Path(file))) as stream:
+            content = stream.read()
+    found = judge(claim, content, progress)
+    if found.refutes:
+        raise CheckError(f"the independent checker refutes the claim: {found.obstacle}")
+    if found.obstacle:
+        return f"the library alone; the independent checker did not confirm it: {found.obstacle}"
+    words = "the independent checker and the library"
+    words += ", on evidence that the file lacks and was derived now" * (found.entry is not None)
+    return words + "".join(f"; {_FIGURES[name]} by the library alone" for name in found.unchecked)
+
+
+def _is_path(model: object) -> TypeGuard[str | os.PathLike[str]]:
+    return isinstance(model, str | os.PathLike)
 
 
 def _network_in(model: object) -> Network:
-    if isinstance(model, str | os.PathLike):
+    if _is_path(model):
         model = read_model(model)
     if isinstance(model, StoredModel) and model.network.proof is not None and not model.hash_matches:
         raise CheckError("the weights or the arithmetic were altered after the file was saved")
