@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections.abc import Iterator
 from fractions import Fraction
 
 from ..outcome import CannotJudge, expect
@@ -35,7 +36,7 @@ class Property:
         self._written = 0
         self.inequalities: list[Linear] = []
         declared, assertions, ended = [], [], False
-        for command in _parse(text):
+        for command in _commands(text):
             match command:
                 case ["declare-const", str(name), "real"]:
                     declared.append(name)
@@ -107,22 +108,24 @@ class Property:
         raise CannotJudge(f"the property's term {_show(expression)} is not covered")
 
 
-def _parse(text: str) -> list[Expression]:
-    lists: list[list[Expression]] = [[]]  # Those still open, the innermost last.
+def _commands(text: str) -> Iterator[Expression]:
+    lists: list[list[Expression]] = []  # Those still open, the innermost last.
     for token in map(re.Match.group, TOKEN.finditer(text.lower())):
         if token == "(":
-            expect(len(lists) <= MOST_DEPTH, f"the property nests more than {MOST_DEPTH} parentheses")
+            expect(len(lists) < MOST_DEPTH, f"the property nests more than {MOST_DEPTH} parentheses")
             lists.append([])
         elif token == ")":
-            expect(len(lists) > 1, "the property closes a parenthesis that is not open")
+            expect(lists, "the property closes a parenthesis that is not open")
             closed = lists.pop()
-            lists[-1].append(closed)
+            if lists:
+                lists[-1].append(closed)
+            else:
+                yield closed
         elif token[0] != ";":
             expect("|" not in token and '"' not in token, "the property has quoted text")
-            expect(len(lists) > 1, "the property has text outside parentheses")
+            expect(lists, "the property has text outside parentheses")
             lists[-1].append(token)
-    expect(len(lists) == 1, "the property leaves a parenthesis open")
-    return lists[0]
+    expect(not lists, "the property leaves a parenthesis open")
 
 
 def _show(expression: Expression) -> str:
