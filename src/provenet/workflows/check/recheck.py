@@ -74,7 +74,7 @@ def _second_opinion(claim: Claim, file: str | os.PathLike[str] | None, progress:
     if found.obstacle:
         return f"the library alone; the independent checker did not confirm it: {found.obstacle}"
     words = "the independent checker and the library"
-    words += ", on evidence that the file lacks and was derived now" * (found.entry is not None)
+    words += ", on evidence that was derived now" * (found.entry is not None)
     return words + "".join(f"; {_FIGURES[name]} by the library alone" for name in found.unchecked)
 
 
