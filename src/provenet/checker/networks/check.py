@@ -7,6 +7,7 @@ import numpy as np
 from flint import ctx
 
 from ..compiled.check import check_compiled
+from ..fitted.check import check_fit
 from ..formula.intervals import BITS
 from ..outcome import CannotJudge, Claim, expect
 from .covers import Cover
@@ -16,6 +17,7 @@ Check = Callable[[Saved, np.ndarray | None, Cover | None], Claim]
 # By the kind of the trace: the versions that are covered, and the check.
 KINDS: dict[str | None, tuple[tuple[int, ...], Check]] = {
     None: ((1, 2), check_compiled),
+    "fit": ((1,), check_fit),
 }
 
 

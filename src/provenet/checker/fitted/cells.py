@@ -1,0 +1,53 @@
+"""A network on cells, and the tests on cells that all fits share."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from ..formula.expression import Expression
+from ..networks.covers import Test
+from ..networks.layers import Network
+from .activations import forward
+from .expressions import excluded
+from .models import Model
+from .monomials import monomials
+from .runs import rounding
+
+COEFFICIENTS = 2**18  # About so many are worked on at once.
+
+
+class Cells:
+    """The exact network on some cells, from the models `x` of its inputs."""
+
+    def __init__(self, network: Network, x: Model):
+        self.network, self.x, self.layers = network, x, forward(network, x)
+        self.variables = [x[i] for i in range(network.inputs)]
+        self.outputs = self.layers[-1][1]
+
+    @cached_property
+    def rounding(self) -> np.ndarray:
+        return rounding(self.network, self.x.span, [(z.span, v.span) for z, v in self.layers])
+
+
+def in_batches(network: Network, test: Test, width: int = 0) -> Test:
+    """The same test in bounded memory. It may hold `width` models for each cell in one array."""
+    width = max(width, network.inputs, *(len(layer.bias) for layer in network.layers))
+    count = max(1, COEFFICIENTS // (width * monomials(network.inputs).count))
+
+    def batched(lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            parts = [test(lower[k : k + count], upper[k : k + count]) for k in range(0, len(lower), count)]
+        return np.concatenate([np.zeros(0), *parts])
+
+    return batched
+
+
+def on_domain(network: Network, conditions: Sequence[Expression], margins: Callable[[Cells], list[np.ndarray]]) -> Test:
+    """A cell passes if some condition fails on all of it, or if no margin is negative."""
+
+    def test(lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+        cells = Cells(network, Model.inputs(lower, upper))
+        return np.where(excluded(conditions, cells.variables), 0.0, np.min(margins(cells), axis=0))
+
+    return in_batches(network, test)

@@ -1,0 +1,104 @@
+"""Arrays of Taylor models (Berz and Makino 1998), whose last axis counts cells.
+
+A cell is mapped into [-1, 1]^d. At each of its points t, a quantity is within `remainder` of a polynomial in t, and lies
+in `span`. Each operation adds its own rounding to the remainder.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ..rounding import UNIT
+from .monomials import Monomials, monomials
+from .spans import Span, padded
+
+EVERYTHING = Span(-np.inf, np.inf)
+
+
+class Model:
+    """The right operand may be a `Span`, or floats."""
+
+    def __init__(self, basis: Monomials, terms: np.ndarray, remainder: np.ndarray, span: Span = EVERYTHING):
+        sizes = abs(terms)
+        self.norms = padded(_dot(basis.of_degree, sizes))  # For each degree, the sum of the coefficients' sizes.
+        self.norm = padded(self.norms.sum(axis=0))
+        radius = padded(_dot(1 - basis.middles, sizes) + (basis.count + 1) * UNIT * self.norm + remainder)
+        span &= Span.of(_dot(basis.middles, terms)).widened(radius).where(np.isfinite(radius + self.norm), EVERYTHING)
+        self.basis, self.terms, self.remainder, self.span = basis, terms, remainder, span
+        middle, radius = span.ball()
+        if (poor := ~(remainder <= radius) | ~np.isfinite(self.norm)).any():  # The span alone says more.
+            self.terms, self.remainder = np.where(poor, 0.0, terms), np.where(poor, radius, remainder)
+            self.norms, self.norm = np.where(poor, 0.0, self.norms), np.where(poor, abs(middle), self.norm)
+            self.terms[0], self.norms[0] = np.where(poor, middle, terms[0]), np.where(poor, self.norm, self.norms[0])
+
+    @staticmethod
+    def inputs(lower: np.ndarray, upper: np.ndarray) -> "Model":
+        """The variables, as (variables, cells), on the cells whose corners are the rows."""
+        span, basis = Span(lower.T, upper.T), monomials(lower.shape[1])
+        terms, each = np.zeros((basis.count, *lower.T.shape)), np.arange(lower.shape[1])
+        terms[0], terms[each + 1, each] = span.ball()
+        return Model(basis, terms, np.zeros(lower.T.shape), span)
+
+    def constant(self, span: Span) -> "Model":
+        """A quantity of which only the span is known, on the same cells."""
+        shape = np.broadcast_shapes(np.shape(span.low), self.remainder.shape[-1:])
+        terms = np.zeros((self.basis.count, *shape))
+        terms[0], radius = span.ball()
+        return Model(self.basis, terms, np.broadcast_to(radius, shape), span)
+
+    def __getitem__(self, place: Any) -> "Model":
+        return Model(self.basis, self.terms[:, place], self.remainder[place], self.span[place])
+
+    def where(self, chosen: np.ndarray, other: "Model") -> "Model":
+        terms, remainder = np.where(chosen, self.terms, other.terms), np.where(chosen, self.remainder, other.remainder)
+        return Model(self.basis, terms, remainder, self.span.where(chosen, other.span))
+
+    def __and__(self, span: Span) -> "Model":
+        return Model(self.basis, self.terms, self.remainder, self.span & span)
+
+    def __neg__(self) -> "Model":
+        return Model(self.basis, -self.terms, self.remainder, -self.span)
+
+    def __add__(self, other: Any) -> "Model":
+        if isinstance(other, Model):
+            remainder = self.remainder + other.remainder + UNIT * (self.norm + other.norm)
+            return Model(self.basis, self.terms + other.terms, padded(remainder), self.span + other.span)
+        terms, (middle, radius) = self.terms.copy(), Span.of(other).ball()
+        terms[0] += middle
+        return Model(self.basis, terms, padded(self.remainder + radius + UNIT * abs(terms[0])), self.span + other)
+
+    def __sub__(self, other: Any) -> "Model":
+        return self + -other
+
+    def __mul__(self, other: Any) -> "Model":
+        if not isinstance(other, Model):
+            middle, radius = Span.of(other).ball()
+            remainder = self.remainder * Span.of(other).size + self.norm * padded(radius + UNIT * abs(middle))
+            return Model(self.basis, self.terms * middle, padded(remainder), self.span * other)
+        order, tails = self.basis.order, np.cumsum(other.norms[::-1], axis=0)
+        dropped = (self.norms[1:] * tails[:-1]).sum(axis=0)  # Degree k, times the degrees above order - k.
+        rounding = (2**order + 1) * UNIT * (self.norm * other.norm)
+        remainder = dropped + rounding + self.remainder * (other.norm + other.remainder) + other.remainder * self.norm
+        span = self.span.square() if other is self else self.span * other.span
+        return Model(self.basis, self.basis.multiply(self.terms, other.terms), padded(remainder), span)
+
+    def square(self) -> "Model":
+        return self * self
+
+    def mapped(self, matrix: np.ndarray) -> "Model":
+        """The matrix times this column of quantities, all of which have values."""
+        remainder = abs(matrix) @ padded(self.remainder + (matrix.shape[1] + 1) * UNIT * self.norm)
+        return Model(self.basis, matrix @ self.terms, padded(remainder), self.span.mapped(matrix))
+
+
+def _dot(weights: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    return (weights @ terms.reshape(len(terms), -1)).reshape(weights.shape[:-1] + terms.shape[1:])
+
+
+def maximum(a: Model, b: Model) -> Model:
+    """For any share s in [0, 1], max(a, b) is s a + (1 - s) b + max((1 - s) d, -s d), where d = a - b."""
+    d = (a - b).span
+    share = np.round(np.clip(np.nan_to_num(d.high / (d.high - d.low)), 0, 1) * 1024) / 1024
+    gap = np.maximum((d * (1 - share)).high, (d * -share).high)
+    span = Span(np.maximum(a.span.low, b.span.low), np.maximum(a.span.high, b.span.high))
+    return (a * share + b * (1 - share) + Span(0.0, gap)) & span
