@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache, lru_cache
+from itertools import zip_longest
 
 import numpy as np
 from flint import arb, arb_mat, arb_series, ctx
@@ -12,6 +13,7 @@ from ..formula.series import series_of, series_terms
 from .models import Model
 from .spans import Span, padded
 
+NODES = 10
 Function = str | Interval  # A name, or the exponent of a real power.
 
 
@@ -63,21 +65,22 @@ def _image(function: Function, low: float, high: float) -> list[float]:
 def _polynomial(function: Function, degree: int, low: float, high: float) -> list[float]:
     """A bound on the error, and then the coefficients in v, for the function at middle + radius v with |v| <= 1.
 
-    It interpolates at Chebyshev's nodes, so its error is at most the next Taylor coefficient, times 2^-degree.
+    The interpolant at n of Chebyshev's nodes is off by at most 2^(1 - n) times Taylor's coefficient n somewhere. Its
+    Chebyshev series is then cut off after the degree.
     """
     middle, radius = (arb(float(part)) for part in Span(low, high).ball())
-    nodes, inverse = _chebyshev(degree)
+    nodes, matrix = _chebyshev(degree)
     try:
-        with series_terms(degree + 2):
-            quarters = [middle + radius * arb(centre, 0.25) for centre in (-0.75, -0.25, 0.25, 0.75)]
-            next_terms = [_series(function, arb_series([part, radius], degree + 2))[degree + 1] for part in quarters]
+        with series_terms(NODES + 1):
+            parts = [middle + radius * arb(centre, 0.25) for centre in (-0.75, -0.25, 0.25, 0.75)]
+            last = [_series(function, arb_series([part, radius], NODES + 1))[NODES] for part in parts]
             values = [[_series(function, arb_series([middle + radius * node], 1))[0]] for node in nodes]
     except Unbounded:
         return []
-    exact = (inverse * arb_mat(values)).entries()
-    coefficients = [float(c) for c in exact]
-    error = max(term.abs_upper() for term in next_terms) / 2**degree
-    error += sum(abs(c - near) for c, near in zip(exact, coefficients, strict=True))
+    exact = (matrix * arb_mat(values)).entries()
+    coefficients = [float(c) for c in exact[: degree + 1]]
+    error = max(term.abs_upper() for term in last) / 2 ** (NODES - 1)
+    error += sum(abs(c - near) for c, near in zip_longest(exact, coefficients, fillvalue=0))
     return [padded(float(error.upper())), *coefficients]
 
 
@@ -92,10 +95,11 @@ def _series(function: Function, s: arb_series) -> arb_series:
 
 @cache
 def _chebyshev(degree: int) -> tuple[list[arb], arb_mat]:
-    """The nodes, and the matrix that leads from values at them to coefficients."""
+    """The nodes, and the matrix from values at them to coefficients: of v^k up to the degree, and then of T_k(v)."""
     with ctx.workprec(BITS):
-        nodes = [(arb(2 * k + 1) / (2 * degree + 2)).cos_pi() for k in range(degree + 1)]
-        return nodes, arb_mat([[node**k for k in range(degree + 1)] for node in nodes]).inv()
+        nodes = [(arb(2 * k + 1) / (2 * NODES)).cos_pi() for k in range(NODES)]
+        basis = [[node**k if k <= degree else node.chebyshev_t(k) for k in range(NODES)] for node in nodes]
+        return nodes, arb_mat(basis).inv()
 
 
 def inverse(z: Model) -> Model:

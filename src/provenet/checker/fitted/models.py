@@ -1,7 +1,7 @@
 """Arrays of Taylor models (Berz and Makino 1998), whose last axis counts cells.
 
-A cell is mapped into [-1, 1]^d. At each of its points t, a quantity is within `remainder` of a polynomial in t, and lies
-in `span`. Each operation adds its own rounding to the remainder.
+A cell is mapped into [-1, 1]^d. At each of its points t, a quantity is within `remainder` of a polynomial in t, and
+lies in `span`. Each operation adds its own rounding to the remainder.
 """
 
 from typing import Any
