@@ -21,9 +21,10 @@ def _show_progress(done: int, total: int) -> None:
 # The check to run, by the number of files.
 CHECKS: dict[int, Callable[..., Claim]] = {
     1: lambda path: check_network(read_bytes(path)),
+    2: lambda path, table: check_network(read_bytes(path), read_bytes(table)),
     3: partial(check_unsat, progress=_show_progress),
 }
-USAGE = "NETWORK | MODEL prop.vnnlib PROOF"
+USAGE = "NETWORK [table.csv] | MODEL prop.vnnlib PROOF"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
