@@ -61,8 +61,7 @@ class Saved:
         stated = self.listed(key) or [[self.upper, self.upper, 0.0]] * self.network.outputs
         found = [numbers(row, f"a row of {key}", 3) for row in items(stated, f"the entry {key}", self.network.outputs)]
         require(all(min(row) >= 0 and row[2] < 1 for row in found), "an error is negative, or a relative one is >= 1")
-        insist(all(row[0] <= self.upper for row in found), "the bound of an output is above that of the certificate")
-        return [(upper, a, rho) for upper, a, rho in found]
+        return [(min(upper, self.upper), a, rho) for upper, a, rho in found]
 
     def shapes(self) -> Shapes:
         found = []

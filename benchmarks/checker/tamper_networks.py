@@ -1,0 +1,55 @@
+"""Seeded edits to the weights, claims, domains, names, formulas and evidence of built networks. None may pass.
+
+Each edit leaves a claim that is false, as onnxruntime and mpmath show, and most are only just false. The checker sees
+each with the file's trees, and with trees that are grown anew against its own tests.
+"""
+
+import argparse
+import itertools
+import sys
+import tempfile
+from collections import Counter, defaultdict
+from pathlib import Path
+
+import numpy as np
+
+sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
+
+from checker.networks.forgery import COMPILED, Forgery
+from checker.networks.tampering import tamper
+
+
+def compiled(folder, rng):
+    originals = [Forgery.compiled(name, folder) for name in COMPILED]
+    assert all(original.status() == 0 for original in originals), "a network does not pass before it is edited"
+    for original in itertools.cycle(originals):
+        yield from tamper(original, rng)
+
+
+# Each takes a folder for scratch files and a generator. It yields the name of an edit and the checker's status, for ever.
+KINDS = {"compiled": compiled}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kind", choices=KINDS, action="append", help="all, unless given")
+    parser.add_argument("--edits", type=int, default=300, help="for each kind")
+    parser.add_argument("--seed", type=int, default=19)
+    options = parser.parse_args()
+    counts = defaultdict(Counter)
+    with tempfile.TemporaryDirectory() as folder:
+        for kind in options.kind or KINDS:
+            edits = KINDS[kind](Path(folder), np.random.default_rng(options.seed))
+            for done, (name, status) in enumerate(itertools.islice(edits, options.edits), 1):
+                counts[f"{kind}: {name}"][status] += 1
+                if done % 50 == 0:
+                    print(f"{kind}: {done} of {options.edits} edits", file=sys.stderr)
+    counts["all"] = sum(counts.values(), Counter())
+    print("| Edit | Rejected | Not judged | Passed |\n|---|--:|--:|--:|")
+    for name, count in counts.items():
+        print(f"| {name} | {count[1]} | {count[2]} | {count[0]} |")
+    return int(counts["all"][0] > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
