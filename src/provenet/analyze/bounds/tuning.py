@@ -93,7 +93,8 @@ def tune(
 
     `parameters` is overwritten. With `own_domains`, each row has its own domain, within that of `domain_of`.
     The constants must allow for their rounding, and with k > 1 for that of the mixture; the bound is then one on a
-    positive multiple of the objective. With `keep_best`, the result has each row's best setting, not its last.
+    positive multiple of the objective. With `keep_best`, the result has each row's best setting, not its last;
+    `weights` are still the last.
     """
     xp, (count, k) = namespace(domain_of), objective.constants.shape
     parameters = usual_parameters(layers, domain_of) if parameters is None else parameters
@@ -132,7 +133,7 @@ def tune(
         if k > 1:
             mixture = _remixed(mixture, objective.at(x, values), rate)
     if keep_best:
-        mixture, *parameters = kept
+        return Tuned(best, best_rows, weights, kept[1:], kept[0])
     return Tuned(best, best_rows, weights, parameters, mixture)
 
 
