@@ -14,7 +14,7 @@ from .models import Model
 from .monomials import monomials
 from .runs import rounding
 
-COEFFICIENTS = 2**18  # About so many are worked on at once.
+COEFFICIENTS = 2**19  # About so many are worked on at once.
 
 
 class Cells:

@@ -25,16 +25,11 @@ def composed(function: Function, z: Model, span: Span | None = None) -> Model:
     low, high = (np.floor(z.span.low / step) * step), (np.ceil(z.span.high / step) * step)
     wider = Span(np.minimum(low, z.span.low), np.maximum(high, z.span.high))
     order = z.basis.order
-    error, *coefficients = _each(lambda *ends: _polynomial(function, order, *ends), wider, order + 2)
+    found = _each(lambda *ends: _polynomial(function, order, *ends), wider, order + 2)
     if span is None:
-        span = image_of(function, wider.where(np.isfinite(error), z.span))
+        span = image_of(function, wider.where(np.isfinite(found[0]), z.span))
     middle, radius = wider.ball()
-    v = (z - middle) * Span.of(radius).inverse()
-    value = v * coefficients[order]
-    for coefficient in coefficients[order - 1 : 0 : -1]:
-        value = (value + coefficient) * v
-    value += coefficients[0]
-    return Model(z.basis, value.terms, padded(value.remainder + error), span)
+    return ((z - middle) * Span.of(radius).inverse()).polynomial(found[1:], found[0], span)
 
 
 def image_of(function: Function, z: Span) -> Span:

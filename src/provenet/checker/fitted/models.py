@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..rounding import UNIT
-from .monomials import Monomials, monomials
+from .monomials import Monomials, monomials, weighted
 from .spans import Span, padded
 
 EVERYTHING = Span(-np.inf, np.inf)
@@ -20,10 +20,12 @@ class Model:
 
     def __init__(self, basis: Monomials, terms: np.ndarray, remainder: np.ndarray, span: Span = EVERYTHING):
         sizes = abs(terms)
-        self.norms = padded(_dot(basis.of_degree, sizes))  # For each degree, the sum of the coefficients' sizes.
+        self.norms = basis.norms(sizes)
         self.norm = padded(self.norms.sum(axis=0))
-        radius = padded(_dot(1 - basis.middles, sizes) + (basis.count + 1) * UNIT * self.norm + remainder)
-        span &= Span.of(_dot(basis.middles, terms)).widened(radius).where(np.isfinite(radius + self.norm), EVERYTHING)
+        radius = padded(weighted(1 - basis.middles, sizes) + (basis.count + 1) * UNIT * self.norm + remainder)
+        span &= (
+            Span.of(weighted(basis.middles, terms)).widened(radius).where(np.isfinite(radius + self.norm), EVERYTHING)
+        )
         self.basis, self.terms, self.remainder, self.span = basis, terms, remainder, span
         middle, radius = span.ball()
         if (poor := ~(remainder <= radius) | ~np.isfinite(self.norm)).any():  # The span alone says more.
@@ -75,24 +77,35 @@ class Model:
             middle, radius = Span.of(other).ball()
             remainder = self.remainder * Span.of(other).size + self.norm * padded(radius + UNIT * abs(middle))
             return Model(self.basis, self.terms * middle, padded(remainder), self.span * other)
-        order, tails = self.basis.order, np.cumsum(other.norms[::-1], axis=0)
-        dropped = (self.norms[1:] * tails[:-1]).sum(axis=0)  # Degree k, times the degrees above order - k.
-        rounding = (2**order + 1) * UNIT * (self.norm * other.norm)
-        remainder = dropped + rounding + self.remainder * (other.norm + other.remainder) + other.remainder * self.norm
         span = self.span.square() if other is self else self.span * other.span
-        return Model(self.basis, self.basis.multiply(self.terms, other.terms), padded(remainder), span)
+        return Model(self.basis, *self._times(other.terms, other.norms, other.remainder), span)
+
+    def _times(self, terms: np.ndarray, norms: np.ndarray, remainder: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The terms and the remainder of a product."""
+        tails = np.cumsum(norms[::-1], axis=0)
+        dropped = (self.norms[1:] * tails[:-1]).sum(axis=0)  # Degree k, times the degrees above order - k.
+        rounding = (2**self.basis.order + 1) * UNIT * (self.norm * tails[-1])
+        carried = self.remainder * (tails[-1] + remainder) + remainder * self.norm
+        return self.basis.multiply(self.terms, terms), padded(dropped + rounding + carried)
 
     def square(self) -> "Model":
         return self * self
+
+    def polynomial(self, coefficients: np.ndarray, error: np.ndarray, span: Span) -> "Model":
+        """A quantity that is within `error` of a polynomial in this one, by Horner's scheme."""
+        *others, last = coefficients
+        terms, remainder = self.terms * last, padded(abs(last) * padded(self.remainder + UNIT * self.norm))
+        for k in reversed(range(len(others))):
+            terms[0] += others[k]
+            remainder = padded(remainder + UNIT * abs(terms[0]))
+            if k:
+                terms, remainder = self._times(terms, self.basis.norms(abs(terms)), remainder)
+        return Model(self.basis, terms, padded(remainder + error), span)
 
     def mapped(self, matrix: np.ndarray) -> "Model":
         """The matrix times this column of quantities, all of which have values."""
         remainder = abs(matrix) @ padded(self.remainder + (matrix.shape[1] + 1) * UNIT * self.norm)
         return Model(self.basis, matrix @ self.terms, padded(remainder), self.span.mapped(matrix))
-
-
-def _dot(weights: np.ndarray, terms: np.ndarray) -> np.ndarray:
-    return (weights @ terms.reshape(len(terms), -1)).reshape(weights.shape[:-1] + terms.shape[1:])
 
 
 def maximum(a: Model, b: Model) -> Model:

@@ -6,6 +6,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from ..outcome import expect
+from .spans import padded
 
 ORDERS = {2: 6, 3: 5, 7: 4, 12: 3, 24: 2, 127: 1}  # By the most variables. Any order is sound.
 
@@ -31,13 +32,23 @@ class Monomials:
 
     def multiply(self, p: np.ndarray, q: np.ndarray) -> np.ndarray:
         """The product up to the order. Each coefficient is a sum of at most 2^order products."""
-        result = p[0] * q
-        for i in range(1, self.low):
-            result[self.places[i]] += p[i] * q[: len(self.places[i])]
-        result[self.low :] += q[0] * p[self.low :]
-        for j in range(1, self.low):  # A kept term has a factor among the low ones.
-            result[self.places[j][self.low :]] += q[j] * p[self.low : len(self.places[j])]
+        result = np.zeros(np.broadcast_shapes(p.shape, q.shape))
+        # Each term that is kept has a low factor: from p, or else from q. Rows of zeros are left out, for speed.
+        used_p, used_q = (np.flatnonzero(terms.reshape(self.count, -1).any(axis=1)) for terms in (p, q))
+        for a, rows, b, others in ((p, used_p, q, used_q), (q, used_q, p, used_p[used_p >= self.low])):
+            for i in rows[rows < self.low] if len(others) else ():
+                part = slice(others[0], min(others[-1] + 1, len(self.places[i])))
+                result[self.places[i][part] if i else part] += a[i] * b[part]
         return result
+
+    def norms(self, sizes: np.ndarray) -> np.ndarray:
+        """For each degree, a bound on the sum of those sizes of coefficients."""
+        return padded(weighted(self.of_degree, sizes))
+
+
+def weighted(weights: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    """Sums over the monomials."""
+    return (weights @ terms.reshape(len(terms), -1)).reshape(weights.shape[:-1] + terms.shape[1:])
 
 
 monomials = cache(Monomials)

@@ -7,7 +7,7 @@ import numpy as np
 from flint import ctx
 
 from ..compiled.check import check_compiled
-from ..fitted.check import check_fit
+from ..fitted.check import check_fit, check_table_fit
 from ..fitted.one_input import check_polyline
 from ..formula.intervals import BITS
 from ..outcome import CannotJudge, Claim, expect
@@ -20,6 +20,7 @@ Check = Callable[[Saved, np.ndarray | None, Cover | None], Claim]
 KINDS: dict[str | None, tuple[tuple[int, ...], Check]] = {
     None: ((1, 2), check_compiled),
     "fit": ((1,), check_fit),
+    "table-fit": ((2,), check_table_fit),
     "polyline": ((1, 2, 3), check_polyline),
 }
 
