@@ -209,13 +209,18 @@ def test_enclosures_hold_what_onnxruntime_computes_where_large_terms_cancel(bend
     assert pn.prove("f(x)^2 <= 1", {"f": path}, on="x=0:1").holds
 
 
-def test_nothing_is_proved_of_a_model_that_may_overflow():
+@pytest.mark.parametrize("text", ["f(x)^2 >= 0", "sin(f(x)) <= 2", "min(f(x), 1) <= 1", "f(x) == f(x)"])
+def test_nothing_is_proved_of_a_model_that_may_overflow(text):
     torch = pytest.importorskip("torch")
     module = torch.nn.Sequential(torch.nn.Linear(1, 2), torch.nn.ReLU(), torch.nn.Linear(2, 1))
     module[0].weight.data.fill_(1e30)
     module[2].weight.data = torch.tensor([[1.0, -1.0]])
     assert module(torch.tensor([1e10])).isnan()
-    assert pn.prove("f(x)^2 >= 0", {"f": pn.load(module, input_shape=(1,))}, on="x=0:1e10").result == "unknown"
+    models = {"f": pn.load(module, input_shape=(1,))}
+    answer = pn.prove(text, models, on="x=0:1e10")
+    assert answer.result == "unknown"
+    assert "f(x) may overflow" in answer.method
+    assert pn.prove(f"x > 1 or {text}".replace("^2 >= 0", "^2 >= -1"), models, on="x=0:1e10").holds
 
 
 @pytest.mark.parametrize("text", ["abs(f(x) - g(x)) <= 0.002", "norm(f(x) - g(x)) <= 0.002"])

@@ -30,6 +30,8 @@ _REDUCTIONS: dict[str, Callable[[Sequence[Expr]], Expr]] = {
     "min": minimum,
 }
 OWN_FUNCTIONS = ("diff", *_REDUCTIONS)
+# What goes wrong if a call's condition fails. Bounds are infinite for all outputs or for none, so one stands for all.
+NO_VALUE, _LARGEST_OUTPUT = "may overflow or have no value", ONE * 10**100
 
 
 class Definition(NamedTuple):
@@ -229,6 +231,8 @@ class StatementReader(Reader):
             context.doubts.append(error_at(self.text, token.start, problem))
             flat = (flat * inputs)[:inputs]
         outputs = context.calls.of_model(token.text, flat)
+        room = add([(-ONE, call("abs", outputs[0]))], _LARGEST_OUTPUT)
+        self.note([Condition(room, "positive", self.excerpt(token), NO_VALUE)])
         self._show(self.excerpt(token), outputs)
         return outputs
 

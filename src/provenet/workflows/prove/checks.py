@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
+from provenet.analyze.statements.finite import finite_values
 from provenet.core.deadline import Deadline, TimeUp
 from provenet.core.errors import DomainError, LimitError, ProvenetError
 from provenet.core.text import listed, shortened
@@ -12,6 +13,7 @@ from provenet.formula.predicate import Predicate, all_of, any_of
 from provenet.formula.rational import Ends, enclose_exactly
 from provenet.formula.statements.calls import Call
 from provenet.formula.statements.cases import with_plain_atoms
+from provenet.formula.statements.reader import NO_VALUE
 from provenet.numerics.rounding import exact
 from provenet.workflows.prove.methods import Finding, by_cells, place, settle
 from provenet.workflows.prove.problem import Problem
@@ -26,7 +28,8 @@ def require_real(problem: Problem, deadline: Deadline) -> tuple[tuple[str, ...],
 
     Returns a caveat for each root whose argument may dip below zero, and the predicate that one of those does.
     """
-    variables, conditions = problem.subject.variables, problem.statement.conditions
+    variables = problem.subject.variables
+    conditions = [each for each in problem.statement.conditions if each.failure != NO_VALUE]
     plain = [each for each in conditions if _last_variable(each) < len(variables)]
     caveats = [
         caveat.replace("the bound holds", "it is proved")
@@ -34,10 +37,7 @@ def require_real(problem: Problem, deadline: Deadline) -> tuple[tuple[str, ...],
     ]
     for condition in dict.fromkeys(each for each in conditions if _last_variable(each) >= len(variables)):
         deadline.watch(f"Checking that {condition.source} is defined")
-        found = settle(problem, _as_predicate(condition), deadline)
-        if found.result == "unknown" and found.point is None:  # the verifier does not say where
-            with suppress(LimitError):
-                found = by_cells(problem.narrowed, _as_predicate(condition), deadline)
+        found = _located(problem, _as_predicate(condition), deadline)
         if found.result == "timeout":
             raise TimeUp
         if found.result == "unknown" and condition.needs == "nonnegative":
@@ -46,6 +46,24 @@ def require_real(problem: Problem, deadline: Deadline) -> tuple[tuple[str, ...],
             raise DomainError(f"{condition.source} {condition.failure}{_where(problem, found)}; {_ADVICE}")
     roots = [~_as_predicate(each) for each in conditions if each.needs == "nonnegative"]
     return tuple(caveats), any_of(roots) if caveats else None
+
+
+def with_finite_calls(problem: Problem, found: Finding, deadline: Deadline) -> Finding:
+    """What was `found`, unless a model may give infinity or NaN where it is read. A sine or a maximum hides that."""
+    if found.result != "holds" and not (found.result == "unknown" and found.point):
+        return found
+    finite = finite_values(problem.narrowed, deadline)
+    calls = [each for each in problem.statement.conditions if each.failure == NO_VALUE]
+    if not (doubtful := [each for each in dict.fromkeys(calls) if not each.expression.variables <= finite]):
+        return found
+    other, allowed = Finding("timeout"), deadline if found.result == "holds" else _side_time(deadline)
+    with suppress(TimeUp):
+        other = _located(problem, all_of(map(_as_predicate, doubtful)), allowed)
+    if other.result in ("holds", "timeout"):
+        return other if (found.result, other.result) == ("holds", "timeout") else found
+    sources = shortened(" or ".join(dict.fromkeys(each.source for each in doubtful)))
+    near = f" near {point}" if other.point and (point := place(problem.subject, other.point)) else ""
+    return Finding("unknown", f"{sources} {NO_VALUE}{near}; {_ADVICE}")
 
 
 def require_points(problem: Problem, deadline: Deadline) -> None:
@@ -101,8 +119,21 @@ def _is_nonnegative(expression: Expr, sides: dict[int, Ends]) -> bool:
 
 def _aside(problem: Problem, predicate: Predicate, deadline: Deadline) -> Finding:
     with suppress(TimeUp, LimitError):
-        return settle(problem, predicate, deadline.within(_SIDE_SHARE * min(deadline.remaining, 600)))
+        return settle(problem, predicate, _side_time(deadline))
     return Finding("timeout")
+
+
+def _side_time(deadline: Deadline) -> Deadline:
+    return deadline.within(_SIDE_SHARE * min(deadline.remaining, 600))
+
+
+def _located(problem: Problem, predicate: Predicate, deadline: Deadline) -> Finding:
+    """Where the verifier cannot tell, it does not say where, and it gives up on a box in which a value is missing."""
+    found = settle(problem, predicate, deadline)
+    if found.result == "unknown" and found.point is None:
+        with suppress(LimitError):
+            return by_cells(problem.narrowed, predicate, deadline)
+    return found
 
 
 def _last_variable(condition: Condition) -> int:

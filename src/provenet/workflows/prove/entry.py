@@ -21,7 +21,7 @@ from provenet.numerics.interval import Unbounded
 from provenet.numerics.rounding import as_fraction, nearest
 from provenet.numerics.spans import ULPS
 from provenet.workflows.prove.answer import Answer, described
-from provenet.workflows.prove.checks import notes_on_calls, require_points, require_real
+from provenet.workflows.prove.checks import notes_on_calls, require_points, require_real, with_finite_calls
 from provenet.workflows.prove.methods import Finding, settle
 from provenet.workflows.prove.problem import Problem, read_problem
 
@@ -86,7 +86,8 @@ def answer_to(
         caveats, excuse = require_real(problem, deadline)
         require_points(problem, deadline)
         notes += notes_on_calls(problem, deadline)
-        found = settle(problem, problem.wherever_asked(problem.statement.claim), deadline, excuse)
+        claim = problem.wherever_asked(problem.statement.claim)
+        found = with_finite_calls(problem, settle(problem, claim, deadline, excuse), deadline)
     except TimeUp:
         pass
     except Unbounded:  # behind a condition that is never met
