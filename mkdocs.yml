@@ -92,6 +92,7 @@ nav:
       - Corrections: corrections.md
   - Inside:
       - Proofs of built networks: proofs.md
+      - The independent checker: checker.md
       - The certificate format: certificate-format.md
       - Soundness of the analyses: soundness.md
       - The proof file of an unsat: proof-format.md

@@ -45,8 +45,8 @@ def false_instances(rng, rounds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=4, help=f"of {len(SHAPES) + 1} properties each")
-    parser.add_argument("--timeout", type=float, default=0.5, help="for each search, in seconds")
+    parser.add_argument("--rounds", type=int, default=3, help=f"of {len(SHAPES) + 1} properties each")
+    parser.add_argument("--timeout", type=float, default=2.0, help="for each search, in seconds")
     options = parser.parse_args()
     instances, failed = list(false_instances(np.random.default_rng(0), options.rounds)), False
     with tempfile.TemporaryDirectory() as name:

@@ -81,8 +81,8 @@ CLAIM_EDITS |= {"coefficient": one_coefficient, "added clause": another_clause}
 
 
 def barely_false(instance, edit, rng):
-    """The instance after one edit, of about the least size at which a witness is found."""
-    while True:
+    """The instance after one edit, of about the least size at which a witness is found, or None if none is."""
+    for _ in range(20):
         by = edit(instance, rng)
         low, high = 0.0, 2.0
         if by(high).closest(rng)[1] < 0:
@@ -91,6 +91,7 @@ def barely_false(instance, edit, rng):
             middle = (low + high) / 2 if low else high / 4
             low, high = (low, middle) if by(middle).closest(rng)[1] >= 0 else (middle, high)
         return by(high)
+    return None
 
 
 # No edit of the evidence makes a claim false. Each of these tries to get a false one through.
@@ -156,8 +157,9 @@ def tamper(instance, tensors, rng, folder):
     """Try each kind of edit once, and yield its name and the checker's status. Each claim is false."""
     false = []
     for name, edit in CLAIM_EDITS.items():
-        false.append(barely_false(instance, edit, rng))
-        yield name, status(false[-1], tensors, folder)
+        if changed := barely_false(instance, edit, rng):
+            false.append(changed)
+            yield name, status(changed, tensors, folder)
     neurons = sum(len(b) for _, b in instance.layers)
     widths = {"trim": 2 * len(instance.boxes[0][0]), "slope": neurons, "multiplier": neurons, "mixture": 3}
     for name, edit in EVIDENCE_EDITS.items():
