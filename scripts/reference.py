@@ -8,15 +8,19 @@ import griffe
 import typer
 
 from provenet.cli.app import app
+from provenet.cli.examples import example_lines
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "commands.md"
 NOTICE = "<!-- Written by scripts/reference.py from the code. Edit that, and run it again. -->"
 
 GUIDES = {
     "audit": "[auditing](audit.md)",
+    "bounds": "[bounds](bounds.md#the-least-and-greatest-value)",
     "build": "[formulas](build.md), [tables](tables.md), [meshes](meshes.md) and [constructions](constructions.md)",
-    "check": "[built networks](proofs.md) and [any network](bounds.md#the-error-of-any-network-against-a-formula)",
+    "check": "[the checker](checker.md) and [any network](bounds.md#the-error-of-any-network-against-a-formula)",
     "eval": "[table files](table-files.md#provenet-eval)",
+    "export": "[C](export-c.md) and [mixed-integer programs](export-milp.md)",
+    "prove": "[proving a requirement](prove.md)",
     "regions": "[linear regions](regions.md)",
     "reproduce": "[reproducing](reproduce.md) and the [gallery](gallery.md)",
     "robustness": "[the robustness of a data set](clusters.md#robustness-of-a-data-set)",
@@ -71,8 +75,8 @@ def commands():
     for name, command in sorted(typer.main.get_command(app).commands.items()):
         yield f"## provenet {name}"
         yield from map(with_flags, paragraphs(command.help))
-        if name in GUIDES:
-            yield f"See {GUIDES[name]}."
+        yield "\n".join(["<!-- not run: the tests of the help parse these -->", "```sh", *example_lines(name), "```"])
+        yield f"See {GUIDES[name]}."
         rows = [option_row(parameter) for parameter in command.params if not parameter.hidden]
         yield "\n".join(["| Argument or option | Meaning |", "|---|---|", *rows])
 

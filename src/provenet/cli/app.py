@@ -1,7 +1,7 @@
 """The list of commands."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import typer
@@ -12,6 +12,7 @@ from provenet.cli.bounds import bounds
 from provenet.cli.build import build
 from provenet.cli.check import check
 from provenet.cli.eval import evaluate
+from provenet.cli.examples import epilog
 from provenet.cli.export import export
 from provenet.cli.prove import prove
 from provenet.cli.regions.command import regions
@@ -27,18 +28,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command("audit")(audit)
-app.command("bounds")(bounds)
-app.command("build")(build)
-app.command("check")(check)
-app.command("eval")(evaluate)
-app.command("export")(export)
-app.command("prove")(prove)
-app.command("regions")(regions)
-app.command("reproduce")(reproduce)
-app.command("robustness")(robustness)
-app.command("train")(train)
-app.command("verify")(verify)
+_COMMANDS: dict[str, Callable[..., None]] = {
+    "audit": audit, "bounds": bounds, "build": build, "check": check, "eval": evaluate, "export": export,
+    "prove": prove, "regions": regions, "reproduce": reproduce, "robustness": robustness, "train": train,
+    "verify": verify,
+}  # fmt: skip
+for _name, _command in _COMMANDS.items():
+    app.command(_name, epilog=epilog(_name))(_command)
 
 _OPTION = re.compile(r"--[\w-]*(=.*)?|-h|-o(.*\.(onnx|safetensors|c|csv))?", re.IGNORECASE | re.DOTALL)
 _TAKE_VALUES = (

@@ -1,11 +1,11 @@
 """A number that claims something, together with the ground on which it stands."""
 
 from dataclasses import dataclass, field, fields
-from html import escape
 from typing import Any, Literal, get_args
 
 from provenet.core.box import Box, box_from_json, box_to_json
 from provenet.core.errors import ProvenetError
+from provenet.core.notebook import html_table
 from provenet.core.printing import format_down, format_up
 
 Basis = Literal["proved", "assumed", "probabilistic", "measured"]
@@ -46,12 +46,10 @@ class Certificate:
             ("basis", self.basis),
             ("on", domain if len(domain) <= 200 else f"{domain[:200].rpartition('], ')[0]}], ..."),
             ("method", self.method),
+            ("checked by", self.checked_by or ""),
             *(("assumes", text) for text in self.assumptions),
         ]
-        cells = "".join(
-            f'<tr><th>{name}</th><td style="text-align:left">{escape(text)}</td></tr>' for name, text in rows if text
-        )
-        return f"<table><caption>{escape(self.quantity)}</caption>{cells}</table>"
+        return html_table(self.quantity, rows)
 
 
 def certificate_to_json(certificate: Certificate) -> dict[str, Any]:

@@ -5,9 +5,19 @@ from fractions import Fraction
 from itertools import islice
 from typing import Literal
 
+from provenet.core.notebook import html_table
+from provenet.core.printing import format_exact
 from provenet.core.property import Tensor
+from provenet.core.text import first_few
 
 Result = Literal["sat", "unsat", "unknown", "timeout"]
+_VACUOUS = "vacuous: this says nothing about the network; correct the property"
+_MEANINGS = {
+    "unsat": "proved: the case that the property describes never occurs",
+    "sat": "the case that the property describes occurs at the witness",
+    "unknown": "neither proved nor refuted",
+    "timeout": "neither proved nor refuted in time; a larger `timeout=` may decide it",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,3 +71,15 @@ class Verdict:
     @property
     def witness(self) -> tuple[float, ...] | None:
         return None if self.exact_witness is None else tuple(map(float, self.exact_witness))
+
+    @property
+    def headline(self) -> str:
+        """The result, and what it means."""
+        return f"{self.result} ({_VACUOUS if self.vacuous else _MEANINGS[self.result]})"
+
+    def _repr_html_(self) -> str:
+        points = {"witness": self.witness, "outputs": self.outputs}
+        rows = [(label, first_few(list(map(format_exact, point or ())), 10)) for label, point in points.items()]
+        rows += [("method", self.method), ("covers", "" if self.vacuous else self.covers)]
+        rows += [("time", f"{self.seconds:.2f} s"), *(("note", note) for note in self.notes)]
+        return html_table(self.headline, rows + [("caveat", text) for text in self.assumptions])

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
-from html import escape
 from importlib.util import find_spec
 from itertools import pairwise
 from types import ModuleType
@@ -14,6 +13,7 @@ from numpy.typing import ArrayLike
 from provenet.core.box import Box
 from provenet.core.certificate import Certificate
 from provenet.core.errors import ProvenetError
+from provenet.core.notebook import html_table
 from provenet.core.options import whole_number
 from provenet.core.proof import Proof
 from provenet.core.text import listed
@@ -244,19 +244,15 @@ class Network:
         return f"Network({', '.join(f'{count}={getattr(self, count)}' for count in counts)})"
 
     def _repr_html_(self) -> str:
-        rows = [("layer", "kind", "activation", "neurons", "size")]
+        rows = []
         for index, layer in enumerate(self.layers):
             pools = isinstance(layer, MaxPool)
             kind, activation = type(layer if pools else layer.weight).__name__, "" if pools else layer.activation.name
             rows.append((str(index), kind, activation, f"{layer.outputs:,}", f"{layer.size:,}"))
-        if len(rows) > 22:
-            rows[11:-10] = [("...",) * 5]
-        cells = "".join(f"<tr>{''.join(f'<td>{cell}</td>' for cell in row)}</tr>" for row in rows)
-        named = (("inputs", self.input_names), ("outputs", self.output_names))
-        lines = [f"{side}: {listed(names)}" for side, names in named if names] + list(self.caveats)
-        remarks = "".join(f"<p>{escape(line)}</p>" for line in lines)
-        proof = self.certificate._repr_html_() if self.certificate else ""
-        return f"<p><b>{self!r}</b></p><table>{cells}</table>{remarks}{proof}"
+        layers = html_table(repr(self), rows, header=("layer", "kind", "activation", "neurons", "size"))
+        remarks = [("inputs", listed(self.input_names or ())), ("outputs", listed(self.output_names or ()))]
+        remarks += [("caveat", text) for text in self.caveats]
+        return layers + html_table("", remarks) + (self.certificate._repr_html_() if self.certificate else "")
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Only the fields travel, not what is cached.

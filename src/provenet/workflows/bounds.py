@@ -17,6 +17,7 @@ from provenet.core.box import Box, Ranges
 from provenet.core.certificate import Basis, Certificate
 from provenet.core.deadline import Deadline
 from provenet.core.errors import ProvenetError
+from provenet.core.notebook import html_table
 from provenet.core.options import (
     Arithmetic,
     norm_name,
@@ -28,7 +29,9 @@ from provenet.core.options import (
     read_threads,
     whole_number,
 )
+from provenet.core.printing import format_exact, format_outward
 from provenet.core.progress import Progress
+from provenet.core.text import first_few
 from provenet.formats.model_files import Model, as_model
 from provenet.formula.parser import FormulaSource
 from provenet.graph.builder import graph_of
@@ -84,6 +87,20 @@ class Bounds:
             values = {each.name: getattr(self, each.name) for each in fields(self) if each.repr}
             shown = ", ".join(f"{name}={value!r}" for name, value in values.items() if value is not None)
         return f"Bounds({shown})"
+
+    def _repr_html_(self) -> str:
+        header = ["", "at least", "at most", *["lowest point found", "highest point found"] * (self.argmin is not None)]
+        rows = []
+        for index in np.ndindex(self.lower.shape):
+            *domain, output = index
+            name = self.output_names[output] if self.output_names else f"{self._noun} {output}"
+            ends = format_outward(self.lower[index], self.upper[index], digits=9)
+            points = [each[index] for each in (self.argmin, self.argmax) if each is not None]
+            places = [first_few(list(map(format_exact, point)), 6) for point in points]
+            rows.append((f"{name} on domain {domain[0]}" if domain else name, *ends, *places))
+        remarks = [("method", self.method), ("covers", self.covers), ("stopped", self.stopped or "")]
+        remarks += [("caveat", text) for text in self.assumptions]
+        return html_table(f"Bounds, {self.basis}", rows, header) + html_table("", remarks)
 
     def certificate(self, output: int = 0, domain: int = 0) -> Certificate:
         """The claim about one output on one domain."""

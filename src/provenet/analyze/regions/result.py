@@ -21,9 +21,10 @@ from provenet.analyze.regions.steepest import steepest
 from provenet.analyze.regions.volumes import volume
 from provenet.core.certificate import Certificate
 from provenet.core.errors import ProvenetError
+from provenet.core.notebook import html_table
 from provenet.core.options import norm_name, read_norm
 from provenet.core.progress import Progress
-from provenet.core.text import counted
+from provenet.core.text import counted, listed
 from provenet.network.graph_model import GraphModel
 from provenet.network.network import Network
 from provenet.numerics.arguments import real_array
@@ -107,6 +108,17 @@ class Regions:
 
     def __repr__(self) -> str:
         return f"<{counted(len(self), 'region')} on {self.partition.domain.description}>"
+
+    def _repr_html_(self) -> str:
+        # Only what is known already: the pieces or the range of a million regions would make a notebook wait.
+        rows = [
+            ("regions", f"{len(self):,}, counted exactly"),
+            ("on", self.partition.domain.description),
+            ("coordinates", listed(self.coordinates)),
+            ("outputs", listed(self.output_labels)),
+            *(("caveat", text) for text in self._assumptions),
+        ]
+        return html_table(f"Linear regions{self.before_squash}", rows)
 
     @property
     def coordinates(self) -> tuple[str, ...]:

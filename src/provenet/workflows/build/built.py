@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from provenet.construct.claims.kinds import claim_of
 from provenet.core.certificate import Certificate
+from provenet.core.notebook import html_table
 from provenet.core.tolerance import OutputError, relative_error
 from provenet.network.network import Network
 
@@ -39,3 +40,7 @@ class Built:
     def relative(self) -> float | None:
         """A bound on the relative error of all outputs, if they were given `rtol` alone."""
         return relative_error(self.outputs)
+
+    def _repr_html_(self) -> str:
+        rows = [("method", self.method or ""), *claim_of(self.network).lines(self.error)]
+        return html_table(f"Built {self.network!r}", rows)

@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from provenet.analyze.statements.search import Result
+from provenet.core.notebook import html_table
 from provenet.core.printing import format_inward
 from provenet.core.text import first_few
 from provenet.formats.vnnlib.results import exact_text
@@ -64,6 +65,9 @@ class Answer:
 
     def __str__(self) -> str:
         return "\n".join(f"{label:<8} {text}" for label, text in self.lines())
+
+    def _repr_html_(self) -> str:
+        return html_table(self.statement, self.lines())
 
     def lines(self) -> list[tuple[str, str]]:
         """Labels and texts for a terminal or a report."""
