@@ -43,7 +43,7 @@ def reaches(network: Network, rows: np.ndarray, lower: float) -> bool:
 
 
 def _outputs(network: Network, points: np.ndarray, is_run: bool) -> Iterator[tuple[np.ndarray, Span, np.ndarray]]:
-    """In batches: the numbers of some rows, the exact outputs as (outputs, rows), and how far a run can be from them."""
+    """In batches: the numbers of some rows, the exact outputs as (outputs, rows), and how far a run can be off."""
     count = max(1, COEFFICIENTS // 16 // max(len(layer.bias) for layer in network.layers))
     for start in range(0, len(points), count):
         x = Span.of(points[start : start + count].T)
