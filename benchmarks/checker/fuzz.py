@@ -5,6 +5,7 @@ stops and saves the input in the working folder. Name that file after the target
 """
 
 import argparse
+import json
 import sys
 import tempfile
 from pathlib import Path
@@ -101,6 +102,85 @@ def library_vnnlib(folder):
     return lambda content: parse_vnnlib(content.decode(errors="replace")), (pn.ProvenetError,), [PROPERTY, second]
 
 
+def network_file(folder):
+    """The whole check, on the bytes of a file in either format."""
+    import provenet as pn
+    from provenet.checker import CannotJudge, Rejected, check_network
+
+    seeds = []
+    for formula, precision in (("max(x, y)", "float32-io"), ("x*y", "float64")):
+        built = pn.build(formula, ["x=0:1", "y=0:1"], 0.1, method="compile", precision=precision)
+        for path in (folder / "f.onnx", folder / "f.safetensors"):
+            pn.save(built, path)
+            seeds.append(path.read_bytes())
+    return lambda content: str(check_network(content)), (CannotJudge, Rejected), seeds
+
+
+def network_evidence(folder):
+    """The whole check, on a claim and evidence that stay JSON: each four bytes change one of their entries."""
+    from checker.networks.forgery import Forgery
+    from checker.networks.one_input import fitted
+    from checker.networks.tampering import places
+
+    from provenet.checker import CannotJudge, Rejected, check_network
+
+    names = ("kinks", "max", "wave", "norm", "offset", "decided", "limit", "convex", "relative")
+    files = [(Forgery.compiled(name, folder), None) for name in names] + [fitted("float32", folder)]
+    values = [None, True, "", "v0", "1/3", "1/0", "9" * 19_000, "-1/" + "7" * 9_000, [], [[]], {}, [0], [0, 0, 1]]
+    values += [0, 1, -1, 2, 3, 0.5, 5e-324, 1e308, -1e308, 2**53, 10**400, float("nan"), "sum", "fit", "max", "square"]
+
+    def read(content):
+        original, rows = files[content[0] % len(files) if content else 0]
+        file = original.copy()
+        file.trace.pop("steps", None)  # The checker does not read it.
+        found = [*places(file.evidence), *places(file.entries)]
+        for start in range(1, min(len(content), 40) - 3, 4):
+            holder, key = found[int.from_bytes(content[start : start + 2], "little") % len(found)]
+            other, name = found[(content[start + 2] * 256 + content[start + 3]) % len(found)]
+            value = other[name] if content[start + 2] > 200 else values[content[start + 3] % len(values)]
+            holder[key] = json.loads(json.dumps(value))
+        str(check_network(file.content(), rows))
+
+    return read, (CannotJudge, Rejected), [bytes([k]) for k in range(len(files))]
+
+
+FORMULAS = [
+    b"r = hypot(x, y); u = -x^2/r + 1.5e-3*pi; v = where(0 < x <= 1 and not y == 2 or x != y, atan2(y, x), e**y)",
+    b"[max(x, .5, sin(y))^1.5, lgamma(x) + lambertw{y}*floor(x), mod(x, 3)/sqrt(2 - cos(x))]",
+]
+
+
+def network_formula(folder):
+    """The checker's parser, and the enclosures of what it reads."""
+    from provenet.checker import CannotJudge
+    from provenet.checker.formula.enclosures import lower_bound
+    from provenet.checker.formula.expression import nodes
+    from provenet.checker.formula.intervals import Interval
+    from provenet.checker.formula.parser import Text
+
+    def read(content):
+        for _, output in Text(content.decode(errors="replace"), ["x", "y"]).outputs():
+            lower_bound(nodes(output), {0: Interval.of(0.25, 0.5), 1: Interval.of(1, 2)}, 10**9)
+
+    return read, (CannotJudge,), FORMULAS
+
+
+def library_formula(folder):
+    import provenet as pn
+    from provenet.formula.parser import parse
+    from provenet.numerics.environment import working_precision
+
+    def read(content):
+        with working_precision():
+            parse(content.decode(errors="replace"), ["x", "y"])
+
+    return (
+        read,
+        (pn.ProvenetError,),
+        [FORMULAS[0], FORMULAS[1].replace(b"{y}", b"(y)"), b"besselj(2, x) + polygamma(1, y)"],
+    )
+
+
 # A target takes a folder for scratch files. It imports what it tests, so that atheris sees that code. It gives a
 # function of bytes, the errors with which that may refuse them, and valid inputs to start from.
 TARGETS = {
@@ -108,6 +188,10 @@ TARGETS = {
     "unsat-property": unsat_property,
     "unsat-proof": unsat_proof,
     "unsat-whole": unsat_whole,
+    "network-file": network_file,
+    "network-evidence": network_evidence,
+    "network-formula": network_formula,
+    "library-formula": library_formula,
     "library-vnnlib": library_vnnlib,
 }
 

@@ -15,6 +15,7 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 
+from checker.networks import one_input
 from checker.networks.forgery import COMPILED, Forgery
 from checker.networks.tampering import tamper
 
@@ -26,8 +27,15 @@ def compiled(folder, rng):
         yield from tamper(original, rng)
 
 
-# Each takes a folder for scratch files and a generator. It yields the name of an edit and the checker's status, for ever.
-KINDS = {"compiled": compiled}
+def polylines(folder, rng):
+    originals = [one_input.fitted(name, folder) for name in one_input.ONE_INPUT]
+    assert all(file.status(rows) == 0 for file, rows in originals), "a network does not pass before it is edited"
+    for file, rows in itertools.cycle(originals):
+        yield from one_input.tamper(file, rows, rng)
+
+
+# Each takes a folder for scratch files and a generator. It yields names of edits with the checker's status, for ever.
+KINDS = {"compiled": compiled, "one-input": polylines}
 
 
 def main():

@@ -121,11 +121,11 @@ def formula_and_evidence(file, rng, size, witness):
         step["span"] = [step["span"][0] - 2 * size, step["span"][1] + 2 * size]
 
 
-def _places(value):
+def places(value):
     for key, item in value.items() if isinstance(value, dict) else enumerate(value):
         yield value, key
         if isinstance(item, dict | list):
-            yield from _places(item)
+            yield from places(item)
 
 
 def evidence(file, rng, size, witness):
@@ -134,7 +134,7 @@ def evidence(file, rng, size, witness):
     part = pick(
         rng, [file.evidence[key] for key in ("groups", "steps", "steps", "outputs", "rewrites") if file.evidence[key]]
     )
-    holder, key = pick(rng, list(_places(part)))
+    holder, key = pick(rng, list(places(part)))
     old = holder[key]
     if isinstance(old, list) and old:
         holder[key] = pick(rng, [old[:-1], old[1:], old[::-1], [*old, old[-1]]])

@@ -1,4 +1,5 @@
 import math
+from itertools import pairwise
 
 import mpmath
 import numpy as np
@@ -54,7 +55,7 @@ def test_ranges_slopes_lower_bounds_and_taylor_models_hold_the_true_values(formu
             assert holds(Interval.around(model(arb((2 * exact(x) - cell.low - cell.high) / cell.width))), y)
         if slope := slope_of(order, ranges, 0):
             with mpmath.workprec(BITS):
-                for (x0, y0), (x1, y1) in zip(found, found[1:], strict=False):
+                for (x0, y0), (x1, y1) in pairwise(found):
                     assert holds(slope.widened(fmpq(1, 2**400)), (y1 - y0) / (mpmath.mpf(x1) - x0))
     assert tried >= 3
 
@@ -95,9 +96,14 @@ def test_bounds_that_are_attained_are_not_lost():
         assert enclose(expression(formula, ["x"]), [Interval.of(0, 3)]) == Interval.of(low, high)
 
 
-MEANINGS = {name: getattr(math, name) for name in "exp2 log2 log10 expm1 log1p erfc ceil trunc fmod copysign".split()}
-MEANINGS |= {name: getattr(math, name) for name in "atan2 hypot radians degrees pow".split()}
-MEANINGS |= {name: getattr(mpmath, name) for name in "sec csc cot sech csch coth sigmoid sign frac".split()}
+MEANINGS = {
+    name: getattr(math, name)
+    for name in ["exp2", "log2", "log10", "expm1", "log1p", "erfc", "ceil", "trunc", "fmod", "copysign"]
+}
+MEANINGS |= {name: getattr(math, name) for name in ["atan2", "hypot", "radians", "degrees", "pow"]}
+MEANINGS |= {
+    name: getattr(mpmath, name) for name in ["sec", "csc", "cot", "sech", "csch", "coth", "sigmoid", "sign", "frac"]
+}
 MEANINGS |= {f"{name}d": lambda x, name=name: getattr(math, name)(math.radians(x)) for name in ("sin", "cos", "tan")}
 MEANINGS |= {
     "relu": lambda x: max(x, 0),

@@ -32,7 +32,7 @@ def test_a_false_entry_is_rejected(shaped, key, value):
 
 def test_the_table_is_needed_and_must_be_the_same(shaped):
     file, rows = shaped
-    assert [file.status(table) for table in (rows[::-1], None, rows[1:], rows + [0, 1e-15])] == [0, 2, 1, 1]
+    assert [file.status(table) for table in (rows[::-1], None, rows[1:], rows + np.array([0, 1e-15]))] == [0, 2, 1, 1]
 
 
 @pytest.mark.parametrize(

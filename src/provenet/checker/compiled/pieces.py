@@ -97,7 +97,8 @@ def _polyline(order: list[Expression], span: Interval) -> tuple[Polyline, fmpq] 
     for node in order:
         if node not in ranges or (node.variables and not all(arg in found for arg in node.args)):
             continue
-        lines, slacks = ([found[arg][k] for arg in node.args if arg in found] for k in (0, 1))
+        lines = [found[arg][0] for arg in node.args if arg in found]
+        slacks = [found[arg][1] for arg in node.args if arg in found]
         varying = [i for i, arg in enumerate(node.args) if arg.variables]
         if not node.variables:
             found[node] = Polyline(ranges[node].low, fmpq(0)), ranges[node].width

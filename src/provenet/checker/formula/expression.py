@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 from weakref import WeakValueDictionary
 
 from flint import fmpq
@@ -56,7 +56,7 @@ class Expression:
         return apply("power", self, _lift(other))
 
 
-Operand = Expression | fmpq | int
+Operand: TypeAlias = Expression | fmpq | int
 _BUILT: WeakValueDictionary[tuple, Expression] = WeakValueDictionary()
 
 

@@ -17,7 +17,7 @@ class Text:
 
     def __init__(self, text: str, variables: Sequence[str], outer: "Text | None" = None):
         self.variables = {name: variable(position) for position, name in enumerate(variables)}
-        self.values = dict(outer.values if outer else self.variables)
+        self.values: dict[str, Expression] = dict(outer.values if outer else self.variables)
         self.parts: list[tuple[str | None, list[str]]] = []
         self.definitions: dict[str, list[str]] = {}
         self.read: set[str] = set()

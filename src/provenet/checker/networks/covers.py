@@ -29,7 +29,7 @@ def cover_by(trees: dict[str, Any]) -> Cover:
     def cover(name: str, lower: np.ndarray, upper: np.ndarray, test: Test) -> None:
         label = f"the tree {name!r}"
         tree = unpack(trees[name], MOST_NODES, label) if name in trees else bytes(len(lower))
-        for level in list(_levels(np.frombuffer(tree, np.uint8), *lower.shape, label)):
+        for level in list(_levels(np.frombuffer(tree, np.uint8), len(lower), lower.shape[1], label)):
             leaves = np.flatnonzero(level == 0)
             for start in range(0, len(leaves), BATCH):
                 cells = leaves[start : start + BATCH]

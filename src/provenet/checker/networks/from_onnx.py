@@ -10,10 +10,11 @@ from ..onnx_files import attributes, opset, parse_onnx, tensor_values
 from ..outcome import expect
 from .layers import Entries, Layer, Network, dense_entries, make_layer
 
-FLOAT, DOUBLE, INT64, BOOL = TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.INT64, TensorProto.BOOL
+FLOAT, DOUBLE, BOOL = TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.BOOL
+INT32, INT64 = TensorProto.INT32, TensorProto.INT64
 # What ONNX takes for an attribute that is left out. A value of -1 is never the one that is wanted.
-DEFAULTS = {"Gemm": {"alpha": 1.0, "beta": 1.0, "transB": 0}, "Gather": {"axis": 0}, "Concat": {"axis": -1}}
-DEFAULTS |= {"ReduceSum": {"keepdims": 1}, "Cast": {"to": -1}}
+DEFAULTS: dict[str, dict[str, Any]] = {"Gemm": {"alpha": 1.0, "beta": 1.0, "transB": 0}, "Gather": {"axis": 0}}
+DEFAULTS |= {"Concat": {"axis": -1}, "ReduceSum": {"keepdims": 1}, "Cast": {"to": -1}}
 
 
 def read_onnx(content: bytes) -> tuple[Network, dict[str, str]]:
@@ -72,7 +73,8 @@ class _Nodes:
                 continue
             expect(name in self.stored, f"a {op} reads a value in the place of a stored tensor")
             tensor = self.stored.pop(name) if kind[1] == 2 else self.stored[name]  # No matrix serves twice.
-            expect((tensor.data_type, len(tensor.dims)) == kind, f"the tensor {name} has another type or rank")
+            element = INT64 if op == "Gather" and tensor.data_type == INT32 else tensor.data_type
+            expect((element, len(tensor.dims)) == kind, f"the tensor {name} has another type or rank")
             expect(tensor.data_location == TensorProto.DEFAULT, f"the tensor {name} lies outside the file")
             found.append(tensor_values(tensor, Path()))
         return found

@@ -85,7 +85,7 @@ def _multiplied(args: list[Expression], _: dict[str, Any]) -> Identity:
 
 def _needs(*roots: Expression) -> set[Expression]:
     """Calls and reciprocals. The roots have values just where all of these do."""
-    reached, found = set(roots), set()
+    reached, found = set(roots), set[Expression]()
     for node in reversed(nodes(*roots)):
         if node not in reached:
             continue
