@@ -24,3 +24,14 @@ def no_progress_lines(monkeypatch):
 def ctrl_c_is_heard():
     """A shell starts background jobs with SIGINT ignored, and the commands under test would leave it so."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture
+def uncompiled(monkeypatch):
+    """Sets how many seconds a family of loops may run in Python, as in a command's own process."""
+
+    def allow(allowance, seconds=1e9):
+        monkeypatch.setattr(allowance, "one_job", True)
+        monkeypatch.setattr(allowance, "seconds", seconds)
+
+    return allow

@@ -10,7 +10,7 @@ from provenet.analyze.search import decide, screening
 from provenet.core import clock
 from provenet.core.deadline import Deadline, TimeUp
 from provenet.formats.vnnlib.read import parse_vnnlib
-from provenet.numerics import jit  # noqa: F401
+from provenet.numerics.jit import load_numba
 
 ABSOLUTE = pn.Network.from_arrays([([[1], [-1]], [0, 0]), ([[1, 1]], [0])])
 DECLARED = "(declare-const X_0 Real) (declare-const Y_0 Real)"
@@ -39,7 +39,7 @@ def test_compiling_does_not_count(now):
 
     now[0] += 1
     with event.install_listener("numba:compile", Slow()):
-        assert numba.njit(lambda x: x + 1)(1) == 2
+        assert load_numba().njit(lambda x: x + 1)(1) == 2
     now[0] += 2
     assert set(left) == {9} and (deadline.remaining, deadline.elapsed) == (7, 3)
 

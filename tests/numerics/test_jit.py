@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import provenet
+from provenet.numerics.jit import Allowance
 
 # It loads every module with cached loops, and runs one that is compiled at import and one that is compiled on call.
 PROGRAM = """
@@ -53,17 +54,17 @@ def test_a_read_only_package_caches_in_the_users_folder_or_does_without(tmp_path
 
 LOOPS = """
 import resource, signal, sys
-from provenet.numerics.jit import cached
+from provenet.numerics import jit
 
 if sys.argv[1:]:
     signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv[1]),) * 2)
 
-@cached()
+@jit.inner()
 def inner(x):
     return x + {}
 
-@cached()
+@jit.cached()
 def outer(x):
     return inner(x)
 
@@ -91,3 +92,11 @@ def test_a_full_disk_costs_a_compilation_and_leaves_no_old_code_in_use(tmp_path)
     assert value_and_hits() == ["20", "1"]
     index.write_bytes(index.read_bytes()[:40])
     assert value_and_hits("0") == ["20", "0"]
+
+
+def test_an_allowance_is_spent_for_good_and_is_for_one_job_unless_the_bits_are_the_same(monkeypatch):
+    alike, unlike = Allowance(1.0, same_bits=True), Allowance(1.0)
+    assert [alike.covers(seconds) for seconds in (0.5, 0.25, 0.5, 0.0)] == [True, True, False, False]
+    assert not unlike.covers(0.5)
+    monkeypatch.setattr(Allowance, "one_job", True)
+    assert unlike.covers(0.75)

@@ -16,9 +16,12 @@ from typing import Any
 from provenet.cli.flags import with_flags
 from provenet.cli.streams import OutputLost, guarded_streams, printable
 from provenet.core.errors import ProvenetError, ProvenetWarning, Terminated
+from provenet.numerics import jit
 
 INTERRUPTED = 130
 _BAD_INPUT, _CLOSED_PIPE = 2, 141
+# The others resume, or write a network that must be the library's to the last bit.
+_ONE_JOB = ("audit", "bounds", "check", "eval", "export", "prove", "regions", "verify")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -27,6 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         # The process is ours. Collections during the imports and at the exit would be a tenth of a small job.
         gc.set_threshold(20_000)
         atexit.register(gc.freeze)
+        _put_off_compiling(sys.argv[1:])
     received: list[int] = []
     try:
         with _signals_as_exceptions(received), guarded_streams(), _plain_warnings():
@@ -43,6 +47,17 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise
         status = INTERRUPTED
     return 128 + received[-1] if received and status == INTERRUPTED else status
+
+
+def _put_off_compiling(arguments: Sequence[str]) -> None:
+    def announce() -> None:
+        jit.ON_COMPILING.remove(announce)
+        with suppress(OSError):
+            print("Compiling the loops for a job of this size, which is done once.", file=sys.stderr)
+
+    jit.Allowance.one_job = any(name in arguments[:1] for name in _ONE_JOB)
+    if sys.stderr is not None and sys.stderr.isatty():
+        jit.ON_COMPILING.append(announce)
 
 
 def _run(arguments: Sequence[str]) -> int:

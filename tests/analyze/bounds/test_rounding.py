@@ -9,6 +9,7 @@ from analyze.reference import KINKED
 
 import provenet as pn
 from provenet.analyze.bounds import loops
+from provenet.analyze.bounds.array_loops import loops_for
 from provenet.analyze.bounds.domains import balls, boxes
 from provenet.analyze.bounds.jacobian import enclose_gradients
 from provenet.analyze.bounds.propagation import bound_rows, propagate
@@ -21,6 +22,13 @@ from provenet.numerics.rounding import gamma
 
 SCALES = [1, 1, 1, 0.1, 1e8, 1e-8, 1e50, 1e-160, 1e-310]
 exact = np.vectorize(Fraction, otypes=[object])
+
+
+@pytest.fixture(autouse=True, params=["compiled", "in NumPy"])
+def either_form(request, uncompiled):
+    if request.param == "in NumPy":
+        uncompiled(loops.UNCOMPILED)
+    return request.param
 
 
 def degenerate(seed):
@@ -36,8 +44,8 @@ def degenerate(seed):
     return Network(layers), lower, lower + rng.integers(0, 4, widths[0]) * rng.choice([1, 0.1, 1e-13])
 
 
-def test_corners_of_degenerate_networks_lie_within_every_bound_and_are_found():
-    for seed in range(80):
+def test_corners_of_degenerate_networks_lie_within_every_bound_and_are_found(either_form):
+    for seed in range(80 if either_form == "compiled" else 20):
         network, lower, upper = degenerate(seed)
         box = np.stack([lower, upper], axis=1)
         corners = [evaluate_exactly(network, x) for x in product(*box)]
@@ -53,7 +61,7 @@ def test_corners_of_degenerate_networks_lie_within_every_bound_and_are_found():
 def test_lines_clear_a_kink_at_its_ends(negative_slope):
     lower, upper = np.abs(np.random.default_rng(0).normal(size=(2, 1, 200))) * [[[-1]], [[1]]]
     lines = np.empty((1, 2, 3, 2, 200))
-    loops.kink_lines(lower, upper, np.full(200, negative_slope), gamma(22), lines)
+    loops_for(lower).kink_lines(lower, upper, np.full(200, negative_slope), gamma(22), lines)
     (below, above), ends = exact(lines[0]), exact(np.vstack([lower, upper]))
     for z, value in zip(ends, (Fraction(negative_slope) * ends[0], ends[1]), strict=True):
         assert (below[:, 0] * z + below[:, 1] <= value).all() and (value <= above[:, 0] * z + above[:, 1]).all()

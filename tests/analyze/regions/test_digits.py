@@ -1,6 +1,6 @@
 from fractions import Fraction
+from functools import partial
 
-import numba
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from provenet.analyze.regions import digits
 from provenet.analyze.regions.jit import OutOfRoom
+from provenet.numerics.jit import load_numba, uncompiled
 
 FLOATS = st.floats(allow_nan=False, allow_infinity=False)
 
@@ -28,14 +29,14 @@ def arguments(pairs, room=400):
     return arena, np.ones((len(pairs), 3), dtype=np.int64), np.array(pairs, dtype=np.float64)
 
 
-@pytest.fixture(scope="module")
-def compiled_dot():
-    return numba.njit(dot)
+@pytest.fixture(scope="module", params=["compiled", "in Python"])
+def any_dot(request):
+    return load_numba().njit(dot) if request.param == "compiled" else partial(uncompiled, dot)
 
 
-def check(compiled_dot, pairs):
+def check(any_dot, pairs):
     arena, terms, values = arguments(pairs)
-    number, sign, rounded = compiled_dot(arena, terms, values)
+    number, sign, rounded = any_dot(arena, terms, values)
     stored = arena[number : number + 2 + arena[number]]
     wanted = sum(Fraction(a) * Fraction(b) for a, b in pairs)
     [found] = digits.rationals(stored)
@@ -48,15 +49,15 @@ def check(compiled_dot, pairs):
 
 @given(st.lists(st.tuples(FLOATS, FLOATS), min_size=1, max_size=6))
 @settings(deadline=None)
-def test_sums_of_products_are_exact_and_stored_in_one_way(compiled_dot, pairs):
-    assert check(compiled_dot, pairs) == check(compiled_dot, [(1e300, 3.0), *pairs[::-1], (-3.0, 1e300)])
+def test_sums_of_products_are_exact_and_stored_in_one_way(any_dot, pairs):
+    assert check(any_dot, pairs) == check(any_dot, [(1e300, 3.0), *pairs[::-1], (-3.0, 1e300)])
 
 
-def test_long_sums_of_the_largest_digits_do_not_overflow(compiled_dot):
+def test_long_sums_of_the_largest_digits_do_not_overflow(any_dot):
     worst = -(2.0**27) * (1 + 2.0**-28)
-    assert check(compiled_dot, [(worst, worst)] * 3000)
+    assert check(any_dot, [(worst, worst)] * 3000)
 
 
-def test_a_full_arena_is_reported(compiled_dot):
+def test_a_full_arena_is_reported(any_dot):
     with pytest.raises(OutOfRoom, match="arena"):
-        compiled_dot(*arguments([(1e300, 1e300), (1e-300, 1.0)], room=20))
+        any_dot(*arguments([(1e300, 1e300), (1e-300, 1.0)], room=20))

@@ -9,6 +9,7 @@ from analyze.regions.slow_regions import degenerate_network, random_network, slo
 
 import provenet as pn
 from provenet.analyze.regions import greatest, partition, workspace
+from provenet.analyze.regions.sweep import UNCOMPILED
 from provenet.network import Layer, Network
 from provenet.network.evaluate.exact import evaluate_exactly
 from provenet.network.pooling import MaxPool
@@ -166,8 +167,11 @@ def test_a_fixed_input_is_the_float_nearest_to_its_numeral(numeral):
     assert found.range()[0].minimum.lower == float(numeral)
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seconds", [0.0, 0.03, 1e9], ids=["compiled", "both", "in Python"])
 @pytest.mark.parametrize("seed", range(6))
-def test_weights_of_widely_different_sizes_agree_with_fractions(seed):
+def test_weights_of_widely_different_sizes_agree_with_fractions(seed, seconds, uncompiled):
+    uncompiled(UNCOMPILED, seconds)
     rng = np.random.default_rng(seed)
     layers = [
         (np.ldexp(layer.weight.to_dense(), rng.choice([0, 0, 300, -300, -1060], layer.weight.shape)), layer.bias)
@@ -178,3 +182,15 @@ def test_weights_of_widely_different_sizes_agree_with_fractions(seed):
     assert (len(found), found.pieces) == (len(slow), len(slow_pieces(slow)))
     steepest = max(abs(a) for cell in slow.values() for a in cell.forms[0][1:])
     assert found.lipschitz(1).lower <= steepest <= found.lipschitz(1).upper
+
+
+@pytest.mark.parametrize("widths", [(1, 6, 5, 2), (2, 5, 4, 3, 2), (3, 4, 3, 1), (2, 13, 2, 1)])
+@pytest.mark.parametrize("scale", [1.0, 0.1, 1e-105, 1e70])
+def test_python_finds_the_regions_that_compiled_code_does(widths, scale, uncompiled):
+    def summary():
+        found = pn.regions(degenerate_network(0, widths, scale), on=(-1, 1))
+        return [np.concatenate(region.pattern).tolist() for region in found], found.pieces, found.lipschitz(1).lower
+
+    compiled = summary()
+    uncompiled(UNCOMPILED)
+    assert summary() == compiled and 0 < UNCOMPILED.seconds < 1e9

@@ -12,6 +12,7 @@ import provenet as pn
 from provenet.construct.claims.kinds import claim_of
 from provenet.construct.mesh import interpolate_mesh
 from provenet.construct.mesh.claim import MeshClaim
+from provenet.construct.mesh.jit import UNCOMPILED
 from provenet.construct.mesh.wiring import layers_of, tents_of
 from provenet.network import Layer
 from provenet.network.evaluate.by_layers import evaluate_by_layers
@@ -152,3 +153,16 @@ def test_a_saved_network_passes_check(network, tmp_path, suffix):
 @pytest.mark.parametrize("name", ["mesh_2d_version1", "mesh_3d_version1", "pieces_version1"])
 def test_files_saved_earlier_still_pass_check(name):
     assert pn.check(SAVED / f"{name}.safetensors").upper < 1e-6
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("dimension", [1, 2, 3])
+def test_python_and_compiled_code_give_the_same_bits(dimension, uncompiled):
+    rng = np.random.default_rng(dimension)
+    (points, cells), values, found = ragged(rng, dimension, 9), rng.normal(size=(9, 2)) * [1, 1e9], []
+    for seconds in (0.0, 1e9):
+        uncompiled(UNCOMPILED, seconds)
+        network = interpolate_mesh(points, cells, values)
+        weights = [layer.weight.to_dense().tobytes() + layer.bias.tobytes() for layer in network.layers]
+        found.append((weights, network.certificate, derive(spoiled(network, pieces=lambda w: w * 1.001))))
+    assert found[0] == found[1] and 0 < UNCOMPILED.seconds < 1e9

@@ -1,11 +1,12 @@
 """The loops of `loops` in whole arrays, for any device. Arguments, results and error terms are the same.
 
-Nothing here reads a value on the host, so a GPU is never waited for.
+Nothing here reads a value on the host, so a GPU is never waited for. A small job runs them in NumPy, without compiling.
 """
 
 import sys
-from functools import cache
-from types import ModuleType
+from functools import cache, partial
+from types import ModuleType, SimpleNamespace
+from typing import Any
 
 import numpy as np
 
@@ -13,10 +14,17 @@ from provenet.analyze.bounds import loops
 from provenet.core.errors import LimitError
 from provenet.core.warn import warn
 from provenet.numerics.devices.device import Array, Device, device_of, namespace
+from provenet.numerics.jit import uncompiled
+
+# A larger array is the mark of a job that will need the compiled loops anyway.
+_FEW_ENTRIES = 2**16
 
 
-def loops_for(array: Array) -> ModuleType:
-    return loops if isinstance(array, np.ndarray) else _loops_on(device_of(array))
+def loops_for(array: Array) -> Any:
+    if not isinstance(array, np.ndarray):
+        return _loops_on(device_of(array))
+    seconds = 2e-4 + 8e-8 * array.size if array.size <= _FEW_ENTRIES else np.inf
+    return _IN_NUMPY if loops.UNCOMPILED.covers(seconds) else loops
 
 
 @cache
@@ -119,3 +127,11 @@ def _neighbours(rows: Array, domain_of: Array, lines: Array, parameters: Array) 
     first = ((2 * domain_of[:, None] + above) * choices + k) * (2 * width) + xp.arange(width)
     flat = lines.reshape(-1)
     return place - k, [flat[number * width :][first] for number in range(4)]
+
+
+_IN_NUMPY = SimpleNamespace(
+    **{
+        loop.__name__: partial(uncompiled, loop)
+        for loop in (kink_lines, substitute, box_minimum, substitute_chosen, ascend)
+    }
+)

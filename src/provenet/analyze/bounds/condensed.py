@@ -19,7 +19,7 @@ from provenet.analyze.bounds.receptive import in_lanes, neighbourly_order
 from provenet.analyze.bounds.relaxation import Relaxation
 from provenet.core.deadline import Deadline
 from provenet.graph.graph import Graph
-from provenet.network.evaluate.lanes import LANES
+from provenet.network.evaluate.program import LANES
 from provenet.numerics.array_types import Floats
 from provenet.numerics.jit import cached
 

@@ -13,7 +13,7 @@ from provenet.analyze.bounds.dual_ascent import Probes
 from provenet.analyze.bounds.patches import Patches
 from provenet.analyze.bounds.relaxation import Relaxation
 from provenet.graph.graph import Graph
-from provenet.network.evaluate.lanes import LANES
+from provenet.network.evaluate.program import LANES
 from provenet.numerics.array_types import Floats
 
 _EVERY, _FIRST = np.arange(LANES), np.zeros(LANES, np.intp)

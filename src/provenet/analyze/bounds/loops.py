@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 
 from provenet.numerics.array_types import Floats
-from provenet.numerics.jit import cached
+from provenet.numerics.jit import Allowance, cached
 
 # Added to each error term, it covers the underflows of numbers up to HUGE. Its products stay clear of subnormals.
 PAD = 2.0**-500
 HUGE = 2.0**400
+
+UNCOMPILED = Allowance(0.4)
 
 _in_order = cached(error_model="numpy")
 _reordered = cached(error_model="numpy", fastmath={"reassoc", "contract"})

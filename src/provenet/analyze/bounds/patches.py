@@ -15,12 +15,8 @@ from provenet.analyze.bounds.backward import conclude
 from provenet.analyze.bounds.domains import Domains
 from provenet.analyze.bounds.relaxation import Relaxation
 from provenet.graph.graph import INPUT, Graph
-from provenet.network.evaluate.lanes import LANES, broadcast, load, multiply_add, store
+from provenet.network.evaluate.program import LANES
 from provenet.numerics.array_types import Floats
-from provenet.numerics.jit import cached
-
-# The slot of a value without weights so far, and of one that is zero on the whole domain.
-_EMPTY, _DEAD = -1, -2
 
 # Given a node's number and the weights on the terms of its chosen neurons, the weights on their sums.
 Substitution = Callable[[int, Floats], Floats]
@@ -33,6 +29,9 @@ class Patches:
     """
 
     def __init__(self, graph: Graph, layers: Sequence[Relaxation], chosen: Sequence[NDArray[Any]] | None = None):
+        from provenet.analyze.bounds import patch_loop  # It brings Numba.
+
+        self._loop = patch_loop
         self._graph, self._layers, self._chosen, self._domain = graph, layers, chosen, -1
         self._nodes = graph.nodes[: len(layers) + 1]
         # Values are numbered throughout the graph, the inputs first.
@@ -47,7 +46,7 @@ class Patches:
         self._own = [np.full(node.width, -1, np.int32) for node in self._nodes]
         for places, neurons in zip(self._own, chosen or (), strict=False):
             places[neurons] = np.arange(len(neurons))
-        self._slots, self._owners = np.full(len(numbers), _EMPTY, np.int32), np.empty(len(numbers), np.int32)
+        self._slots, self._owners = np.full(len(numbers), self._loop.EMPTY, np.int32), np.empty(len(numbers), np.int32)
         self._pool, self._group = (
             _aligned(len(numbers)),
             _aligned(max(n.supernodes.members.shape[1] for n in self._nodes)),
@@ -78,7 +77,7 @@ class Patches:
             inputs = np.flatnonzero(slots[self._values[INPUT]] >= 0)
             return inputs, self._pool[slots[inputs]]
         finally:
-            slots[self._owners[:used]] = _EMPTY
+            slots[self._owners[:used]] = self._loop.EMPTY
 
     def least(self, domains: Domains, domain: int, inputs: NDArray[Any], weights: Floats, total: Floats) -> Floats:
         """As `conclude`, for what `walk` gave. A ball's shadow on some of the axes is a ball."""
@@ -93,13 +92,19 @@ class Patches:
     def _enter(self, domain: int) -> None:
         if domain != self._domain:
             for index, layer in enumerate(self._layers):
-                self._slots[self._values[index]] = np.where(layer.node.zero(layer.upper[domain]), _DEAD, _EMPTY)
+                self._slots[self._values[index]] = np.where(
+                    layer.node.zero(layer.upper[domain]), self._loop.DEAD, self._loop.EMPTY
+                )
             self._domain = domain
 
     def _pull(self, index: int, own: Any, given: Floats, lines: tuple[Floats, Floats], total: Floats, used: int) -> int:
         node, held = self._nodes[index], (self._slots, self._owners, self._pool, self._group)
         wiring = self._terms[index], self._signs[index], self._read[index], node.bias
-        return int(_pull_back(*node.supernodes, *wiring, own, np.ascontiguousarray(given), *lines, *held, total, used))
+        return int(
+            self._loop.pull_back(
+                *node.supernodes, *wiring, own, np.ascontiguousarray(given), *lines, *held, total, used
+            )
+        )
 
 
 _NO_LINES = np.zeros((2, 1, 2, 0)), np.zeros(0)
@@ -109,64 +114,3 @@ def _aligned(rows: int) -> Floats:
     """No row of lanes straddles a line of the cache."""
     flat = np.empty(rows * LANES + 8)
     return flat[-flat.ctypes.data % 64 // 8 :][: rows * LANES].reshape(rows, LANES)
-
-
-@cached(error_model="numpy", fastmath={"contract"})
-def _pull_back(
-    members: Any, starts: Any, columns: Any, blocks: Any, entries: Floats,
-    terms: Any, signs: Floats, read: Any, bias: Floats, own: Any, given: Floats, lines: Floats, slack: Floats,
-    slots: Any, owners: Any, pool: Floats, group: Floats, total: Floats, used: int,
-) -> int:  # fmt: skip
-    """Take one node's weights through the usual lines, as `loops.substitute` does, and on to what the node reads.
-
-    A neuron with a place in `own` has the weights `given` on its sum instead. Returns the number of slots in use.
-    """
-    size, usual = members.shape[1], lines.shape[1] - 1
-    present, gain = np.empty(size, np.uint64), np.zeros(LANES)
-    for g in range(len(members)):
-        count = 0
-        for member in range(size):
-            j = members[g, member]
-            if j < 0:
-                continue
-            if own[j] >= 0:
-                store(group, count, load(given, own[j]))
-            elif slots[terms[j]] >= 0:
-                held, sign, b, error = np.uint64(slots[terms[j]]), signs[j], bias[j], slack[j]
-                s0, t0, s1, t1 = (
-                    lines[0, usual, 0, j],
-                    lines[0, usual, 1, j],
-                    lines[1, usual, 0, j],
-                    lines[1, usual, 1, j],
-                )
-                for lane in range(LANES):
-                    a = sign * pool[held, lane]
-                    weight = a * (s0 if a >= 0 else s1)
-                    gain[lane] += a * (t0 if a >= 0 else t1) + weight * b - abs(weight) * error
-                    group[np.uint64(count), lane] = weight
-            else:
-                continue
-            present[count] = member
-            count += 1
-        if not count:
-            continue
-        for e in range(starts[g], starts[g + 1]):
-            if columns[e] < 0:
-                continue
-            value = np.uint64(read[np.uint64(columns[e])])
-            slot = slots[value]
-            if slot == _DEAD:
-                continue
-            if slot == _EMPTY:
-                slot = slots[value] = used
-                owners[used] = value
-                used += 1
-                lanes = broadcast(0.0)
-            else:
-                lanes = load(pool, slot)
-            first = np.uint64(blocks[g] + (e - starts[g]) * size)
-            for k in range(count):
-                lanes = multiply_add(entries[first + present[k]], load(group, k), lanes)
-            store(pool, slot, lanes)
-    total += gain
-    return used

@@ -13,7 +13,7 @@ from provenet.core.deadline import Deadline
 from provenet.core.threads import share_out
 from provenet.graph.graph import INPUT, Graph
 from provenet.network import Conv
-from provenet.network.evaluate.lanes import LANES
+from provenet.network.evaluate.program import LANES
 from provenet.numerics.array_types import Floats
 
 # In narrower networks, and for fewer neurons of each domain, whole rows cost less than picking their parts.

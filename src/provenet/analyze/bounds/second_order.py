@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 from provenet.analyze.bounds.backward import conclude
 from provenet.analyze.bounds.domains import Domains
 from provenet.analyze.bounds.forward import Forms, varying
-from provenet.analyze.bounds.loops import PAD
+from provenet.analyze.bounds.loops import PAD, UNCOMPILED
 from provenet.analyze.bounds.relaxation import Planes, Relaxation
 from provenet.analyze.bounds.tuning import Objective
 from provenet.graph.graph import Graph
 from provenet.numerics.array_types import Floats
-from provenet.numerics.jit import cached
+from provenet.numerics.jit import cached, inner
 
 _MOST_NUMBERS_PER_BOX = 2**12
 # A product keeps its planes if the operands' forms leave out more than this share of their gap.
@@ -96,7 +96,12 @@ def _tangents(layer: Planes, operands: Forms, gamma: float) -> tuple[Planes, tup
     return replace(layer, lines=lines), (a, b)
 
 
-@cached(error_model="numpy")
+def _is_small(weights: Floats, left: Floats, *_: Any) -> bool:
+    k, products = left.shape[1:]
+    return UNCOMPILED.covers(1e-6 * len(weights) * k * k * (2 * products + k + 2 * _SWEEPS))
+
+
+@cached(plain=_is_small, error_model="numpy")
 def _add_tangents(
     weights: Floats, left: Floats, right: Floats, domain_of: Any, centre: Floats, slopes: Floats, gamma: float,
     rows: Floats, total: Floats,
@@ -167,7 +172,7 @@ def _add_tangents(
         total[r] += least - (gamma + 2.0**-50 * (products + k * k)) * size - PAD
 
 
-@cached()
+@inner()
 def _least_by_entries(form: Floats) -> float:
     least = 0.0
     for i in range(len(form)):

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from provenet.analyze.bounds import curves
 from provenet.analyze.bounds.backward import conclude
 from provenet.analyze.bounds.domains import Domains
-from provenet.analyze.bounds.loops import PAD
+from provenet.analyze.bounds.loops import PAD, UNCOMPILED
 from provenet.analyze.bounds.relaxation import Range, Relaxation
 from provenet.analyze.bounds.tuning import Objective
 from provenet.analyze.difference.pairs import Level, Pairs, Twins
@@ -196,7 +196,7 @@ def _lines(least: Floats, most: Floats, flattest: Floats, steepest: Floats, erro
     return lines, between[:, 0] * (least / 2 + most / 2) + between[:, 1]
 
 
-@cached(error_model="numpy")
+@cached(plain=lambda rows, *_: UNCOMPILED.covers(1e-6 * rows.size), error_model="numpy")
 def _take_pairs(
     rows: Floats, domain_of: Any, first: Any, second: Any, used: Any, lines: Floats, bias: Floats, slack: Floats,
     sizes: Floats, on_sums: Floats, gained: Floats, size: Floats,

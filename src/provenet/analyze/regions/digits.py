@@ -7,6 +7,7 @@ and last digits are not zero, so equal numbers are stored alike and the last dig
 
 import math
 
+import numpy as np
 from flint import fmpq
 
 from provenet.analyze.regions.jit import OutOfRoom, compiled, short_loops
@@ -116,13 +117,12 @@ def quotient(arena: Integers, above: int, below: int) -> float:
     for i in range(max(0, arena[below] - 4), arena[below]):
         bottom = bottom * 2.0**-_BITS + arena[below + 2 + i]
     power = _BITS * (arena[above] + arena[above + 1] - arena[below] - arena[below + 1])
-    return math.ldexp(top / bottom, int(max(-4000, min(4000, power))))
+    return np.ldexp(top / bottom, np.int32(max(-4000, min(4000, power))))
 
 
 def rationals(stored: Integers) -> list[fmpq]:
     """The numbers that lie one after the other in an array.
 
-    >>> import numpy as np
     >>> rationals(np.array([1, 0, 5, 0, 0, 2, -1, -(2**27), 1]))
     [5, 0, 1/2]
     """

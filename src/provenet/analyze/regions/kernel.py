@@ -27,22 +27,20 @@ from provenet.analyze.regions.workspace import (
 
 Patterns = NDArray[np.uint8]
 
-# The search returns after this much work, a few hundredths of a second, so that Ctrl-C is heard.
-_WORK_AT_ONCE = 2**27
-
 
 def search_function() -> Callable[..., None]:
     """The entry point, not yet compiled."""
     version = source_digest()
 
     def advance(
-        program: Program, forms: Forms, points: Points, stack: Stack, output: Output, targets: Patterns, detail: int
-    ) -> None:
-        """Go on for a while. If there are targets, the patterns of regions in the order found, visit only those."""
+        program: Program, forms: Forms, points: Points, stack: Stack, output: Output,
+        targets: Patterns, detail: int, work: int,
+    ) -> None:  # fmt: skip
+        """Do about so much work. If there are targets, the patterns of regions in the order found, visit only those."""
         short_loops()
         _ = version
         forms.arena[WORK] = 0
-        while stack.height[0] and forms.arena[WORK] < _WORK_AT_ONCE:
+        while stack.height[0] and forms.arena[WORK] < work:
             cell = stack.height[0] - 1
             header = stack.headers[cell]
             if len(targets) and header[FIRST] == header[LAST]:

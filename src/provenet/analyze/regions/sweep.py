@@ -1,11 +1,13 @@
-"""Running the compiled search."""
+"""Running the search: compiled, or in Python while it is small."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from provenet.analyze.regions.cells import Cells, take_cells
+from provenet.analyze.regions.digits import WORK
 from provenet.analyze.regions.domain import Domain
 from provenet.analyze.regions.jit import OutOfRoom, entry_point
 from provenet.analyze.regions.kernel import Patterns, search_function
@@ -13,7 +15,15 @@ from provenet.analyze.regions.output import ROUNDED
 from provenet.analyze.regions.program import Program
 from provenet.analyze.regions.workspace import Workspace
 from provenet.core.progress import Progress
+from provenet.numerics.jit import Allowance, uncompiled
 
+# The search returns after this much work, a few hundredths of a second, so that Ctrl-C is heard.
+_WORK_AT_ONCE, _UNCOMPILED_WORK_AT_ONCE = 2**27, 2**16
+_SECONDS_PER_WORK = 3e-7
+# Beyond these, one step in exact arithmetic could take Python longer than the whole allowance.
+_FEW_DIMENSIONS, _FEW_WEIGHTS = 3, 3000
+
+UNCOMPILED = Allowance(1.0)
 _compiled: list[Any] = []
 
 
@@ -29,15 +39,22 @@ def sweep(
     elif not len(targets):
         return
     space = Workspace(program, domain, len(targets))
+    small = domain.dimension <= _FEW_DIMENSIONS and len(program.weights) <= _FEW_WEIGHTS
+    plain = search_function() if UNCOMPILED.covers(0.0 if small else math.inf) else None
     while space.stack.height[0]:
         arguments = (program, space.forms, space.points, space.stack, space.output, targets, detail)
-        if not _compiled:
-            _compiled.append(entry_point(search_function(), arguments, progress))
+        if not plain and not _compiled:
+            _compiled.append(entry_point(search_function(), (*arguments, _WORK_AT_ONCE), progress))
         full = None
         try:
-            _compiled[0](*arguments)
+            if plain:
+                uncompiled(plain, *arguments, _UNCOMPILED_WORK_AT_ONCE)
+            else:
+                _compiled[0](*arguments, _WORK_AT_ONCE)
         except OutOfRoom as shortage:
             full = shortage.args[0]
+        if plain and not UNCOMPILED.covers(_SECONDS_PER_WORK * int(space.forms.arena[WORK])):
+            plain = None
         cells = take_cells(space.output)
         space.make_room(full, len(cells))
         yield cells

@@ -89,7 +89,7 @@ def _tree_order(centres: Floats) -> Integers:
     return order
 
 
-@compiled
+@compiled(lambda boxes, order, *_: 5e-5 * len(order) * boxes.shape[1])
 def _search(boxes: Floats, order: Integers, first: int, starts: Integers, others: Integers) -> int:
     leaves, d = len(boxes) // 2, boxes.shape[1] // 2
     taken = found = 0
@@ -114,7 +114,7 @@ def _search(boxes: Floats, order: Integers, first: int, starts: Integers, others
     return taken
 
 
-@compiled
+@compiled(lambda cells, starts, *_: 1e-6 * starts[len(cells)])
 def colour(cells: Integers, starts: Integers, others: Integers, colours: Integers, taken_for: Integers) -> None:
     """Give each cell the least colour that no cell near it has. Both arrays start at -1."""
     for i in range(len(cells)):

@@ -15,6 +15,7 @@ from provenet.construct.mesh import tableau
 from provenet.construct.mesh.jit import compiled, helper
 from provenet.construct.mesh.tents import Geometry
 from provenet.numerics.array_types import Floats, Integers
+from provenet.numerics.jit import inner
 from provenet.numerics.rounding import SAFETY, UNIT_ROUNDOFF
 
 SOUND, OVERLAP, JUMP = 0, 1, 2
@@ -26,7 +27,11 @@ _HEADROOM = 1.25
 _ATTEMPTS = 3
 
 
-@compiled
+def _seconds(g: Geometry, cells: Integers, starts: Integers, *_: Floats) -> float:
+    return 4e-6 * g.cells.shape[1] ** 3 * g.heights.shape[1] * int(starts[len(cells)])
+
+
+@compiled(_seconds)
 def steepen(
     g: Geometry, cells: Integers, starts: Integers, others: Integers, noise: Floats, allowed: Floats, blur: Floats
 ) -> tuple[int, int, int, float]:
@@ -64,7 +69,7 @@ def steepen(
     return verdict
 
 
-@compiled
+@compiled(_seconds)
 def excess(g: Geometry, cells: Integers, starts: Integers, others: Integers, noise: Floats, bounds: Floats) -> None:
     """Raise `bounds` to the most by which each computed tent can exceed the interpolant on a cell near it."""
     n = g.cells.shape[1]
@@ -89,7 +94,7 @@ def excess(g: Geometry, cells: Integers, starts: Integers, others: Integers, noi
                 bounds[t, c] = max(bounds[t, c], rise)
 
 
-@compiled
+@inner()
 def _scratch(n: int) -> tuple[Floats, Floats, Any]:
     work = np.empty(n), np.empty(n), np.empty((n + 2, 2 * n + 1)), np.empty(3 * n + 1, np.int64)
     return np.empty((n, n)), np.empty(n), work

@@ -9,7 +9,6 @@ from numba import types
 from numpy.typing import NDArray
 
 from provenet.network.evaluate.lanes import (
-    LANES,
     at_least,
     broadcast,
     isru,
@@ -20,7 +19,7 @@ from provenet.network.evaluate.lanes import (
     square_root,
     store,
 )
-from provenet.network.evaluate.program import CURVES, Program
+from provenet.network.evaluate.program import CURVES, LANES, Program
 from provenet.numerics.array_types import Floats
 from provenet.numerics.jit import cached
 

@@ -18,6 +18,8 @@ from provenet.network.evaluate.components import bundles
 from provenet.network.layer import Layer
 from provenet.numerics.array_types import Floats
 
+# So many points go through the kernel side by side.
+LANES = 32
 # Slots of one block; they take half of a 32 KiB first-level cache.
 _BLOCK = 64
 # A narrower layer stays in the second-level cache anyway.

@@ -6,6 +6,7 @@ sqrt or square. Other activations, large dense layers, convolutions and pooling 
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,12 +14,13 @@ from numpy.typing import ArrayLike
 from provenet.core.threads import share_out
 from provenet.network.activations import IDENTITY
 from provenet.network.evaluate.by_layers import in_chunks
-from provenet.network.evaluate.program import CURVES, Program, lay_out
+from provenet.network.evaluate.program import CURVES, LANES, Program, lay_out
 from provenet.network.layer import Layer
 from provenet.network.points import as_batch
 from provenet.network.pooling import MaxPool
 from provenet.network.weights.matrices import Dense, Sparse
 from provenet.numerics.array_types import Floats
+from provenet.numerics.jit import Allowance, can_compile
 
 # A dense matrix with fewer entries is not worth leaving the kernel for.
 _SMALL = 4096
@@ -29,47 +31,50 @@ _CHUNK_VALUES = 2**16
 # For fewer points, a network without a sparse layer is not worth loading Numba for.
 _MANY_POINTS = 2**14
 
+UNCOMPILED = Allowance(0.3)
+
 
 def runs_in_kernel(layers: Sequence[Layer]) -> bool:
-    return _can_compile() if any(map(_is_sparse, layers)) else _is_small_fit(layers)
-
-
-def _can_compile() -> bool:
-    import numba
-
-    # The kernel has no pure Python form for NUMBA_DISABLE_JIT to fall back on.
-    return not numba.config.DISABLE_JIT
+    return any(map(_is_sparse, layers)) or _is_small_fit(layers)
 
 
 class TiledEvaluator:
     """The layers of a network, prepared once for the kernel. It holds no state between calls."""
 
     def __init__(self, layers: Sequence[Layer]) -> None:
-        self._layers, self._stages = layers, _stages(layers)
-        self._is_dense = not any(map(_is_sparse, layers))
+        self._layers, self._is_dense = layers, not any(map(_is_sparse, layers))
         self._inputs, self._outputs = layers[0].inputs, layers[-1].outputs
-        self._slots = max(stage.slots for stage in self._stages if isinstance(stage, Program))
-        products = sum(layer.size + layer.outputs for layer in layers)
-        widths = [self._inputs, *(stage.outputs for stage in self._stages if isinstance(stage, Program))]
-        widths += [layer.outputs for layer in layers if not _suits_kernel(layer)]
-        self._chunk = min(_CHUNK_PRODUCTS // products, _CHUNK_VALUES // max(widths))
+        self._products = sum(layer.size + layer.outputs for layer in layers)
+
+    @cached_property
+    def _plan(self) -> tuple[list[Program | Callable[[Floats], Floats]], int, int]:
+        """The stages, the slots that they need, and the points in a chunk."""
+        stages = _stages(self._layers)
+        programs = [stage for stage in stages if isinstance(stage, Program)]
+        widths = [self._inputs, *(program.outputs for program in programs)]
+        widths += [layer.outputs for layer in self._layers if not _suits_kernel(layer)]
+        chunk = min(_CHUNK_PRODUCTS // self._products, _CHUNK_VALUES // max(widths))
+        return stages, max(program.slots for program in programs), max(1, chunk // LANES) * LANES
 
     def __call__(self, points: ArrayLike, threads: int) -> Floats:
         batch, single = as_batch(points, self._inputs)
-        if self._is_dense and (len(batch) < _MANY_POINTS or not _can_compile()):
+        few = self._is_dense and len(batch) < _MANY_POINTS
+        seconds = 3e-5 * len(self._layers) + 2e-9 * self._products * len(batch)
+        # The kernel has no pure Python form for NUMBA_DISABLE_JIT to fall back on.
+        if few or UNCOMPILED.covers(seconds) or not can_compile():
             return in_chunks(self._layers, points)
         from provenet.network.evaluate import kernel
 
         values = np.empty((len(batch), self._outputs))
-        step = max(1, self._chunk // kernel.LANES) * kernel.LANES
+        stages, slot_count, step = self._plan
 
         def new_worker() -> Callable[[int], None]:
-            slots = kernel.new_slots(self._slots)
+            slots = kernel.new_slots(slot_count)
 
             def evaluate_chunk(start: int) -> None:
                 with np.errstate(all="ignore"):
                     x = np.asarray(batch[start : start + step], dtype=np.float64)
-                    for stage in self._stages:
+                    for stage in stages:
                         x = kernel.run(stage, x, slots) if isinstance(stage, Program) else stage(x)
                 values[start : start + step] = x
 
