@@ -7,8 +7,8 @@ walks from the first corner to the last, taking the inputs by falling share, and
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.ndimage import maximum_filter
 
 from provenet.core.box import Box
 from provenet.core.mesh import Mesh
@@ -121,12 +121,12 @@ def _distance(grid: Grid, stored: Grid, bits: NDArray[np.int64], target: Target)
         # Clamping to a rounded end of an axis costs the same again.
         move = 2 * np.abs(axis - knots) + target.input_share * np.abs(axis) + step
         moves.append(np.maximum(move[:-1], move[1:]))
-        is_local &= bool((4 * maximum_filter(moves[-1], 3) < np.diff(axis)).all())
+        is_local &= bool((4 * scipy.ndimage.maximum_filter(moves[-1], 3) < np.diff(axis)).all())
 
     def nearby(of_cells: Floats) -> Floats:
         """The largest among the cells that a moved point can fall in."""
         if is_local:
-            return np.asarray(maximum_filter(of_cells, (3,) * d + (1,)))
+            return np.asarray(scipy.ndimage.maximum_filter(of_cells, (3,) * d + (1,)))
         return np.broadcast_to(of_cells.max(axis=tuple(range(d)), keepdims=True), of_cells.shape)
 
     lost, size = nearby(on_cells(np.abs(values - stored.values))), nearby(on_cells(np.abs(stored.values)))
@@ -134,7 +134,7 @@ def _distance(grid: Grid, stored: Grid, bits: NDArray[np.int64], target: Target)
     for i, (axis, knots) in enumerate(zip(grid.axes, stored.axes, strict=True)):
         slope = on_cells(np.abs(np.diff(values, axis=i)), i) / along(i, np.diff(axis))
         rise = on_cells(np.abs(np.diff(stored.values, axis=i)), i)
-        move = maximum_filter(moves[i], 3) if is_local else np.full(len(moves[i]), moves[i].max())
+        move = scipy.ndimage.maximum_filter(moves[i], 3) if is_local else np.full(len(moves[i]), moves[i].max())
         if target.precision == "int32":
             share = np.full(len(move), 2.0**-FIXED_BITS)
         else:

@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import ClassVar, Generic, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 
 from provenet.numerics.array_types import Floats
 
@@ -68,8 +68,8 @@ class Interpolant(ABC):
         return np.where((spans := np.ptp(self.points, axis=0)) > 0, spans, 1.0)
 
     @cached_property
-    def _tree(self) -> KDTree:
-        return KDTree((self.points - self.points[0]) / self.spans, balanced_tree=False)
+    def _tree(self) -> "scipy.spatial.KDTree":
+        return scipy.spatial.KDTree((self.points - self.points[0]) / self.spans, balanced_tree=False)
 
     def nearest(self, points: Floats, count: int) -> Indices:
         """So many nodes for each point, on the scale on which all inputs span the same."""
@@ -130,4 +130,5 @@ class Cells(Interpolant, Generic[Part]):
 def nearby_order(points: Floats) -> Indices:
     """The order of the leaves of a k-d tree, on the scale on which all inputs span the same."""
     spans = np.ptp(points, axis=0)
-    return np.asarray(KDTree((points - points[0]) / np.where(spans > 0, spans, 1.0), compact_nodes=False).indices)
+    scaled = (points - points[0]) / np.where(spans > 0, spans, 1.0)
+    return np.asarray(scipy.spatial.KDTree(scaled, compact_nodes=False).indices)

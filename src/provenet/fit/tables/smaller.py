@@ -4,7 +4,7 @@ import math
 from itertools import combinations_with_replacement
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from provenet.construct.claims.wording import Lines
 from provenet.construct.tables.band import Band
@@ -62,7 +62,7 @@ def _by_polynomial(x: Floats, y: Floats, close: Floats) -> tuple[int, Floats]:
     basis = np.linalg.qr(columns.T)[0]
     counts = [math.comb(n + d, d) for n in degrees]
     rests = [y - basis[:, :count] @ (basis[:, :count].T @ y) for count in counts]
-    errors, nearest = np.abs(rests).max(axis=1), KDTree(x).query(x, [2], 1.0)[1][:, 0]
+    errors, nearest = np.abs(rests).max(axis=1), scipy.spatial.KDTree(x).query(x, [2], 1.0)[1][:, 0]
     errors[-1] = np.minimum(errors[-1], _NOISE * np.quantile(np.abs(rests[-1] - rests[-1][nearest]), 0.8, axis=0))
     chosen = (errors <= np.maximum(close, 1.5 * errors.min(axis=0))).argmax(axis=0)
     return sum(counts[index] for index in chosen), 1.2 * errors[chosen, range(len(close))]

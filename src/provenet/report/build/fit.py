@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.spatial import ConvexHull, Delaunay, QhullError
+import scipy
 
 from provenet.construct.claims.wording import size_text
 from provenet.construct.tables.band_claim import BandClaim
@@ -146,8 +146,8 @@ def _outside(target: _Target, points: Floats, shown: list[int]) -> np.ndarray:
         return outside_cells(checked_mesh(data.inputs, data.cells, data.targets), points)
     low, spans = data.inputs[:, shown].min(axis=0), np.ptp(data.inputs[:, shown], axis=0)
     rows = (data.inputs[:, shown] - low) / spans
-    with suppress(QhullError):  # The rows may lie on one line.
-        hull = Delaunay(rows[ConvexHull(rows).vertices])
+    with suppress(scipy.spatial.QhullError):  # The rows may lie on one line.
+        hull = scipy.spatial.Delaunay(rows[scipy.spatial.ConvexHull(rows).vertices])
         outside |= hull.find_simplex((points[:, shown] - low) / spans, tol=1e-9) < 0
     return outside
 

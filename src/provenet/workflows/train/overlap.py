@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.special import bdtrc
 
 from provenet.network import Network
 from provenet.network.training_record import RowFilter, RowKey, TrainingRecord
@@ -178,7 +178,7 @@ def _are_rounded(examples: Examples, same: NDArray[np.bool_], near: NDArray[np.b
 
 
 def _beyond_chance(hits: NDArray[np.bool_], chance: float) -> bool:
-    return bool(hits.any() and bdtrc(int(hits.sum()) - 1, len(hits), chance) < _UNLIKELY)
+    return bool(hits.any() and scipy.special.bdtrc(int(hits.sum()) - 1, len(hits), chance) < _UNLIKELY)
 
 
 def _amounts(examples: Examples) -> NDArray[Any]:

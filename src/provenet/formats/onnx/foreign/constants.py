@@ -6,9 +6,9 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 from onnx import helper
-from scipy.special import erf, expit
 
 from provenet.formats.onnx.foreign.exactness import exact_multiples, exact_product, exact_sum, is_power_of_two
 from provenet.formats.onnx.foreign.node import Node, Rule, Unsupported
@@ -115,7 +115,7 @@ RULES: dict[str, Rule] = {
     "Div": _rule(_quotient, lambda a, b: is_power_of_two(b) and exact_multiples(a, 1 / b)),
     "Equal": _rule(np.equal),
     "Cos": _rule(np.cos, lambda a: not a.any()),
-    "Erf": _rule(erf, lambda a: not a.any()),
+    "Erf": _rule(lambda a: scipy.special.erf(a), lambda a: not a.any()),
     "Exp": _rule(np.exp, lambda a: not a.any()),
     "Floor": _rule(np.floor),
     "Greater": _rule(np.greater),
@@ -139,7 +139,7 @@ RULES: dict[str, Rule] = {
     "ReduceProd": _reduce_prod,
     "Relu": _rule(lambda a: np.maximum(a, 0)),
     "Round": _rule(np.rint),
-    "Sigmoid": _rule(expit, lambda a: not a.any()),
+    "Sigmoid": _rule(lambda a: scipy.special.expit(a), lambda a: not a.any()),
     "Sign": _rule(np.sign),
     "Sin": _rule(np.sin, lambda a: not a.any()),
     "Softplus": _rule(lambda a: np.logaddexp(a, 0), lambda a: False),

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from scipy.special import softmax
+import scipy
 
 from provenet.core.errors import FileFormatError, ProvenetError
 from provenet.formats.agreement import Disturbance, Source, require_agreement
@@ -135,7 +135,7 @@ def _checked(graph: Graph, inputs: Sequence[Input], outputs: Sequence[Output], t
         columns = []
         for output, values in zip(outputs, reference(feeds(points), disturb), strict=True):
             scores = np.hstack([np.zeros((batch, int(output.binary))), values.reshape(batch, -1)])
-            columns.append(softmax(scores, axis=1) if output.squashed else scores)
+            columns.append(scipy.special.softmax(scores, axis=1) if output.squashed else scores)
         return np.hstack(columns)
 
     def source(points: Floats, disturb: Disturbance) -> Floats:

@@ -9,9 +9,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from scipy import special
 
 from provenet.numerics.array_types import Floats
 
@@ -21,7 +21,7 @@ _EPSILON = float(np.float32(1e-5))
 def softmax(operator: str, flattens: bool, x: Floats, axis: int | None = None) -> Floats:
     axis = (1 if flattens else -1) if axis is None else axis
     axes = tuple(range(axis % x.ndim, x.ndim)) if flattens else axis
-    return (special.softmax if operator == "Softmax" else special.log_softmax)(x, axes)
+    return (scipy.special.softmax if operator == "Softmax" else scipy.special.log_softmax)(x, axes)
 
 
 def sparse_product(a: Floats, b: Any, c: Floats | None = None, **attributes: float) -> Floats:
@@ -89,8 +89,8 @@ def _group_normalization(x: Floats, scale: Floats, bias: Floats, *, num_groups: 
 
 def _gelu(x: Floats, approximate: bytes = b"none") -> Floats:
     if approximate == b"tanh":
-        return x * special.expit(2 * math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))
-    return x * special.ndtr(x)
+        return x * scipy.special.expit(2 * math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))
+    return x * scipy.special.ndtr(x)
 
 
 def _conv_transpose(x: Floats, kernel: Floats, bias: Floats | None = None, **attributes: Any) -> Floats:
@@ -153,7 +153,7 @@ STAND_INS: dict[str, Callable[..., Any]] = {
     "BatchNormalization": _batch_normalization,
     "ConvTranspose": _conv_transpose,
     "DequantizeLinear": _dequantised,
-    "Erf": special.erf,
+    "Erf": lambda x: scipy.special.erf(x),
     "Gelu": _gelu,
     "GroupNormalization": _group_normalization,
     "HardSwish": lambda x: x * np.clip(x + 3, 0, 6) / 6,
