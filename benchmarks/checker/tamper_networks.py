@@ -15,6 +15,7 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 
+from checker.fitted import fits
 from checker.networks import one_input
 from checker.networks.forgery import COMPILED, Forgery
 from checker.networks.tampering import tamper
@@ -34,8 +35,15 @@ def polylines(folder, rng):
         yield from one_input.tamper(file, rows, rng)
 
 
+def fitted(folder, rng):
+    originals = [fits.fitted(name, folder) for name in fits.FITS]
+    assert all(file.status(file.rows) == 0 for file in originals), "a network does not pass before it is edited"
+    for original in itertools.cycle(originals):
+        yield from fits.tamper(original, rng)
+
+
 # Each takes a folder for scratch files and a generator. It yields names of edits with the checker's status, for ever.
-KINDS = {"compiled": compiled, "one-input": polylines}
+KINDS = {"compiled": compiled, "one-input": polylines, "fitted": fitted}
 
 
 def main():

@@ -255,10 +255,8 @@ def status_with_any_tree(file, place, rng):
 
     def cover(name, lower, upper, test):
         if lower.shape[1] == len(place[0]):
-            box = np.all((lower <= place[0]) & (place[1] <= upper), axis=1)
-            box = box.argmax() if box.any() else None
-            if box is not None:
-                shares = 2.0 ** -np.arange(0, 48, 0.5)[:, None] * rng.random((2, 96, lower.shape[1])).round(1)
+            for box in np.flatnonzero(np.all((lower <= place[0]) & (place[1] <= upper), axis=1)):
+                shares = 2.0 ** -np.r_[0:12:0.5, 12:48:4][:, None] * rng.random((2, 33, lower.shape[1])).round(1)
                 reach = shares * (upper[box] - lower[box])
                 cells = np.maximum(place[0] - reach[0], lower[box]), np.minimum(place[1] + reach[1], upper[box])
                 if not np.any(test(*cells) >= 0):
@@ -268,9 +266,8 @@ def status_with_any_tree(file, place, rng):
 
 
 def tamper(original, rng, edits=EDITS):
-    """For each edit that makes the claim false: its name, and the least status with the old trees and with new ones."""
+    """For each edit that makes the claim false: its name, and the least status with the old trees and with any others."""
     for edit in edits:
         if forged := forge(original, edit, rng):
             file, place = forged
-            statuses = file.status(file.rows), file.status_with_new_trees(file.rows, 40)
-            yield edit.__name__.replace("_", " "), min(*statuses, status_with_any_tree(file, place, rng))
+            yield edit.__name__.replace("_", " "), min(file.status(file.rows), status_with_any_tree(file, place, rng))

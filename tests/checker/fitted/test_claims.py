@@ -82,7 +82,7 @@ def test_the_claim_says_what_was_left_out(built):
 
 
 def test_the_interpolants_on_simplices_are_counted(tmp_path):
-    """A network for x y meets the bilinear interpolant, and is a quarter from either diagonal in the middle of a cell."""
+    """A network for x y is the bilinear interpolant, and is a quarter from each diagonal in the middle of a cell."""
     rows = np.array([(x, y, x * y) for x in range(4) for y in range(4)], float)
     np.savetxt(tmp_path / "t.csv", rows, delimiter=",", header="x,y,z", comments="")
     pn.save(pn.build(str(tmp_path / "t.csv"), target="z", tol=1e-3, method="fit"), tmp_path / "f.onnx")
