@@ -62,7 +62,8 @@ def row(network, cells, building, checking):
 
 
 def measure(build):
-    mesh.interpolate_mesh([0, 1], [[0, 1]], [0, 1])  # loads the compiled loops
+    nodes = np.arange(1000)  # enough to load the compiled loops
+    mesh.interpolate_mesh(nodes, np.column_stack([nodes[:-1], nodes[1:]]), nodes)
     network, building = timed(build)
     return row(network, len(claim_of(network).mesh.cells), building, timed(lambda: claim_of(network).check())[1])
 

@@ -14,13 +14,10 @@ from pathlib import Path
 
 import numpy as np
 
-from . import environments, startup, table
+from . import environments, table
 from .job import Job
 from .jobs import JOBS
 from .running import run
-
-START_UP = "start-up"
-NAMES = [*JOBS, START_UP]
 
 
 def rows(job: Job, sizes: tuple[object, ...], peers: Path) -> Iterator[tuple[str, bool]]:
@@ -59,7 +56,7 @@ def rows(job: Job, sizes: tuple[object, ...], peers: Path) -> Iterator[tuple[str
 
 def options() -> argparse.Namespace:
     parser = argparse.ArgumentParser("scripts/benchmark", description=__doc__)
-    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"{', '.join(NAMES)}; by default all")
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"{', '.join(JOBS)}; by default all")
     parser.add_argument(
         "--peers",
         type=Path,
@@ -71,8 +68,8 @@ def options() -> argparse.Namespace:
     either.add_argument("--quick", action="store_true", help="one tiny size, to see that everything runs")
     either.add_argument("--write", action="store_true", help="put the rows that are run into docs/benchmarks.md")
     chosen = parser.parse_args()
-    if unknown := [name for name in chosen.rows if name not in NAMES]:
-        parser.error(f"there is no row {unknown[0]}; the rows are {', '.join(NAMES)}")
+    if unknown := [name for name in chosen.rows if name not in JOBS]:
+        parser.error(f"there is no row {unknown[0]}; the rows are {', '.join(JOBS)}")
     try:
         chosen.peers.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -81,23 +78,17 @@ def options() -> argparse.Namespace:
 
 
 def main() -> int:
-    chosen, well, head = options(), True, None
-    print(table.machine())
-    for name in (name for name in NAMES if name in (chosen.rows or NAMES)):
-        if name == START_UP:
-            section, order, found = START_UP, list(startup.COMMANDS), startup.rows()
-        else:
-            sizes = JOBS[name].sizes[:1] if chosen.quick else JOBS[name].sizes[1:]
-            section, order, found = "peers", list(JOBS), rows(JOBS[name], sizes, chosen.peers.resolve())
-        if section != head:
-            print(f"\n{table.HEADS[head := section]}", flush=True)
+    chosen, well = options(), True
+    print(table.machine(), table.HEAD, sep="\n\n", flush=True)
+    for name in (name for name in JOBS if name in (chosen.rows or JOBS)):
+        sizes = JOBS[name].sizes[:1] if chosen.quick else JOBS[name].sizes[1:]
         lines = []
-        for line, fine in found:
+        for line, fine in rows(JOBS[name], sizes, chosen.peers.resolve()):
             print(line, flush=True)
             lines.append(line)
             well &= fine
         if chosen.write:
-            table.write(section, lines, order)
+            table.write("peers", lines, list(JOBS))
     return 0 if well else 1
 
 

@@ -7,11 +7,10 @@ from pathlib import Path
 from .running import MOST_BYTES, Outcome
 
 PAGE = Path(__file__).parents[2] / "docs" / "benchmarks.md"
-HEADS = {
-    "peers": "| Row | Input | Peer | provenet | The peer | Speed-up | Memory, provenet / peer | Answers |\n"
-    "|---|---|---|--:|--:|--:|--:|---|",
-    "start-up": "| Command | First run | Later runs | Goal for later runs |\n|---|--:|--:|---|",
-}
+HEAD = (
+    "| Row | Input | Peer | provenet | The peer | Speed-up | Memory, provenet / peer | Answers |\n"
+    "|---|---|---|--:|--:|--:|--:|---|"
+)
 
 
 def line(*cells: str) -> str:
@@ -69,7 +68,7 @@ def write(section: str, lines: list[str], order: list[str], page: Path = PAGE) -
     names = {_name(new) for new in lines}
     rows = [kept for kept in old.splitlines() if _name(kept) in order and _name(kept) not in names] + lines
     rows.sort(key=lambda row: order.index(_name(row)))
-    page.write_text("\n".join([before + start, "", machine(), "", HEADS[section], *rows, "", end + after]))
+    page.write_text("\n".join([before + start, "", machine(), "", HEAD, *rows, "", end + after]))
 
 
 def _name(row: str) -> str:

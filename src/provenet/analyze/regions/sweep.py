@@ -22,6 +22,8 @@ _WORK_AT_ONCE, _UNCOMPILED_WORK_AT_ONCE = 2**27, 2**16
 _SECONDS_PER_WORK = 3e-7
 # Beyond these, one step in exact arithmetic could take Python longer than the whole allowance.
 _FEW_DIMENSIONS, _FEW_WEIGHTS = 3, 3000
+# With more sets of neurons that could meet in a vertex, a search seldom ends within the allowance.
+_FEW_MEETINGS = 1500
 
 UNCOMPILED = Allowance(1.0)
 _compiled: list[Any] = []
@@ -39,8 +41,7 @@ def sweep(
     elif not len(targets):
         return
     space = Workspace(program, domain, len(targets))
-    small = domain.dimension <= _FEW_DIMENSIONS and len(program.weights) <= _FEW_WEIGHTS
-    plain = search_function() if UNCOMPILED.covers(0.0 if small else math.inf) else None
+    plain = search_function() if UNCOMPILED.covers(0.0 if _is_small(program, domain.dimension) else math.inf) else None
     while space.stack.height[0]:
         arguments = (program, space.forms, space.points, space.stack, space.output, targets, detail)
         if not plain and not _compiled:
@@ -58,3 +59,9 @@ def sweep(
         cells = take_cells(space.output)
         space.make_room(full, len(cells))
         yield cells
+
+
+def _is_small(program: Program, dimension: int) -> bool:
+    if dimension > _FEW_DIMENSIONS or len(program.weights) > _FEW_WEIGHTS:
+        return False
+    return math.comb(int((program.slopes != 1).sum()), dimension) <= _FEW_MEETINGS

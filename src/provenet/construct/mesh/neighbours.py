@@ -16,6 +16,8 @@ from provenet.numerics.rounding import SAFETY
 REACH = 1 / 8
 PAIRS = 1_000_000_000
 _PAIRS_AT_ONCE = 1 << 20
+# The pairs of more cells will need the compiled loops anyway.
+_FEW_CELLS = 250
 
 
 class Block(NamedTuple):
@@ -89,7 +91,7 @@ def _tree_order(centres: Floats) -> Integers:
     return order
 
 
-@compiled(lambda boxes, order, *_: 5e-5 * len(order) * boxes.shape[1])
+@compiled(lambda boxes, order, *_: 5e-5 * len(order) * boxes.shape[1] if len(order) <= _FEW_CELLS else np.inf)
 def _search(boxes: Floats, order: Integers, first: int, starts: Integers, others: Integers) -> int:
     leaves, d = len(boxes) // 2, boxes.shape[1] // 2
     taken = found = 0
