@@ -266,7 +266,7 @@ def status_with_any_tree(file, place, rng):
 
 
 def tamper(original, rng, edits=EDITS):
-    """For each edit that makes the claim false: its name, and the least status with the old trees and with any others."""
+    """For each edit that makes the claim false: its name, and the least status with the old trees and any others."""
     for edit in edits:
         if forged := forge(original, edit, rng):
             file, place = forged

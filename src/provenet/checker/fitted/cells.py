@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..formula.expression import Expression
+from ..formula.expression import Expression, nodes
 from ..networks.covers import Test
 from ..networks.layers import Network
 from .activations import forward
@@ -30,10 +30,13 @@ class Cells:
         return rounding(self.network, self.x.span, [(z.span, v.span) for z, v in self.layers])
 
 
-def in_batches(network: Network, test: Test, width: int = 0) -> Test:
-    """The same test in bounded memory. It may hold `width` models for each cell in one array."""
-    width = max(width, network.inputs, *(len(layer.bias) for layer in network.layers))
-    count = max(1, COEFFICIENTS // (width * monomials(network.inputs).count))
+Margins = Callable[[Cells], list[np.ndarray]]
+
+
+def in_batches(network: Network, test: Test, kept: int) -> Test:
+    """The same test in bounded memory. Beside the network's, it keeps so many models for each cell."""
+    widths = [network.inputs, *(len(layer.bias) for layer in network.layers)]
+    count = max(1, COEFFICIENTS // (max(*widths, (sum(widths) + kept) // 8) * monomials(network.inputs).count))
 
     def batched(lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):
@@ -43,11 +46,11 @@ def in_batches(network: Network, test: Test, width: int = 0) -> Test:
     return batched
 
 
-def on_domain(network: Network, conditions: Sequence[Expression], margins: Callable[[Cells], list[np.ndarray]]) -> Test:
-    """A cell passes if some condition fails on all of it, or if no margin is negative."""
+def on_domain(network: Network, conditions: Sequence[Expression], margins: Margins, *formulas: Expression) -> Test:
+    """A cell passes if some condition fails on all of it, or if no margin is negative. Those read the formulas."""
 
     def test(lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
         cells = Cells(network, Model.inputs(lower, upper))
         return np.where(excluded(conditions, cells.variables), 0.0, np.min(margins(cells), axis=0))
 
-    return in_batches(network, test)
+    return in_batches(network, test, len(nodes(*conditions, *formulas)))

@@ -16,7 +16,7 @@ from ..networks.fields import numbers, record, text, texts, whole
 from ..networks.formula_claim import FunctionClaim, function_claim
 from ..networks.saved import Saved
 from ..outcome import expect, insist, require
-from .cells import Cells, on_domain
+from .cells import Cells, Margins, on_domain
 from .expressions import models_of
 from .spans import Span
 
@@ -42,7 +42,7 @@ def check_equation(saved: Saved, cover: Cover | None) -> FunctionClaim:
         at_end = expression.replace(side, {variable(len(saved.box)): number(exact(end))})
         cover(name, lower, upper, _cell_by_cell(claim, _not_negative(at_end)))
     cover("rising", np.c_[lower, low], np.c_[upper, high], _cell_by_cell(claim, _rises_through_zero(g)))
-    cover("error", lower, upper, on_domain(saved.network, claim.conditions, _near_root(claim, g, low, high)))
+    cover("error", lower, upper, on_domain(saved.network, claim.conditions, _near_root(claim, g, low, high), g))
     return replace(claim, function=f"{claim.function}; there is never more than one")
 
 
@@ -81,7 +81,7 @@ def _rises_through_zero(g: Expression) -> Callable[[dict[int, Interval]], float]
     return rule
 
 
-def _near_root(claim: FunctionClaim, g: Expression, low: float, high: float) -> Callable[[Cells], list[np.ndarray]]:
+def _near_root(claim: FunctionClaim, g: Expression, low: float, high: float) -> Margins:
     ((upper, a, rho),) = claim.errors
 
     def margins(cells: Cells) -> list[np.ndarray]:
@@ -91,8 +91,7 @@ def _near_root(claim: FunctionClaim, g: Expression, low: float, high: float) -> 
             room, share = (0.0, 0.0) if claim.side == side else (a if rho else min(a, upper), rho)
             limit = (y + (Span.of(room) - rounding) * sign) * (Span.of(1.0) - sign * share * y.span.sign).inverse()
             (value,) = models_of([g], [*cells.variables, limit])
-            ends, outward = Span(low, high), (limit.span if sign > 0 else -limit.span).low
-            near, far = (ends.low, ends.high) if sign > 0 else (-ends.high, -ends.low)
+            outward, near, far = (limit.span.low, low, high) if sign > 0 else (-limit.span.high, -high, -low)
             inside = np.where(outward >= near, (value.span * sign).low, -np.inf)
             found.append(np.where(outward >= far, 0.0, np.where(inside == 0, -5e-324, inside)))
         if rho:

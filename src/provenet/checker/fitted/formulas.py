@@ -35,12 +35,11 @@ def formula_test(claim: FunctionClaim, outputs: list[Expression]) -> Test:
                 room = Span.of(a) - cells.rounding[k]
                 margin = (room - (excess.span if sign > 0 else -excess.span)).low
                 if k in squares:
-                    passes = _by_squares(cells, k, f, squares[k], sign, room, rho)
-                    margin = np.fmax(margin, passes)
+                    margin = np.fmax(margin, _by_squares(cells, k, f, squares[k], sign, room, rho))
                 found.append(margin)
         return found
 
-    return on_domain(claim.saved.network, claim.conditions, margins)
+    return on_domain(claim.saved.network, claim.conditions, margins, *outputs)
 
 
 def _is_root(claim: FunctionClaim, output: int) -> bool:

@@ -23,9 +23,8 @@ class Model:
         self.norms = basis.norms(sizes)
         self.norm = padded(self.norms.sum(axis=0))
         radius = padded(weighted(1 - basis.middles, sizes) + (basis.count + 1) * UNIT * self.norm + remainder)
-        span &= (
-            Span.of(weighted(basis.middles, terms)).widened(radius).where(np.isfinite(radius + self.norm), EVERYTHING)
-        )
+        own = Span.of(weighted(basis.middles, terms)).widened(radius)
+        span &= own.where(np.isfinite(radius + 2 * self.norm), EVERYTHING)
         self.basis, self.terms, self.remainder, self.span = basis, terms, remainder, span
         middle, radius = span.ball()
         if (poor := ~(remainder <= radius) | ~np.isfinite(self.norm)).any():  # The span alone says more.

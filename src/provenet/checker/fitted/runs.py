@@ -10,7 +10,7 @@ from ..outcome import expect, insist
 from .activations import slopes
 from .spans import Span, padded
 
-MOST_NEURONS = 2**14
+MOST_NEURONS = 2**12
 TANH = {"float64": "1.8e-15", "float32": "9.6e-07"}  # Just above 16 u.
 
 
