@@ -48,6 +48,28 @@ def test_a_compiled_file_passes_the_checker_alone(formula, on, options, tmp_path
     assert not check_network(path.read_bytes()).unchecked
 
 
+@pytest.mark.parametrize(
+    ("formula", "on", "options"),
+    [("sin(y)/y + x", PLANE, {"method": "fit"}), ("x = y + y^3", "x=1:2", {"solve": "y=0:2"})],
+)
+def test_a_fit_passes_the_checker_alone(formula, on, options, tmp_path):
+    pn.save(pn.build(formula, on, 0.05, **options), path := tmp_path / "f.onnx")
+    assert not check_network(path.read_bytes()).unchecked
+
+
+def test_a_polyline_of_format_1_needs_no_evidence():
+    path = TESTS / "construct" / "tables" / "saved" / "polyline.safetensors"
+    assert pn.check(path).checked_by == f"{BOTH}; the fewest pieces by the library alone"
+
+
+def test_a_fit_to_a_grid_keeps_its_evidence_when_it_is_saved_again_without_the_table(tmp_path):
+    x, y = (axis.ravel() for axis in np.meshgrid(np.linspace(0, 1, 5), np.linspace(1, 2, 4)))
+    np.savetxt(table := tmp_path / "t.csv", np.c_[x, y, np.exp(x) * y], delimiter=",", header="x,y,z", comments="")
+    pn.save(pn.build(table, target="z", tol=0.05), first := tmp_path / "a.onnx")
+    pn.save(pn.load(first), second := tmp_path / "b.onnx")
+    assert pn.check(second, table).checked_by == BOTH
+
+
 def test_evidence_is_the_same_each_time_and_survives_another_format(tmp_path):
     built = pn.build("exp(x*y)", PLANE, 1e-2)
     pn.save(built, first := tmp_path / "a.onnx")
@@ -102,7 +124,8 @@ def test_a_fault_of_the_builder_no_longer_passes_check(monkeypatch, tmp_path):
         pn.check(network)
     # Without the witness that gives it away, the claim is at least not confirmed.
     hidden = replace(network.proof, certificate=replace(network.certificate, lower=0.0, witness=(0.0,)))
-    assert "did not confirm" in pn.check(replace(network, proof=hidden)).checked_by
+    pn.save(replace(network, proof=hidden), path := tmp_path / "f.onnx")
+    assert "did not confirm" in pn.check(path).checked_by
 
 
 def test_a_tree_is_grown_where_it_is_needed_and_within_a_budget():

@@ -43,13 +43,18 @@ def needs_evidence(claim: Claim) -> bool:
     return is_covered(claim) and claim.proof.trace.get("kind") != "polyline"
 
 
-def judge(claim: Claim, content: bytes, progress: Progress) -> Judgement:
-    """`content` is the claim's file. If it has no evidence that passes, as in the formats 1 and 2, new is derived."""
-    if "packed" in (claim.proof.evidence or {}) or not needs_evidence(claim):
-        progress("Running the independent checker")
-        if not (found := _run(claim, content)).obstacle or found.refutes or not needs_evidence(claim):
-            return found
-    return judge_anew(claim, content, progress)
+def judge(claim: Claim, content: bytes, progress: Progress, *, may_derive: bool) -> Judgement:
+    """`content` is the claim's file. Evidence is derived if that has none, as in the formats 1 and 2, or it fails.
+
+    Where `save` has already tried in vain, it is not tried again.
+    """
+    progress("Running the independent checker")
+    found, stored = _run(claim, content), claim.proof.evidence or {}
+    if not found.obstacle or found.refutes or not needs_evidence(claim) or "missing" in stored:
+        return found
+    if may_derive:
+        return judge_anew(claim, content, progress)
+    return found if stored else Judgement("it judges saved files, so save the network and check its file")
 
 
 def judge_anew(claim: Claim, content: bytes, progress: Progress) -> Judgement:

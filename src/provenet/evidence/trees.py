@@ -19,7 +19,7 @@ _Symbols = NDArray[np.intp]
 
 _AT_ZERO, _DEEPEST, _BATCH = 128, 2400, 1024
 # The cells that may be tested for one tree, and for each that it starts from. Unlike a time, a count repeats.
-_BUDGET, _BUDGET_FOR_EACH = 20_000, 40
+_BUDGET, _BUDGET_FOR_EACH = 30_000, 10
 
 
 class NoTree(ProvenetError):

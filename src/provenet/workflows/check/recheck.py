@@ -68,7 +68,7 @@ def _second_opinion(claim: Claim, file: str | os.PathLike[str] | None, progress:
     else:
         with unpacked(present(Path(file))) as stream:
             content = stream.read()
-    found = judge(claim, content, progress)
+    found = judge(claim, content, progress, may_derive=file is not None)
     if found.refutes:
         raise CheckError(f"the independent checker refutes the claim: {found.obstacle}")
     if found.obstacle:

@@ -35,11 +35,12 @@ def save(model: Savable, path: str | os.PathLike[str], *, dense: bool = False, p
 
 @proof_arithmetic()
 def _with_evidence(network: Network, progress: Progress) -> Network:
+    from provenet.construct.tables.claim import TableClaim
     from provenet.evidence.judging import judge_anew, needs_evidence
     from provenet.formats.native import encode_native
 
     claim = claim_of(network)
-    if not needs_evidence(claim):
+    if not needs_evidence(claim) or (isinstance(claim, TableClaim) and claim.known_rows() is None):
         return network
     entry = judge_anew(claim, encode_native(network)[0], progress).entry
     return replace(network, proof=replace(claim.proof, evidence=entry))
