@@ -46,54 +46,53 @@ markdown_extensions:
 nav:
   - Start:
       - Home: index.md
+      - Ten minutes with provenet: tutorial.md
       - What "proved" means: proved.md
-      - Worked examples: examples.md
-  - Building:
-      - From a formula: build.md
-      - The formula language: formulas.md
-      - Fitting, then proving: fit.md
-      - How a fit is proved: fit-proofs.md
-      - From a table: tables.md
-      - From a mesh: meshes.md
-      - From a Python function: functions.md
-      - By the approximation theorems: constructions.md
-      - Structure and lower bounds: structure.md
-      - Networks by hand: networks.md
-  - Exporting:
-      - C and microcontrollers: export-c.md
-      - Mixed-integer programs: export-milp.md
-  - Auditing:
-      - The audit report: audit.md
+      - Glossary: glossary.md
+  - Jobs:
+      - Replace a look-up table: lookup-table.md
+      - Put a nonlinearity into a MILP: export-milp.md
       - Prove a requirement: prove.md
-      - Verifying properties: verify.md
-      - Bounds and robustness: bounds.md
+      - Verify a property: verify.md
+      - Audit a trained network: audit.md
+      - Certify robustness: robustness.md
+      - Teach chapter 7: teach.md
+  - "Reference: building":
+      - From a formula: build.md
+      - Fits and equations: fit.md
+      - The formula language: formulas.md
+      - Tables: tables.md
+      - Meshes: meshes.md
+      - Python functions: functions.md
+      - C and microcontrollers: export-c.md
+      - Saved networks: files.md
+  - "Reference: analysing":
+      - Importing networks: importing.md
+      - Bounds and Lipschitz constants: bounds.md
       - Linear regions: regions.md
+      - VNN-LIB: vnnlib.md
       - Generalisation: generalisation.md
-  - Training:
+  - "Reference: the two texts":
+      - Theorem index: theorems.md
+      - Networks by hand: networks.md
+      - The approximation theorems: constructions.md
+      - Structure and lower bounds: structure.md
       - Training: training.md
       - Kernels: kernels.md
       - Loss landscapes: landscapes.md
-  - At scale:
+      - Reproducing the experiments: reproduce.md
+      - Gallery: gallery.md
+      - Corrections: corrections.md
+  - "Reference: running":
+      - Commands: commands.md
+      - Python: python.md
+      - Limits: limits.md
       - Cores and clusters: clusters.md
       - On a GPU: gpu.md
       - Benchmarks: benchmarks.md
-  - Reference:
-      - Commands: commands.md
-      - Python: python.md
-      - Saved networks: files.md
-      - Importing networks: importing.md
-      - Table files: table-files.md
-      - VNN-LIB: vnnlib.md
-      - Limits: limits.md
-  - The two texts:
-      - Reproducing the experiments: reproduce.md
-      - Gallery: gallery.md
-      - Theorem index: theorems.md
-      - Corrections: corrections.md
-  - Inside:
-      - Proofs of built networks: proofs.md
+  - Proofs and insides:
       - The independent checker: checker.md
+      - Proofs: proofs.md
       - The certificate format: certificate-format.md
-      - Soundness of the analyses: soundness.md
       - The proof file of an unsat: proof-format.md
       - Architecture: architecture.md

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from collections import Counter
 from pathlib import Path
 
 import griffe
@@ -18,12 +19,12 @@ GUIDES = {
     "bounds": "[bounds](bounds.md#the-least-and-greatest-value)",
     "build": "[formulas](build.md), [tables](tables.md), [meshes](meshes.md) and [constructions](constructions.md)",
     "check": "[the checker](checker.md) and [any network](bounds.md#the-error-of-any-network-against-a-formula)",
-    "eval": "[table files](table-files.md#provenet-eval)",
+    "eval": "[tables](tables.md#provenet-eval)",
     "export": "[C](export-c.md) and [mixed-integer programs](export-milp.md)",
     "prove": "[proving a requirement](prove.md)",
     "regions": "[linear regions](regions.md)",
     "reproduce": "[reproducing](reproduce.md) and the [gallery](gallery.md)",
-    "robustness": "[the robustness of a data set](clusters.md#robustness-of-a-data-set)",
+    "robustness": "[robustness](robustness.md)",
     "train": "[training](training.md)",
     "verify": "[verifying](verify.md) and [VNN-LIB](vnnlib.md)",
 }
@@ -62,7 +63,7 @@ def option_row(parameter):
     if parameter.default is not None and not isinstance(parameter.default, bool):
         meaning += f" Default: `{parameter.default}`."
     # A bar inside code is escaped differently by MkDocs and by GitHub, so none is left there.
-    return "| `{}` | {} |".format(name.replace("|", "`, `"), meaning.replace("|", r"\|"))
+    return "| `{}` | {} |".format(re.sub(r"(?<=[\w\]])\|", " or ", name), meaning.replace("|", r"\|"))
 
 
 def commands():
@@ -72,13 +73,23 @@ def commands():
         "when the work is done, whatever the verdict; 1 when a check or claim fails; 2 for bad input, a failed\n"
         "write or too little memory; 130 after Ctrl-C, 143 after SIGTERM, and 141 when a pipe was closed."
     )
-    for name, command in sorted(typer.main.get_command(app).commands.items()):
+    listed = sorted(typer.main.get_command(app).commands.items())
+    rows = {name: [option_row(each) for each in command.params if not each.hidden] for name, command in listed}
+    counts = Counter(row for each in rows.values() for row in each if row.startswith("| `--"))
+    shared = sorted(row for row, count in counts.items() if count > 2)
+    yield from ("## Shared options", table("Option", shared))
+    for name, command in listed:
         yield f"## provenet {name}"
         yield from map(with_flags, paragraphs(command.help))
         yield "\n".join(["<!-- not run: the tests of the help parse these -->", "```sh", *example_lines(name), "```"])
         yield f"See {GUIDES[name]}."
-        rows = [option_row(parameter) for parameter in command.params if not parameter.hidden]
-        yield "\n".join(["| Argument or option | Meaning |", "|---|---|", *rows])
+        yield table("Argument or option", [row for row in rows[name] if row not in shared])
+        flags = [re.search(r"--[a-z-]+", row)[0] for row in rows[name] if row in shared]
+        yield f"[Shared options](#shared-options): {with_flags(', '.join(flags))}."
+
+
+def table(heading, rows):
+    return "\n".join([f"| {heading} | Meaning |", "|---|---|", *rows])
 
 
 def page():

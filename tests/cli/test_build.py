@@ -3,19 +3,38 @@ import shlex
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import mpmath
 import numpy as np
 import onnxruntime
 import pytest
+from exporters.compiled import Library, needs_gcc
 from matplotlib.image import imread
 
 README = Path(__file__).parents[2] / "README.md"
 
 
-def test_the_command_of_the_readme_writes_a_file_within_its_proved_error(run):
+@needs_gcc
+def test_the_command_of_the_readme_writes_code_within_its_proved_error(run):
     line = next(line for line in README.read_text().splitlines() if line.startswith("scripts/provenet build"))
-    status, out, _ = run(*shlex.split(line)[1:], "--json")
+    status, out, _ = run(*shlex.split(line)[1:], "--timeout", "600", "--json")
+    assert status == 0
+    summary = json.loads(out)
+    assert summary["network"]["size"] < 72 and summary["error"]["basis"] == "proved"
+    assert imread("friction.png").std() > 0.1
+
+    code = Library(SimpleNamespace(files=[Path("friction.c")], name="friction", outputs=["f"], precision="float32"))
+    points = np.exp(np.random.default_rng(0).uniform(np.log([4e3, 1e-6]), np.log([1e8, 0.05]), (20_000, 2)))
+    (reynolds, roughness), root = points.astype(np.float32).astype(float).T, 8.0
+    for _ in range(60):
+        root = -2 * np.log10(roughness / 3.7 + 2.51 * root / reynolds)
+    assert 1e-4 < abs(code.each(points)[:, 0] * root**2 - 1).max() <= summary["relative"]["upper"] <= 1e-3
+
+
+def test_a_build_writes_a_file_within_its_proved_error(run):
+    line = 'build "sin(x)*exp(-y^2)" --on x=0:pi --on y=-1:1 --tol 1e-6 -o f.onnx --plot f.png --json'
+    status, out, _ = run(*shlex.split(line))
     assert status == 0
     summary = json.loads(out)
     assert summary["network"].keys() >= {"depth", "width", "size"}

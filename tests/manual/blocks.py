@@ -6,7 +6,7 @@ import textwrap
 from typing import NamedTuple
 
 BLOCK = re.compile(
-    r"^(?: *<!-- (?P<mark>not run|file): (?P<note>[^\n]+) -->\n+)?"
+    r"^(?: *<!-- (?P<mark>not run|file|status): (?P<note>[^\n]+) -->\n+)?"
     r"(?P<fence> *```)(?P<language>\w*)[^\n]*\n(?P<text>.*?)^(?P=fence)$",
     re.DOTALL | re.MULTILINE,
 )

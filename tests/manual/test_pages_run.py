@@ -1,7 +1,8 @@
 """Every Python block and every `provenet` command of the README and the manual runs, page by page and in order.
 
-`<!-- not run: REASON -->` before a block leaves it out, and `<!-- file: NAME -->` saves it as a file. A `console` block
-must print what it shows, and so must Python with `>>>`.
+`<!-- not run: REASON -->` before a block leaves it out, and `<!-- file: NAME -->` saves it as a file. After
+`<!-- status: 1 -->` its commands must exit with that. A `console` block must print what it shows, and so must
+Python with `>>>`.
 """
 
 import doctest
@@ -54,7 +55,7 @@ def run_block(block, names, title):
     where = f"{title}, line {block.line}"
     if block.mark == "file":
         Path(block.note).write_text(block.text, encoding="utf-8")
-    if block.mark or not (block.is_python or block.commands):
+    if block.mark in ("file", "not run") or not (block.is_python or block.commands):
         return
     code = re.sub(r"(?m)(^| )# .*", "", block.text) if block.is_python else str(block.commands)
     assert not TOO_MUCH.search(code), f"{where} needs <!-- not run: REASON --> before it"
@@ -67,7 +68,7 @@ def run_block(block, names, title):
     else:
         with redirect_stdout(io.StringIO()) as printed:
             for arguments in block.commands:
-                assert main(arguments) == 0, f"{where}: {arguments}"
+                assert main(arguments) == int(block.note or 0), f"{where}: {arguments}"
         if block.language == "console":
             assert printed.getvalue() == re.sub(r"(?m)^\$ .*\n", "", block.text), where
 

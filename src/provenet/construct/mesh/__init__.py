@@ -1,4 +1,4 @@
-"""The piecewise-linear interpolant on a simplicial mesh as a ReLU network. docs/meshes.md has the proof."""
+"""The piecewise-linear interpolant on a simplicial mesh as a ReLU network. docs/proofs.md has the proof."""
 
 from provenet.construct.mesh.interpolate import interpolate_mesh
 

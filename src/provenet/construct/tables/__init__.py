@@ -1,1 +1,1 @@
-"""Networks from the rows of a table. docs/tables.md states what each certificate says, and proves it."""
+"""Networks from the rows of a table. docs/tables.md states what each certificate says; docs/proofs.md proves it."""

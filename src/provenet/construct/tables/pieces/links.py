@@ -1,4 +1,4 @@
-"""The fewest lines that lead through a row of vertical gates, in exact integers. docs/tables.md has the proofs.
+"""The fewest lines that lead through a row of vertical gates, in exact integers. docs/proofs.md has the proofs.
 
 Gate i is the interval [low[i], high[i]] at x[i], and x rises strictly. The path may bend anywhere. Between two gates
 it is free, or else stays within walls, which join the ends of the gates by straight lines.
