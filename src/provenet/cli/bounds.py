@@ -11,7 +11,7 @@ from provenet.cli.terminal import JsonFlag, print_json, showing_progress
 from provenet.core.box import numbered_names
 from provenet.core.errors import ProvenetError
 from provenet.core.printing import format_exact, format_outward
-from provenet.core.text import shortened
+from provenet.core.text import counted, shortened
 
 if TYPE_CHECKING:
     from provenet.workflows.bounds import Bounds
@@ -96,7 +96,9 @@ def _lines(found: "Bounds", names: tuple[str, ...]) -> list[tuple[str, str]]:
         ]
     if found.method == "branch":
         ending = f"stopped short of the gap: {found.stopped}" if found.stopped else "each bound is within the gap"
-        lines.append(("search", f"{found.branches:,} parts; {ending}" + ("" if few else "; --json has the points")))
+        lines.append(
+            ("search", f"{counted(found.branches or 0, 'part')}; {ending}" + ("" if few else "; --json has the points"))
+        )
     return [*lines, ("covers", found.covers), *(("caveat", caveat) for caveat in found.assumptions)]
 
 

@@ -165,7 +165,7 @@ def bounds(
     searches = formula or any(option is not None for option in (gap, timeout, threads))
     method = read_method(("branch" if searches else "crown") if method is None else method, _METHODS)
     if searches and method != "branch":
-        given = "a formula needs" if formula else "`gap=`, `timeout=` and `threads=` go with"
+        given = "a formula needs" if formula else "a gap, a time limit and threads go with"
         raise ProvenetError(f'{given} `method="branch"`, not {method}')
     if method == "branch" and (device.uses_torch or (around is not None and read_norm(norm) != np.inf)):
         raise ProvenetError('`method="branch"` runs on the processor, and takes boxes or balls of the max norm')

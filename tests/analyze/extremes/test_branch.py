@@ -58,6 +58,12 @@ def test_a_greatest_value_on_a_jump():
     assert found.stopped is None and 1.999 <= found.greatest[0] <= 2 <= found.upper[0]
 
 
+def test_a_jump_that_no_point_shows_leaves_the_gap_open():
+    with pytest.warns(pn.ProvenetWarning, match="only known to be within"):
+        found = pn.bounds("floor(10*x)", {"x": "0.1:0.1"})
+    assert found.lower[0] <= 1 <= found.upper[0] and found.stopped
+
+
 def test_several_outputs_and_a_constant_one():
     found = pn.bounds({"u": "x^2", "v": "3", "w": "-x"}, {"x": (-1, 2)})
     assert found.output_names == ("u", "v", "w") and found.stopped is None

@@ -86,6 +86,15 @@ def test_a_long_simulation_does_not_nest():
         ("diff(f(x, y), 2*x) > 0", "diff lacks a variable"),
         ("D(a, b) = diff(f(a, b), a); D(x, x) > 0", "diff lacks a variable"),
         ("D(a) = diff(f(a), a[0]); D(v) > 0", "diff lacks a variable"),
+        ("norm(v, 2) >= 1.5", "norm takes no order"),
+        ("p = 1; norm(x - y, p) >= 1", "norm takes no order"),
+        ("sum(v, 1) >= 1", "sum takes no order and no axis"),
+        ("x > 0 -> f(x, y) > 0", "if a then b"),
+        ("if x > 0 then f(x, y) > 0", "if a then b"),
+        ("f(x, y) =< 1", "write <="),
+        ("f'(x, y) > 0", "a derivative is written"),
+        ("argmax(g(v)) == 0", "compare the outputs"),
+        ("grad(a) = 2*a; grad(z) > 0", "unknown name 'z'"),
         ("diff(g(v), v) > 0", "diff has two vectors"),
         ("diff(step(x), x) >= 0", "step may jump"),
         ("diff(where(x > 0.5, 0, 1), x) >= 0", "may jump"),
@@ -97,6 +106,11 @@ def test_a_long_simulation_does_not_nest():
 def test_refusals_name_their_cause(text, message):
     with pytest.raises(FormulaError, match=message):
         read(text, [*RANGES, "w[0:3]=0:1"])
+
+
+def test_two_variables_in_one_range_make_no_vector():
+    with pytest.raises(ProvenetError, match="names another variable"):
+        read("x < 2", ["x=0:1,y=2:3"])
 
 
 @pytest.mark.parametrize(

@@ -256,6 +256,15 @@ def test_a_built_network_outside_its_box_is_reported():
         pn.prove("f(y, x) < 1", models, ["x=0:0.1", "y=0:0.1"])
 
 
+def test_a_long_chain_of_calls_keeps_to_the_time_limit(monkeypatch):
+    steps = "a0 = x; " + "".join(f"a{k + 1} = a{k} + 0.1*sin(f(a{k})); " for k in range(30))
+    monkeypatch.setattr("provenet.analyze.statements.subject.sample", lambda *_: pytest.fail("sampled too late"))
+    assert pn.prove(steps + "a30 < 9", {"f": RAMP}, on="x=0:1", timeout=1e-9).result == "timeout"
+    monkeypatch.setattr("provenet.workflows.prove.problem.SECONDS_TO_READ", 0)
+    with pytest.raises(pn.LimitError, match="not written out within"):
+        pn.prove(steps + "diff(a30, x) < 9", {"f": RAMP}, on="x=0:1", timeout=1e-9)
+
+
 def test_time_runs_out():
     assert pn.prove("f(x)^2 <= 1", {"f": ABSOLUTE}, on="x=-1:1", timeout=1e-9).result == "timeout"
 

@@ -99,9 +99,10 @@ class Ends:
 
     @property
     def within_gap(self) -> bool:
-        """Without a `gap`, it may be left open by rounding that is slight, or that is all an output varies by."""
+        """Without a `gap`, it may be left open by rounding that is slight beside the range, or beside a constant."""
         left, finished = self.attained - self.bound, np.isfinite(self.bound) & (self.bound >= self.enough)
-        slight = finished & (self._gap is None) & ((left <= _SLIGHT * self._width) | (self._width == 0))
+        size = np.where(self._width > 0, self._width, np.maximum(np.abs(self.attained), 1))
+        slight = finished & (self._gap is None) & (left <= _SLIGHT * size)
         return bool(np.all((left <= self.gap) | slight))
 
     def offer(self, points: Floats) -> None:

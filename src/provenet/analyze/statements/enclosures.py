@@ -12,7 +12,7 @@ from provenet.core.deadline import NEVER, Deadline
 from provenet.core.errors import LimitError
 from provenet.formula.batched import BatchedFormula
 from provenet.formula.expression import Expr, nodes
-from provenet.formula.statements.calls import Call, Kink
+from provenet.formula.statements.calls import Kink
 from provenet.formula.taylor_models import FormulaModels
 from provenet.graph.graph import Graph
 from provenet.numerics.array_types import Floats
@@ -66,17 +66,21 @@ class Enclosures:
             (step, [k for k in places if k in self._reached], places.start)
             for step, places in subject.calls.needed(expressions).items()
         ]
-        rows = {row for step, _, _ in self._steps for row in (step.jet if isinstance(step, Call) else [step.reads])}
-        self._formulas = {row: _Formulas(row) for row in rows}
+        # They are made when first read, where the deadline is kept.
+        self._formulas: dict[tuple[Expr, ...], _Formulas] = {}
         self._roots = _Formulas(expressions)
         self._networks = {graph: NetworkEnclosures(graph) for graph in graphs}
         highest = _HIGHEST_ORDER if all(map(has_taylor_models, graphs)) else _ORDER_WITH_KINKS
         order = basis_for(len(axes)).order if axes else 1
         self.basis = basis_for(len(axes) or 1, min(order, highest) if graphs else order)
-        self.trusts_library = any(each.trusts_library for each in (self._roots, *self._formulas.values()))
         widest = max([1 + len(self._reached) + len(nodes(*expressions)) // 4, *(graph.widest for graph in graphs)])
         numbers = widest * (len(self.basis) + self.basis.variables) + sum(graph.neurons for graph in graphs)
         self.batch = int(np.clip(_NUMBERS_AT_ONCE // numbers, 2, 1024))
+
+    @property
+    def trusts_library(self) -> bool:
+        """Of the enclosures that it has given."""
+        return any(each.trusts_library for each in (self._roots, *self._formulas.values()))
 
     @np.errstate(all="ignore")
     def __call__(self, lower: Floats, upper: Floats, deadline: Deadline = NEVER) -> Enclosed:
@@ -95,6 +99,8 @@ class Enclosures:
         shared: dict[tuple[Graph, tuple[Expr, ...]], Arguments] = {}
 
         def enclosed(row: tuple[Expr, ...]) -> Enclosure:
+            if row not in self._formulas:
+                self._formulas[row] = _Formulas(row)
             return self._formulas[row](models, ranges, known)
 
         for step, wanted, first in self._steps:

@@ -24,6 +24,7 @@ def finite_values(subject: Subject, deadline: Deadline) -> set[int]:
     if len(found) == sum(map(len, calls.values())):
         return found
     for call, places in calls.items():
+        deadline.check()
         args = [ends for each in call.jet[0] if (ends := enclose_exactly(each, sides))]
         if len(args) == len(call.jet[0]):
             box = boxes(np.array([down(low) for low, _ in args]), np.array([up(high) for _, high in args]))

@@ -49,10 +49,10 @@ class Search:
         self, subject: Subject, predicate: Predicate, deadline: Deadline, excuse: Predicate | None = None
     ) -> None:
         self._deadline, self.cells = deadline, Cells(subject, predicate, deadline)
-        self._witnesses = Witnesses(
+        self.witnesses = Witnesses(
             subject, Predicate("or", parts=(excuse, predicate)) if excuse else predicate, deadline
         )
-        self._sampler = Sampler(subject, self.cells.logic.atoms)
+        self._sampler = Sampler(subject, self.cells.logic.atoms, deadline)
         box, inner = subject.variables.box, subject.variables.inner_box
         self._low, self._high = np.array(inner.lower), np.array(inner.upper)
         self._search = BranchAndBound(
@@ -153,7 +153,7 @@ class Search:
 
     def _offer(self, points: Floats, descend: bool = False) -> None:
         """Examine the best of the points, if it seems to fail or is a good deal nearer to that than any before."""
-        margins, noise = self._witnesses.margins(points), float(self._noise.max(initial=0))
+        margins, noise = self.witnesses.margins(points), float(self._noise.max(initial=0))
         point, margin = points[margins.argmin()], float(margins.min())
         if not (margin < -noise or max(margin, 0) < 0.75 * self._nearest):
             return
@@ -164,7 +164,7 @@ class Search:
         self._examine(point)
 
     def _examine(self, point: Floats) -> None:
-        found = self._witnesses.near(point, float(self._noise.max(initial=0)))
+        found = self.witnesses.near(point, float(self._noise.max(initial=0)))
         if found.outcome == "fails":
             raise _Found(found)
         if found.outcome != "holds":
@@ -176,7 +176,7 @@ class Search:
             self._deadline.check()
             moves = self._rng.normal(size=(max(8, count // 4), len(point))) * (self._high - self._low)
             points = self._clipped(point + step * moves * self._rng.random((len(moves), 1)))
-            if (margins := self._witnesses.margins(points)).min() < margin:
+            if (margins := self.witnesses.margins(points)).min() < margin:
                 point, margin = points[margins.argmin()], float(margins.min())
         return point, margin
 

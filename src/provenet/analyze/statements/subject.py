@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from provenet.analyze.bounds.network_models import is_smooth
+from provenet.core.deadline import NEVER, Deadline
 from provenet.formula.expression import Expr
 from provenet.formula.sampling import sample
 from provenet.formula.statements.calls import Call, Calls, Kink, Signature
@@ -58,8 +59,8 @@ class Subject:
 class Sampler:
     """For proposing points and for pictures. Nothing here is proved."""
 
-    def __init__(self, subject: Subject, expressions: Sequence[Expr]) -> None:
-        self._subject, self._expressions = subject, expressions
+    def __init__(self, subject: Subject, expressions: Sequence[Expr], deadline: Deadline = NEVER) -> None:
+        self._subject, self._expressions, self._deadline = subject, expressions, deadline
         self._steps = subject.calls.needed(expressions)
         self.cost = len(subject.calls) + sum(graph.size for graph in subject.graphs_in(expressions))
 
@@ -73,6 +74,7 @@ class Sampler:
         values = np.zeros((len(points), len(self._subject.calls)))
         values[:, : points.shape[1]] = points
         for step, places in self._steps.items():
+            self._deadline.check()
             read = sample(step.reads, values)
             if isinstance(step, Kink):
                 values[:, places] = read > 0

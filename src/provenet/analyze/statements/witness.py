@@ -41,7 +41,7 @@ class Examined(NamedTuple):
 class Witnesses:
     def __init__(self, subject: Subject, predicate: Predicate, deadline: Deadline) -> None:
         self._subject, self._deadline, self._logic = subject, deadline, Logic(predicate)
-        self._sampler = Sampler(subject, self._logic.atoms)
+        self._sampler = Sampler(subject, self._logic.atoms, deadline)
         self._rounds = any(graph.precisions for graph in subject.graphs_in(self._logic.atoms))
 
     @cached_property
@@ -51,6 +51,11 @@ class Witnesses:
     @cached_property
     def _exact(self) -> Enclosures:
         return Enclosures(self._subject.exact(), self._logic.atoms, ()) if self._rounds else self._as_run
+
+    @property
+    def trusts_library(self) -> bool:
+        """Of the points that it has examined."""
+        return any(vars(self)[name].trusts_library for name in ("_as_run", "_exact") if name in vars(self))
 
     def margins(self, points: Floats) -> Floats:
         return np.nan_to_num(self._logic.margin(self._sampler(points)), nan=np.inf, posinf=np.inf, neginf=-np.inf)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from provenet.core import limits
+from provenet.core.deadline import NEVER, Deadline
 from provenet.core.errors import LimitError
 from provenet.formula import expression as forms
 from provenet.formula.domain import Condition
@@ -66,10 +67,13 @@ class NoDerivative(ValueError):
 
 
 class Calls:
-    """`places` has the variables that stand for each call or kink. Each comes after those that it reads."""
+    """`places` has the variables that stand for each call or kink. Each comes after those that it reads.
 
-    def __init__(self, variables: int, signatures: Mapping[str, Signature]) -> None:
-        self.signatures = dict(signatures)
+    In a long chain of calls the terms grow with each step, so making one more looks at the `deadline`.
+    """
+
+    def __init__(self, variables: int, signatures: Mapping[str, Signature], deadline: Deadline = NEVER) -> None:
+        self.signatures, self._deadline = dict(signatures), deadline
         self.places: dict[Call | Kink, range] = {}
         self.variables = self._count = variables
         self._arguments = 0
@@ -107,6 +111,7 @@ class Calls:
         def slope_of(root: Expr) -> Expr:
             for node in () if root in slopes else nodes(root):
                 if node not in slopes:
+                    self._deadline.check()
                     links = self._links(node, slopes, conditions, source) if node.kind != "variable" else ()
                     slopes[node] = add((ONE, multiply([(factor, 1), (inner, 1)])) for factor, inner in links)
             return slopes[root]
@@ -178,6 +183,7 @@ class Calls:
         return forms.replace(expression, twins.get)
 
     def _values(self, step: Call | Kink) -> list[Expr]:
+        self._deadline.check()
         if step not in self.places:
             if len(self.places) >= limits.STATEMENT_CALLS:
                 raise LimitError(f"the statement is past the limit of {limits.STATEMENT_CALLS:,} calls and derivatives")

@@ -162,7 +162,7 @@ class StatementReader(Reader):
             if name == "diff":
                 return partial(self._derivative, token)
             if name in _REDUCTIONS and (name not in ("max", "min") or self._has_one_argument()):
-                return lambda: [_REDUCTIONS[name]([each for vector in self._listed() for each in vector])]
+                return partial(self._reduced, token)
             if vocabulary.function_named(name):
                 return None
             if name not in self.scope:
@@ -173,6 +173,16 @@ class StatementReader(Reader):
         if name in context.calls.signatures:
             raise error_at(self.text, token.start, f"{name} lacks its parentheses", f"write {name}(x)")
         return None
+
+    def _reduced(self, token: Token) -> Sequence[Expr]:
+        """Elsewhere the number in norm(x, 1) or sum(x, 0) is an order or an axis. As an entry it would mislead."""
+        args = self._listed()
+        is_constant = not any(each.variables for each in args[-1])
+        if len(args) > 1 and is_constant and self.tokens[self.position - 2].text not in self._arguments:
+            hint = "norm(x) is the 2-norm, sum(abs(x)) the 1-norm and max(abs(x)) the max norm"
+            problem = f"{token.text} takes no order and no axis"
+            raise error_at(self.text, token.start, problem, hint if token.text == "norm" else "write sum(x)")
+        return [_REDUCTIONS[token.text]([each for vector in args for each in vector])]
 
     def _has_one_argument(self) -> bool:
         level = 0
@@ -260,7 +270,7 @@ class StatementReader(Reader):
         # Two parameters may stand for one variable, and the derivative by that is another.
         by_parameter = self._arguments and [name.text for comma, name in pairs if comma.kind == ","][-len(axes) :]
         if not axes or not plain or any(name in self._arguments for name in by_parameter or ()):
-            hint = "give an expression and a variable that has a range, as in diff(f(x, y), x)"
+            hint = "give an expression and variables that have ranges, as in diff(f(x), x) or diff(f(x), x, x)"
             raise error_at(self.text, token.start, "diff lacks a variable", hint)
         for axis in axes:
             if len(entries) > 1 and len(axis) > 1:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import chain
 
 from provenet.core.box import Ranges
+from provenet.core.deadline import NEVER, Deadline
 from provenet.core.errors import FormulaError
 from provenet.core.text import shortened
 from provenet.formula import vocabulary
@@ -14,6 +15,7 @@ from provenet.formula.inputs import refuse_constants_named
 from provenet.formula.parts import Part, cut_into_parts
 from provenet.formula.predicate import Predicate, all_of
 from provenet.formula.statements.calls import Calls, Signature
+from provenet.formula.statements.notation import refuse_other_notation
 from provenet.formula.statements.reader import OWN_FUNCTIONS, Context, Definition, Lengthened, StatementReader
 from provenet.formula.statements.variables import Variables, read_variables
 from provenet.formula.tokens import KEYWORDS, Token, error_at
@@ -38,7 +40,11 @@ class Statement:
 
 
 def parse_statement(
-    text: str, on: Ranges | None, signatures: Mapping[str, Signature], where: Sequence[str] = ()
+    text: str,
+    on: Ranges | None,
+    signatures: Mapping[str, Signature],
+    where: Sequence[str] = (),
+    deadline: Deadline = NEVER,
 ) -> Statement:
     """Its parts must all hold. Parts such as `r = x^2` and `V(a, b) = a*b` define names, which `where` may read too.
 
@@ -49,6 +55,18 @@ def parse_statement(
     >>> statement.variables.names, len(statement.calls.needed(each for each, _ in statement.claim.atoms()))
     (('x[0]', 'x[1]', 'x[2]'), 1)
     """
+    try:
+        return _parsed(text, on, signatures, where, deadline)
+    except FormulaError:
+        names = {*signatures, *read_variables(on, {}).places}
+        for each in (text, *where):
+            refuse_other_notation(each, names)
+        raise
+
+
+def _parsed(
+    text: str, on: Ranges | None, signatures: Mapping[str, Signature], where: Sequence[str], deadline: Deadline
+) -> Statement:
     if not text.strip() or not all(map(str.strip, where)):
         raise FormulaError(f"the {'condition' if text.strip() else 'statement'} is empty")
     lengths: dict[str, int] = {}
@@ -69,7 +87,7 @@ def parse_statement(
             raise error_at(source, tokens[0].start, f"nothing reads {shortened(name)}, which is defined", hint)
     while True:
         variables = read_variables(on, lengths)
-        context = Context(variables, Calls(len(variables), signatures), definitions, set(lengths))
+        context = Context(variables, Calls(len(variables), signatures, deadline), definitions, set(lengths))
         try:
             return _read(text, claims, list(zip(where, domains, strict=True)), context)
         except Lengthened as more:

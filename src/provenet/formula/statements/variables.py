@@ -77,6 +77,8 @@ def read_variables(on: Ranges | None, lengths: Mapping[str, int]) -> Variables:
     entries: dict[str, dict[int, Side]] = {}
     for label, ends in listed_ranges(on):
         name, chosen = _read_label(label)
+        if isinstance(ends, str) and re.search(rf"[,;\s]{NAME}(?:\[[0-9:]*\])?\s*=(?!=)", ends):
+            raise ProvenetError(f"the range of {shortened(name)} names another variable; give each an `on=` of its own")
         own, several = entries.setdefault(name, {}), _several(ends)
         sides = [Side(*read_exact_side(str(label), each)) for each in several or [ends]]
         if chosen is None and several is None:

@@ -79,8 +79,8 @@ def answer_to(
     progress: Progress | None = None,
 ) -> Answer:
     """`prove` without the warnings, for callers that show the notes themselves."""
-    deadline = Deadline(read_seconds(timeout), progress)
-    problem = read_problem(statement, models, on, where, read_arithmetic(arithmetic), outputs)
+    deadline = Deadline(seconds := read_seconds(timeout), progress)
+    problem = read_problem(statement, models, on, where, read_arithmetic(arithmetic), outputs, seconds)
     found, caveats, notes = Finding("timeout"), tuple[str, ...](), list[str]()
     try:
         caveats, excuse = require_real(problem, deadline)

@@ -103,7 +103,13 @@ def by_cells(subject: Subject, predicate: Predicate, deadline: Deadline, excuse:
         steps = subject.calls.needed(atom for atom, _ in predicate.atoms())
         kink = ", or a slope jumps" * any(isinstance(step, Kink) or len(step.jet) > 1 for step in steps)
         method = f"{f'near {where} ' * bool(where)}two sides are too close to tell apart{kink}; try a small margin"
-    return Finding(outcome.result, method, outcome.point, outcome.cause == "replays", enclosures.trusts_library)
+    return Finding(
+        outcome.result,
+        method,
+        outcome.point,
+        outcome.cause == "replays",
+        enclosures.trusts_library or search.witnesses.trusts_library,
+    )
 
 
 def _verdict(problem: Problem, linear: Linear, deadline: Deadline) -> Verdict:

@@ -1,5 +1,6 @@
 """A statement with its models, read and checked."""
 
+import math
 import os
 import re
 from collections.abc import Mapping
@@ -9,7 +10,8 @@ from typing import Any
 
 from provenet.analyze.statements.subject import Subject, signature_of
 from provenet.core.box import Ranges
-from provenet.core.errors import ProvenetError
+from provenet.core.deadline import Deadline, TimeUp
+from provenet.core.errors import LimitError, ProvenetError
 from provenet.core.options import Arithmetic
 from provenet.core.text import shortened
 from provenet.formats.model_files import Model, OutputChoice
@@ -26,6 +28,8 @@ from provenet.network.graph_model import GraphModel
 from provenet.workflows.verify.one import verifiable
 
 _TRUE = Predicate(">=", number(0))
+# However short the time limit is. Without the statement, there could not even be the answer "timeout".
+SECONDS_TO_READ = 10
 
 
 @dataclass(frozen=True)
@@ -61,6 +65,7 @@ def read_problem(
     where: Any,
     arithmetic: Arithmetic,
     outputs: OutputChoice | None,
+    seconds: float = math.inf,
 ) -> Problem:
     conditions = [] if where is None else list(where) if isinstance(where, list | tuple) else [where]
     if not all(isinstance(each, str) for each in (text, *conditions)):
@@ -73,7 +78,15 @@ def read_problem(
     loaded = {name: verifiable(model, outputs, f"the model {name}") for name, model in models.items()}
     graphs = {name: graph_of(model, arithmetic=arithmetic) for name, model in loaded.items()}
     signatures = {name: signature_of(graph, _first_alike(name, models, loaded)) for name, graph in graphs.items()}
-    statement = parse_statement(text, on, signatures, conditions)
+    try:
+        statement = parse_statement(
+            text, on, signatures, conditions, Deadline(allowed := max(seconds, SECONDS_TO_READ))
+        )
+    except TimeUp:
+        raise LimitError(
+            f"the statement's calls and derivatives were not written out within {allowed:g} s; "
+            "nest fewer of them, or raise `timeout=`"
+        ) from None
     exact = {name: graph.exact() for name, graph in graphs.items()}
     return Problem(statement, Subject(statement.variables, statement.calls, graphs, exact), loaded)
 
