@@ -15,8 +15,9 @@ from ..formula.intervals import Interval, above, exact, hull
 from ..formula.series import taylor
 from ..networks.covers import Cover
 from ..networks.polylines import LINE, Polyline, combine
-from ..outcome import require
+from ..outcome import expect, require
 
+MOST_KINKS = 50_000
 STEPS = 64
 GRID = [arb(k / STEPS) for k in range(-STEPS, STEPS + 1)]
 
@@ -116,6 +117,7 @@ def _polyline(order: list[Expression], span: Interval) -> tuple[Polyline, fmpq] 
         elif node.op in ("abs", "max"):
             lines += [combine(0, [(-1, lines[0])])] if node.op == "abs" else []
             found[node] = reduce(_greater, lines), max(slacks)
+            expect(len(found[node][0].kinks) <= MOST_KINKS, f"a function has more than {MOST_KINKS:,} kinks")
     return found.get(order[-1])
 
 

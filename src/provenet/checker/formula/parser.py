@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ..outcome import expect
 from .expression import ONE, ZERO, Expression, variable
-from .grammar import BRACKETS, NAME, NUMBER, as_condition, as_value, constant, parse_part, tokens_of
+from .grammar import BRACKETS, MOST_CHARACTERS, NAME, NUMBER, as_condition, as_value, constant, parse_part, tokens_of
 
 
 class Text:
@@ -29,6 +29,7 @@ class Text:
                 expect(fresh, f"a formula defines {name}, which has a meaning already")
                 self.definitions[name] = part[2:]
         self.open: set[str] = set()
+        self.size = 0  # Terms that extend each other's sums would take quadratic time.
         for name in self.definitions:
             self._term(name)
 
@@ -37,6 +38,8 @@ class Text:
             expect(name not in self.open, f"a formula defines {name} by itself")
             self.open.add(name)
             self.values[name] = as_value(parse_part(self.definitions[name], self._look_up))
+            self.size += len(self.values[name].args)
+            expect(self.size <= MOST_CHARACTERS, f"a formula's terms have more than {MOST_CHARACTERS:,} parts in all")
         return self.values.get(name)
 
     def _look_up(self, name: str) -> Expression | None:
