@@ -250,6 +250,7 @@ def test_a_built_network_outside_its_box_is_reported():
     ranges = ["x=0:0.1", "y=0:pi"]
     assert pn.prove("abs(f(x, y) - x*y) <= 0.02 and f(x^2, y/2) < 1", models, ranges).notes == ()
     assert pn.prove("f(2*x, y) < 1", models, ranges, where="x <= 0.05").notes == ()
+    assert pn.prove("where(x <= 0.05, f(2*x, y), f(x, y)) < 1", models, ranges).notes == ()
     with pytest.warns(pn.ProvenetWarning, match=r"f was built for x in \[0, 0.1\], and is called outside that at x = "):
         assert pn.prove("diff(f(2*x, y), y) < 100", models, ranges).holds
     with pytest.warns(pn.ProvenetWarning, match="takes 'x', 'y' in that order"):

@@ -30,6 +30,6 @@ def finite_values(subject: Subject, deadline: Deadline) -> set[int]:
             box = boxes(np.array([down(low) for low, _ in args]), np.array([up(high) for _, high in args]))
             last = propagate(subject.graph(call), box, steps=None, deadline=deadline)[-1]
             if np.isfinite(last.slack + (last.upper - last.lower)).all():
-                ends = zip(places, last.lower[0].tolist(), last.upper[0].tolist(), strict=True)
-                sides.update({k: (exact(low), exact(high)) for k, low, high in ends})
+                ranges = zip(places, last.lower[0].tolist(), last.upper[0].tolist(), strict=True)
+                sides.update({k: (exact(low), exact(high)) for k, low, high in ranges})
     return found | sides.keys()

@@ -80,8 +80,10 @@ def notes_on_calls(problem: Problem, deadline: Deadline) -> Iterator[str]:
     """For calls that may leave the box for which their network was built, or seem to mix up its inputs."""
     subject, noted = problem.subject, set[str]()
     sides = {k: (side.low, side.high) for k, side in enumerate(problem.narrowed.variables.sides)}
-    for call in subject.calls.places:
-        if not isinstance(call, Call) or len(call.jet) > 1 or call.model in noted:
+    steps = {places.start: step for step, places in subject.calls.places.items()}
+    made = (each for each in problem.statement.conditions if each.failure == NO_VALUE)
+    for call, guard in dict.fromkeys((steps[min(each.expression.variables)], each.guard) for each in made):
+        if not isinstance(call, Call) or call.model in noted:
             continue
         model, args = problem.models[call.model], call.jet[0]
         given = [
@@ -95,7 +97,8 @@ def notes_on_calls(problem: Problem, deadline: Deadline) -> Iterator[str]:
         for k, arg in enumerate(args):
             limits = [add([(ONE, arg)], -exact(box.lower[k])), add([(-ONE, arg)], exact(box.upper[k]))]
             needs = [Predicate(">=", each) for each in limits if not _is_nonnegative(each, sides)]
-            if needs and (found := _aside(problem, problem.wherever_asked(all_of(needs)), deadline)).result != "holds":
+            inside = all_of(needs) if guard is None else any_of([~guard, all_of(needs)])
+            if needs and (found := _aside(problem, problem.wherever_asked(inside), deadline)).result != "holds":
                 noted.add(call.model)
                 how = "is" if found.result == "fails" else "may be"
                 where = f" at {place(subject, found.point)}" if found.point and found.result == "fails" else ""
