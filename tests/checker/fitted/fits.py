@@ -153,7 +153,12 @@ def _set_errors(file, upper, a, rho):
 
 def bound(file, rng, size, witness):
     upper = float(max(abs(error) for _, _, error, _ in measured(file))) * (1 - 1e-12)
-    _set_errors(file, upper, *pick(rng, [(upper, 0.0), (2 * upper, 0.5)]))
+    _set_errors(file, upper, upper, 0.0)
+
+
+def bound_beside_a_relative_one(file, rng, size, witness):
+    bound(file, rng, size, witness)
+    _set_errors(file, file.certificate["upper"], pick(rng, [0.5, 2]) * file.certificate["upper"], 0.5)
 
 
 def relative_bound(file, rng, size, witness):
@@ -232,7 +237,7 @@ def sign_of_equation(file, rng, size, witness):
 
 
 EDITS = [weight, bound, relative_bound, side, domain, names, formula, condition, range_of_root, shape, row, between]
-EDITS += [dropped_leaf, sign_of_equation]
+EDITS += [dropped_leaf, sign_of_equation, bound_beside_a_relative_one]
 
 
 def forge(original, edit, rng):

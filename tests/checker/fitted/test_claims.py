@@ -8,13 +8,14 @@ from provenet.checker import Refuted, check_network
 
 OWN_EDITS = {
     "plain": [fits.formula, fits.names, fits.dropped_leaf],
-    "relative": [fits.relative_bound, fits.domain],
+    "relative": [fits.relative_bound, fits.bound_beside_a_relative_one],
     "relu": [fits.side, fits.shape],
     "shapes": [fits.shape, fits.weight],
     "where": [fits.condition],
+    "float32-io": [fits.domain],
     "distance": [fits.weight, fits.formula],
     "equation": [fits.range_of_root, fits.side, fits.sign_of_equation],
-    "relative root": [fits.relative_bound],
+    "relative root": [fits.relative_bound, fits.bound_beside_a_relative_one],
     "grid": [fits.between, fits.row],
     "float32 grid": [fits.between, fits.relative_bound],
 }
@@ -87,10 +88,11 @@ def test_the_interpolants_on_simplices_are_counted(tmp_path):
     np.savetxt(tmp_path / "t.csv", rows, delimiter=",", header="x,y,z", comments="")
     pn.save(pn.build(str(tmp_path / "t.csv"), target="z", tol=1e-3, method="fit"), tmp_path / "f.onnx")
     file = fits.Forgery((tmp_path / "f.onnx").read_bytes())
+    file.rows = rows
     for words in ("that of the mesh method", "linear on any simplices of each cell"):
-        for upper, status in ((0.245, 1), (0.3, 0)):
+        for upper, status in ((0.248, 1), (0.255, 0)):
             file.trace["between"].update(upper=[upper], interpolant=f"multilinear or {words}, on the whole grid")
-            assert file.status_with_new_trees(rows, 3_000 if status == 0 else 100) == status
+            assert fits.status_with_any_tree(file, ([1.5, 0.5], [1.5, 0.5]), np.random.default_rng(0)) == status
 
 
 DAMAGE = [None, -1, 1e308, "x", [], [[]], {}, {"names": [1]}, [[0, 9, 1, 1]], [[1e308, 1e308, 0.5]]]

@@ -15,6 +15,7 @@ from provenet.checker import Rejected
 from provenet.checker.fitted.activations import forward
 from provenet.checker.fitted.cells import Cells
 from provenet.checker.fitted.expressions import excluded, models_of
+from provenet.checker.fitted.functions import _polynomial
 from provenet.checker.fitted.models import Model
 from provenet.checker.fitted.runs import rounding
 from provenet.checker.fitted.shapes import _derivatives, _rates, check_shapes
@@ -97,6 +98,15 @@ def test_the_model_of_a_formula_holds_it_and_is_tight(formula):
                 else:
                     assert clamped or np.isnan(model.span.size[cell])
     assert model.remainder[-1] <= 1e-6 * model.span.size[-1] + 1e-290
+
+
+@pytest.mark.parametrize(("name", "low", "high"), [("sqrt", 0.25, 1.0), ("log", 1.0, 3.0), ("exp", -2.0, 2.0)])
+def test_a_polynomial_is_as_near_as_it_states_at_the_ends(name, low, high):
+    """At one end all the terms of these Chebyshev series add up, so nothing may be left out."""
+    error, *coefficients = _polynomial(name, 4, low, high)
+    with mpmath.workprec(200):
+        ends = [getattr(mpmath, name)(x) - mpmath.polyval(coefficients[::-1], v) for x, v in ((low, -1), (high, 1))]
+        assert error / 20 < max(map(abs, ends)) <= error
 
 
 def test_a_cell_is_left_out_only_if_a_condition_fails_on_all_of_it():
