@@ -51,7 +51,7 @@ def test_bounds_are_shown_outward_for_each_output_and_domain():
 
 def test_regions_show_their_count():
     shown = cells(pn.regions(ABSOLUTE, on=(-1, 1)))
-    assert "2, counted exactly" in shown and repr(NAME) in shown
+    assert "2, counted exactly" in shown and NAME in shown
 
 
 def test_a_long_table_says_how_much_is_left_out():

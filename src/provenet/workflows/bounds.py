@@ -94,7 +94,7 @@ class Bounds:
         for index in np.ndindex(self.lower.shape):
             *domain, output = index
             name = self.output_names[output] if self.output_names else f"{self._noun} {output}"
-            ends = format_outward(self.lower[index], self.upper[index], digits=9)
+            ends = format_outward(self.lower.item(index), self.upper.item(index), digits=9)
             points = [each[index] for each in (self.argmin, self.argmax) if each is not None]
             places = [first_few(list(map(format_exact, point)), 6) for point in points]
             rows.append((f"{name} on domain {domain[0]}" if domain else name, *ends, *places))

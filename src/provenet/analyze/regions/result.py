@@ -24,7 +24,7 @@ from provenet.core.errors import ProvenetError
 from provenet.core.notebook import html_table
 from provenet.core.options import norm_name, read_norm
 from provenet.core.progress import Progress
-from provenet.core.text import counted, listed
+from provenet.core.text import counted, first_few
 from provenet.network.graph_model import GraphModel
 from provenet.network.network import Network
 from provenet.numerics.arguments import real_array
@@ -114,8 +114,8 @@ class Regions:
         rows = [
             ("regions", f"{len(self):,}, counted exactly"),
             ("on", self.partition.domain.description),
-            ("coordinates", listed(self.coordinates)),
-            ("outputs", listed(self.output_labels)),
+            ("coordinates", first_few(self.coordinates, 10)),
+            ("describes", first_few(self.output_labels, 10)),
             *(("caveat", text) for text in self._assumptions),
         ]
         return html_table(f"Linear regions{self.before_squash}", rows)
