@@ -97,7 +97,7 @@ def measured(file):
     )
     targets = [_function(file, point) for point in points] if file.rows is None else file.rows[:, -1:].tolist()
     return [
-        (point, k, mpmath.fsub(y[k], f, exact=True), f)
+        (point, k, mpmath.fsub(y[k], f, prec=600), f)
         for point, y, outputs in zip(points, values, targets, strict=True)
         for k, f in enumerate(outputs)
     ]
