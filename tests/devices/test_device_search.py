@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from analyze.reference import in_box, random_network
 from analyze.search.test_verify import CANCELLING, SUBNORMAL, UNIT, cube, greatest, net, verdict_of, vnnlib
-from devices.chosen import DEVICE
+from devices.chosen import DEVICE, needs_cuda
+from typer.testing import CliRunner
 
 import provenet as pn
 from provenet.analyze.bounds.domains import boxes
@@ -15,6 +16,7 @@ from provenet.analyze.search import input_split, neuron_split
 from provenet.analyze.search.goal import goal_of
 from provenet.analyze.search.prove import _open_clauses
 from provenet.analyze.search.question import Question
+from provenet.cli.app import app
 from provenet.core.deadline import Deadline
 from provenet.formats.vnnlib.read import parse_vnnlib
 from provenet.graph.builder import graph_of
@@ -140,3 +142,25 @@ def test_the_error_against_a_formula_is_that_of_numpy(sigma):
     network, box = random_network(3, [2, 6, 2], sigma), {"x": (0, 1), "y": (-1, 1)}
     ours, theirs = pn.check(network, "sin(x)*y; x", box, **ON_TORCH), pn.check(network, "sin(x)*y; x", box)
     assert theirs.lower <= ours.upper <= 1.01 * ours.lower and ours.lower <= theirs.upper
+
+
+def test_a_verdict_from_split_neurons(monkeypatch):
+    monkeypatch.setattr("provenet.analyze.search.prove._ATTACK_EFFORT", 1)
+    monkeypatch.setattr("provenet.analyze.search.prove._SHORTEST_SEARCH", 600)
+    network = random_network(7, [20, 14, 14, 1])
+    level = pn.bounds(network, (-1, 1), method="optimised").upper[0] - 0.05
+    verdict = verdict_of(network, f"{cube(20)} (>= Y_0 {level})", **ON_TORCH | {"timeout": 60})
+    assert (verdict.result, verdict.method) == ("unsat", "branch and bound on the neurons")
+
+
+@needs_cuda
+def test_branching_radii_and_an_audit_agree_with_numpy(tmp_path):
+    network, x = random_network(5, [3, 12, 12, 3]), np.random.default_rng(0).uniform(-1, 1, (6, 3))
+    ours, theirs = (
+        pn.robustness(network, x, method="branch", threads=1, timeout=10, device=each) for each in (TORCH, CPU)
+    )
+    assert (ours.lower > 0).all() and (ours.lower <= theirs.upper).all() and (theirs.lower <= ours.upper).all()
+    pn.save(network, model := str(tmp_path / "model.onnx"))
+    arguments = ["audit", model, "--on", "-1:1", "--timeout", "10", "--device", DEVICE, "-o", str(tmp_path / "a.html")]
+    done = CliRunner().invoke(app, arguments)
+    assert done.exit_code == 0 and (tmp_path / "a.html").exists(), done.output

@@ -12,13 +12,14 @@ from provenet.graph.composites import lower_composite
 from provenet.graph.graph import INPUT, Graph
 from provenet.graph.node import Node
 from provenet.graph.operations import SharedOperands, SignKeeping, SmoothOperation, operation
-from provenet.graph.signs import Marks, keeps_sign, never_negative
+from provenet.graph.signs import keeps_sign, never_negative
 from provenet.graph.softmax import lower_softmax
 from provenet.network import Layer, MaxPool, Network
 from provenet.network.graph_model import GraphModel
 from provenet.network.origin import Step
 from provenet.network.rounding import Rounding
 from provenet.network.softmax import Softmax
+from provenet.numerics.array_types import Marks
 from provenet.numerics.devices.device import CPU, Device
 from provenet.operators.multivariate import max_pool
 from provenet.operators.multivariate.base import Composite, PiecewiseLinear, Smooth

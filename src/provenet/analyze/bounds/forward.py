@@ -15,7 +15,7 @@ from provenet.analyze.bounds.loops import PAD
 from provenet.analyze.bounds.relaxation import Range, Relaxation
 from provenet.graph.graph import Graph, side_by_side
 from provenet.graph.node import Node
-from provenet.numerics.array_types import Floats
+from provenet.numerics.array_types import Floats, Marks
 from provenet.numerics.devices.device import namespace
 
 # An input that is fixed at a decimal has a float on either side.
@@ -73,7 +73,7 @@ class Forms(NamedTuple):
         return Forms(centre, slopes, node.by_value(remainder), node.by_value(size + PAD))
 
 
-def varying(domains: Domains) -> Floats:
+def varying(domains: Domains) -> Marks:
     return domains.upper - domains.lower > _FIXED * abs(domains.upper)
 
 

@@ -83,9 +83,8 @@ class Patches:
         """As `conclude`, for what `walk` gave. A ball's shadow on some of the axes is a ball."""
         whole = domains[domain : domain + 1]
         inputs, weights = (inputs, weights) if len(inputs) else (np.zeros(1, int), np.zeros((1, LANES)))
-        lower, upper, centre = (
-            e if e is None else e.take(inputs, axis=1) for e in (whole.lower, whole.upper, whole.centre)
-        )
+        lower, upper = whole.lower.take(inputs, axis=1), whole.upper.take(inputs, axis=1)
+        centre = None if whole.centre is None else whole.centre.take(inputs, axis=1)
         seen = Domains(lower, upper, centre, whole.radius, whole.norm)
         return conclude(seen, np.ascontiguousarray(weights.T), np.zeros(LANES, np.intp), total, self._graph.gamma)
 

@@ -148,8 +148,9 @@ class Kinks(Relaxation):
 
     def band(self, gamma: float) -> tuple[Floats, Floats, Floats]:
         """The chord's slope lies between those of the arms, which meet at zero."""
-        below, above = self.lines[:, 0, -1], self.lines[:, 1, -1]
-        chord = namespace(below).where(self.node.negative_slope <= 1, above[:, 0], below[:, 0])
+        below, above, slope = self.lines[:, 0, -1], self.lines[:, 1, -1], self.node.negative_slope
+        assert slope is not None
+        chord = namespace(below).where(slope <= 1, above[:, 0], below[:, 0])
         return chord, below[:, 1], above[:, 1]
 
     def range_from_sums(self) -> Range:

@@ -91,7 +91,7 @@ def _tangents(layer: Planes, operands: Forms, gamma: float) -> tuple[Planes, tup
         error = (error + of_values) * (1 + gamma)
     better = error < _LEAST_GAIN * np.multiply(*blocks(layer.upper - layer.lower)) / 4
     sides = [np.stack([np.hstack([b0, a0]), spread((sign * error - a0 * b0) / 2)], axis=1) for sign in (-1, 1)]
-    lines = np.where(spread(better)[:, None, None, None], np.stack(sides, axis=1)[:, :, None], layer.lines)
+    lines = np.where(np.tile(better, 2)[:, None, None, None], np.stack(sides, axis=1)[:, :, None], layer.lines)
     a, b = (np.where(better[:, None], each, 0.0) for each in blocks(operands.slopes))
     return replace(layer, lines=lines), (a, b)
 

@@ -83,8 +83,10 @@ class OperandSplit:
         cuts = [_cuts(layer.node, layer.lower, layer.upper) for layer in layers]
         below, above = (np.hstack(side) for side in zip(*cuts, strict=True))
         divisible = (below < parts["sums"][:, 1]) & (parts["sums"][:, 0] < above)
-        stuck = ~divisible.any(axis=1)
-        for index in np.flatnonzero(~closed & (stuck | (parts["depth"] % _PROGRAM_EVERY == _PROGRAM_EVERY - 1))):
+        stuck = np.count_nonzero(divisible, axis=1) == 0
+        for index in np.flatnonzero(
+            ~closed & (stuck | (parts["depth"] % _PROGRAM_EVERY == _PROGRAM_EVERY - 1))
+        ).tolist():
             if stuck[index] or self._programs_left > 0:
                 closed[index] = self._closed_by_program(select(parts, [index]), [_of(each, index) for each in layers])
                 self._programs_left += _PROGRAMS_PER_SUCCESS * closed[index] - 1
@@ -153,7 +155,7 @@ class OperandSplit:
 
 
 def _of(layer: Relaxation, part: int) -> Relaxation:
-    arrays = {name: each[[part]] for name, each in vars(layer).items() if isinstance(each, np.ndarray)}
+    arrays: dict[str, Any] = {name: each[[part]] for name, each in vars(layer).items() if isinstance(each, np.ndarray)}
     return replace(layer, **arrays)
 
 

@@ -77,7 +77,7 @@ def _rule_out_one(steering: Steering, sums: Sums, mixture: Floats, threads: int,
             return
         found, bound = steering.bound(sums, mixture)
     if not bound[0] > 0:
-        whole = {"phases": np.zeros(found.parameters.shape, np.int8), "shortfall": _shortfall(found, bound)}
+        whole: Parts = {"phases": np.zeros(found.parameters.shape, np.int8), "shortfall": _shortfall(found, bound)}
         branch(whole | _settings(found), partial(_step, steering, sums))
 
 
@@ -96,9 +96,8 @@ def _step(steering: Steering, whole: Sums, parts: Parts) -> Parts:
         return select(parts, is_open)
     found = found.of(is_open)
     _offer(steering.question, found)
-    return _halves(
-        select(parts, is_open), found, _scores(Sums(*(end[is_open].astype(np.float32) for end in sums)), found)
-    )
+    ends: list[Any] = [end[is_open].astype(np.float32) for end in sums]
+    return _halves(select(parts, is_open), found, _scores(Sums(*ends), found))
 
 
 def _settings(found: Ascent) -> Parts:

@@ -20,7 +20,7 @@ from provenet.core.deadline import Deadline
 from provenet.core.errors import LimitError
 from provenet.core.property import Case, Constraint
 from provenet.graph.graph import Graph
-from provenet.numerics.array_types import Floats
+from provenet.numerics.array_types import Floats, Integers, Marks
 from provenet.numerics.branch_and_bound import BranchAndBound, Parts, batch_size, halve, select
 
 # Clauses times the longest one's inequalities. A step of a search takes them all at once, and cannot be stopped.
@@ -158,7 +158,7 @@ class _Group:
         whole = self._domains[left["case"]]
         return halve(left, np.where(varying(whole), (left["upper"] - left["lower"]) / (whole.upper - whole.lower), 0))
 
-    def _remnants(self, domains: Domains, clauses: Floats, domain_of: Floats) -> tuple[Floats, Floats, Floats]:
+    def _remnants(self, domains: Domains, clauses: Integers, domain_of: Integers) -> tuple[Marks, Floats, Floats]:
         """For each clause whether it is still open in its box, and a smaller box to which it keeps."""
         graph, xp = self.graph, self.graph.device.xp
         layers = propagate(graph, domains, deadline=self.deadline, hasty=self._hasty)

@@ -68,7 +68,7 @@ def standard_text(verdict: Verdict) -> str:
     0.0000001
     <BLANKLINE>
     """
-    lines = ["timed-out" if verdict.result == "timeout" else verdict.result]
+    lines: list[str] = ["timed-out" if verdict.result == "timeout" else verdict.result]
     if verdict.exact_witness is not None:
         sizes = len(verdict.exact_witness), len(verdict.outputs or ())
         flat = Tensor("X", "input", "real", sizes[:1]), Tensor("Y", "output", "real", sizes[1:])

@@ -10,7 +10,7 @@ from typing import ClassVar
 import numpy as np
 
 from provenet.core.errors import ProvenetError
-from provenet.numerics.array_types import Floats
+from provenet.numerics.array_types import Floats, Marks
 from provenet.numerics.devices.device import namespace
 from provenet.numerics.rounding import TINY
 from provenet.numerics.spans import ALLOWANCE
@@ -47,11 +47,11 @@ class Curve(Smooth):
     def error(self, value: Floats) -> Floats:
         return ALLOWANCE * namespace(value).maximum(abs(value), self.floor) + TINY
 
-    def defined(self, lower: Floats, upper: Floats) -> Floats:
+    def defined(self, lower: Floats, upper: Floats) -> Marks:
         """Whether all numbers between the bounds lie in its domain."""
         return (lower >= self.domain[0]) & (upper <= self.domain[1])
 
-    def followed(self, lower: Floats, upper: Floats) -> Floats:
+    def followed(self, lower: Floats, upper: Floats) -> Marks:
         """Whether the turns and bends between the bounds are all listed. Elsewhere only the image is known."""
         return lower == lower
 
@@ -97,7 +97,7 @@ class Curve(Smooth):
 class _Wave(Curve):
     floor = 1.0
 
-    def followed(self, lower: Floats, upper: Floats) -> Floats:
+    def followed(self, lower: Floats, upper: Floats) -> Marks:
         return (upper - lower < 9) & (abs(lower) < _FARTHEST_WAVE)
 
     def turns_in(self, lower: Floats, upper: Floats) -> list[Floats]:
@@ -108,7 +108,7 @@ class _Wave(Curve):
 
 
 class _Tan(Curve):
-    def defined(self, lower: Floats, upper: Floats) -> Floats:
+    def defined(self, lower: Floats, upper: Floats) -> Marks:
         xp = namespace(lower)
         return (upper - lower < math.pi) & (xp.cos(lower) * xp.cos(upper) > 0) & (abs(lower) < _FARTHEST_WAVE)
 
@@ -144,7 +144,7 @@ class Power(Curve):
         # A rounded exponent would cost |log x| ulps.
         return namespace(x).where(x == 0, 0.0 if p > 1 else math.inf, p * _raised(x, p) / x)
 
-    def defined(self, lower: Floats, upper: Floats) -> Floats:
+    def defined(self, lower: Floats, upper: Floats) -> Marks:
         return super().defined(lower, upper) & ((lower > 0) | (upper < 0) | (self.exponent >= 0))
 
     def exact(self, operands: Sequence[Floats]) -> Floats:

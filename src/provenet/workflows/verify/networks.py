@@ -69,7 +69,7 @@ def _by_name(networks: Sequence[Interface], models: Loaded | Mapping[str, Loaded
 
 
 def _matched(network: Interface, model: Loaded) -> Subject:
-    source = model.origin and model.origin.source
+    source = model.origin.source if model.origin else None
     if source is None:
         _require_layers_to_match(network, model)
         return Subject(model, network.tensors, _type_notes(network, model))

@@ -231,11 +231,10 @@ class Spellings:
 
 
 def _scalings(operator: str, operands: Sequence[Expression | None]) -> frozenset[int]:
-    factors = [each and each.multiple_of(ONE) for each in operands] if operator in ("Div", "Mul") else []
+    scaled = operands if operator in ("Div", "Mul") else []
+    factors = [abs(Fraction(each.multiple_of(ONE) or 1)) if each else Fraction(1) for each in scaled]
     ways = (1, -1 if operator == "Div" else 1)
-    return frozenset(
-        way if abs(factor) > 1 else -way for factor, way in zip(factors, ways, strict=False) if abs(factor or 1) != 1
-    )
+    return frozenset(way if factor > 1 else -way for factor, way in zip(factors, ways, strict=False) if factor != 1)
 
 
 def _keeps_meaning(node: NodeProto) -> bool:
