@@ -13,17 +13,10 @@ from provenet.core.verdict import Verdict
 from provenet.formats.vnnlib.results import exact_decimal, exact_text
 
 _LISTED_COORDINATES = 10
-_VACUOUS = "vacuous: this says nothing about the network; correct the property"
-_MEANINGS = {
-    "unsat": "proved: the case that the property describes never occurs",
-    "sat": "the case that the property describes occurs at the witness",
-    "unknown": "neither proved nor refuted",
-    "timeout": "neither proved nor refuted in time; a larger --timeout may decide it",
-}
 
 
 def verdict_lines(verdict: Verdict) -> list[tuple[str, str]]:
-    lines = [("result", f"{verdict.result} ({_VACUOUS if verdict.vacuous else _MEANINGS[verdict.result]})")]
+    lines = [("result", with_flags(verdict.headline))]
     if verdict.exact_witness is not None:
         inputs = [each for each in verdict.tensors if each.role == "input" and not each.initialized]
         outputs = [each for each in verdict.tensors if each.role != "input"]
