@@ -104,7 +104,7 @@ class _Tree:
         levels = []
         while len(level):
             levels.append(symbols[level])
-            level = (children[level[symbols[level] > 0], None] + [0, 1]).ravel()
+            level = (children[level[symbols[level] > 0], None] + np.arange(2)).ravel()
         return base64.b64encode(zlib.compress(np.concatenate(levels).tobytes(), 9)).decode()
 
     def _lengths(self, lower: Floats, upper: Floats) -> Floats:
