@@ -3,11 +3,12 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from analyze.reference import random_network
+from graph.composed import in_parallel, in_series
 from graph.random_graphs import exact, random_graph
 
 import provenet as pn
 from provenet.graph.builder import Builder, graph_of
-from provenet.graph.composition import difference, in_parallel, in_series
+from provenet.graph.composition import difference
 from provenet.graph.graph import INPUT
 from provenet.network import Layer, MaxPool, evaluate_exactly
 from provenet.operators.multivariate.clip import Clip

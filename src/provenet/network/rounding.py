@@ -141,11 +141,6 @@ def of_sums(weight: Weight, bias: Floats, precision: Precision, extra: PerNeuron
     return Rounding(precision, factor, flushed if flushed.size else None, offset, per_term=precision.unit)
 
 
-def of_cast(precision: Precision) -> Rounding:
-    """An operator that is exact in its own type, such as a clip or a maximum, next to a cast to this one."""
-    return Rounding(precision, values=Allowance(precision.unit, 0.0, precision.tiny))
-
-
 def of_operator(operator: Operator | Softmax, precision: Precision) -> Rounding | None:
     """For operands that are of this type already. One that a graph spells in several nodes charges each of them."""
     if isinstance(operator, PiecewiseLinear | Staircase):

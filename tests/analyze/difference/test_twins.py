@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from analyze.reference import CURVED, KINKED, in_box, precise, random_network
 from analyze.runtime.runtimes import case, perceptron, run
+from graph.composed import in_parallel
 from graph.random_graphs import random_graph
 from onnx import ModelProto, numpy_helper
 
@@ -17,7 +18,7 @@ from provenet.analyze.difference.paired import relax_pairs
 from provenet.analyze.difference.pairs import twins_of
 from provenet.formats.model_files import as_model
 from provenet.graph.builder import graph_of
-from provenet.graph.composition import difference, in_parallel
+from provenet.graph.composition import difference
 from provenet.network import Layer, MaxPool, Network
 
 SQUARE = boxes([-1, -1], [1, 1])
