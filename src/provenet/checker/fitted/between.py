@@ -15,6 +15,7 @@ from .spans import Span, padded
 
 MOST_VARYING = 12
 LARGER_SETS = 1.14  # Above 1 + exp(-2).
+Inputs = tuple[int, ...]  # A set of the inputs that vary.
 
 
 def check_between(network: Network, claim: Between, cover: Cover) -> None:
@@ -52,21 +53,21 @@ def _scaled(x: Model, low: np.ndarray, high: np.ndarray) -> Model:
     return ((x - low) * ((Span.of(high) - low).inverse() * 2) - 1.0) & Span(-1.0, 1.0)
 
 
-def _coefficients(targets: Span, places: list[np.ndarray]) -> dict[tuple[int, ...], Span]:
+def _coefficients(targets: Span, places: list[np.ndarray]) -> dict[Inputs, Span]:
     """The multilinear interpolant on each cell is the sum of c times the product of t over each set of inputs."""
     if not places:
         return {(): targets}
     corners = np.indices([2] * len(places))[..., None]
-    found = {(): targets[tuple(at + corner for at, corner in zip(places, corners, strict=True))]}
+    found: dict[Inputs, Span] = {(): targets[tuple(at + corner for at, corner in zip(places, corners, strict=True))]}
     for i in range(len(places)):
         means = {inputs: (c[1] + c[0]) * 0.5 for inputs, c in found.items()}
         found = means | {(*inputs, i): (c[1] - c[0]) * 0.5 for inputs, c in found.items()}
     return found
 
 
-def _distances(y: Model, c: dict[tuple[int, ...], Span], t: list[Model], kind: str) -> list[np.ndarray]:
+def _distances(y: Model, c: dict[Inputs, Span], t: list[Model], kind: str) -> list[np.ndarray]:
     """Bounds, of which the largest is one on the distance of y from each interpolant."""
-    products = {(): y.constant(Span.of(1.0))}
+    products: dict[Inputs, Model] = {(): y.constant(Span.of(1.0))}
     for inputs in sorted(c, key=len)[1:]:
         products[inputs] = products[inputs[:-1]] * t[inputs[-1]]
     for inputs in c:

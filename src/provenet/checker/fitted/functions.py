@@ -76,7 +76,7 @@ def _polynomial(function: Function, degree: int, low: float, high: float) -> lis
     coefficients = [float(c) for c in exact[: degree + 1]]
     error = max(term.abs_upper() for term in last) / 2 ** (NODES - 1)
     error += sum(abs(c - near) for c, near in zip_longest(exact, coefficients, fillvalue=0))
-    return [padded(float(error.upper())), *coefficients]
+    return [float(padded(float(error.upper()))), *coefficients]
 
 
 def _series(function: Function, s: arb_series) -> arb_series:

@@ -88,7 +88,7 @@ def _backward(steps: list[tuple[Layer, np.ndarray, Span, np.ndarray]], first: np
     """By the mean value theorem, each error reaches the output times a number in `gain`."""
     start = np.zeros(steps[-1][1].shape)
     start[output] = 1
-    gain, bound = Span.of(start), np.zeros(start.shape[1])
+    gain, bound = Span.of(start), np.zeros(len(start[0]))
     for layer, error, slope, own in reversed(steps):
         bound = padded(bound + (gain.size * own).sum(axis=0))
         gain *= slope
