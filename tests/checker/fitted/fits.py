@@ -123,8 +123,10 @@ def between_errors(file):
 def _wrong_shape(file, output, position, order, sign):
     """A short segment on which a difference has the wrong sign, by far more than rounding."""
     low, high = (np.array(file.certificate["domain"][end]) for end in ("lower", "upper"))
+    if file.rows is not None:  # The domain may be wider than the box on which a table's shapes are claimed.
+        low, high = file.rows[:, :-1].min(axis=0), file.rows[:, :-1].max(axis=0)
     step = np.eye(len(low))[position] * (high - low) / 64
-    points = np.clip(_points(file), low + step, high - step)
+    points = np.clip(_points(file), low + 1.01 * step, high - 1.01 * step)
     values = np.diff([file.run(points + k * step)[:, output] for k in (-1, 0, 1)], order, axis=0)[0]
     return next(((point - step, point + step) for point in points[sign * values < -1e-9]), None)
 
