@@ -11,7 +11,7 @@ from flint import fmpq
 def highs(path):
     """The file must be read without a warning."""
     solver = highspy.Highs()
-    for option, value in {"output_flag": False, "threads": 1, "mip_rel_gap": 0.0, "mip_abs_gap": 1e-9}.items():
+    for option, value in {"output_flag": False, "mip_rel_gap": 0.0, "mip_abs_gap": 1e-9}.items():
         solver.setOptionValue(option, value)
     assert solver.readModel(str(path)) == highspy.HighsStatus.kOk
     return solver
@@ -30,7 +30,7 @@ def least(path, name, fixed=None, sign=1, relaxed=False):
     solver.changeColCost(column(solver, name), sign)
     for each, value in (fixed or {}).items():
         solver.changeColBounds(column(solver, each), float(value), float(value))
-    solver.run()
+    assert solver.run() != highspy.HighsStatus.kError
     if solver.getModelStatus() != highspy.HighsModelStatus.kOptimal:
         return None
     values = dict(zip(solver.getLp().col_names_, solver.getSolution().col_value, strict=True))

@@ -173,7 +173,9 @@ def bounds(
     deadline = Deadline(read_seconds(_SECONDS if timeout is None else timeout), progress)
     if formula:
         if any(option is not None for option in (around, radius, combine)) or _is_batch(on):
-            raise ProvenetError("a formula takes one box; `around=`, `radius=` and `combine=` go with a network")
+            raise ProvenetError(
+                "a formula takes one box; balls, batches of boxes and combined outputs go with a network"
+            )
         return _of_formula(cast(FormulaSource, model), on, gap, deadline, cores)
 
     network = as_model(cast(Model, model))
