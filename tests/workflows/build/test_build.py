@@ -64,8 +64,8 @@ def test_float32_is_refused_where_it_cannot_be_proved():
 
 
 def test_a_wide_network_is_gathered_and_still_within_its_bound(tmp_path):
-    on = {f"x{k}": (0, 2) for k in range(24)}
-    built = pn.build("+".join(f"sin(x{k})" for k in range(24)), on, max_depth=15)
+    on = {f"x{k}": (0, 2) for k in range(60)}
+    built = pn.build("+".join(f"sin(x{k})" for k in range(60)), on, max_depth=15)
     assert "Gather" in pn.save(built, tmp_path / "f.onnx")
     assert (tmp_path / "f.onnx").stat().st_size < 100 * built.network.size
     assert max(map(abs, misses(built, lambda *x: sum(map(mpmath.sin, x)), tmp_path / "f.onnx"))) <= built.error.upper
