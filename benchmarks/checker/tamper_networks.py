@@ -8,10 +8,10 @@ import argparse
 import itertools
 import sys
 import tempfile
-from collections import Counter, defaultdict
 from pathlib import Path
 
 import numpy as np
+from tally import report, tally
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 
@@ -52,19 +52,12 @@ def main():
     parser.add_argument("--edits", type=int, default=300, help="for each kind")
     parser.add_argument("--seed", type=int, default=19)
     options = parser.parse_args()
-    counts = defaultdict(Counter)
+    counts = {}
     with tempfile.TemporaryDirectory() as folder:
         for kind in options.kind or KINDS:
             edits = KINDS[kind](Path(folder), np.random.default_rng(options.seed))
-            for done, (name, status) in enumerate(itertools.islice(edits, options.edits), 1):
-                counts[f"{kind}: {name}"][status] += 1
-                if done % 50 == 0:
-                    print(f"{kind}: {done} of {options.edits} edits", file=sys.stderr)
-    counts["all"] = sum(counts.values(), Counter())
-    print("| Edit | Rejected | Not judged | Passed |\n|---|--:|--:|--:|")
-    for name, count in counts.items():
-        print(f"| {name} | {count[1]} | {count[2]} | {count[0]} |")
-    return int(counts["all"][0] > 0)
+            counts |= tally(edits, options.edits, f"{kind}: ")
+    return report(counts)
 
 
 if __name__ == "__main__":

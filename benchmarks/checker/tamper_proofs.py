@@ -8,10 +8,10 @@ import argparse
 import itertools
 import sys
 import tempfile
-from collections import Counter, defaultdict
 from pathlib import Path
 
 import numpy as np
+from tally import report, tally
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 
@@ -29,17 +29,8 @@ def main():
     parser.add_argument("--edits", type=int, default=400)
     parser.add_argument("--seed", type=int, default=19)
     options = parser.parse_args()
-    counts = defaultdict(Counter)
     with tempfile.TemporaryDirectory() as folder:
-        for done, (name, status) in enumerate(itertools.islice(edits(Path(folder), options.seed), options.edits), 1):
-            counts[name][status] += 1
-            if done % 50 == 0:
-                print(f"{done} of {options.edits} edits", file=sys.stderr)
-    counts["all"] = sum(counts.values(), Counter())
-    print("| Edit | Rejected | Refused as damaged | Passed |\n|---|--:|--:|--:|")
-    for name, count in counts.items():
-        print(f"| {name} | {count[1]} | {count[2]} | {count[0]} |")
-    return int(counts["all"][0] > 0)
+        return report(tally(edits(Path(folder), options.seed), options.edits))
 
 
 if __name__ == "__main__":
