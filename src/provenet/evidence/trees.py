@@ -1,7 +1,5 @@
 """Trees of cuts that are grown until the checker's own test passes on each cell. All of the search is here."""
 
-import base64
-import zlib
 from collections.abc import Callable, Mapping
 from functools import partial
 
@@ -10,7 +8,7 @@ from numpy.typing import NDArray
 
 from provenet.core.errors import ProvenetError
 from provenet.core.progress import Progress, silent
-from provenet.fit.proof.partition import cut_points, decoded
+from provenet.fit.proof.partition import cut_points, decoded, encoded
 from provenet.numerics.array_types import Floats
 
 # From the corners of cells to a margin for each, which is not negative if the cell passes.
@@ -97,15 +95,7 @@ class _Tree:
         return symbols[every, best], margins[every, best].ravel()
 
     def text(self) -> str:
-        symbols, children = np.zeros(self.size, np.uint8), np.zeros(self.size, np.intp)
-        cells, cuts = map(np.concatenate, zip(*self._cuts, strict=True))
-        symbols[cells], children[cells] = cuts, self.roots + 2 * np.arange(len(cells))
-        level: _Symbols = np.arange(self.roots)
-        levels = []
-        while len(level):
-            levels.append(symbols[level])
-            level = (children[level[symbols[level] > 0], None] + np.arange(2)).ravel()
-        return base64.b64encode(zlib.compress(np.concatenate(levels).tobytes(), 9)).decode()
+        return encoded(self.roots, *zip(*self._cuts, strict=True))
 
     def _lengths(self, lower: Floats, upper: Floats) -> Floats:
         keeps_sign = (self._whole[0] > 0) | (self._whole[1] < 0)

@@ -5,19 +5,17 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from provenet.formula.batched import BatchedFormula
 from provenet.formula.enclosure import Sides, enclose
 from provenet.formula.expression import Expr, maximum, minimum, nodes, where
 from provenet.formula.sampling import sample
-from provenet.numerics.array_types import Floats
+from provenet.numerics.array_types import Floats, Marks
 from provenet.numerics.interval import Unbounded
 
 if TYPE_CHECKING:
     from provenet.formula.domain import Condition
 
-Flags = NDArray[np.bool_]
 
 _ALWAYS_REAL = ("number", "pi", "variable", "sum", "product", "max", "abs")
 
@@ -57,7 +55,7 @@ class Predicate:
             return replace(self, expression=change(self.expression))
         return replace(self, parts=tuple(part.mapped(change) for part in self.parts))
 
-    def holds_at(self, points: Floats) -> Flags:
+    def holds_at(self, points: Floats) -> Marks:
         """In plain float64, at points of shape (points, variables). Nothing here is proved."""
         if self.expression is not None:
             values = sample([self.expression], points)[:, 0]
@@ -127,7 +125,7 @@ class BatchedPredicate:
         self._formula = None if predicate.expression is None else BatchedFormula(predicate.expression)
         self._parts = [BatchedPredicate(part) for part in predicate.parts]
 
-    def decide(self, lower: Floats, upper: Floats) -> tuple[Flags, Flags]:
+    def decide(self, lower: Floats, upper: Floats) -> tuple[Marks, Marks]:
         """For boxes of shape (boxes, variables): on which it is proved to hold everywhere, and on which nowhere."""
         if self._formula is not None:
             with np.errstate(all="ignore"):

@@ -11,9 +11,9 @@ from provenet.analyze.statements.witness import rational_sides
 from provenet.core.deadline import Deadline
 from provenet.formula.descent import Descent
 from provenet.formula.expression import ONE, ZERO, Expr
-from provenet.formula.predicate import Flags, Predicate
+from provenet.formula.predicate import Predicate
 from provenet.formula.rational import Ends, enclose_exactly
-from provenet.numerics.array_types import Floats
+from provenet.numerics.array_types import Floats, Marks
 from provenet.numerics.branch_and_bound import Parts, select
 from provenet.numerics.spans import Spans
 
@@ -65,7 +65,7 @@ class Cells:
 
         return decided(self.logic.predicate, ends_of) is True
 
-    def divisible(self, parts: Parts) -> Flags:
+    def divisible(self, parts: Parts) -> Marks:
         """For each cell and axis."""
         low, high = parts["lower"][:, self.axes], parts["upper"][:, self.axes]
         middle = low / 2 + high / 2

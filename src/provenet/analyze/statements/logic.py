@@ -7,9 +7,9 @@ import numpy as np
 
 from provenet.analyze.statements.networks import Enclosure
 from provenet.formula.expression import Expr
-from provenet.formula.predicate import Flags, Predicate
+from provenet.formula.predicate import Predicate
 from provenet.formula.rational import Ends
-from provenet.numerics.array_types import Floats
+from provenet.numerics.array_types import Floats, Marks
 from provenet.numerics.rounding import TINY
 from provenet.numerics.taylor.basis import weighted
 from provenet.numerics.taylor.model import TaylorModel, capped
@@ -25,8 +25,8 @@ class Judged(NamedTuple):
     The rest are guesses, with a column for each axis: where in [-1, 1] it may fail, and how much a split would help.
     """
 
-    proved: Flags
-    refuted: Flags
+    proved: Marks
+    refuted: Marks
     bound: Floats
     place: Floats
     scores: Floats

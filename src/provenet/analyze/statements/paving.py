@@ -8,8 +8,8 @@ import numpy as np
 from provenet.analyze.statements.cells import Cells
 from provenet.analyze.statements.subject import Subject
 from provenet.core.deadline import Deadline, TimeUp
-from provenet.formula.predicate import Flags, Predicate
-from provenet.numerics.array_types import Floats
+from provenet.formula.predicate import Predicate
+from provenet.numerics.array_types import Floats, Marks
 from provenet.numerics.branch_and_bound import BranchAndBound, Parts, joined, select
 
 _MOST_CELLS = 30_000
@@ -22,8 +22,8 @@ class Paving(NamedTuple):
 
     lower: Floats
     upper: Floats
-    proved: Flags
-    refuted: Flags
+    proved: Marks
+    refuted: Marks
 
 
 @np.errstate(all="ignore")

@@ -10,8 +10,8 @@ from provenet.analyze.statements.cells import Bounded, Cells
 from provenet.analyze.statements.subject import Sampler, Subject
 from provenet.analyze.statements.witness import Examined, Point, Witnesses
 from provenet.core.deadline import Deadline, TimeUp
-from provenet.formula.predicate import Flags, Predicate
-from provenet.numerics.array_types import Floats
+from provenet.formula.predicate import Predicate
+from provenet.numerics.array_types import Floats, Marks
 from provenet.numerics.branch_and_bound import BranchAndBound, Parts, joined, select
 from provenet.numerics.rounding import exact, nearest
 
@@ -136,7 +136,7 @@ class Search:
         pieces["priority"][pieces["urgent"]] = -np.inf
         return joined([select(parts, waits), pieces])
 
-    def _close_exactly(self, parts: Parts, bounded: Bounded, is_open: Flags) -> Flags:
+    def _close_exactly(self, parts: Parts, bounded: Bounded, is_open: Marks) -> Marks:
         """Close cells that rounding alone keeps open. Returns those that have to wait for their turn.
 
         The pieces of one that stays open are urgent, to see soon whether they are stuck.

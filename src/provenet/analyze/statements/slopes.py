@@ -12,11 +12,10 @@ from scipy import sparse
 
 from provenet.analyze.bounds.loops import PAD
 from provenet.analyze.bounds.relaxation import Curves, Relaxation
-from provenet.formula.predicate import Flags
 from provenet.graph.graph import Graph
 from provenet.graph.node import Node
 from provenet.graph.operations import Operation
-from provenet.numerics.array_types import Floats, Integers
+from provenet.numerics.array_types import Floats, Integers, Marks
 from provenet.numerics.rounding import gamma
 from provenet.numerics.spans import Spans
 from provenet.numerics.taylor.model import centre_and_radius, outward
@@ -69,7 +68,7 @@ class Slopes:
             found.low[few], found.high[few] = sharper.low, sharper.high
         return found.unless(~np.isfinite(layers[-1].slack[:, outputs]))
 
-    def _by_cases(self, slopes: list[Spans], kinks: Flags, directions: Spans, outputs: Integers) -> Spans:
+    def _by_cases(self, slopes: list[Spans], kinks: Marks, directions: Spans, outputs: Integers) -> Spans:
         """Where kinks of several layers meet, no box is small enough for the passes, so the last few take each side.
 
         A derivative is linear in each neuron's slope, so its extremes are among these cases.

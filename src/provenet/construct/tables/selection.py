@@ -10,8 +10,8 @@ from provenet.core.table import Data
 from provenet.core.text import listed, shortened
 from provenet.formula.inputs import formula_text
 from provenet.formula.parser import parse_predicate
-from provenet.formula.predicate import Flags, Predicate, all_of
-from provenet.numerics.array_types import Floats
+from provenet.formula.predicate import Predicate, all_of
+from provenet.numerics.array_types import Floats, Marks
 from provenet.numerics.environment import working_precision
 
 
@@ -58,6 +58,6 @@ def predicate(where: Sequence[str], inputs: Sequence[str]) -> Predicate | None:
 
 
 @working_precision()
-def holds_at(where: Sequence[str], inputs: Sequence[str], points: Floats) -> Flags:
+def holds_at(where: Sequence[str], inputs: Sequence[str], points: Floats) -> Marks:
     condition = predicate(where, inputs)
     return np.ones(len(points), bool) if condition is None else condition.holds_at(points)

@@ -12,7 +12,7 @@ from provenet.fit.proof.graph_models import GraphRounding, graph_models
 from provenet.fit.proof.margin import Margin
 from provenet.fit.proof.problem import Problem
 from provenet.fit.proof.radicals import SquaredMargins
-from provenet.fit.proof.region import Flags, Placement, Region
+from provenet.fit.proof.region import Placement, Region
 from provenet.fit.proof.rounding import RoundingErrors
 from provenet.fit.proof.well_posed import equations_of
 from provenet.fit.sampling import values_at
@@ -20,7 +20,7 @@ from provenet.formula.cases import greatest_by_balls, without_decided_cases
 from provenet.formula.taylor_models import FormulaModels
 from provenet.graph.graph import Graph
 from provenet.network import Network
-from provenet.numerics.array_types import Floats
+from provenet.numerics.array_types import Floats, Marks
 from provenet.numerics.spans import Spans
 from provenet.numerics.taylor.basis import weighted
 from provenet.numerics.taylor.composition import either
@@ -46,7 +46,7 @@ class Cells(NamedTuple):
     each cell, at which the goal is nearest to failing.
     """
 
-    met: Flags
+    met: Marks
     upper: Floats
     rounding: Floats
     size: Floats

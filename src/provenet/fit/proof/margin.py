@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from provenet.fit.proof.region import Flags
+from provenet.numerics.array_types import Marks
 from provenet.numerics.taylor.model import TaylorModel
 
 
@@ -10,5 +10,5 @@ class Margin(NamedTuple):
     """It is met on the cells where it is `evident`, and on those where the model is `valid` and positive."""
 
     model: TaylorModel
-    valid: Flags | bool = True
-    evident: Flags | bool = False
+    valid: Marks | bool = True
+    evident: Marks | bool = False

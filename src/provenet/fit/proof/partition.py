@@ -3,7 +3,7 @@
 import base64
 import math
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -88,16 +88,8 @@ class Partition:
         self._search.run(step, batch=batch, deadline=deadline, status=status)
 
     def text(self) -> str:
-        """The tree level by level, with 0 for a leaf and 1 + the axis for a cut, as bytes in zlib and Base64."""
-        symbols, children = np.zeros(2 * self.cells - 1, np.uint8), np.zeros(2 * self.cells - 1, int)
-        if self._nodes:
-            nodes = np.concatenate(self._nodes)
-            symbols[nodes], children[nodes] = 1 + np.concatenate(self._axes), 1 + 2 * np.arange(len(nodes))
-        level, levels = np.zeros(1, int), []
-        while len(level):
-            levels.append(symbols[level])
-            level = (children[level[symbols[level] > 0], None] + [0, 1]).ravel()
-        return base64.b64encode(zlib.compress(np.concatenate(levels).tobytes(), 9)).decode()
+        """A cut's symbol is 1 + its axis."""
+        return encoded(1, self._nodes, [1 + axes for axes in self._axes])
 
     def _lengths(self, parts: Parts) -> Floats:
         lower, upper = parts["lower"], parts["upper"]
@@ -123,6 +115,24 @@ class Partition:
             leaves.append(select(level, ~is_cut))
             level, symbols = self._cut(select(level, is_cut), axes[is_cut]), symbols[count:]
         return {name: np.concatenate([each[name] for each in leaves]) for name in self._root}
+
+
+def encoded(roots: int, nodes: Sequence[NDArray[np.intp]], cuts: Sequence[NDArray[np.intp]]) -> str:
+    """A tree level by level, with 0 for a leaf and its symbol for a cut, as bytes in zlib and Base64.
+
+    The `nodes` and their `cuts` come in batches. The children of the k-th are the nodes `roots` + 2k and the next.
+    """
+    count = sum(map(len, nodes))
+    symbols, children = np.zeros(roots + 2 * count, np.uint8), np.zeros(roots + 2 * count, np.intp)
+    if count:
+        cut = np.concatenate(nodes)
+        symbols[cut], children[cut] = np.concatenate(cuts), roots + 2 * np.arange(count)
+    level: NDArray[np.intp] = np.arange(roots)
+    levels = []
+    while len(level):
+        levels.append(symbols[level])
+        level = (children[level[symbols[level] > 0], None] + np.arange(2)).ravel()
+    return base64.b64encode(zlib.compress(np.concatenate(levels).tobytes(), 9)).decode()
 
 
 def decoded(text: str | None) -> NDArray[np.intp]:

@@ -4,18 +4,15 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from provenet.formula.expression import Expr
 from provenet.formula.predicate import Predicate
 from provenet.formula.taylor_models import FormulaModels
-from provenet.numerics.array_types import Floats
+from provenet.numerics.array_types import Floats, Marks
 from provenet.numerics.interval import Interval
 from provenet.numerics.taylor.basis import basis_for
 from provenet.numerics.taylor.model import TaylorModel
 from provenet.numerics.taylor.ranges import Least, least
-
-Flags = NDArray[np.bool_]
 
 
 class Placement(NamedTuple):
@@ -24,7 +21,7 @@ class Placement(NamedTuple):
     `shares` says which variables move a cell across the boundary, and is zero for a cell that is clear of it.
     """
 
-    outside: Flags
+    outside: Marks
     walls: Sequence[TaylorModel]
     shares: Floats
 
@@ -46,7 +43,7 @@ class Region:
         self._atoms = list(dict.fromkeys(expression for expression, _ in predicate.atoms())) if predicate else []
         self._models = FormulaModels(self._atoms)
 
-    def holds_at(self, points: Floats) -> Flags:
+    def holds_at(self, points: Floats) -> Marks:
         """In plain floats."""
         return self._predicate.holds_at(points) if self._predicate else np.ones(len(points), bool)
 
@@ -78,7 +75,7 @@ def necessary(predicate: Predicate) -> Iterator[Expr]:
             yield from necessary(part)
 
 
-def _fails(predicate: Predicate, models: dict[Expr, TaylorModel], cells: int) -> Flags:
+def _fails(predicate: Predicate, models: dict[Expr, TaylorModel], cells: int) -> Marks:
     if predicate.expression is not None:
         return np.asarray(models[predicate.expression].range.high < 0)
     parts = np.array([_fails(part, models, cells) for part in predicate.parts], bool).reshape(-1, cells)

@@ -11,10 +11,10 @@ from provenet.core.deadline import NEVER, Deadline, TimeUp
 from provenet.core.shapes import Shape
 from provenet.fit.proof.partition import Judgement, Partition, Stuck, scattered
 from provenet.fit.proof.problem import Attempt
-from provenet.fit.proof.region import Flags, Region
+from provenet.fit.proof.region import Region
 from provenet.formula.predicate import Predicate
 from provenet.network import Layer, Network
-from provenet.numerics.array_types import Floats
+from provenet.numerics.array_types import Floats, Marks
 from provenet.numerics.environment import proof_arithmetic
 from provenet.numerics.spans import Spans
 from provenet.numerics.taylor.composition import Derivative, by_series
@@ -111,8 +111,8 @@ def _violations(network: Network, shape: Shape, points: Floats, steps: Floats, b
 class _Signs(NamedTuple):
     """Which signs a derivative may have. They stay exact where it is zero, infinite, or a kink's point mass."""
 
-    positive: Flags
-    negative: Flags
+    positive: Marks
+    negative: Marks
 
     def plus(self, other: "_Signs") -> "_Signs":
         return _Signs(self.positive | other.positive, self.negative | other.negative)

@@ -16,13 +16,13 @@ from provenet.core.errors import DomainError
 from provenet.fit.proof.margin import Margin
 from provenet.fit.proof.partition import Judgement, Partition, Stuck, cut_points
 from provenet.fit.proof.problem import Problem
-from provenet.fit.proof.region import Flags, Region
+from provenet.fit.proof.region import Region
 from provenet.fit.roots import roots_at
 from provenet.formula.derivative import NotDifferentiable, derivative
 from provenet.formula.domain import describe_point
 from provenet.formula.sampling import sample
 from provenet.formula.taylor_models import FormulaModels
-from provenet.numerics.array_types import Floats
+from provenet.numerics.array_types import Floats, Marks
 from provenet.numerics.branch_and_bound import BranchAndBound, Parts, halve
 from provenet.numerics.spans import Spans
 from provenet.numerics.taylor.basis import basis_for
@@ -64,7 +64,7 @@ class System:
         centre: Sequence[TaylorModel],
         limits: Sequence[Sequence[TaylorModel]],
         hulls: Sequence[TaylorModel],
-        valid: Flags | bool,
+        valid: Marks | bool,
     ) -> list[list[Margin]]:
         count = self._count
         slopes, values = self._jacobian([*inputs, *hulls]), self._values([*inputs, *centre])
