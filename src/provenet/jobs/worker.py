@@ -6,13 +6,14 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from provenet.core.errors import ProvenetError
 from provenet.core.progress import Progress
+from provenet.jobs.process_settings import set_for_a_job
 
 # A job is a value that can be pickled. It is called with a function to report its progress to.
 Job = Callable[[Progress], Any]
@@ -23,9 +24,6 @@ VERSION: str = sys.modules["provenet"].__version__
 ABANDONED: set[str] = set()
 
 _SECONDS_BETWEEN_LOOKS = 0.2
-_BLAS_LOCK = threading.Lock()
-_blas_users = 0
-_blas_before: list[tuple[Any, int]] = []
 
 
 @dataclass(frozen=True)
@@ -99,7 +97,7 @@ def _perform(version: str, run: str, cores: int, content: bytes) -> Any:
             raise _Unwanted
 
     job = pickle.loads(content)
-    with suppress(_Unwanted), using_cores(cores), _blas_at_most(cores):
+    with suppress(_Unwanted), using_cores(cores), set_for_a_job(cores):
         return attempt(job, progress)
     return Failure("it was cancelled")
 
@@ -111,25 +109,3 @@ def _dask_cancellation() -> Callable[[], bool]:
         task = worker.state.tasks[worker.get_current_task()]
         return lambda: bool(task.state == "cancelled")
     return lambda: False
-
-
-@contextmanager
-def _blas_at_most(threads: int) -> Iterator[None]:
-    """The limit is one for the whole process, so the first job in it sets it, and the last one lifts it."""
-    from threadpoolctl import ThreadpoolController
-
-    global _blas_users
-    with _BLAS_LOCK:
-        if not _blas_users:
-            libraries = ThreadpoolController().select(user_api="blas").lib_controllers
-            _blas_before[:] = [(library, library.num_threads) for library in libraries]
-            for library, count in _blas_before:
-                library.set_num_threads(min(count, threads))
-        _blas_users += 1
-    try:
-        yield
-    finally:
-        with _BLAS_LOCK:
-            _blas_users -= 1
-            for library, count in [] if _blas_users else _blas_before:
-                library.set_num_threads(count)
