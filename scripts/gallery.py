@@ -9,6 +9,7 @@ The sections of experiments that the run leaves out stay as they are.
 import json
 import re
 import sys
+from collections import defaultdict
 from pathlib import Path
 
 from PIL import Image
@@ -20,12 +21,13 @@ DOCS = Path(__file__).resolve().parents[1] / "docs"
 WIDTH, COLOURS = 900, 64
 HEAD = """# Gallery
 
-The figures of the two texts as [`provenet reproduce`](reproduce.md) draws them at full size with the default seeds,
-each with the printed result beside the obtained one. `scripts/gallery.py` writes this page.
-
-Of {total} claims, the texts' and our own, {unheld} do not hold. Each of those is [a finding](reproduce.md#verdicts).
+The figures of the two texts as [`provenet reproduce`](reproduce.md) draws them at full size with the default seeds.
+Under each stand its claims, the texts' and our own. Of {total} claims, all hold but the {unheld} that are marked, and
+each of those is [a finding](reproduce.md#verdicts). `scripts/gallery.py` writes this page.
 """
-UNHELD = "**does not hold**"
+PRINTED, OBTAINED, UNHELD = "*Printed:*", "*Obtained:*", "**Does not hold.**"
+NOT_PRINTED = {"nothing", "not in the texts"}
+SETTING = re.compile(r"((?:After|At|Before|For|On|With) [^,]+(?:, as printed)?), (.+)")
 
 
 def shrink(source, target):
@@ -35,19 +37,39 @@ def shrink(source, target):
     small.quantize(COLOURS, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE).save(target, optimize=True)
 
 
-def cell(text):
-    return text.replace("|", r"\|").replace("*", r"\*")
+def escaped(text):
+    return text.replace("*", r"\*")
+
+
+def item(text, printed=None, claim=None):
+    sentences = [escaped(text)]
+    if printed and printed not in NOT_PRINTED:
+        sentences.append(f"{PRINTED} {escaped(printed)}")
+    if claim:
+        sentences.append(f"{OBTAINED} {escaped(claim.obtained)}")
+    return f"- {'. '.join(sentences)}." + (f" {UNHELD}" if claim and not claim.holds else "")
+
+
+def items(claims):
+    """A statement that is tried in several settings stands once, with the settings below it."""
+    statements = defaultdict(list)
+    for claim in claims:
+        setting, statement = found.groups() if (found := SETTING.fullmatch(claim.claim)) else (claim.claim, claim)
+        statements[statement].append((setting, claim))
+    for statement, cases in statements.items():
+        (_, first), *others = cases
+        if not others:
+            yield item(first.claim, first.printed, first)
+            continue
+        alike = all(claim.printed == first.printed for _, claim in others)
+        yield item(statement[0].upper() + statement[1:], first.printed if alike else None)
+        yield from ("    " + item(setting, None if alike else claim.printed, claim) for setting, claim in cases)
 
 
 def section(experiment, claims):
     name = experiment.name
-    rows = [
-        f"| {cell(each.claim)} | {cell(each.printed)} | {cell(each.obtained)} | {'holds' if each.holds else UNHELD} |"
-        for each in claims
-    ]
-    lines = [f"## {experiment.title}", "", f"`{name}`: {experiment.source}.", ""]
-    lines += [f"![{experiment.title}](gallery/{name}.png)", "", "| Claim | Printed | Obtained | Verdict |"]
-    return "\n".join([*lines, "|---|---|---|---|", *rows, ""])
+    lines = [f"## {experiment.title}", "", f"`{name}`: {experiment.source}.", "", f"![{name}](gallery/{name}.png)", ""]
+    return "\n".join([*lines, *items(claims), ""])
 
 
 def sections_of(page):
@@ -68,8 +90,7 @@ def main(results, docs=DOCS):
     for name in claims:
         shrink(results.parent / f"{name}.png", docs / "gallery" / f"{name}.png")
     body = "\n".join(sections[name] for name in EXPERIMENTS)
-    unheld = body.count(f"| {UNHELD} |\n")
-    head = HEAD.format(total=unheld + body.count("| holds |\n"), unheld=unheld)
+    head = HEAD.format(total=body.count(OBTAINED), unheld=body.count(UNHELD))
     page.write_text(f"{head}\n{body}", encoding="utf-8")
 
 

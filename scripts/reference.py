@@ -9,7 +9,6 @@ import griffe
 import typer
 
 from provenet.cli.app import app
-from provenet.cli.examples import example_lines
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "commands.md"
 NOTICE = "<!-- Written by scripts/reference.py from the code. Edit that, and run it again. -->"
@@ -69,27 +68,26 @@ def option_row(parameter):
 def commands():
     yield from (NOTICE, "# Command reference")
     yield (
-        "`provenet COMMAND --help` prints the same, and `provenet --version` the version. The exit status is 0\n"
-        "when the work is done, whatever the verdict; 1 when a check or claim fails; 2 for bad input, a failed\n"
-        "write or too little memory; 130 after Ctrl-C, 143 after SIGTERM, and 141 when a pipe was closed."
+        "`provenet COMMAND --help` prints the same with examples, and `provenet --version` the version. The exit\n"
+        "status is 0 when the work is done, whatever the verdict; 1 when a check or claim fails; 2 for bad input, a\n"
+        "failed write or too little memory; 130 after Ctrl-C, 143 after SIGTERM, and 141 when a pipe was closed."
     )
     listed = sorted(typer.main.get_command(app).commands.items())
     rows = {name: [option_row(each) for each in command.params if not each.hidden] for name, command in listed}
     counts = Counter(row for each in rows.values() for row in each if row.startswith("| `--"))
-    shared = sorted(row for row, count in counts.items() if count > 2)
-    yield from ("## Shared options", table("Option", shared))
+    shared = sorted(row for row, count in counts.items() if count > 1)
+    yield from ("## Shared options", table(shared))
     for name, command in listed:
         yield f"## provenet {name}"
         yield from map(with_flags, paragraphs(command.help))
-        yield "\n".join(["<!-- not run: the tests of the help parse these -->", "```sh", *example_lines(name), "```"])
         yield f"See {GUIDES[name]}."
-        yield table("Argument or option", [row for row in rows[name] if row not in shared])
+        yield table([row for row in rows[name] if row not in shared])
         flags = [re.search(r"--[a-z-]+", row)[0] for row in rows[name] if row in shared]
         yield f"[Shared options](#shared-options): {with_flags(', '.join(flags))}."
 
 
-def table(heading, rows):
-    return "\n".join([f"| {heading} | Meaning |", "|---|---|", *rows])
+def table(rows):
+    return "\n".join(["| Argument | Meaning |", "|---|---|", *rows])
 
 
 def page():

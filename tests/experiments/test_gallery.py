@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
+from provenet.experiments.experiment import Claim
+
 ROOT = Path(__file__).parents[2]
 GALLERY = runpy.run_path(str(ROOT / "scripts" / "gallery.py"))
 
@@ -22,7 +24,23 @@ def update(folder, **claim):
 def test_a_run_of_one_experiment_changes_only_its_section(tmp_path):
     before, after = update(tmp_path)
     assert [name for name in before if before[name] != after[name]] == ["square"]
-    assert after["square"].endswith("| It is so | 1 | 2 | **does not hold** |\n")
+    assert after["square"].endswith("- It is so. *Printed:* 1. *Obtained:* 2. **Does not hold.**\n")
+
+
+def test_a_statement_in_several_settings_stands_once():
+    claims = [
+        Claim("With ReLU, it falls", True, "1", "2"),
+        Claim("It rises, for most seeds", True, "nothing", "3"),
+        Claim("With tanh, it falls", False, "1", "4"),
+        Claim("It ends, for most seeds", True, "5", "6"),
+    ]
+    assert list(GALLERY["items"](claims)) == [
+        "- It falls. *Printed:* 1.",
+        "    - With ReLU. *Obtained:* 2.",
+        "    - With tanh. *Obtained:* 4. **Does not hold.**",
+        "- It rises, for most seeds. *Obtained:* 3.",
+        "- It ends, for most seeds. *Printed:* 5. *Obtained:* 6.",
+    ]
 
 
 def test_a_fault_is_not_published_as_a_finding(tmp_path):

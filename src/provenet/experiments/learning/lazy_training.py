@@ -62,8 +62,8 @@ def run(setting: Setting) -> Findings:
     descent.set(title="The training loss", xlabel="step", ylabel="median loss / first loss", yscale="log")
     descent.legend(loc="lower left", fontsize="small")
     claims += [
-        _loss_claim("The loss keeps the factor (1 - hn/(2λ))² of Theorem 11.23", printed, "printed", losses),
-        _loss_claim("The loss keeps the factor (1 - hnλ/2)²", corrected, "corrected", losses),
+        _loss_claim("The loss keeps the factor (1 - hn/(2λ))² of Theorem 11.23", printed, "", losses),
+        _loss_claim("The loss keeps the factor (1 - hnλ/2)²", corrected, "corrected: ", losses),
         *_bound_claims(beside, [4096, 16384] + [65536] * (not setting.quick), setting.seeds(10, 2), rate),
     ]
     return Findings(figure, rows, claims)
@@ -108,14 +108,14 @@ def _bound_claims(ax: Any, widths: list[int], seeds: range, rate: float) -> list
     ]
 
 
-def _loss_claim(claim: str, factor: float, origin: str, losses: dict[int, Any]) -> Claim:
+def _loss_claim(claim: str, factor: float, prefix: str, losses: dict[int, Any]) -> Claim:
     # Rounding would leave far less than 1e-12 of a loss that is zero.
     under = [(each <= factor ** np.arange(_STEPS + 1) + 1e-12).all(axis=1) for each in losses.values()]
     factors = [each[:, -1] ** (1 / _STEPS) for each in losses.values()]
     return Claim(
         f"{claim} at every width",
         bool(np.all(under)),
-        f"{origin}: {factor:.3g} a step",
+        f"{prefix}{factor:.3g} a step",
         f"for {tally(under)} networks; factors of {span(factors)} a step",
     )
 
