@@ -1,4 +1,8 @@
-"""What the certifier asks of a block."""
+"""What the certifier asks of a block.
+
+An error passes through a block by the block's slope, not by that of the function which it fits. The root has no
+Lipschitz constant at 0, but its polyline does.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

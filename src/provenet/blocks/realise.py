@@ -3,6 +3,8 @@
 A stored neuron computes the exact neuron's function of the computed layer before it, plus a local error: the
 rounding of its weights, and of its sum in any order, with or without fused multiply-add (Higham, section 3.1).
 Local errors reach the outputs through the Lipschitz constants of the signals.
+
+Through the matrices |W| instead, they would grow exponentially with the depth.
 """
 
 import math

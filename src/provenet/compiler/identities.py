@@ -2,6 +2,8 @@
 
 A trace names those that it uses and `check` applies them again, so each must stay as it is. Signs and sizes that an
 identity needs come from interval arithmetic on the whole box.
+
+Float32 needs the smaller rounding, and with them Planck's law takes under a third of the weights.
 """
 
 import math

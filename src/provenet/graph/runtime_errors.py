@@ -1,4 +1,7 @@
-"""A node's `Rounding` as arrays on its device: the small extra inputs that a runtime adds to its sums and values."""
+"""A node's `Rounding` as arrays on its device: the small extra inputs that a runtime adds to its sums and values.
+
+The backward bound carries them. Pushed forward through |W|, they would be multiplied in every layer.
+"""
 
 from dataclasses import dataclass
 

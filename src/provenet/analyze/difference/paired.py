@@ -4,6 +4,8 @@ Twins with the sums z and z' = z + d have values that differ by d times a slope 
 enclose that difference, and they are as close together as d is small, however wide the range of z. The backward pass
 is the usual one, but where a row weighs twins with opposite signs, the common part of the weights takes these lines.
 The bounds on d come from the same pass, level by level. Each network keeps its own weights and its own rounding.
+
+A network of differences would round W' - W instead, and lose each model's own rounding.
 """
 
 from collections.abc import Sequence

@@ -1,4 +1,7 @@
-"""The ends of a network's outputs, or of weighted sums of them, by linear bounds."""
+"""The ends of a network's outputs, or of weighted sums of them, by linear bounds.
+
+Taylor models are not used: on smooth networks they save up to two thirds of the boxes, but little of the time.
+"""
 
 from contextlib import suppress
 

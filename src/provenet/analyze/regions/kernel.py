@@ -1,4 +1,8 @@
-"""The compiled search: depth first through the layers, cutting each cell until no neuron changes sign on it."""
+"""The compiled search: depth first through the layers, cutting each cell until no neuron changes sign on it.
+
+Signs come from floats with proved error bounds, and from long integers where those leave them open. Built networks are
+full of exact ties, which no threshold decides rightly.
+"""
 
 from collections.abc import Callable
 

@@ -6,6 +6,8 @@ With z = x - origin, the tent of cell t for one output is
 
 where G is the piece less the least value of the field, and -P_j are the barycentric coordinates. If the slopes K are
 steep enough that no tent rises above the interpolant on another cell, the interpolant is the greatest of the tents.
+
+Unlike a sum of hats, this needs no convex patches, is local in any dimension, and takes half the weights.
 """
 
 from dataclasses import dataclass

@@ -1,4 +1,7 @@
-"""Each activation as a C function of + - * / and sqrt, with a proved bound on its error."""
+"""Each activation as a C function of + - * / and sqrt, with a proved bound on its error.
+
+So no maths library is trusted.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field

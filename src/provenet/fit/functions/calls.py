@@ -1,4 +1,7 @@
-"""A user's function, called one point at a time, with all that it has returned so far."""
+"""A user's function, called one point at a time, with all that it has returned so far.
+
+It is never given arrays, since it might accept them and compute something else.
+"""
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence

@@ -1,4 +1,7 @@
-"""Samples between the rows, which keep a fit about as near the interpolant as the function behind the rows is."""
+"""Samples between the rows, which keep a fit about as near the interpolant as the function behind the rows is.
+
+They are loose and only steer the search, since tight ones would shut that function out.
+"""
 
 from typing import NamedTuple
 

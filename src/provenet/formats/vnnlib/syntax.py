@@ -1,4 +1,7 @@
-"""The surface of VNN-LIB: parentheses, words and exact numerals, each with the line it stands on."""
+"""The surface of VNN-LIB: parentheses, words and exact numerals, each with the line it stands on.
+
+The `vnnlib` package cannot replace this: at 1.0.2 it reads neither version 1.0, nor `1e-5`, nor `initialized`.
+"""
 
 import re
 from collections.abc import Callable, Iterator

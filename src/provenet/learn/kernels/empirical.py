@@ -1,4 +1,8 @@
-"""The empirical tangent kernel of a finite network (Petersen and Zech, 11.3.4)."""
+"""The empirical tangent kernel of a finite network (Petersen and Zech, 11.3.4).
+
+A dense layer with inputs H and backpropagated derivatives D adds (D D') * (H H' + 1), entry by entry, so its Jacobian
+is never formed. Sparse, convolutional and shared weights have theirs written out for one tile of points at a time.
+"""
 
 from dataclasses import dataclass
 

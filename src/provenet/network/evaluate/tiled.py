@@ -2,6 +2,8 @@
 
 The kernel takes the sparse and the small layers, with their activation if that is ReLU, leaky ReLU, the identity, isru,
 sqrt or square. Other activations, large dense layers, convolutions and pooling are left to NumPy, which is faster.
+
+The threads end with the call, so Ctrl-C and `fork` work.
 """
 
 from collections.abc import Callable, Sequence

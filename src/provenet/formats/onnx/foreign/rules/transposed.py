@@ -1,4 +1,7 @@
-"""The rule for ConvTranspose, as a convolution with a channel for each phase of the stride (Shi et al. 2016)."""
+"""The rule for ConvTranspose, as a convolution with a channel for each phase of the stride (Shi et al. 2016).
+
+It stays local that way, without multiplying zeros.
+"""
 
 import math
 
