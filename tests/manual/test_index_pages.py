@@ -50,6 +50,6 @@ def test_every_result_is_listed_once():
 
 def test_every_row_has_a_test_or_says_why_not():
     for _, _, function, test in rows(read("theorems.md")):
-        assert bool(test) != function.startswith(("Nothing to compute", "Not built"))
+        assert bool(test) == (bool(function) and not function.startswith("Not built"))
         assert not test or "../tests/" in test or test.strip("`").removeprefix("provenet reproduce ") in EXPERIMENTS
     assert all("../tests/" in row[-1] for row in rows(read("corrections.md")))
