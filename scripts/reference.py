@@ -6,7 +6,6 @@ from collections import Counter
 from pathlib import Path
 
 import griffe
-import typer
 
 from provenet.cli.app import app
 
@@ -59,7 +58,7 @@ def option_row(parameter):
     else:
         name = f"{', '.join(sorted(parameter.opts, key=len))} {value}"
     meaning = with_flags(prose(parameter.help or ""))
-    if parameter.default is not None and not isinstance(parameter.default, bool):
+    if isinstance(parameter.default, str | int | float | Path) and not isinstance(parameter.default, bool):
         meaning += f" Default: `{parameter.default}`."
     # A bar inside code is escaped differently by MkDocs and by GitHub, so none is left there.
     return "| `{}` | {} |".format(re.sub(r"(?<=[\w\]])\|", " or ", name), meaning.replace("|", r"\|"))
@@ -72,8 +71,8 @@ def commands():
         "status is 0 when the work is done, whatever the verdict; 1 when a check or claim fails; 2 for bad input, a\n"
         "failed write or too little memory; 130 after Ctrl-C, 143 after SIGTERM, and 141 when a pipe was closed."
     )
-    listed = sorted(typer.main.get_command(app).commands.items())
-    rows = {name: [option_row(each) for each in command.params if not each.hidden] for name, command in listed}
+    listed = sorted(app.commands.items())
+    rows = {name: [option_row(each) for each in command.params] for name, command in listed}
     counts = Counter(row for each in rows.values() for row in each if row.startswith("| `--"))
     shared = sorted(row for row, count in counts.items() if count > 1)
     yield from ("## Shared options", table(shared))

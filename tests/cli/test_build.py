@@ -122,5 +122,5 @@ def test_plots_are_drawn_for_any_number_of_inputs_and_outputs(run, formula, vari
 def test_help_loads_no_heavy_library():
     script = "import sys; from provenet.cli import main; main(['--help']); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    assert "typer" in loaded
+    assert "click" in loaded
     assert not {"numpy", "scipy", "numba", "flint", "onnx", "matplotlib", "torch"} & set(loaded)

@@ -6,7 +6,6 @@ import re
 from pathlib import Path
 
 import pytest
-import typer.main
 
 import provenet
 from provenet.cli.app import app
@@ -18,7 +17,7 @@ FLAG = re.compile(r"(?<![\w(-])(?:--(?:[a-z][\w-]*|\{)|-o\b)")
 OF_PIP = {"--upgrade"}
 OPTIONS = {
     flag
-    for command in typer.main.get_command(app).commands.values()
+    for command in app.commands.values()
     for option in command.params
     for flag in (*option.opts, *option.secondary_opts)
 }

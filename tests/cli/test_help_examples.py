@@ -3,11 +3,10 @@
 import shlex
 
 import pytest
-import typer
 
 from provenet.cli.app import app
 
-COMMANDS = typer.main.get_command(app).commands
+COMMANDS = app.commands
 
 
 @pytest.mark.parametrize("name", COMMANDS)
@@ -20,3 +19,9 @@ def test_the_help_ends_with_examples_that_parse(name, run):
         COMMANDS[name].make_context(name, words[2:])
         with pytest.raises(Exception, match="No such option"):
             COMMANDS[name].make_context(name, [*words[2:], "--unheard-of"])
+
+
+def test_the_list_of_commands_shows_each_first_sentence_whole(run):
+    shown = " ".join(run("--help").out.split())
+    for name, command in COMMANDS.items():
+        assert f"{name} {command.help.splitlines()[0]}" in shown

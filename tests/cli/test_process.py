@@ -102,7 +102,7 @@ def test_a_signal_that_a_finaliser_swallows_still_ends_the_command(run, monkeypa
 
 
 @posix
-@pytest.mark.parametrize("module", ["typer", "numpy", "flint"])
+@pytest.mark.parametrize("module", ["click", "numpy", "flint"])
 def test_ctrl_c_while_a_library_loads_prints_nothing(module):
     script = f"""
 import signal, sys

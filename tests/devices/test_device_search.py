@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from analyze.reference import in_box, random_network
 from analyze.search.test_verify import CANCELLING, SUBNORMAL, UNIT, cube, greatest, net, verdict_of, vnnlib
+from click.testing import CliRunner
 from devices.chosen import DEVICE, needs_cuda
-from typer.testing import CliRunner
 
 import provenet as pn
 from provenet.analyze.bounds.domains import boxes

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from analyze.reference import EVERY, random_network
 from analyze.search.test_verify import cube, vnnlib
+from click.testing import CliRunner
 from devices.chosen import DEVICE, needs_cuda, torch
 from devices.test_device_bounds import convolutional
-from typer.testing import CliRunner
 
 import provenet as pn
 from provenet.cli.app import app

@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Callable, Sequence
-from typing import Annotated
 
-import typer
+import click
 
 from provenet import __version__
 from provenet.cli.audit import audit
@@ -18,23 +17,15 @@ from provenet.cli.prove import prove
 from provenet.cli.regions.command import regions
 from provenet.cli.reproduce import reproduce
 from provenet.cli.robustness import robustness
+from provenet.cli.signatures import command_of
 from provenet.cli.train import train
 from provenet.cli.verify.command import verify
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
 _COMMANDS: dict[str, Callable[..., None]] = {
     "audit": audit, "bounds": bounds, "build": build, "check": check, "eval": evaluate, "export": export,
     "prove": prove, "regions": regions, "reproduce": reproduce, "robustness": robustness, "train": train,
     "verify": verify,
 }  # fmt: skip
-for _name, _command in _COMMANDS.items():
-    app.command(_name, epilog=epilog(_name))(_command)
 
 _OPTION = re.compile(r"--[\w-]*(=.*)?|-h|-o(.*\.(onnx|safetensors|c|csv))?", re.IGNORECASE | re.DOTALL)
 _TAKE_VALUES = (
@@ -43,18 +34,12 @@ _TAKE_VALUES = (
 )  # fmt: skip
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        print(f"provenet {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
-    ] = False,
-) -> None:
+@click.group(
+    commands=[command_of(function, name, epilog(name)) for name, function in _COMMANDS.items()],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(__version__, message="provenet %(version)s", help="Print the version.")
+def app() -> None:
     """Neural networks with proofs attached.
 
     Exit status: 0 done, 1 a check failed, 2 bad input or a failed write.
@@ -72,5 +57,12 @@ def _protect_formula(arguments: list[str]) -> list[str]:
 
 
 def run(arguments: Sequence[str]) -> None:
-    """Run a command. It ends with `SystemExit`."""
-    app(_protect_formula(list(arguments)), prog_name="provenet")
+    """Run a command. A status other than 0 comes as `SystemExit`. Click's own `main` would swallow a Ctrl-C."""
+    try:
+        with app.make_context("provenet", _protect_formula(list(arguments))) as context:
+            app.invoke(context)
+    except click.ClickException as error:
+        error.show()
+        raise SystemExit(error.exit_code) from None
+    except click.exceptions.Exit as stop:
+        raise SystemExit(stop.exit_code) from None

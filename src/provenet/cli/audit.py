@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
-
 from provenet.cli.flags import with_flags
 from provenet.cli.jobs import DeviceOption, JobsOption, SchedulerOption, executor_for
 from provenet.cli.options import (
@@ -19,6 +17,7 @@ from provenet.cli.options import (
     ThresholdOption,
     read_outputs,
 )
+from provenet.cli.signatures import Argument, Option
 from provenet.cli.summary import print_lines
 from provenet.cli.terminal import JsonFlag, print_json, reported_path, showing_progress
 from provenet.core.atomic import require_apart
@@ -122,4 +121,4 @@ def audit(
         print(summary(found.results, with_flags))
         print_lines([("wrote", str(output)) if output else ("more", "-o report.html writes the full report")])
     if not all(found.answers):
-        raise Exit(1)
+        raise SystemExit(1)

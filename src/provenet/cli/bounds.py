@@ -3,9 +3,8 @@
 import math
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 from provenet.cli.options import ArithmeticOption, OutputsOption, read_outputs
+from provenet.cli.signatures import Argument, Option
 from provenet.cli.summary import print_lines
 from provenet.cli.terminal import JsonFlag, print_json, showing_progress
 from provenet.core.box import numbered_names
@@ -22,27 +21,23 @@ _SEARCHED = ("least", "greatest", "argmin", "argmax", "branches", "stopped")
 
 def bounds(
     source: Annotated[
-        str, typer.Argument(metavar="MODEL|FORMULA", help="A network's file, or a formula with ; between outputs.")
+        str, Argument(metavar="MODEL|FORMULA", help="A network's file, or a formula with ; between outputs.")
     ],
     on: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="[NAME=]LO:HI", help="One range for all inputs, or one for each. A built file has its own."
-        ),
+        Option(metavar="[NAME=]LO:HI", help="One range for all inputs, or one for each. A built file has its own."),
     ] = None,
     gap: Annotated[
         float | None,
-        typer.Option(
+        Option(
             help="Stop when each bound is this close to a value that is attained. By default 1% of the output's "
             "range, or a millionth for a formula."
         ),
     ] = None,
     timeout: Annotated[
-        float | None, typer.Option(help="Seconds, after which the enclosure so far is given; 60 by default.")
+        float | None, Option(help="Seconds, after which the enclosure so far is given; 60 by default.")
     ] = None,
-    method: Annotated[
-        str, typer.Option(help="branch; or without splitting: intervals, crown or optimised.")
-    ] = "branch",
+    method: Annotated[str, Option(help="branch; or without splitting: intervals, crown or optimised.")] = "branch",
     outputs: OutputsOption = None,
     arithmetic: ArithmeticOption = "model",
     as_json: JsonFlag = False,

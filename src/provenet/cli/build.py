@@ -4,10 +4,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-from typer import Option
-
 from provenet.cli.options import HeaderOption
+from provenet.cli.signatures import Argument, Option
 from provenet.cli.summary import claim_json, print_lines
 from provenet.cli.terminal import JsonFlag, print_json, showing_progress
 from provenet.core.atomic import require_apart
@@ -28,7 +26,7 @@ _REVEALED = "the weights pass through or close to every row, so whoever has the 
 def build(
     source: Annotated[
         str,
-        typer.Argument(help='A formula such as "sin(x)*y", with ; between outputs; an equation; a table; or a mesh.'),
+        Argument(help='A formula such as "sin(x)*y", with ; between outputs; an equation; a table; or a mesh.'),
     ],
     output: Annotated[Path | None, Option("--output", "-o", help=_OUTPUTS)] = None,
     tol: Annotated[

@@ -4,11 +4,10 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from provenet.cli.flags import with_flags
 from provenet.cli.jobs import DeviceOption
 from provenet.cli.options import ArithmeticOption, DecimalOption, HeaderOption
+from provenet.cli.signatures import Argument, Option
 from provenet.cli.summary import claim_json, network_json, print_lines
 from provenet.cli.terminal import JsonFlag, print_json, showing_progress
 from provenet.core.certificate import certificate_to_json
@@ -16,24 +15,22 @@ from provenet.core.errors import CheckError, ProvenetError
 
 
 def check(
-    model: Annotated[Path, typer.Argument(help="A file that build wrote or, with a formula, any network.")],
+    model: Annotated[Path, Argument(help="A file that build wrote or, with a formula, any network.")],
     formula: Annotated[
         str | None,
-        typer.Argument(
+        Argument(
             metavar="[FORMULA|TABLE|PROPERTY]",
             help="What the network should compute, with ; between outputs; or the table that it was built from; or a "
             "VNN-LIB file.",
         ),
     ] = None,
-    proof: Annotated[
-        Path | None, typer.Argument(help="After a property: the file that verify --proof wrote for it.")
-    ] = None,
+    proof: Annotated[Path | None, Argument(help="After a property: the file that verify --proof wrote for it.")] = None,
     on: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=LO:HI", help="A variable and its range, for each input in order.")
+        list[str] | None, Option(metavar="NAME=LO:HI", help="A variable and its range, for each input in order.")
     ] = None,
-    gap: Annotated[float, typer.Option(help="Stop when the upper bound is within this share of the lower.")] = 0.01,
-    tol: Annotated[float | None, typer.Option(help="Only decide whether the error is at most this.")] = None,
-    timeout: Annotated[float, typer.Option(help="Seconds, after which the enclosure so far is given.")] = 60,
+    gap: Annotated[float, Option(help="Stop when the upper bound is within this share of the lower.")] = 0.01,
+    tol: Annotated[float | None, Option(help="Only decide whether the error is at most this.")] = None,
+    timeout: Annotated[float, Option(help="Seconds, after which the enclosure so far is given.")] = 60,
     arithmetic: ArithmeticOption = "model",
     device: DeviceOption = "cpu",
     decimal: DecimalOption = None,
@@ -85,7 +82,7 @@ def _against_certificate(
         print(f"check failed: {reason}", file=sys.stderr)
         if as_json:
             print_json({"holds": False, "reason": reason, "network": network_json(stored.network), "error": None})
-        raise typer.Exit(1) from None
+        raise SystemExit(1) from None
     claim = claim_of(stored.network)
     if as_json:
         print_json({"holds": True, "checked_by": error.checked_by, **claim_json(claim, error)})
@@ -142,4 +139,4 @@ def _against_formula(
             lines.append(("check", f"{'passed: the error is at most' if holds else failure} {format_exact(tol)}"))
         print_lines(lines)
     if not holds:
-        raise typer.Exit(1)
+        raise SystemExit(1)

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 from provenet.cli.jobs import DeviceOption
 from provenet.cli.options import DecimalOption, HeaderOption, ModelArgument, OutputsOption, read_outputs
+from provenet.cli.signatures import Argument, Option
 from provenet.cli.terminal import JsonFlag, showing_progress
 from provenet.core.atomic import require_apart
 from provenet.core.box import numbered_names
@@ -29,11 +28,11 @@ _WORK_AT_ONCE, _ACCELERATOR_WORK_AT_ONCE = 500_000_000, 100_000_000_000
 
 def evaluate(
     model: ModelArgument,
-    points: Annotated[Path, typer.Argument(help="One point per row: CSV, TSV, .xlsx, Parquet, .mat or .npy.")],
+    points: Annotated[Path, Argument(help="One point per row: CSV, TSV, .xlsx, Parquet, .mat or .npy.")],
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Write a .csv, .tsv, .txt or .npy file instead of printing.")
+        Path | None, Option("--output", "-o", help="Write a .csv, .tsv, .txt or .npy file instead of printing.")
     ] = None,
-    with_inputs: Annotated[bool, typer.Option("--with-inputs", help="Put each point before its outputs.")] = False,
+    with_inputs: Annotated[bool, Option("--with-inputs", help="Put each point before its outputs.")] = False,
     outputs: OutputsOption = None,
     decimal: DecimalOption = None,
     header: HeaderOption = None,

@@ -3,9 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
-from typer import Argument, Option
-
 from provenet.cli.options import ModelArgument, OutputsOption, read_outputs
+from provenet.cli.signatures import Argument, Option
 from provenet.cli.summary import print_lines
 from provenet.cli.terminal import JsonFlag, print_json, showing_progress
 from provenet.core.atomic import require_apart

@@ -6,8 +6,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-import typer
-
+from provenet.cli.signatures import Option
 from provenet.cli.terminal import showing_progress
 from provenet.core.errors import ProvenetError
 from provenet.core.progress import Progress
@@ -16,14 +15,12 @@ from provenet.core.warn import warn
 
 T = TypeVar("T")
 
-JobsOption = Annotated[
-    int | None, typer.Option(metavar="N", help="Run N jobs at once, in processes that share the cores.")
-]
+JobsOption = Annotated[int | None, Option(metavar="N", help="Run N jobs at once, in processes that share the cores.")]
 SchedulerOption = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="Run the jobs on the Dask cluster with this scheduler.")
+    str | None, Option(metavar="ADDRESS", help="Run the jobs on the Dask cluster with this scheduler.")
 ]
-FreshFlag = Annotated[bool, typer.Option("--fresh", help="Do not resume an interrupted run.")]
-DeviceOption = Annotated[str, typer.Option(metavar="NAME", help="cpu, or through PyTorch cuda or cuda:N.")]
+FreshFlag = Annotated[bool, Option("--fresh", help="Do not resume an interrupted run.")]
+DeviceOption = Annotated[str, Option(metavar="NAME", help="cpu, or through PyTorch cuda or cuda:N.")]
 
 
 @contextmanager

@@ -3,8 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
-
+from provenet.cli.signatures import Argument, Option
 from provenet.core.errors import ProvenetError
 
 ModelArgument = Annotated[Path, Argument(help="The network: a .onnx, .safetensors or .npz file.")]

@@ -3,30 +3,27 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from provenet.cli.options import ArithmeticOption, OutputsOption, read_named_models, read_outputs
+from provenet.cli.signatures import Argument, Option
 from provenet.cli.terminal import JsonFlag, print_json, showing_progress
 
 
 def prove(
-    statement: Annotated[str, typer.Argument(help='Comparisons of formulas, such as "diff(f(x, y), x) >= 0".')],
+    statement: Annotated[str, Argument(help='Comparisons of formulas, such as "diff(f(x, y), x) >= 0".')],
     model: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=FILE", help="A network that the statement calls by this name.")
+        list[str] | None, Option(metavar="NAME=FILE", help="A network that the statement calls by this name.")
     ] = None,
     on: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME=LO:HI", help="The range of a variable, of a vector, or of entries such as x[2]."),
+        Option(metavar="NAME=LO:HI", help="The range of a variable, of a vector, or of entries such as x[2]."),
     ] = None,
-    where: Annotated[
-        list[str] | None, typer.Option(metavar="CONDITION", help="Only the points that meet it count.")
-    ] = None,
+    where: Annotated[list[str] | None, Option(metavar="CONDITION", help="Only the points that meet it count.")] = None,
     arithmetic: ArithmeticOption = "model",
     outputs: OutputsOption = None,
-    timeout: Annotated[float, typer.Option(metavar="SECONDS", help="The time limit.")] = 60,
+    timeout: Annotated[float, Option(metavar="SECONDS", help="The time limit.")] = 60,
     plot: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="For one or two variables, draw where it holds and where it fails."),
+        Option(metavar="FILE", help="For one or two variables, draw where it holds and where it fails."),
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -67,4 +64,4 @@ def prove(
         from provenet.report.statement import plot_answer
 
         plot_answer(answer, plot)
-    raise typer.Exit(0 if answer.holds else 1)
+    raise SystemExit(0 if answer.holds else 1)

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
-import typer
+import click
 
 from provenet.cli.flags import with_flags
 from provenet.cli.jobs import (
@@ -18,6 +18,7 @@ from provenet.cli.jobs import (
     print_interruption,
 )
 from provenet.cli.process import INTERRUPTED
+from provenet.cli.signatures import Argument, Option
 from provenet.cli.terminal import JsonFlag, print_json
 from provenet.core.errors import ProvenetError
 from provenet.core.text import counted
@@ -29,16 +30,16 @@ if TYPE_CHECKING:
 
 
 def reproduce(
-    names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help="The experiments to run.")] = None,
-    listed: Annotated[bool, typer.Option("--list", help="List the experiments.")] = False,
-    every: Annotated[bool, typer.Option("--all", help="Run all experiments.")] = False,
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for figures and numbers.")
-    ] = Path("reproduced"),
-    quick: Annotated[bool, typer.Option("--quick", help="Smaller sizes, fewer seeds; with --all, no MNIST.")] = False,
-    data: Annotated[Path | None, typer.Option(metavar="DIR", help="The folder of MNIST's four IDX files.")] = None,
-    download: Annotated[bool, typer.Option("--download", help="Fetch the MNIST files that are missing.")] = False,
-    seed: Annotated[int, typer.Option(min=0, max=10**6, help="Choose another set of seeds.")] = 0,
+    names: Annotated[list[str] | None, Argument(metavar="[NAME]...", help="The experiments to run.")] = None,
+    listed: Annotated[bool, Option("--list", help="List the experiments.")] = False,
+    every: Annotated[bool, Option("--all", help="Run all experiments.")] = False,
+    output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder for figures and numbers.")] = Path(
+        "reproduced"
+    ),
+    quick: Annotated[bool, Option("--quick", help="Smaller sizes, fewer seeds; with --all, no MNIST.")] = False,
+    data: Annotated[Path | None, Option(metavar="DIR", help="The folder of MNIST's four IDX files.")] = None,
+    download: Annotated[bool, Option("--download", help="Fetch the MNIST files that are missing.")] = False,
+    seed: Annotated[int, Option(metavar="SEED", type=click.IntRange(0, 10**6), help="Choose another set of seeds.")] = 0,
     fresh: FreshFlag = False,
     jobs: JobsOption = None,
     scheduler: SchedulerOption = None,
@@ -85,9 +86,9 @@ def reproduce(
     if as_json:
         print_json(_as_json(endings) | {"complete": len(endings) == len(chosen)})
     if interrupted:
-        raise typer.Exit(INTERRUPTED)
+        raise SystemExit(INTERRUPTED)
     if faults:
-        raise typer.Exit(1)
+        raise SystemExit(1)
     if failed := [ending for ending in endings if ending.failed]:
         others = f" (nor could {len(failed) - 1} more)" if len(failed) > 1 else ""
         raise ProvenetError(f"{failed[0].name} could not be run{others}: {failed[0].failed}")

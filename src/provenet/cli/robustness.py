@@ -4,9 +4,6 @@ import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-from typer import Option
-
 from provenet.cli.flags import with_flags
 from provenet.cli.jobs import (
     DeviceOption,
@@ -28,6 +25,7 @@ from provenet.cli.options import (
     read_outputs,
 )
 from provenet.cli.process import INTERRUPTED
+from provenet.cli.signatures import Argument, Option
 from provenet.cli.summary import print_lines
 from provenet.cli.terminal import JsonFlag, print_json, reported_path, showing_progress
 
@@ -36,7 +34,7 @@ if TYPE_CHECKING:
 
 
 def robustness(
-    model: Annotated[Path, typer.Argument(help="The classifier: a .onnx, .safetensors or .npz file.")],
+    model: Annotated[Path, Argument(help="The classifier: a .onnx, .safetensors or .npz file.")],
     data: Annotated[Path, Option(metavar="FILE", help="The points and their classes: a table, or an IDX file.")],
     target: Annotated[
         str | None,
@@ -108,7 +106,7 @@ def robustness(
             )
     except KeyboardInterrupt:
         print_interruption("", output)
-        raise typer.Exit(INTERRUPTED) from None
+        raise SystemExit(INTERRUPTED) from None
     if as_json:
         print_json(_as_json(result) | ({} if output is None else {"file": reported_path(output)}))
     else:

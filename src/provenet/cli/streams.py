@@ -13,7 +13,7 @@ _STEERING = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066
 
 
 class OutputLost(Exception):
-    """Standard output took no more. This is no OSError, which a reader or Typer would take for its own."""
+    """Standard output took no more. This is no OSError, which a reader or Click would take for its own."""
 
 
 def printable(text: str) -> str:
@@ -63,7 +63,7 @@ class _Guarded:
             self.inner.flush()
 
     def __getattr__(self, name: str) -> Any:
-        if name == "buffer":  # Typer would write there, past the guard.
+        if name == "buffer":  # Click would write there, past the guard.
             raise AttributeError(name)
         return getattr(self.inner, name)
 

@@ -8,14 +8,13 @@ from pathlib import Path
 from time import monotonic
 from typing import Annotated, Any
 
-import typer
-
 from provenet.cli.flags import with_flags_in_json
+from provenet.cli.signatures import Option
 from provenet.cli.streams import printable, unguarded
 from provenet.core.json_values import json_values
 from provenet.core.progress import Progress
 
-JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+JsonFlag = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 
 _SECONDS_BETWEEN_LINES = 5.0
 

@@ -7,11 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-from typer import Option
-
 from provenet.cli.options import DecimalOption, HeaderOption, InputsOption
 from provenet.cli.process import INTERRUPTED
+from provenet.cli.signatures import Argument, Option
 from provenet.cli.summary import network_json, print_lines
 from provenet.cli.terminal import JsonFlag, print_json, showing_progress
 from provenet.core.atomic import require_apart
@@ -35,7 +33,7 @@ _ENDINGS = {"stalled": ", then the held-out loss stalled", "interrupted": ", the
 
 
 def train(
-    data: Annotated[Path, typer.Argument(help="A table (CSV, TSV, .xlsx, Parquet, .npy), or an IDX file of images.")],
+    data: Annotated[Path, Argument(help="A table (CSV, TSV, .xlsx, Parquet, .npy), or an IDX file of images.")],
     output: Annotated[Path | None, Option("--output", "-o", help="A .onnx or .safetensors file.")] = None,
     target: Annotated[
         list[str] | None,
@@ -127,7 +125,7 @@ def train(
     else:
         print_lines(lines if output else [*lines, ("wrote", "nothing; add -o model.onnx to keep the network")])
     if trained.history.ending == "interrupted":
-        raise typer.Exit(INTERRUPTED)
+        raise SystemExit(INTERRUPTED)
 
 
 @contextmanager

@@ -7,8 +7,8 @@ import numpy as np
 import onnx
 import pytest
 from analyze.runtime.runtimes import case, perceptron, run
+from click.testing import CliRunner
 from formats.sample_graphs import Builder
-from typer.testing import CliRunner
 
 import provenet as pn
 from provenet.cli.app import app

@@ -78,7 +78,7 @@ def test_names_cannot_steer_the_terminal(files, tmp_path, capsys):
 
 def test_the_folder_runs_alone(files, tmp_path):
     shutil.copytree(Path(provenet.checker.__file__).parent, tmp_path / "copied")
-    barred = ["provenet", "scipy", "pandas", "numba", "torch", "onnxruntime", "mpmath", "sympy", "rich", "typer"]
+    barred = ["provenet", "scipy", "pandas", "numba", "torch", "onnxruntime", "mpmath", "sympy", "rich", "click"]
     program = f"""
 import pkgutil, runpy, sys
 sys.modules.update(dict.fromkeys({barred}))

@@ -10,8 +10,8 @@ import onnxruntime
 import pyomo.environ as pyo
 import pyscipopt
 import pytest
+from click.testing import CliRunner
 from exporters.solved import ExactProgram, band, highs, least
-from typer.testing import CliRunner
 
 import provenet as pn
 from provenet.cli.app import app

@@ -7,9 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 from provenet.cli.options import DecimalOption, HeaderOption, ModelArgument, OutputsOption, read_outputs
+from provenet.cli.signatures import Option
 from provenet.cli.summary import network_json, print_lines
 from provenet.cli.terminal import JsonFlag, print_json, showing_progress
 from provenet.core.atomic import require_apart
@@ -18,26 +17,26 @@ from provenet.core.options import read_norm
 
 
 def _points_option(name: str, text: str) -> Any:
-    return typer.Option(name, metavar="POINTS", help=text)
+    return Option(name, metavar="POINTS", help=text)
 
 
 def regions(
     model: ModelArgument,
     on: Annotated[
         list[str] | None,
-        typer.Option(metavar="LO:HI", help="A box: one range for all inputs, or one for each. LO:LO fixes an input."),
+        Option(metavar="LO:HI", help="A box: one range for all inputs, or one for each. LO:LO fixes an input."),
     ] = None,
     segment: Annotated[str | None, _points_option("--segment", "The segment between two points.")] = None,
     polygon: Annotated[str | None, _points_option("--polygon", "The corners of a convex polygon, in order.")] = None,
     plane: Annotated[str | None, _points_option("--slice", "The triangle between three points.")] = None,
     margin: Annotated[
-        float | None, typer.Option(help="Widen a slice to a rectangle with this margin, as a share of its size.")
+        float | None, Option(help="Widen a slice to a rectangle with this margin, as a share of its size.")
     ] = None,
-    norm: Annotated[str, typer.Option(metavar="1|2|inf", help="The norm of the Lipschitz constant.")] = "2",
-    boundary: Annotated[bool, typer.Option("--boundary", help="Find the decision boundary too.")] = False,
-    max_regions: Annotated[int, typer.Option(help="Give up past this many regions.")] = 2_000_000,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write every region to a .json file.")] = None,
-    plot: Annotated[Path | None, typer.Option(help="Draw one or two dimensions: .png, .svg or .pdf.")] = None,
+    norm: Annotated[str, Option(metavar="1|2|inf", help="The norm of the Lipschitz constant.")] = "2",
+    boundary: Annotated[bool, Option("--boundary", help="Find the decision boundary too.")] = False,
+    max_regions: Annotated[int, Option(help="Give up past this many regions.")] = 2_000_000,
+    output: Annotated[Path | None, Option("--output", "-o", help="Write every region to a .json file.")] = None,
+    plot: Annotated[Path | None, Option(help="Draw one or two dimensions: .png, .svg or .pdf.")] = None,
     outputs: OutputsOption = None,
     decimal: DecimalOption = None,
     header: HeaderOption = None,

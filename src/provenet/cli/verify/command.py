@@ -5,17 +5,18 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
-import typer
+import click
 
 from provenet.cli.jobs import DeviceOption, FreshFlag, JobsOption, SchedulerOption, executor_for
 from provenet.cli.options import ArithmeticOption, OutputsOption, read_named_models, read_outputs
+from provenet.cli.signatures import Argument, Option
 from provenet.cli.terminal import JsonFlag, showing_progress
 from provenet.core.errors import ProvenetError
 
 _MODEL_SUFFIXES = (".onnx", ".safetensors")
 
 
-def _withdrawn(result: Path | None) -> Path | None:
+def _withdrawn(context: click.Context, option: click.Parameter, result: Path | None) -> Path | None:
     """Runs before the other options are read, since one of them may be refused."""
     if result is not None:
         from provenet.formats.vnnlib.results import withdraw_result
@@ -24,7 +25,7 @@ def _withdrawn(result: Path | None) -> Path | None:
     return result
 
 
-def _proof_withdrawn(proof: Path | None) -> Path | None:
+def _proof_withdrawn(context: click.Context, option: click.Parameter, proof: Path | None) -> Path | None:
     if proof is not None:
         from provenet.formats.unsat_proof import withdraw_proof
 
@@ -35,28 +36,28 @@ def _proof_withdrawn(proof: Path | None) -> Path | None:
 def verify(
     model: Annotated[
         Path,
-        typer.Argument(
+        Argument(
             help="The network, a .onnx or .safetensors file; or alone, a CSV list of instances; or with --network, "
             "the property."
         ),
     ],
     prop: Annotated[
-        Path | None, typer.Argument(metavar="property", help="A VNN-LIB file that describes the unwanted case.")
+        Path | None, Argument(metavar="[PROPERTY]", help="A VNN-LIB file that describes the unwanted case.")
     ] = None,
     network: Annotated[
         list[str] | None,
-        typer.Option(
+        Option(
             metavar="NAME=FILE",
             help="The model of a network that the property declares. The answer then has the form of VNN-LIB 2.0.",
         ),
     ] = None,
     timeout: Annotated[
         float | None,
-        typer.Option(metavar="SECONDS", help="The time limit, by default 60. In a list it caps each row's own limit."),
+        Option(metavar="SECONDS", help="The time limit, by default 60. In a list it caps each row's own limit."),
     ] = None,
     result: Annotated[
         Path | None,
-        typer.Option(
+        Option(
             metavar="FILE",
             is_eager=True,
             callback=_withdrawn,
@@ -65,7 +66,7 @@ def verify(
     ] = None,
     proof: Annotated[
         Path | None,
-        typer.Option(
+        Option(
             metavar="FILE",
             is_eager=True,
             callback=_proof_withdrawn,
@@ -74,7 +75,7 @@ def verify(
         ),
     ] = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="For a list: write a .csv or .tsv table as results come.")
+        Path | None, Option("--output", "-o", help="For a list: write a .csv or .tsv table as results come.")
     ] = None,
     arithmetic: ArithmeticOption = "model",
     outputs: OutputsOption = None,

@@ -7,8 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
-import typer
-
 from provenet.cli.flags import with_flags
 from provenet.cli.jobs import for_each, print_interruption
 from provenet.cli.process import INTERRUPTED
@@ -59,9 +57,9 @@ def verify_list(
     if as_json:
         print(exact_json(_list_json(outcomes, complete=len(outcomes) == len(instances))))
     if interrupted:
-        raise typer.Exit(INTERRUPTED)
+        raise SystemExit(INTERRUPTED)
     if any(outcome.contradicts for outcome in outcomes):
-        raise typer.Exit(1)
+        raise SystemExit(1)
     if refused := [outcome for outcome in outcomes if outcome.refused]:
         others = f" (and {len(refused) - 1:,} more refused)" if len(refused) > 1 else ""
         raise ProvenetError(f"{path}, row {refused[0].instance.row}: {refused[0].verdict.method}{others}")

@@ -3,8 +3,6 @@
 import sys
 from pathlib import Path
 
-import typer
-
 from provenet.cli.terminal import print_json, showing_progress
 from provenet.core.errors import ProvenetError
 
@@ -36,7 +34,7 @@ def check_proof(model: Path, prop: Path, proof: Path | None, as_json: bool) -> N
         print(f"check failed: {printable(str(failure))}", file=sys.stderr)
         if as_json:
             print_json({"holds": False, "reason": str(failure), "checked_by": "provenet.checker"})
-        raise typer.Exit(1) from None
+        raise SystemExit(1) from None
     if as_json:
         print_json({"holds": True, "claim": claim.statement, "details": claim.lines, "checked_by": "provenet.checker"})
     else:
