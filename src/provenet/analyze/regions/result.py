@@ -174,8 +174,10 @@ class Regions:
     def piece_bounds(self) -> dict[str, Certificate]:
         """On a one-dimensional domain, what theory allows.
 
-        "worst_case" is Theorem 6.3 and "expected" is Theorem 6.10, which only plain ReLU networks have.
-        "worst_case_by_layer" and "expected_by_neuron" are sharper forms of the two.
+        "worst_case" is Theorem 6.3, (2 width)^depth for any weights, and "worst_case_by_layer" is the product of
+        (neurons + 1) over the hidden layers. "expected" is Theorem 6.10, and "expected_by_neuron" is 1 + the first
+        layer's neurons + the sum of the later neurons' bounds on their slopes. Only plain ReLU networks have these
+        two. They are over biases redrawn uniformly from [-1/2, 1/2], so they do not limit the given network.
         """
         if len(self.coordinates) != 1:
             raise ProvenetError("Theorems 6.3 and 6.10 speak of segments, and this domain has more than one dimension")

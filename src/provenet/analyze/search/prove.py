@@ -1,4 +1,9 @@
-"""Rule a goal out on a domain, by ever dearer means, while the search for a witness goes on beside them."""
+"""Rule a goal out on a domain, by ever dearer means, while the search for a witness goes on beside them.
+
+Zonotopes come first for attention, then linear bounds, and exact arithmetic for a very small network. Where few inputs
+vary, the box is halved. Otherwise the bounds are tuned, and operands or neurons are split. If a short search of the
+neurons fails, their bounds are refined and it starts again, with four times the effort while some layer gains a tenth.
+"""
 
 import math
 from collections.abc import Callable
