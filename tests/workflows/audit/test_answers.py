@@ -1,5 +1,7 @@
 """What an owner asks of an audit: columns in their own units, classes, trends, statements and a second model."""
 
+from fractions import Fraction
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -140,3 +142,34 @@ def test_a_second_model_is_compared_on_the_box_and_the_data():
 def test_bad_questions_are_refused(options, message):
     with pytest.raises(pn.ProvenetError, match=message):
         pn.audit(risk([20, -1]), on=ON, **options)
+
+
+def exact_slopes(layers, point):
+    value, slopes = np.array([Fraction(x) for x in point]), np.eye(len(point), dtype=object)
+    for place, layer in enumerate(layers, 1):
+        weight, bias = (np.vectorize(Fraction, [object])(each) for each in layer)
+        value = weight @ value + bias
+        active = np.array([int(place == len(layers) or z > 0) for z in value], object)
+        value, slopes = active * value, active[:, None] * (weight @ slopes)
+    return slopes
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_listed_regions_give_each_inputs_least_and_greatest_slope_to_the_last_bit(seed):
+    rng, on = np.random.default_rng(seed), ["-1:0.7", "0.1:0.1" if seed % 2 else "0.5:0.5", "-0.3:2"]
+    layers = [(rng.normal(size=shape), rng.normal(size=shape[0])) for shape in ((7, 3), (6, 7), (2, 6))]
+    net = pn.Network.from_arrays(layers)
+    found = pn.regions(net, on=on)
+    slopes = np.array([exact_slopes(layers, found.to_inputs(each.vertices.mean(axis=0))) for each in found])
+    rows = pn.audit(net, on=on, budget=6000).to_json()["slopes"]
+    for row, (output, axis) in zip(rows, [(0, 0), (0, 2), (1, 0), (1, 2)], strict=True):
+        least, most = min(slopes[:, output, axis]), max(slopes[:, output, axis])
+        assert Fraction(row["lower"]) <= least < Fraction(np.nextafter(row["lower"], np.inf))
+        assert Fraction(row["upper"]) >= most > Fraction(np.nextafter(row["upper"], -np.inf))
+        assert (row["trend"] == "neither") == (least < 0 < most) and row["trend"] != "undecided"
+
+
+def test_a_network_whose_kinks_cancel_is_proved_monotone():
+    """Bounds on boxes never decide this, for each box on the diagonal may have either neuron on alone."""
+    net = pn.Network.from_arrays([([[1, -1], [1, -1], [1, 1]], [0, 0, 9]), ([[1, -1, 0.01]], [0])])
+    assert [each["trend"] for each in pn.audit(net, on=(-1, 1), budget=6000).to_json()["slopes"]] == ["rises"] * 2

@@ -56,9 +56,18 @@ def gradients_at(graph: Graph, rows: Floats, points: Floats) -> Floats:
 
 
 def enclose_slopes(
-    graph: Graph, rows: Floats, outer: Domains, inner: Domains, points: Floats, deadline: Deadline
+    graph: Graph,
+    rows: Floats,
+    outer: Domains,
+    inner: Domains,
+    points: Floats,
+    deadline: Deadline,
+    known: Range | None = None,
 ) -> Slopes:
-    """Of `rows . outputs` in exact arithmetic. The search starts from `points`, and always makes one pass."""
+    """Of `rows . outputs` in exact arithmetic. The search starts from `points`, and always makes one pass.
+
+    `known` are bounds that hold on all of `outer`.
+    """
     graph, points = graph.exact(), inner.project(points)
     seen = gradients_at(graph, rows, points)
     least, greatest, low_at, high_at = (
@@ -69,6 +78,8 @@ def enclose_slopes(
     )
     moving, signs = np.nextafter(outer.lower[0], np.inf) < outer.upper[0], _Signs(graph)
     low, high = _on_boxes(graph, propagate(graph, outer, steps=None), rows, signs)
+    if known is not None:
+        low, high = np.maximum(low, known[0]), np.minimum(high, known[1])
     search = BranchAndBound(whole_box(graph, outer) | {"low": low, "high": high})
     lower, upper = np.full_like(least, np.inf), np.full_like(least, -np.inf)
 
@@ -96,9 +107,9 @@ def enclose_slopes(
         excess = np.minimum(np.where(wrong > 0, 1 + excess + wrong, excess)[:, :, moving].max(axis=(1, 2)), 1e300)
         closed = (excess <= _GAP) | (parts["depth"] >= _CUTS_EACH_INPUT * moving.sum()) | ~divisible(parts).any(axis=1)
         settle(low[closed], high[closed])
-        known = {"sums": pack_sums(layers), "low": low, "high": high, "priority": -excess, "depth": parts["depth"] + 1}
+        found = {"sums": pack_sums(layers), "low": low, "high": high, "priority": -excess, "depth": parts["depth"] + 1}
         scores = np.minimum(np.maximum(-low, high), 1e200).sum(axis=1) * (domains.upper - domains.lower)
-        return halve(search.close(parts | known, closed), scores[~closed])
+        return halve(search.close(parts | found, closed), scores[~closed])
 
     with suppress(TimeUp):
         # Among many inputs, splitting never gets to the extreme slopes, so their points move a few inputs at a time.

@@ -91,16 +91,17 @@ def examine(
         # With few inputs the regions may give the constant exactly, so a long search waits for their outcome.
         few = len(subject.varying) <= MOST_BRANCHING_INPUTS
         _enclose_slopes(results, deadline, _QUICK_SECONDS if few else share)
+        whole = None
         with _attempt(results, "regions"):
             deadline.check()
-            _take_exact(results, geometry.list_regions(subject, deadline, share))
+            _take_exact(results, whole := geometry.list_regions(subject, deadline, share))
         with _attempt(results, "tighter range"):
             if results.ranges is not None and deadline.remaining > 0:
                 # With many inputs, splitting seldom gains much.
                 seconds = min(5 * share if few else share, deadline.remaining / 2)
                 results.ranges = closed_in(subject, results.ranges, deadline.within(seconds))
         with _attempt(results, "slopes"):
-            results.trends = find_trends(subject, deadline.within(min(share, deadline.remaining / 3)))
+            results.trends = find_trends(subject, whole, deadline.within(min(share, deadline.remaining / 3)))
         if few and deadline.remaining > 2 * _QUICK_SECONDS:
             _enclose_slopes(results, deadline, share)
         if subject.examples is not None:

@@ -1,13 +1,16 @@
 """How the outputs depend on each input, for a model with few enough of both to read about them one by one."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from provenet.analyze.bounds.domains import boxes
 from provenet.analyze.lipschitz.slopes import Slopes, enclose_slopes, gradients_at
-from provenet.core.deadline import Deadline
+from provenet.analyze.regions.partial_slopes import slope_ranges
+from provenet.core.deadline import Deadline, TimeUp
 from provenet.numerics.array_types import Floats
+from provenet.workflows.audit.geometry import Whole
 from provenet.workflows.audit.subject import Subject
 
 _MOST_INPUTS, _MOST_OUTPUTS = 100, 10
@@ -28,7 +31,7 @@ class Trends:
     margin: bool
 
 
-def find_trends(subject: Subject, deadline: Deadline) -> Trends | None:
+def find_trends(subject: Subject, whole: Whole | None, deadline: Deadline) -> Trends | None:
     outputs = subject.network.outputs
     if subject.image is not None or not 0 < len(subject.varying) <= _MOST_INPUTS or outputs > _MOST_OUTPUTS:
         return None
@@ -40,6 +43,13 @@ def find_trends(subject: Subject, deadline: Deadline) -> Trends | None:
     typical, uniform = subject.points(count), subject.uniform(count)
     # The steepest slopes of many inputs lie near corners, which uniform points miss.
     corners = np.where(uniform > inner.lower / 2 + inner.upper / 2, inner.upper, inner.lower)
-    slopes = enclose_slopes(subject.graph, rows, outer, inner, np.vstack([typical, uniform, corners]), deadline)
+    starts, known = [typical, uniform, corners], None
+    if whole is not None and subject.graph.piecewise_linear:
+        with suppress(TimeUp):
+            lower, upper, steepest = slope_ranges(
+                whole.regions.partition, rows, deadline.within(deadline.remaining / 2)
+            )
+            starts, known = [*starts, steepest], (lower, upper)
+    slopes = enclose_slopes(subject.graph, rows, outer, inner, np.vstack(starts), deadline, known)
     seen = gradients_at(subject.graph, rows, typical)
     return Trends(slopes, np.abs(seen).mean(axis=0) * (inner.upper - inner.lower), (seen > 0).mean(axis=0), margin)
