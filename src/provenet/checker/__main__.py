@@ -3,8 +3,7 @@
 import argparse
 import io
 import sys
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
 
 from .files import read_bytes
@@ -12,28 +11,28 @@ from .networks.check import check_network
 from .outcome import CannotJudge, Claim, Rejected, expect, printable
 from .unsat.check import check_unsat
 
+USAGE = "NETWORK [table.csv] [--seconds S] | MODEL prop.vnnlib PROOF"
+
 
 def _show_progress(done: int, total: int) -> None:
     if sys.stderr.isatty():  # The cursor returns, so that the next line overwrites this one.
         print(f"{done / total:.0%}", end="\r", file=sys.stderr, flush=True)
 
 
-# The check to run, by the number of files.
-CHECKS: dict[int, Callable[..., Claim]] = {
-    1: lambda path: check_network(read_bytes(path)),
-    2: lambda path, table: check_network(read_bytes(path), read_bytes(table)),
-    3: partial(check_unsat, progress=_show_progress),
-}
-USAGE = "NETWORK [table.csv] | MODEL prop.vnnlib PROOF"
+def _check(files: list[Path], seconds: float | None) -> Claim:
+    if len(files) == 3 and seconds is None:
+        return check_unsat(files[0], files[1], files[2], _show_progress)
+    expect(len(files) <= 2, f"the arguments must be {USAGE}")
+    return check_network(read_bytes(files[0]), read_bytes(files[1]) if files[1:] else None, seconds=seconds)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog=f"python -m {__package__}", usage=f"%(prog)s {USAGE}", description=__doc__)
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE")
-    files = parser.parse_args(arguments).files
+    parser.add_argument("--seconds", type=float, metavar="S", help="the processor time that a network's check may take")
+    given = parser.parse_args(arguments)
     try:
-        expect(len(files) in CHECKS, f"the files must be {USAGE}")
-        claim = CHECKS[len(files)](*files)
+        claim = _check(given.files, given.seconds)
     except Rejected as error:
         return _refuse(1, f"Rejected: {error}")
     except CannotJudge as error:

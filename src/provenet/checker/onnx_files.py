@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import onnx
+from google.protobuf import empty_pb2
 from google.protobuf.message import DecodeError
 from onnx import AttributeProto, TensorProto
 
@@ -20,6 +21,7 @@ KINDS |= {TensorProto: AttributeProto.TENSOR}
 
 def parse_onnx(content: bytes) -> onnx.ModelProto:
     """A model of standard operators alone, in which each name has one definition."""
+    expect(content[4:8] != b"ORTM", "the model bears the mark of onnxruntime's own format")
     try:
         model = onnx.ModelProto.FromString(content)
     except (DecodeError, ValueError) as error:
@@ -36,6 +38,15 @@ def parse_onnx(content: bytes) -> onnx.ModelProto:
     names += [name for node in graph.node for name in node.output if name]
     expect("" not in names and len(set(names)) == len(names), "the model has an empty name, or defines a name twice")
     return model
+
+
+def is_protobuf(content: bytes) -> bool:
+    """Whether the bytes are a run of fields, as they must be for any version of ONNX to read them."""
+    try:
+        empty_pb2.Empty.FromString(content)
+    except DecodeError:
+        return False
+    return True
 
 
 def opset(model: onnx.ModelProto) -> int:
@@ -69,11 +80,16 @@ def tensor_values(tensor: TensorProto, folder: Path) -> np.ndarray:
     outside = tensor.data_location == TensorProto.EXTERNAL
     expect(stores == ["external_data"] if outside else len(stores) <= 1, f"{label} has its values in two places")
     try:
-        if not outside:
-            return onnx.numpy_helper.to_array(tensor)
-        return np.frombuffer(_external_bytes(tensor, folder, count * dtype.itemsize), dtype).reshape(tensor.dims)
+        if outside:
+            values = np.frombuffer(_external_bytes(tensor, folder, count * dtype.itemsize), dtype).reshape(tensor.dims)
+        else:
+            values = onnx.numpy_helper.to_array(tensor)
     except (OSError, ValueError, TypeError, OverflowError, RuntimeError) as error:
         raise CannotJudge(f"{label} cannot be read: {error}") from None
+    if tensor.data_type == TensorProto.BOOL:  # NumPy takes 256 for false, and onnxruntime for true.
+        plain = set(tensor.int32_data) <= {0, 1} and values.view("u1").max(initial=0) <= 1
+        expect(plain, f"{label} has a truth value that is neither 0 nor 1")
+    return values
 
 
 def _external_bytes(tensor: TensorProto, folder: Path, size: int) -> bytes:

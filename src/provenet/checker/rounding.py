@@ -6,9 +6,16 @@ from fractions import Fraction
 
 import numpy as np
 
+from .outcome import expect
+
 # One operation errs by at most this share of its result, unless that underflows.
 UNIT = 2.0**-53
 LARGEST = Fraction(sys.float_info.max)
+
+
+def expect_subnormals() -> None:
+    """PyTorch, or a library compiled with -ffast-math, can make a thread take them for zero."""
+    expect(sys.float_info.min / 4 * 4 == sys.float_info.min, "this process flushes subnormal numbers to zero")
 
 
 def up(result: np.ndarray) -> np.ndarray:

@@ -30,6 +30,7 @@ class ChainLayer:
     permutations: int = 0
     gain: float = 1.0
     relu: bool = False
+    droppable: bool = False  # onnxruntime may skip an operator, whose one number is 0 or 1 in float32.
 
     @classmethod
     def identity(cls, size: int) -> "ChainLayer":

@@ -52,9 +52,10 @@ class ChargedModel:
 
     @classmethod
     def of(cls, chain: Chain, rounding: bool) -> "ChargedModel":
-        unit, floor = (2.0**-24 + 2.0**-52, 2.0**-47) if chain.precision is FLOAT32 else (2.0**-52, 2.0**-900)
         layers, first = [], 0
         for each in chain.layers:
+            narrow = chain.precision is FLOAT32 or each.droppable
+            unit, floor = (2.0**-24 + 2.0**-52, 2.0**-47) if narrow else (2.0**-52, 2.0**-900)
             layers.append(_charged(each, unit * rounding, floor * rounding, first))
             first += len(each.bias)
         if chain.layers[-1].relu:

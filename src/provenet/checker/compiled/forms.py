@@ -9,12 +9,14 @@ from flint import fmpq
 from ..formula.intervals import Interval
 from ..networks.fields import index, items, rational
 from ..outcome import expect, require
+from ..timing import keep_time
 
 MOST_BITS = 100_000
 
 
 def bounded(*numbers: fmpq) -> None:
     """Refuse rationals that have grown so long that working with them would take hours."""
+    keep_time()
     expect(all(q.height_bits() <= MOST_BITS for q in numbers), f"a rational has grown past {MOST_BITS:,} bits")
 
 

@@ -11,6 +11,7 @@ from functools import reduce
 
 from flint import arb, fmpq
 
+from ..timing import keep_time
 from .expression import Expression, nodes
 from .functions import DOMAINS, SLOPES, image, real_power
 from .intervals import Interval, Unbounded, below, greatest, hull
@@ -28,6 +29,7 @@ def ranges_of(order: list[Expression], cell: Cell) -> Ranges:
     """The range of each of the `nodes` that has one."""
     ranges: Ranges = {}
     for node in order:
+        keep_time()
         args = deciding(node, ranges)
         if all(arg in ranges for arg in args) and (node.op != "case" or node.args[0] in ranges):
             with suppress(Unbounded):
@@ -58,7 +60,7 @@ def _range(node: Expression, args: list[Interval], cell: Cell) -> Interval:
         case "pi":
             return Interval.around(arb.pi())
         case "sum":
-            return sum((arg * w for arg, w in zip(args, node.data[1:], strict=True)), Interval.of(node.data[0]))
+            return _sum(Interval.of(node.data[0]), args, node.data[1:])
         case "product":
             return _product([arg**power for arg, power in zip(args, node.data, strict=True)])
         case "max":
@@ -70,6 +72,13 @@ def _range(node: Expression, args: list[Interval], cell: Cell) -> Interval:
     return image(node.op, args[0])
 
 
+def _sum(total: Interval, terms: list[Interval], weights: Sequence[fmpq]) -> Interval:
+    for term, weight in zip(terms, weights, strict=True):
+        keep_time()  # Unlike denominators make each addition slower than the last.
+        total += term * weight
+    return total
+
+
 def _product(factors: list[Interval]) -> Interval:
     return reduce(lambda a, b: (a * b).shortened(), factors)
 
@@ -78,6 +87,7 @@ def slope_of(order: list[Expression], ranges: Ranges, position: int) -> Interval
     """An interval that holds each difference quotient of the last node along one variable, within the cell."""
     slopes: Ranges = {}
     for node in order:
+        keep_time()
         if node in ranges and position not in node.variables:
             slopes[node] = ZERO
         elif node in ranges:
@@ -93,7 +103,7 @@ def _slope(node: Expression, ranges: Ranges, slopes: list[Interval]) -> Interval
         case "variable":
             return ONE
         case "sum":
-            return sum((slope * w for slope, w in zip(slopes, node.data[1:], strict=True)), ZERO)
+            return _sum(ZERO, slopes, node.data[1:])
         case "product":
             value, slope = ONE, ZERO
             for arg, power, inner in zip(node.args, node.data, slopes, strict=True):
@@ -138,8 +148,8 @@ def margin(bound: fmpq | None, least: fmpq, strict: bool = False) -> float:
     return -math.ulp(0) if strict and bound == least else below(bound - least)
 
 
-def outside_a_domain(root: Expression, point: Cell) -> bool:
-    """Whether a clamp moves an argument by more than 2^-20 at a point, in a branch that is chosen there."""
+def outside_a_domain(root: Expression, point: Cell, slack: fmpq) -> bool:
+    """Whether a clamp moves an argument by more than `slack` at a point, in a branch that is chosen there."""
     order = nodes(root)
     ranges, needed = ranges_of(order, point), {root}
     for node in reversed(order):
@@ -147,7 +157,7 @@ def outside_a_domain(root: Expression, point: Cell) -> bool:
             needed.update(node.args[:1], deciding(node, ranges))
             least, most = (0, None) if node.op == "power" else DOMAINS.get(node.op, (None, None))
             if least is not None and node.args[0] in ranges:
-                x = ranges[node.args[0]].widened(fmpq(1, 2**20))
+                x = ranges[node.args[0]].widened(slack)
                 if x.high < least or (most is not None and x.low > most):
                     return True
     return False

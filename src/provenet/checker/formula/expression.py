@@ -9,6 +9,7 @@ from weakref import WeakValueDictionary
 from flint import fmpq
 
 from ..outcome import expect
+from ..timing import keep_time
 
 MOST_BITS = 20_000
 MOST_POWER = 1_000
@@ -61,6 +62,7 @@ _BUILT: WeakValueDictionary[tuple, Expression] = WeakValueDictionary()
 
 
 def _node(op: str, args: Sequence[Expression] = (), data: Sequence[Any] = ()) -> Expression:
+    keep_time()
     expect(len(args) <= MOST_ARGUMENTS, f"a formula has a {op} of more than {MOST_ARGUMENTS:,} parts")
     expect(all(fmpq(q).height_bits() <= MOST_BITS for q in data), f"a number has more than {MOST_BITS:,} bits")
     head = " ".join([op, *map(str, data)])
@@ -89,6 +91,7 @@ def total(terms: Iterable[tuple[fmpq | int, Operand]]) -> Expression:
     """The sum of weight * term."""
     constant, weights = fmpq(0), dict[Expression, fmpq]()
     for weight, operand in terms:
+        keep_time()
         term = _lift(operand)
         merged = term.op in ("number", "sum")
         constant += weight * term.data[0] if merged else 0

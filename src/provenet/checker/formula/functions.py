@@ -30,8 +30,11 @@ def clamped(x: Interval, least: int, most: int | None) -> Interval:
 
 
 def real_power(base: Interval, exponent: Interval) -> Interval:
-    """It is monotone in each argument, so its extremes lie at corners."""
-    if exponent.low > 0:
+    """It is monotone in each argument, so its extremes lie at corners.
+
+    A negative base has a power if the exponent is whole, as sqrt(4) is. So it is clamped only where that is ruled out.
+    """
+    if exponent.low > 0 and (base.low >= 0 or exponent.low.ceil() > exponent.high):
         base = clamped(base, 0, None)
     elif base.low <= 0:
         raise Unbounded

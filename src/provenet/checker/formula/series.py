@@ -4,25 +4,35 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import reduce
 from math import prod
+from threading import RLock
 
 from flint import arb, arb_poly, arb_series, ctx
 
+from ..outcome import expect
 from .enclosures import Ranges, contenders, deciding, ranges_of
 from .expression import Expression
 from .intervals import Interval, Unbounded
 
 DEGREE = 8
 TERMS = DEGREE + 2
+_CAP_LOCK = RLock()  # The cap is one setting for all threads.
 
 
 @contextmanager
 def series_terms(count: int) -> Iterator[None]:
     """Let Arb keep at least this many terms of each series."""
-    before, ctx.cap = ctx.cap, max(ctx.cap, count)
-    try:
-        yield
-    finally:
-        ctx.cap = before
+    with _CAP_LOCK:
+        before, ctx.cap = ctx.cap, max(ctx.cap, count)
+        try:
+            yield
+        finally:
+            ctx.cap = before
+
+
+def coefficient(s: arb_series, k: int) -> arb:
+    """Arb itself would give 0 for one that it has cut off."""
+    expect(k < s.prec, "another thread lowered flint.ctx.cap during the check")
+    return s[k]
 
 
 def _sign(s: arb_series) -> int:
@@ -49,12 +59,11 @@ def _secant(h: Callable[[arb_series], arb_series], s: arb_series) -> arb_series:
     x = arb_series([s[0], 1], n)
     with series_terms(n + 1):
         between = h(arb_series([s[0].union(arb(0)), 1], n + 1))
-    terms = [between[k + 1] for k in range(n)]
+    terms = [coefficient(between, k + 1) for k in range(n)]
     if s[0] > 0 or s[0] < 0:
         quotient = _finite(h(x) * _inverse(x))
-        terms = [
-            term if term.is_finite() and term.rad() < quotient[k].rad() else quotient[k] for k, term in enumerate(terms)
-        ]
+        pairs = ((term, coefficient(quotient, k)) for k, term in enumerate(terms))
+        terms = [term if term.is_finite() and term.rad() < other.rad() else other for term, other in pairs]
     step = arb_series([0, *s.coeffs()[1:]], n)
     return reduce(lambda value, term: value * step + term, reversed(terms), arb_series([], n))
 

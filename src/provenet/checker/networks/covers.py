@@ -10,6 +10,7 @@ from ..formula.enclosures import Cell, lower_bound, margin
 from ..formula.expression import Expression, nodes
 from ..formula.intervals import Interval, above, below
 from ..outcome import Rejected, require
+from ..timing import keep_time
 from .fields import unpack
 
 # A test takes the lower and the upper corners of cells, as rows. A cell passes if its result is at least 0.
@@ -32,6 +33,7 @@ def cover_by(trees: dict[str, Any]) -> Cover:
         for level in list(_levels(np.frombuffer(tree, np.uint8), len(lower), lower.shape[1], label)):
             leaves = np.flatnonzero(level == 0)
             for start in range(0, len(leaves), BATCH):
+                keep_time()
                 cells = leaves[start : start + BATCH]
                 if len(failed := cells[~(test(lower[cells], upper[cells]) >= 0)]):
                     ends = zip(lower[failed[0]].tolist(), upper[failed[0]].tolist(), strict=True)

@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from flint import fmpq
+
 from ..formula.enclosures import enclose, outside_a_domain
 from ..formula.expression import Expression, nodes
 from ..formula.intervals import Interval, exact
@@ -39,9 +41,13 @@ class FunctionClaim:
         saved = self.saved
         lines = [*saved.network_lines(), ("Function", self.function), *(("Where", part) for part in self.where)]
         lines += saved.bound_lines(self.errors, self.side, self.shapes)
+        if self.shapes and self.where:
+            lines.append(("Shapes hold", "along each segment of the domain, and not across a gap in it"))
         if saved.lower and self.witness:
             place = ", ".join(f"{name} = {x!r}" for name, x in zip(saved.input_names, self.witness, strict=True))
             lines.append(("Reached", f"an error of at least {saved.lower!r} at {place}"))
+        elif saved.lower:
+            lines.append(("Not checked", "the file's lower bound, whose witness lies just beyond where f has a value"))
         statement = f"the network is within {saved.upper!r} of f, at each point of the domain where f has a value"
         return Claim(statement + " or a limit" * self.continuous, tuple(lines))
 
@@ -74,6 +80,8 @@ def formula_claim(saved: Saved, cover: Cover | None = None) -> tuple[FunctionCla
     rewrites = items(saved.evidence().get("rewrites", []), "the list of rewrites")
     final = rewritten(list(outputs), rewrites, saved.box, cover or saved.cover())
     require(_reaches_lower(claim, values, final), "the error at the witness is not shown to reach the lower bound")
+    if claim.witness and any(outside_a_domain(f, list(map(Interval.of, claim.witness)), fmpq(0)) for f in outputs):
+        claim = replace(claim, witness=None)
     return replace(claim, continuous=all(node.op not in ("case", "floor") for node in nodes(*final))), final
 
 
@@ -91,7 +99,7 @@ def _reaches_lower(claim: FunctionClaim, values: list[Interval], outputs: Sequen
     point, reached = [Interval.of(x) for x in claim.witness], False
     for output, y, (upper, a, rho) in zip(outputs, values, claim.errors, strict=True):
         f = enclose(output, point)
-        insist(not outside_a_domain(output, point), "the formula has no value at the witness")
+        insist(not outside_a_domain(output, point, fmpq(1, 2**20)), "the formula has no value at the witness")
         if f is not None:
             error, allowed = y - f, min(exact(upper), exact(a) + exact(rho) * f.size)
             insist(abs(error).low <= allowed, "the error at the witness is above the stated bound")

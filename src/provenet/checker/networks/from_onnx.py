@@ -85,7 +85,7 @@ class _Nodes:
         skips = np.zeros(len(bias), bool)
         if self.next == "Where":
             value, skips = self.take("Where", (BOOL, 1), z, value)
-            expect(skips.shape == bias.shape and skips.view("u1").max(initial=0) <= 1, "a Where has no valid mask")
+            expect(skips.shape == bias.shape, "a Where has no valid mask")
         return value, make_layer(width, entries, bias, activation, skips)
 
     def dense(self, x: str, width: int) -> tuple[str, Entries, np.ndarray]:

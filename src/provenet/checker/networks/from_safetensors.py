@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..files import parse_safetensors
+from ..onnx_files import is_protobuf
 from ..outcome import expect
 from .fields import items, parse_json, record, text, whole
 from .layers import ACTIVATIONS, PRECISIONS, Layer, Network, dense_entries, make_layer
@@ -14,6 +15,7 @@ from .layers import ACTIVATIONS, PRECISIONS, Layer, Network, dense_entries, make
 def read_safetensors(content: bytes) -> tuple[Network, dict[str, str]]:
     """The network and the metadata."""
     tensors, metadata = parse_safetensors(content)
+    expect(not is_protobuf(content), "the file can be read both as safetensors and as ONNX")
     parse_json(content[8 : 8 + int.from_bytes(content[:8], "little")], "the header")  # No key may occur twice.
     expect(metadata.get("provenet.certificate", "null") != "null", "the file has no certificate")
     described, precision, arithmetic = (

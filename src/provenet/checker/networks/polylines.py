@@ -8,6 +8,7 @@ from flint import fmpq
 
 from ..formula.intervals import exact
 from ..outcome import expect
+from ..timing import keep_time
 from .layers import Network
 
 MOST_KNOTS = 2_000_000
@@ -59,6 +60,7 @@ LINE = Polyline(fmpq(0), fmpq(1))
 
 def combine(constant: fmpq | int, terms: Sequence[tuple[fmpq | int, Polyline]]) -> Polyline:
     """The constant plus the sum of weight * polyline."""
+    keep_time()
     expect(sum(len(line.kinks) for _, line in terms) <= MOST_KNOTS, f"a polyline has more than {MOST_KNOTS:,} knots")
     kinks: list[tuple[fmpq, fmpq]] = []
     scaled = [(knot, weight * change) for weight, line in terms for knot, change in line.kinks]

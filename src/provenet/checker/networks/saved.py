@@ -103,7 +103,8 @@ def read_side(value: Any) -> str | None:
 
 
 def read_saved(content: bytes, evidence: dict[str, Any] | None = None) -> Saved:
-    network, metadata = (read_safetensors if content[8:9] == b"{" else read_onnx)(content)
+    is_safetensors = content[4:8] == bytes(4)  # The upper half of its header's length.
+    network, metadata = (read_safetensors if is_safetensors else read_onnx)(content)
     entry = {key: parse_json(metadata.get(f"provenet.{key}", "null"), f"the entry {key}") for key in KEYS}
     expect(type(entry["format"]) is int and 1 <= entry["format"] <= 3, "the file's format is not 1, 2 or 3")
     expect(entry["certificate"] is not None and entry["trace"] is not None, "the file has no certificate with a proof")

@@ -22,8 +22,11 @@ from .table_claim import digest, in_order
 NUMERAL = re.compile(rf"[-+]?{NUMBER.pattern}")
 
 
-def read_rows(content: bytes, saved: Saved) -> np.ndarray:
-    """The columns of the network's inputs and outputs, in the rows that the fit's conditions choose."""
+def read_rows(content: bytes, saved: Saved) -> tuple[np.ndarray, int]:
+    """The columns of the network's inputs and outputs, in the rows that the fit's conditions choose.
+
+    With them comes the number of rows that are left out though no condition is shown to fail there.
+    """
     try:
         lines = csv.reader(io.StringIO(content.decode("utf-8-sig"), newline=""), strict=True)
         head, *body = [[cell.strip() for cell in line] for line in lines if line] or [[]]
@@ -43,16 +46,18 @@ def read_rows(content: bytes, saved: Saved) -> np.ndarray:
     rows = np.array([list(map(float, row)) for row in cells])
     expect(np.isfinite(rows).all(), "the table has a number that is too large for a float")
     if not saved.listed("where"):
-        return rows
+        return rows, 0
     # On the edge of a condition, floats decide it as their own values do, or as the decimals that they stand for.
-    chosen = _chosen(rows, saved, lambda x: fmpq(*Fraction(repr(x)).as_integer_ratio()))
+    chosen, undecided = _chosen(rows, saved, lambda x: fmpq(*Fraction(repr(x)).as_integer_ratio()))
     same = digest(in_order(chosen), saved.network.inputs) == saved.trace.get("table_sha256")
-    return chosen if same else _chosen(rows, saved, exact)
+    return (chosen, undecided) if same else _chosen(rows, saved, exact)
 
 
-def _chosen(rows: np.ndarray, saved: Saved, value: Callable[[float], fmpq]) -> np.ndarray:
+def _chosen(rows: np.ndarray, saved: Saved, value: Callable[[float], fmpq]) -> tuple[np.ndarray, int]:
     where = texts(saved.listed("where"), "the list of conditions")
     conditions = [condition for part in where for condition in Text(part, saved.input_names).conditions()]
     order = nodes(*conditions)
     found = (ranges_of(order, [Interval.of(value(x)) for x in row]) for row in rows[:, : saved.network.inputs].tolist())
-    return rows[[all(ranges.get(condition) == Interval.of(1) for condition in conditions) for ranges in found]]
+    truths = [{ranges.get(condition) for condition in conditions} for ranges in found]
+    chosen = rows[[truth == {Interval.of(1)} for truth in truths]]
+    return chosen, sum(Interval.of(0) not in truth for truth in truths) - len(chosen)

@@ -13,6 +13,7 @@ import numpy as np
 from ..files import read_bytes
 from ..onnx_files import parse_onnx
 from ..outcome import CannotJudge, Claim
+from ..rounding import expect_subnormals
 from .bounds import Context
 from .cases import MOST_BYTES, Case, Numbers, read_cases
 from .chain import read_input
@@ -39,6 +40,7 @@ def check_unsat(
     Otherwise it raises `Rejected`, or `CannotJudge` for files that it does not cover. `progress` is called with the
     number of nodes done so far, and the number in all.
     """
+    expect_subnormals()
     model_bytes, property_bytes = read_bytes(Path(model)), read_bytes(Path(prop), MOST_BYTES)
     onnx_model = parse_onnx(model_bytes)
     name, shape, dtype = read_input(onnx_model)

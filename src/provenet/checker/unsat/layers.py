@@ -48,7 +48,8 @@ def read_layers(model: onnx.ModelProto, folder: Path) -> list[Layer]:
         neurons, entries = neurons + width, entries + before * width
         expect(neurons <= MOST_NEURONS, f"the model has more than {MOST_NEURONS:,} neurons")
         expect(entries <= MOST_ENTRIES, f"the model's matrices have more than {MOST_ENTRIES:,} entries")
-        layers.append(_compose(steps, before, slice(neurons - width, neurons), *ROUNDING[dtype.name]))
+        charged = "float32" if any(step.droppable for step in steps) else dtype.name
+        layers.append(_compose(steps, before, slice(neurons - width, neurons), *ROUNDING[charged]))
     return layers
 
 

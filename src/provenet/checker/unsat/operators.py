@@ -19,6 +19,7 @@ class Step:
 
     kind: Literal["matrix", "times", "plus", "from", "permute", "relu"]
     values: np.ndarray
+    droppable: bool = False  # Its one number differs from 0 or 1 only beyond float32, so onnxruntime may skip it.
 
 
 @dataclass(frozen=True)
@@ -109,12 +110,14 @@ def _entrywise(call: Call) -> tuple[Shape, list[Step]]:
     shape = np.broadcast_shapes(call.shape, constant.shape)
     expect(math.prod(shape) == math.prod(call.shape), "its constant adds entries by broadcasting")
     values = _flat(constant, shape)
+    neutral = call.node.op_type in ("Mul", "Div")
+    droppable = constant.size == 1 and bool(values[0] != neutral == np.float32(values[0]))
     if call.node.op_type == "Div":
         expect(values.all(), "it divides by zero")
-        return shape, [Step("times", 1 / values)]
+        return shape, [Step("times", 1 / values, droppable)]
     if call.node.op_type == "Sub":
-        return shape, [Step("plus", -values) if call.place == 0 else Step("from", values)]
-    return shape, [Step("plus" if call.node.op_type == "Add" else "times", values)]
+        return shape, [Step("plus", -values, droppable) if call.place == 0 else Step("from", values, droppable)]
+    return shape, [Step("plus" if call.node.op_type == "Add" else "times", values, droppable)]
 
 
 def _batch_normalisation(call: Call) -> tuple[Shape, list[Step]]:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from onnx import GraphProto, NodeProto, TensorProto, helper
 
 from provenet.core.errors import ProvenetError
+from provenet.formats.onnx.foreign.constant_rounding import is_droppable
 from provenet.formats.onnx.foreign.graph import name_of
 from provenet.formats.onnx.foreign.tensors import PRECISIONS, read_tensor, type_name
 from provenet.formats.onnx.parsing import parse_bytes
@@ -129,6 +130,8 @@ class _Walk:
             term = self._spread(operands[first])
             minuend = self.layer.negated() if operator == "Sub" and not first else self.layer
             self.layer = minuend.plus(-term if operator == "Sub" and first else term)
+        if operator in ("Add", "Sub", "Mul", "Div") and is_droppable(operator, operands[first]):
+            self.layer = replace(self.layer, droppable=True)
         self._pending = self._pending if operator in _SHAPES else operator != "Relu"
         _require(self.layer.permutations <= MOST_ENTRYWISE, f"is past a layer's {MOST_ENTRYWISE} transposes")
         _require(self.layer.entrywise <= MOST_ENTRYWISE, f"is past a layer's {MOST_ENTRYWISE} entrywise operators")

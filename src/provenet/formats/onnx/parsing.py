@@ -47,6 +47,13 @@ def parse_bytes(content: bytes) -> ModelProto:
         return ModelProto.FromString(content)
 
 
+def stored_values(tensor: TensorProto) -> np.ndarray:
+    """Readers differ on odd truth values: 256 is false in NumPy, and true in onnxruntime."""
+    if tensor.data_type == TensorProto.BOOL and not {*tensor.int32_data, *tensor.raw_data} <= {0, 1}:
+        raise FileFormatError(f"the constant {tensor.name!r} has a truth value that is neither 0 nor 1")
+    return numpy_helper.to_array(tensor)
+
+
 @contextmanager
 def _decoding() -> Iterator[None]:
     try:

@@ -7,9 +7,10 @@ from typing import Any
 
 import onnx
 from numpy.typing import NDArray
-from onnx import helper, numpy_helper
+from onnx import helper
 
 from provenet.core.errors import FileFormatError
+from provenet.formats.onnx.parsing import stored_values
 from provenet.formats.onnx.spelling import Attributes
 
 # Whatever else a message may carry, now or in a later ONNX, could change what the graph computes.
@@ -95,7 +96,7 @@ class GraphWalk:
         held = len(tensor.raw_data) if tensor.HasField("raw_data") else listed * item_bytes
         if min(tensor.dims, default=1) < 1 or held != math.prod(tensor.dims) * item_bytes:
             raise FileFormatError(f"the constant {name!r} declares the shape {list(tensor.dims)} but has {held} bytes")
-        return numpy_helper.to_array(tensor)
+        return stored_values(tensor)
 
     def finish(self) -> None:
         if self._position < len(self._nodes):

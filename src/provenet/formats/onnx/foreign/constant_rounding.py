@@ -106,6 +106,11 @@ def _scalar_doubt(node: Node) -> float:
     if precision.unit > FLOAT32.unit:
         # PyTorch keeps a plain number in float32 beside a 16-bit tensor, and its exporter does not.
         return precision.unit * any(each.ndim == 0 for each in scalars)
-    # onnxruntime drops the node if its constant is neutral in float32.
-    neutral = node.operator in ("Div", "Mul")
-    return FLOAT32.unit * (precision == FLOAT64 and any(each != neutral == np.float32(each) for each in scalars))
+    return FLOAT32.unit * (precision == FLOAT64 and any(is_droppable(node.operator, each) for each in scalars))
+
+
+@np.errstate(over="ignore")
+def is_droppable(operator: str, constant: np.ndarray) -> bool:
+    """onnxruntime drops an Add, Sub, Mul or Div of one number that is neutral in float32, even if not exactly."""
+    neutral = operator in ("Div", "Mul")
+    return constant.size == 1 and bool(constant.item() != neutral == np.float32(constant.item()))

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import SparseTensorProto, TensorProto, helper, numpy_helper
+from onnx import SparseTensorProto, TensorProto, helper
 from scipy import sparse
 
 from provenet.core import limits
 from provenet.core.errors import FileFormatError, LimitError
+from provenet.formats.onnx.parsing import stored_values
 from provenet.network.rounding import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, Precision
 
 PRECISIONS: dict[int, Precision] = {
@@ -41,7 +42,7 @@ def read_tensor(tensor: TensorProto, folder: Path | None) -> NDArray[Any]:
         raise FileFormatError(f"{label} declares the shape {list(tensor.dims)}, which its data does not fill")
     if listed and tensor.HasField("raw_data"):
         raise FileFormatError(f"{label} holds its data twice")
-    values = numpy_helper.to_array(tensor)
+    values = stored_values(tensor)
     with np.errstate(invalid="ignore"):
         return values.astype(np.float64) if tensor.data_type in FLOAT_TYPES else values
 
