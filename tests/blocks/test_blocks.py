@@ -119,7 +119,7 @@ FITS = [(LINES, "sin(x)", (0, 3)), (PARABOLAS, "x^3", (-1, 1)), (POLYNOMIAL, "ex
 
 
 def verify(block, side):
-    block.verify([side], (-math.inf, math.inf), Enclosures(lambda activity: None).table)
+    block.verify([side], (-math.inf, math.inf), Enclosures(lambda activity: None).distance)
 
 
 @pytest.mark.parametrize(("block", "text", "side"), FITS)

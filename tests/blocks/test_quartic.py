@@ -42,7 +42,7 @@ def worst_and_claimed(block, function, doubt=0):
 
 
 def verify(block, side=(-1.0, 2.0)):
-    block.verify([side], (-math.inf, math.inf), Enclosures(lambda activity: None).table)
+    block.verify([side], (-math.inf, math.inf), Enclosures(lambda activity: None).distance)
 
 
 @pytest.mark.parametrize(("block", "function"), CASES)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from provenet.blocks.block import Block, Span, Tabulate
+from provenet.blocks.block import Block, Measure, Span
 from provenet.blocks.circuit import Circuit
 from provenet.blocks.value import Value, combination, constant, weighted_sum
 from provenet.core.errors import CheckError
@@ -43,7 +43,7 @@ class Flat(Block):
     def meaning(self) -> Expr:
         return self.function
 
-    def verify(self, arg_spans: Sequence[Span], span: Span, tabulate: Tabulate) -> None:
+    def verify(self, arg_spans: Sequence[Span], span: Span, measure: Measure) -> None:
         if not self.low <= span[0] <= span[1] <= self.high:
             raise CheckError("a constant block does not cover the range of its function")
 

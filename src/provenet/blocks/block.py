@@ -14,13 +14,13 @@ from provenet.blocks.circuit import Circuit
 from provenet.blocks.value import Value
 from provenet.core.errors import CheckError
 from provenet.formula.expression import Expr
-from provenet.formula.piecewise import Piecewise, distance
+from provenet.formula.piecewise import Piecewise
 from provenet.numerics.rounding import exact
 
 Span = tuple[float, float]
 
-# Gives the Taylor table of a function on a span, to within a goal.
-Tabulate = Callable[[Expr, Span, float], Piecewise]
+# Bounds the distance of a piecewise polynomial from a function, by a Taylor table that is within a goal of that.
+Measure = Callable[[Piecewise, Expr, float], float]
 
 
 class Block:
@@ -36,7 +36,7 @@ class Block:
         """The function that it stands for, in variables 0, 1, ... for its arguments."""
         raise NotImplementedError
 
-    def verify(self, arg_spans: Sequence[Span], span: Span, tabulate: Tabulate) -> None:
+    def verify(self, arg_spans: Sequence[Span], span: Span, measure: Measure) -> None:
         """Raise `CheckError` unless its stated numbers hold, given true ranges of its arguments and its result."""
 
     def emit(self, circuit: Circuit, *args: Value) -> Value:
@@ -58,12 +58,12 @@ class Fit(Block):
         """What the circuit would compute if its squares were exact."""
         raise NotImplementedError
 
-    def verify(self, arg_spans: Sequence[Span], span: Span, tabulate: Tabulate) -> None:
+    def verify(self, arg_spans: Sequence[Span], span: Span, measure: Measure) -> None:
         fit, ((least, most),) = self.piecewise(), arg_spans
         low, high = fit.edges[[0, -1]].tolist()
         if not low <= least <= most <= high:
             raise CheckError("a fitted block does not cover the range of its argument")
-        if not distance(fit, tabulate(self.function, (low, high), self.goal)) <= self.error:
+        if not measure(fit, self.function, self.goal) <= self.error:
             raise CheckError("a fitted block is further from its function than it states")
 
     def _fitted(self, total: Value, inherited: fmpq, **entries: Any) -> Value:

@@ -57,7 +57,9 @@ class Circuit:
             raise ValueError("knots must increase")
         slopes = [[(b - a) / step for (a, b), step in zip(pairwise(table), steps, strict=True)] for table in tables]
         flatness = [abs(slope) for slope in slopes[0]]
-        pivot = min(range(len(knots)), key=lambda k: (min(flatness[max(k - 1, 0) : k + 1]), knots[k] != 0))
+        least = min(flatness)
+        ends = [k + end for k, each in enumerate(flatness) if each == least for end in (0, 1)]
+        pivot = min(ends, key=lambda k: knots[k] != 0)
 
         layer = source.layer + 1
         left = [Neuron(layer, source, -1, knots[k], knots[k] - knots[0]) for k in range(pivot, 0, -1)]
@@ -67,7 +69,7 @@ class Circuit:
         for table, slope in zip(tables, slopes, strict=True):
             weights = [a - b for a, b in pairwise([ZERO, *slope[:pivot][::-1]])]
             weights += [b - a for a, b in pairwise([ZERO, *slope[pivot:]])]
-            neurons = {neuron: weight for neuron, weight in zip(left + right, weights, strict=True) if weight != 0}
+            neurons = {neuron: weight for neuron, weight in zip(left + right, weights, strict=True) if weight}
             base, lipschitz = table[pivot], ((source, max(map(abs, slope))),)
             signals.append(Signal(layer, neurons, min(table) - base, max(table) - base, lipschitz))
         self.groups.append(Hinges(source, knots, pivot, left + right, tables, signals))

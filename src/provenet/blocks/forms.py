@@ -62,8 +62,8 @@ class Form:
         weights: dict[Neuron, fmpq] = {}
         for signal, outer in self.terms.items():
             for neuron, inner in signal.neurons.items():
-                weights[neuron] = weights.get(neuron, ZERO) + outer * inner
-        return {neuron: weight for neuron, weight in weights.items() if weight != 0}
+                weights[neuron] = weights[neuron] + outer * inner if neuron in weights else outer * inner
+        return {neuron: weight for neuron, weight in weights.items() if weight}
 
 
 class Hinges(NamedTuple):

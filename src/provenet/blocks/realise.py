@@ -22,7 +22,7 @@ from provenet.blocks.forms import Form, Neuron, Signal
 from provenet.blocks.value import Value
 from provenet.core.proof import Precision
 from provenet.network.network import Network
-from provenet.numerics.rounding import SAFETY, TINY, exact, gamma, nearest, up
+from provenet.numerics.rounding import SAFETY, TINY, gamma, ratio_up, up
 
 
 @dataclass(frozen=True)
@@ -34,11 +34,16 @@ class FloatFormat:
 
     def round(self, value: fmpq) -> tuple[float, float]:
         """A float of this format near `value`, and a bound on the difference."""
-        near = nearest(value)
+        p, q = int(value.p), int(value.q)
+        try:
+            near = p / q
+        except OverflowError:
+            return 0.0, math.inf
         if abs(near) > self.largest:
             return 0.0, math.inf
         near = float(self.dtype(near)) if abs(near) >= self.smallest else 0.0
-        return near, up(abs(value - exact(near)))
+        near_p, near_q = near.as_integer_ratio()
+        return near, ratio_up(abs(p * near_q - near_p * q), q * near_q)
 
 
 _DOUBLE = FloatFormat(np.float64, 2.0**-53, 2.0**-1022, 2.0**1020)
@@ -151,9 +156,10 @@ class _Rounding:
         elif part.layer == 0:
             self.reach[part] = up(part.top)
         elif part in self.used:
-            top, bias = up(part.top), part.sign * (part.source.constant - part.threshold)
-            self.biases[part], self.local[part] = self.local_error(part.source, bias, top)
-            self.reach[part] = _total([top, self.inherited(part.source), self.local[part]])
+            source, top = part.source, up(part.top)
+            bias = source.constant - part.threshold
+            self.biases[part], local = self.local_error(source, bias if part.sign > 0 else -bias, top)
+            self.local[part], self.reach[part] = local, _total([top, self.inherited(source), local])
 
     def inherited(self, form: Form) -> float:
         """How far the exact form of the computed neurons can be from that of the exact neurons."""

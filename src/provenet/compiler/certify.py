@@ -84,7 +84,7 @@ def certify(
         enclosures.progress(f"Proving block {number + 1:,} of {len(trace.steps):,}")
         arg_spans = [assembly.spans[arg] for arg in step.args]
         assembly.add_span(step)
-        step.block.verify(arg_spans, step.span, enclosures.table)
+        step.block.verify(arg_spans, step.span, enclosures.distance)
         assembly.add_value(step)
 
     meanings, values = assembly.meanings, assembly.values

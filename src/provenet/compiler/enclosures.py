@@ -1,4 +1,4 @@
-"""The Taylor tables and range searches of one build, kept so that planning and certifying pay for each once."""
+"""The Taylor tables, distances and range searches of one build. Planning and certifying pay for each once."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -9,7 +9,7 @@ from provenet.core.progress import Progress
 from provenet.formula.descent import FULL_EFFORT, Descent, Ranges
 from provenet.formula.enclosure import enclose
 from provenet.formula.expression import Expr, nodes
-from provenet.formula.piecewise import Piecewise
+from provenet.formula.piecewise import Piecewise, distance
 from provenet.formula.taylor import tabulate
 from provenet.numerics.interval import Interval, Unbounded
 
@@ -29,23 +29,34 @@ class Enclosures:
     def __init__(self, progress: Progress) -> None:
         self.progress = progress
         self._tables: dict[tuple[Expr, Span], dict[float, Piecewise]] = {}
+        self._distances: dict[tuple[Expr, float, bytes, bytes, bytes], float] = {}
         self._searches: dict[tuple[Expr, tuple[Span, ...]], Descent] = {}
 
     def spend(self, work: float) -> None:
         """Announces work, of which a unit takes about a microsecond. A build may spend any amount; a trial may not."""
 
-    def table(self, function: Expr, span: Span, goal: float) -> Piecewise:
+    def table(self, function: Expr, span: Span, goal: float, if_long: Callable[[], None] | None = None) -> Piecewise:
+        """`if_long` is called once, at a table's first report of progress, and may raise to end the work."""
         tables = self._tables.setdefault((function, span), {})
         if goal not in tables:
-            work = _TABLE_WORK * len(nodes(function))
+            work, pending = _TABLE_WORK * len(nodes(function)), [if_long] if if_long else []
 
             def progress(activity: str) -> None:
+                if pending:
+                    pending.pop()()
                 self.spend(work)
                 self.progress(activity)
 
             self.spend(work / 2)
             tables[goal] = tabulate(function, *span, goal, progress)
         return tables[goal]
+
+    def distance(self, fit: Piecewise, function: Expr, goal: float) -> float:
+        """An upper bound on how far the function is from the fit, between the fit's first and last edge."""
+        key = function, goal, fit.edges.tobytes(), fit.coefficients.tobytes(), fit.slack.tobytes()
+        if key not in self._distances:
+            self._distances[key] = distance(fit, self.table(function, (fit.edges.item(0), fit.edges.item(-1)), goal))
+        return self._distances[key]
 
     def known_goal(self, function: Expr, span: Span, at_most: float) -> float | None:
         """The goal of a table that is already there and fine enough."""

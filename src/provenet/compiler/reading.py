@@ -23,9 +23,12 @@ class Reading:
     caveats: tuple[str, ...]
 
 
-def read_formula(text: str, where: Sequence[str], box: Box, precision: Precision, progress: Progress) -> Reading:
+def read_formula(
+    source: str | Formula, where: Sequence[str], box: Box, precision: Precision, progress: Progress
+) -> Reading:
     """Raises `DomainError` at a place where the formula has no value. Call it under `working_precision`."""
-    written, domain = parse(text, box.names), parse_domain(where, box.names, text)
+    written = parse(source, box.names) if isinstance(source, str) else source
+    domain = parse_domain(where, box.names, written.text)
     formula = without_removable_singularities(written, box)
     if domain is not None:
         conditions = (*domain.conditions, *(_within(domain, each) for each in formula.conditions))

@@ -1,6 +1,7 @@
 """What the compiler is asked for, apart from the tolerance, and what it gives."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -40,9 +41,14 @@ class Request:
 
     def some_values(self) -> Floats:
         """The outputs at seeded points of the box, with zeros for those that floats cannot hold."""
-        shares = np.random.default_rng(0).uniform(-0.05, 1.05, (64, len(self.box))).clip(0, 1)
+        shares = _shares(len(self.box))
         values = sample(self.formula.outputs, self.box.lower * (1 - shares) + self.box.upper * shares)
         return np.where(np.abs(values) < 1e150, values, 0.0)
+
+
+@lru_cache(maxsize=8)
+def _shares(inputs: int) -> Floats:
+    return np.random.default_rng(0).uniform(-0.05, 1.05, (64, inputs)).clip(0, 1)
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from provenet.compiler.plan.budget import Budget
 from provenet.compiler.plan.choice import BlockOptions
 from provenet.compiler.plan.decompose import decompose
 from provenet.compiler.plan.operation import Kind, Operation
-from provenet.compiler.plan.ranges import find_spans
+from provenet.compiler.plan.ranges import find_spans, lone_curve_spans
 from provenet.compiler.plan.strategies import When, strategies
 from provenet.compiler.request import Compiled, Request
 from provenet.compiler.trace import Trace
@@ -111,7 +111,8 @@ def _rewritings(form: _Form, request: Request) -> Iterator[_Form]:
 
 def _builder(request: Request, form: _Form, errors: Sequence[float], enclosures: Enclosures) -> _Build:
     def build(operations: list[Operation], outputs: list[int], options: BlockOptions) -> Compiled:
-        spans = find_spans(operations, request.box, enclosures)
+        spans = lone_curve_spans(operations, request.box) if options.max_depth == len(outputs) == 1 else None
+        spans = spans or find_spans(operations, request.box, enclosures)
         budget = Budget(operations, outputs, spans, options, request.unit, enclosures)
 
         def plan(aims: list[float]) -> Trace:

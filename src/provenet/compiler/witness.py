@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from flint import fmpq
 
+from provenet.compiler.pieces import corners
 from provenet.core.box import Box
 from provenet.core.proof import Precision
 from provenet.formula.enclosure import enclose
@@ -14,6 +15,7 @@ from provenet.formula.sampling import sample
 from provenet.network.evaluate.by_layers import evaluate_by_layers
 from provenet.network.evaluate.exact import evaluate_exactly
 from provenet.network.network import Network
+from provenet.numerics.array_types import Floats
 from provenet.numerics.interval import Interval, Unbounded
 from provenet.numerics.rounding import down, exact
 
@@ -21,31 +23,60 @@ from provenet.numerics.rounding import down, exact
 _WORK, _FEWEST_POINTS, _MOST_POINTS = 3e7, 64, 8192
 _ROUNDS = 12
 
+_FEWEST_PER_PIECE, _MOST_PER_PIECE = 4, 32
+_ZOOMS, _ZOOM = 1, np.linspace(-1, 1, 129)
+
 
 def find_witness(
     network: Network, outputs: Sequence[Expr], inner: Box, precision: Precision, where: Predicate | None = None
 ) -> tuple[float, ...]:
-    """Sample the box, then move some coordinates of the best point at a time. The seed is fixed.
+    """The point lies outside the domain `where` only if none was found in it."""
+    if network.inputs == network.depth == 1 and where is None:
+        return (_along_polyline(network, outputs, inner, precision),)
+    return _at_random(network, outputs, inner, precision, where)
 
-    The point lies outside the domain `where` only if none was found in it.
-    """
+
+def _along_polyline(network: Network, outputs: Sequence[Expr], inner: Box, precision: Precision) -> float:
+    """Sample each piece from knot to knot, then close in on the best point. The work is linear in the pieces."""
+    knots, values = corners(network, inner)
+    per_piece = min(max(_MOST_POINTS // len(knots), _FEWEST_PER_PIECE), _MOST_PER_PIECE)
+    x = np.interp(np.arange(per_piece * (len(knots) - 1) + 1) / per_piece, np.arange(len(knots)), knots)
+    for _ in range(_ZOOMS + 1):
+        x = _as_inputs(x.clip(knots[0], knots[-1]), precision)
+        found = np.array([np.interp(x, knots, each) for each in values])
+        k = _worst(np.abs(found - sample(outputs, x[:, None]).T).max(axis=0))
+        best = x[k]
+        x = np.interp(_ZOOM, (-1, 0, 1), (x[max(k - 1, 0)], best, x[min(k + 1, len(x) - 1)]))
+    return float(best)
+
+
+def _at_random(
+    network: Network, outputs: Sequence[Expr], inner: Box, precision: Precision, where: Predicate | None
+) -> tuple[float, ...]:
+    """Sample the box, then move some coordinates of the best point at a time. The seed is fixed."""
     generator = np.random.default_rng(0)
     lower, upper = np.array(inner.lower), np.array(inner.upper)
     count = int(np.clip(_WORK / (network.size + 10 * len(inner)), _FEWEST_POINTS, _MOST_POINTS))
     points = lower + (upper - lower) * generator.uniform(-0.01, 1.01, (count, len(inner)))
     for round_number in range(_ROUNDS + 1):
-        points = np.clip(points, lower, upper)
-        if precision != "float64":
-            points = points.astype(np.float32).astype(np.float64)
+        points = _as_inputs(np.clip(points, lower, upper), precision)
         errors = np.abs(evaluate_by_layers(network, points) - sample(outputs, points)).max(axis=1)
         if where is not None:
             errors[~where.holds_at(points)] = -2.0
-        best = points[np.argmax(np.nan_to_num(errors, nan=-1.0, posinf=-1.0))]
+        best = points[_worst(errors)]
         shape = max(count // 8, _FEWEST_POINTS // 2), len(inner)
         reach = (upper - lower) * 10.0 ** generator.uniform(-1 - round_number / 2, -0.5, (shape[0], 1))
         moved = generator.random(shape) < 3 / len(inner)
         points = np.vstack([best, best + moved * reach * generator.normal(size=shape)])
     return tuple(best.tolist())
+
+
+def _as_inputs(points: Floats, precision: Precision) -> Floats:
+    return points if precision == "float64" else points.astype(np.float32).astype(np.float64)
+
+
+def _worst(errors: Floats) -> int:
+    return int(np.where(np.isfinite(errors), errors, -1.0).argmax())
 
 
 def attained_error(

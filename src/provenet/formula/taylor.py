@@ -103,8 +103,10 @@ def _expand(order: Sequence[Expr], left: float, right: float) -> list[arb]:
             expansion = _branch(node, arg_ranges, args) if has_branches else _smooth(node, args)
         if expansion is not None:
             balls = _with_remainder(*expansion)
-            uncertain = sum((ball.rad() for ball in balls[:TERMS]), balls[TERMS].abs_upper())
+            uncertain = sum(map(arb.rad, balls[:TERMS]), balls[TERMS].abs_upper())
             if uncertain < enclosure.high - enclosure.low:
+                if node is order[-1]:
+                    return balls
                 span = _span(balls)
                 ranges[node], expansions[node] = enclosure.meet(span), _sharpened(*expansion, span)
                 continue
@@ -119,11 +121,12 @@ def _series(*coefficients: arb) -> arb_series:
 def _with_remainder(narrow: arb_series, wide: arb_series) -> list[arb]:
     if min(narrow.prec, wide.prec) <= TERMS:
         raise RuntimeError("flint.ctx.cap was lowered while a proof was under way")
-    return [*(narrow[k] for k in range(TERMS)), wide[TERMS]]
+    balls = narrow.coeffs()[:TERMS]  # without the zeros at the end
+    return [*balls, *[arb(0)] * (TERMS - len(balls)), wide[TERMS]]
 
 
 def _span(balls: list[arb]) -> Interval:
-    reach = sum((ball.abs_upper() for ball in balls[1:]), arb(0))
+    reach = sum(map(arb.abs_upper, balls[1:]), arb(0))
     return Interval(balls[0] - reach, balls[0] + reach)
 
 
@@ -171,7 +174,7 @@ def _series_of(node: Expr, args: list[arb_series]) -> arb_series | None:
             result = (args[0].log() * args[1][0]).exp()
         case _:
             result = FUNCTIONS[node.kind].series(args[0])
-    return result if all(ball.is_finite() for ball in result.coeffs()) else None
+    return result if all(map(arb.is_finite, result.coeffs())) else None
 
 
 def _integer_power(base: arb_series, exponent: int) -> arb_series:

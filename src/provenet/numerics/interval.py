@@ -30,9 +30,9 @@ class Interval:
 
     @staticmethod
     def hull(*balls: arb) -> "Interval":
-        if not all(ball.is_finite() for ball in balls):
+        if not all(map(arb.is_finite, balls)):
             raise Unbounded
-        return Interval(min(ball.lower() for ball in balls), max(ball.upper() for ball in balls))
+        return Interval(min(map(arb.lower, balls)), max(map(arb.upper, balls)))
 
     def __repr__(self) -> str:
         return f"Interval{self.floats()}"

@@ -48,16 +48,24 @@ def up(value: fmpq | arb) -> float:
     >>> up(fmpq(1, 3)) > 1 / 3, up(fmpq(1, 4))
     (True, 0.25)
     """
-    if isinstance(value, arb):
-        if not value.is_finite():
-            return math.inf
-        value = value.upper()
-        guess, widen = float(value), arb
-    else:
-        guess, widen = nearest(value), exact
-    if math.isinf(guess):
+    if not isinstance(value, arb):
+        return ratio_up(int(value.p), int(value.q))
+    if not value.is_finite():
+        return math.inf
+    value = value.upper()
+    if math.isinf(guess := float(value)):
         return max(guess, -sys.float_info.max)
-    return guess if widen(guess) >= value else math.nextafter(guess, math.inf)
+    return guess if arb(guess) >= value else math.nextafter(guess, math.inf)
+
+
+def ratio_up(numerator: int, denominator: int) -> float:
+    """The least float that is no smaller than the ratio. The denominator must be positive."""
+    try:
+        guess = numerator / denominator
+    except OverflowError:
+        return math.inf if numerator > 0 else -sys.float_info.max
+    p, q = guess.as_integer_ratio()
+    return guess if p * denominator >= numerator * q else math.nextafter(guess, math.inf)
 
 
 def down(value: fmpq | arb) -> float:

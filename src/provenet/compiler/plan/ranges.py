@@ -32,6 +32,22 @@ def find_spans(operations: Sequence[Operation], box: Box, enclosures: Enclosures
     return known.spans
 
 
+def lone_curve_spans(operations: Sequence[Operation], box: Box) -> list[Span] | None:
+    """Those of interval arithmetic, if there is only one curve and they are bounded.
+
+    No other block then grows with the curve's range, which is not worth a search.
+    """
+    curves = [each.kind for each in operations if each.kind not in (Kind.AFFINE, Kind.CONSTANT)]
+    if len(box) > 1 or curves not in ([Kind.FUNCTION], [Kind.KINKS]):
+        return None
+    spans: list[Span] = [(box.lower[0], box.upper[0])]
+    for operation in operations:
+        spans.append(natural_span(operation.function, [spans[arg] for arg in operation.args]))
+        if not max(map(abs, spans[-1])) <= LARGEST:
+            return None
+    return spans
+
+
 class _Spans:
     """The values so far. Interval arithmetic may overestimate a `loose` one, whose arguments share a variable."""
 

@@ -128,7 +128,8 @@ class Sparse(Weight):
                 matrix.check_format(full_check=True)
         except ValueError as error:
             raise ProvenetError(f"the sparse weight is malformed: {error}") from error
-        csr = sparse.csr_array(matrix.astype(np.float64, copy=False))
+        matrix = matrix.astype(np.float64, copy=False)
+        csr = matrix if type(matrix) is sparse.csr_array else sparse.csr_array(matrix)
         csr.sum_duplicates()
         csr.eliminate_zeros()
         csr.data = frozen_parameters(csr.data, "the weight")

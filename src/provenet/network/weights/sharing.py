@@ -23,6 +23,8 @@ def sharing_classes(groups: Iterable[Iterable[Sequence[int]]], layers: Sequence[
             "shared must be a list of groups, each a list of positions: "
             "(layer, row, column) for a weight, (layer, row) for a bias"
         ) from error
+    if not declared:
+        return ()
     classes = _merge_overlapping(declared)
     parameter = _parameter_reader(layers)
     for first, *others in classes:

@@ -14,8 +14,8 @@ from provenet.operators.base import Elementwise, Number
 def may_hold(x: Interval | Spans, phase: float, period: int) -> Array:
     """Whether x may hold (phase + k period) pi for an integer k."""
     if isinstance(x, Interval):
-        first, last = ((end / arb.pi() - phase) / period for end in (x.low, x.high))
-        return not first.lower().ceil() > last.upper()
+        pi = arb.pi()
+        return not ((x.low / pi - phase) / period).lower().ceil() > ((x.high / pi - phase) / period).upper()
     first, last = ((end / np.pi - phase) / period for end in (x.low, x.high))
     rounding = 2.0**-48 * (1 + np.abs(first) + np.abs(last))
     return ~(np.ceil(first - rounding) > last + rounding)

@@ -31,10 +31,11 @@ def build_by_compiler(formula: FormulaSource, options: Options, progress: Progre
         around, within = read_ranges(options.on, "float64", formula)
         box, inner = read_ranges(around, precision)[0], read_ranges(within, precision)[1]
         text, conditions = formula_text(formula, box.names), condition_texts(options.where, box.names)
-        names = parse(text, box.names).output_names(box.names)
+        written = parse(text, box.names)
+        names = written.output_names(box.names)
         tolerance = read_tolerances(options.tol, options.rtol, names, FORMULA_TOLERANCE)
         shapes = read_shapes(options.shape, box.names, names)
-        reading = read_formula(text, conditions, box, precision, progress)
+        reading = read_formula(written, conditions, box, precision, progress)
         outputs, where = reading.formula.outputs, reading.where
         require_real_at_ends(reading.formula.conditions, as_typed(within))
 

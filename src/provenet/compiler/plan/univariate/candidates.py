@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.polynomial.polynomial import polyder, polyval
@@ -23,7 +24,7 @@ from provenet.compiler.plan.univariate.shaped import fit_shaped
 from provenet.core.errors import ToleranceError
 from provenet.formula.cases import may_jump
 from provenet.formula.expression import substitute, variable
-from provenet.formula.piecewise import distance
+from provenet.formula.piecewise import Piecewise
 from provenet.numerics.rounding import UNIT_ROUNDOFF, nearest
 
 _CHEBYSHEV_NODES = 128
@@ -35,14 +36,14 @@ _PIECE_WORK = 100
 def choose_function(spec: Specification, tolerance: float) -> Choice:
     function, (span,) = spec.operation.function, spec.arg_spans
     options, unit, enclosures = spec.options, spec.unit, spec.enclosures
-    require_feasible(function, span, tolerance, options, unit)
-    goal = enclosures.known_goal(function, span, tolerance / 1000) or tolerance / 8000
-    table = enclosures.table(function, span, goal)
+    goal, table = _table(spec, tolerance)
     values = table.coefficients[:, 0]
     if table.slack.max() + 4 * UNIT_ROUNDOFF * np.abs(values).max() > tolerance:
         raise ToleranceError("float64 cannot follow a part of the formula so closely")
     guide, jump = bridged(table, goal) if may_jump(function) else (table, 0.0)
-    problem = FitProblem(function, span, goal, table, tolerance, options, unit, guide, jump, _knot_type(spec))
+    problem = FitProblem(
+        function, span, goal, table, tolerance, options, unit, guide, jump, _knot_type(spec), enclosures
+    )
 
     # A sum of n hinges may lose n roundoffs of the sum of their sizes, which is a few times the variation.
     loss = unit * (np.abs(np.diff(values)).sum() + 2 * np.abs(table.coefficients[:, 1:]).sum())
@@ -58,7 +59,7 @@ def choose_function(spec: Specification, tolerance: float) -> Choice:
         return candidate.size * (1 + 4 * candidate.rounding / tolerance)
 
     quartics = options.quartics and not jump
-    if quartics and (quartic := quartic_candidate(problem, min(map(cost, candidates)), loss, enclosures)):
+    if quartics and (quartic := quartic_candidate(problem, min(map(cost, candidates)), loss)):
         candidates.append(quartic)
     best = min(candidates, key=cost)
     if best.rounding > 8 * tolerance:
@@ -68,26 +69,42 @@ def choose_function(spec: Specification, tolerance: float) -> Choice:
     return best.make()
 
 
+def _table(spec: Specification, tolerance: float) -> tuple[float, Piecewise]:
+    """A goal and its table. That is finer than it need be, so that it can serve a later plan too."""
+    function, (span,), options = spec.operation.function, spec.arg_spans, spec.options
+    one_layer = options.max_depth == 1
+    fineness = 2000 if one_layer and not options.draft else 8000
+    goal = spec.enclosures.known_goal(function, span, tolerance / 1000) or tolerance / fineness
+    check = partial(require_feasible, function, span, tolerance, options, spec.unit)
+    if one_layer:
+        # The grid for lines takes longer than a short table, which is then tested itself.
+        return goal, spec.enclosures.table(function, span, goal, if_long=check)
+    check()
+    return goal, spec.enclosures.table(function, span, goal)
+
+
 def _knot_type(spec: Specification) -> knots.Dtype:
     """A knot on an input is a bias as it stands. If it need not be rounded, a steep piece there costs no more."""
     operation, ((low, high),) = spec.operation, spec.arg_spans
+    if spec.unit <= UNIT_ROUNDOFF:
+        return np.float64
     on_input = substitute(operation.function, [variable(operation.args[0])]) == operation.meaning
     has_room = high - low > 2**10 * spec.unit * max(-low, high)
-    return np.float32 if spec.unit > UNIT_ROUNDOFF and on_input and has_room else np.float64
+    return np.float32 if on_input and has_room else np.float64
 
 
-def _proved(problem: FitProblem, tolerance: float, fit: Callable[[float], Spline]) -> Spline:
-    """Fit, and tighten the fit while the proved error is above `tolerance`."""
+def _proved(problem: FitProblem, tolerance: float, fit: Callable[[float], Spline]) -> tuple[Spline, float]:
+    """Fit, and tighten the fit while the proved error is above `tolerance`. Its steepest slope comes with it."""
     aim = 0.994 * max(tolerance - problem.jump, tolerance / 100)
     for _ in range(3):
         spline = fit(aim)
-        error = distance(spline.piecewise(), problem.table) * MARGIN
+        error = problem.distance(pieces := spline.piecewise()) * MARGIN
         if error <= tolerance:
             break
         aim *= max(0.6, 1 - 1.2 * (error - tolerance) / aim)
     if not math.isfinite(error):
         raise ToleranceError("a part of the formula cannot be fitted in float64")
-    return replace(spline, error=error)
+    return replace(spline, error=error), steepest(pieces)
 
 
 def _lines(problem: FitProblem) -> Choice:
@@ -100,8 +117,8 @@ def _lines(problem: FitProblem) -> Choice:
             problem.function, 0.0, problem.goal, as_tuple(x), as_tuple(y), pack=problem.options.max_depth != 1
         )
 
-    spline = _proved(problem, problem.tolerance, fit)
-    return Choice(spline, spline.error, (steepest(spline.piecewise()),), 1.5 * len(spline.knots))
+    spline, slope = _proved(problem, problem.tolerance, fit)
+    return Choice(spline, spline.error, (slope,), 1.5 * len(spline.knots))
 
 
 def _parabola_candidate(problem: FitProblem, loss: float) -> Candidate:
@@ -130,13 +147,13 @@ def _parabola_candidate(problem: FitProblem, loss: float) -> Candidate:
                 problem.function, 0.0, problem.goal, as_tuple(x), line, convex_floats, (), concave_floats, (), pack
             )
 
-        spline = _proved(problem, problem.tolerance - signs * square_tolerance, fit)
+        spline, slope = _proved(problem, problem.tolerance - signs * square_tolerance, fit)
         widths = [max(z, default=0) - min(z, default=0) for z in (spline.convex, spline.concave)]
         share = max(problem.tolerance - spline.error, square_tolerance) / max(1, sum(width > 0 for width in widths))
         radices = [choose_radices(1.01 * width / math.sqrt(8 * share), layers, fan_in) for width in widths]
         error = spline.error + sum((w / math.prod(r)) ** 2 / 8 for w, r in zip(widths, radices, strict=True))
         spline = replace(spline, convex_radices=radices[0], concave_radices=radices[1])
-        return Choice(spline, error, (steepest(spline.piecewise()),), marginal_size)
+        return Choice(spline, error, (slope,), marginal_size)
 
     return Candidate(size, loss * pieces, make, pieces)
 
@@ -153,7 +170,7 @@ def _polynomial_candidate(problem: FitProblem) -> Candidate | None:
         return None
     block = Chebyshev(problem.function, 0.0, problem.goal, low, high, as_tuple(series[: degree + 1]), ())
     # The nodes may have missed a spike, which only the table can tell.
-    error = distance(block.piecewise(), problem.table) * MARGIN
+    error = problem.distance(block.piecewise()) * MARGIN
     if not error < 0.8 * tolerance:
         return None
 

@@ -1,9 +1,13 @@
 """Place the knots of a spline greedily, each piece as long as the tolerance allows. The result is only a proposal."""
 
 import math
+from bisect import bisect_right
+from collections.abc import Sequence
+from functools import cache
+from itertools import pairwise
+from typing import cast
 
 import numpy as np
-from numpy.polynomial.polynomial import polyder
 
 from provenet.formula.piecewise import Piecewise
 from provenet.numerics.array_types import Floats
@@ -16,15 +20,21 @@ Dtype = type[np.floating]
 _ERROR_DIVISOR = {1: 16.0, 2: 72 * math.sqrt(3), 3: 2240.0, 4: 48000.0}
 
 _SAMPLES_PER_PIECE = {1: 32, 2: 48}
+_AT_ONCE = 1 << 16
 _PROBES = np.linspace(-1, 1, 65)[1::2]
 
 
 def pieces_per_cell(table: Piecewise, degree: int, tolerance: float, peak: bool = False) -> Floats:
     """The asymptotic number of pieces in each cell, or with `peak` what the cell's worst part would need throughout."""
-    derivative = polyder(table.coefficients, degree + 1, axis=1)
-    values = np.abs(derivative @ np.vander(_PROBES, derivative.shape[1], increasing=True).T)
+    values = np.abs(table.coefficients @ _derivatives_of_powers(table.coefficients.shape[1], degree + 1))
     density = (values / _ERROR_DIVISOR[degree]) ** (1 / (degree + 1)) / tolerance ** (1 / (degree + 1))
-    return 2 * (density.max(axis=1) if peak else density.mean(axis=1))
+    return 2 * (density.max(axis=1) if peak else density.sum(axis=1) / len(_PROBES))
+
+
+@cache
+def _derivatives_of_powers(terms: int, order: int) -> Floats:
+    """Row k has that derivative of t^k at the probes."""
+    return np.array([math.perm(k, order) * _PROBES ** max(k - order, 0) for k in range(terms)])
 
 
 def spread(table: Piecewise) -> float:
@@ -44,10 +54,10 @@ def as_tuple(values: Floats) -> tuple[float, ...]:
 
 def samples(table: Piecewise, degree: int, tolerance: float, dtype: Dtype = np.float64) -> tuple[Floats, Floats]:
     counts = np.ceil(_SAMPLES_PER_PIECE[degree] * pieces_per_cell(table, degree, tolerance, peak=True)).astype(int) + 8
-    cells = zip(table.edges[:-1], table.edges[1:], counts, strict=True)
-    x = np.concatenate([*(np.linspace(a, b, count, endpoint=False) for a, b, count in cells), table.edges[-1:]])
-    x = np.unique(np.clip(x.astype(dtype).astype(np.float64), table.edges[0], table.edges[-1]))
-    return x, np.concatenate([table(part) for part in np.array_split(x, 1 + len(x) // 65536)])
+    cells = zip(pairwise(table.edges.tolist()), counts.tolist(), strict=True)
+    x = np.concatenate([*(np.arange(count) * ((b - a) / count) + a for (a, b), count in cells), table.edges[-1:]])
+    x = np.unique(x.astype(dtype).astype(np.float64).clip(table.edges[0], table.edges[-1]))
+    return x, np.concatenate([table(x[start : start + _AT_ONCE]) for start in range(0, len(x), _AT_ONCE)])
 
 
 def fit_lines(table: Piecewise, tolerance: float, dtype: Dtype = np.float64) -> tuple[Floats, Floats]:
@@ -61,34 +71,39 @@ def lines_near(x: Floats, y: Floats, tolerance: float, dtype: Dtype = np.float64
     Each line runs as far as it can between f - tolerance and f + tolerance. Where f is convex or concave, it ends
     on the side from which the next one gets furthest, so only an inflection can cost a piece more than the optimum.
     """
-    starts = [(x[0], y[0] + side * tolerance) for side in (0, -1, 1)]
-    corners = [max(starts, key=lambda start: _furthest(x, y, tolerance, dtype, *start)[0])]
-    while corners[-1][0] < x[-1]:
-        corners.append(_furthest(x, y, tolerance, dtype, *corners[-1]))
+    # A line passes too few samples to pay for calls of NumPy. These views give Python's floats, without a copy.
+    xs, ys = cast("tuple[Sequence[float], Sequence[float]]", (x.data, y.data))
+    tolerance = float(tolerance)
+    starts = [(xs[0], ys[0] + side * tolerance) for side in (0, -1, 1)]
+    corners = [max(starts, key=lambda start: _furthest(xs, ys, tolerance, dtype, *start)[0])]
+    while corners[-1][0] < xs[-1]:
+        corners.append(_furthest(xs, ys, tolerance, dtype, *corners[-1]))
     knots, values = np.array(corners).T
     return knots, values
 
 
-def _furthest(x: Floats, y: Floats, tolerance: float, dtype: Dtype, x0: float, y0: float) -> tuple[float, float]:
-    first, window = int(x.searchsorted(x0, side="right")), 96
-    while True:
-        run, rise = x[first : first + window] - x0, y[first : first + window] - y0
-        floor, ceiling = (
-            np.maximum.accumulate((rise - tolerance) / run),
-            np.minimum.accumulate((rise + tolerance) / run),
-        )
-        if closed := int(np.argmax(floor > ceiling)):
+def _furthest(
+    x: Sequence[float], y: Sequence[float], tolerance: float, dtype: Dtype, x0: float, y0: float
+) -> tuple[float, float]:
+    """The end of the longest line from (x0, y0). The slopes that pass all samples so far lie in [floor, ceiling]."""
+    floor, ceiling = -math.inf, math.inf
+    for k in range(bisect_right(x, x0), len(x)):
+        run, rise = x[k] - x0, y[k] - y0
+        least, most = (rise - tolerance) / run, (rise + tolerance) / run
+        if least > ceiling or most < floor:
             break
-        if first + window >= len(x):
-            return x[-1], y0 + min(max(rise[-1] / run[-1], floor[-1]), ceiling[-1]) * run[-1]
-        window *= 4
-    last = closed - 1
-    slope, side = (ceiling[last], -1) if floor[closed] > ceiling[last] else (floor[last], 1)
-    inside, outside = (tolerance - side * (slope * run[k] - rise[k]) for k in (last, closed))
+        if least > floor:
+            floor = least
+        if most < ceiling:
+            ceiling = most
+    else:
+        return x[-1], y0 + min(max(rise / run, floor), ceiling) * run
+    slope, side = (ceiling, -1) if least > ceiling else (floor, 1)
+    inside = tolerance - side * (slope * (x[k - 1] - x0) - (y[k - 1] - y0))
+    outside = tolerance - side * (slope * run - rise)
     share = 0.999 * inside / (inside - outside) if inside > 0 > outside else 0.0
-    x1 = x[first + last] + share * (x[first + closed] - x[first + last])
-    if (x1 := float(dtype(x1))) >= x[first + closed]:
-        x1 = x[first + last]
+    if (x1 := float(dtype(x[k - 1] + share * (x[k] - x[k - 1])))) >= x[k]:
+        x1 = x[k - 1]
     return x1, y0 + slope * (x1 - x0)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from provenet.blocks.block import Span
+from provenet.compiler.enclosures import Enclosures
 from provenet.compiler.plan.choice import BlockOptions, Choice
 from provenet.compiler.plan.univariate.knots import Dtype
 from provenet.formula.expression import Expr
@@ -30,6 +31,13 @@ class FitProblem:
     guide: Piecewise
     jump: float
     knot_type: Dtype
+    enclosures: Enclosures
+
+    def distance(self, fit: Piecewise) -> float:
+        """From the function, over the span."""
+        if (fit.edges[0], fit.edges[-1]) != self.span:
+            raise ValueError("a fit must cover the span exactly")
+        return self.enclosures.distance(fit, self.function, self.goal)
 
 
 @dataclass(frozen=True)

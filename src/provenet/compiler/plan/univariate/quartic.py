@@ -8,13 +8,11 @@ import numpy as np
 from provenet.blocks.affine import Flat
 from provenet.blocks.quartic import Quartic
 from provenet.blocks.sawtooth import Radices
-from provenet.compiler.enclosures import Enclosures
 from provenet.compiler.plan.choice import SAWTOOTH_MARGINAL_SIZE, Choice
 from provenet.compiler.plan.folds import choose_radices
 from provenet.compiler.plan.univariate.beam_search import FOLD_SIZE, PIECE_SIZE, Path, expected_marks, search
 from provenet.compiler.plan.univariate.knots import as_tuple, spread, steepest, zigzag
 from provenet.compiler.plan.univariate.problem import MARGIN, Candidate, FitProblem
-from provenet.formula.piecewise import distance
 
 # The search takes about a millisecond for each piece.
 _MOST_PIECES, _PIECE_WORK = 3_000, 1_000
@@ -23,9 +21,7 @@ _MOST_PIECES, _PIECE_WORK = 3_000, 1_000
 _WIDENING = 1.01
 
 
-def quartic_candidate(
-    problem: FitProblem, size_to_beat: float, loss: float, enclosures: Enclosures
-) -> Candidate | None:
+def quartic_candidate(problem: FitProblem, size_to_beat: float, loss: float) -> Candidate | None:
     """One that may be smaller than `size_to_beat`. Each hinge of a sum is expected to lose `loss` to rounding."""
     table, tolerance = problem.table, problem.tolerance
     marks = expected_marks(table, tolerance)
@@ -43,13 +39,13 @@ def quartic_candidate(
         return Candidate(size, loss * pieces, lambda: draft)
 
     square_tolerance = tolerance * SAWTOOTH_MARGINAL_SIZE / marginal_size
-    enclosures.spend(_PIECE_WORK * pieces)
+    problem.enclosures.spend(_PIECE_WORK * pieces)
     path = search(table, tolerance - 2 * square_tolerance, square_tolerance, size_to_beat)
     if path is None or not np.all(np.diff(path.knots) > 0):
         return None
     block = _block(problem, path)
     fit = block.piecewise()
-    error = distance(fit, table) * MARGIN
+    error = problem.distance(fit) * MARGIN
     if not error < tolerance - square_tolerance / 4:
         return None
     block, left = _with_radices(replace(block, error=error), path, tolerance - error)
