@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from provenet.checker.fitted.cells import Retried
 from provenet.core.errors import ProvenetError
 from provenet.core.progress import Progress, silent
 from provenet.fit.proof.partition import cut_points, decoded, encoded
@@ -80,18 +81,22 @@ class _Tree:
     def best_cuts(
         self, lower: Floats, upper: Floats, allowed: NDArray[np.bool_], test: Test
     ) -> tuple[_Symbols, Floats]:
-        """Each side is tried. Gives the cut of each cell whose halves fall least short, and their margins."""
+        """Sides are tried, the longest first, until both halves pass. Else the cut is the one that falls least short.
+
+        Gives the cut of each cell, and the margins of the halves.
+        """
         symbols = np.where((lower < 0) & (upper > 0), _AT_ZERO, 1) + np.arange(lower.shape[1])
-        cells, sides = np.nonzero(allowed)
-        margins = np.full((*allowed.shape, 2), -np.inf)
-        margins[cells, sides] = test(*_halves(lower[cells], upper[cells], symbols[cells, sides])).reshape(-1, 2)
-        # Where the margins say little, the longest side goes first.
         lengths = np.nan_to_num(self._lengths(lower, upper) / self._lengths(*self._whole))
         lengths = np.nan_to_num(lengths / lengths.max(axis=1, keepdims=True))
+        every, margins = np.arange(len(lower)), np.full((*allowed.shape, 2), -np.inf)
+        for sides in np.argsort(-lengths, axis=1, kind="stable").T:
+            cells = np.flatnonzero(allowed[every, sides] & ~np.any(margins.min(axis=2) >= 0, axis=1))
+            halves = _halves(lower[cells], upper[cells], symbols[cells, sides[cells]])
+            margins[cells, sides[cells]] = test(*halves).reshape(-1, 2)
         shortfalls = np.where(np.isnan(margins), np.inf, np.maximum(-margins, 0)).clip(max=1e300).sum(axis=2)
         worst = np.where(allowed, shortfalls, 0).max(axis=1, keepdims=True)
         scores = 0.05 * lengths - np.nan_to_num(shortfalls / worst) + 0.2 * (margins >= 0).sum(axis=2)
-        every, best = np.arange(len(lower)), np.where(allowed, scores, -np.inf).argmax(axis=1)
+        best = np.where(allowed, scores, -np.inf).argmax(axis=1)
         return symbols[every, best], margins[every, best].ravel()
 
     def text(self) -> str:
@@ -103,6 +108,13 @@ class _Tree:
 
 
 def _in_batches(test: Test, lower: Floats, upper: Floats) -> Floats:
+    """To cut a cell costs less than the checker's second try, unless its first try settles hardly any."""
+    if isinstance(test, Retried):
+        margins = _in_batches(test.quick, lower, upper)
+        if np.count_nonzero(margins >= 0) < len(margins) / 10:
+            left = ~(margins >= 0)
+            margins[left] = np.fmax(margins[left], _in_batches(test.thorough, lower[left], upper[left]))
+        return margins
     starts = range(0, len(lower), _BATCH)
     return np.concatenate([[], *(test(lower[k : k + _BATCH], upper[k : k + _BATCH]) for k in starts)])
 

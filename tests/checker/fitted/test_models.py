@@ -13,9 +13,9 @@ from mpmath import mpf
 
 from provenet.checker import Rejected
 from provenet.checker.fitted.activations import forward
-from provenet.checker.fitted.cells import Cells
+from provenet.checker.fitted.cells import Cells, in_batches
 from provenet.checker.fitted.expressions import excluded, models_of
-from provenet.checker.fitted.functions import _polynomial
+from provenet.checker.fitted.functions import ALGEBRAIC, NODES, _by_arb, _by_numpy
 from provenet.checker.fitted.models import Model
 from provenet.checker.fitted.runs import rounding
 from provenet.checker.fitted.shapes import _derivatives, _rates, check_shapes
@@ -77,17 +77,20 @@ def cells_and_points(rng, inputs, count):
 
 
 def assert_holds(model, x, cell, point, value):
-    t = [(mpf(v) - x.terms[0, i, cell]) / (x.terms[i + 1, i, cell] or 1) for i, v in enumerate(point)]
+    t = [(mpf(v) - x.terms[0][i, cell]) / (x.terms[i + 1][i, cell] or 1) for i, v in enumerate(point)]
     powers = [prod(term) for k in range(x.basis.order + 1) for term in combinations_with_replacement(t, k)]
     assert not value < model.span.low[cell] and not value > model.span.high[cell]
     if np.isfinite(model.remainder[cell]):
-        assert abs(value - mpmath.fdot(model.terms[:, cell].tolist(), powers)) <= model.remainder[cell]
+        assert abs(value - mpmath.fsum(c[cell] * powers[i] for i, c in model.terms.items())) <= model.remainder[cell]
 
 
-@pytest.mark.parametrize("formula", FORMULAS)
-def test_the_model_of_a_formula_holds_it_and_is_tight(formula):
+@pytest.mark.parametrize(
+    ("formula", "quick"),
+    [(f, False) for f in FORMULAS] + [(f, True) for f in FORMULAS if "sqrt" in f or "/(" in f or "/y" in f],
+)
+def test_the_model_of_a_formula_holds_it_and_is_tight(formula, quick):
     lower, upper, samples = cells_and_points(np.random.default_rng(FORMULAS.index(formula)), 2, 16)
-    x = Model.inputs(lower, upper)
+    x = Model.inputs(lower, upper, quick)
     (model,) = models_of([expression(formula, ["x", "y"])], [x[0], x[1]])
     clamped = any(name in formula for name in ("sqrt", "asin", "acos"))
     with mpmath.workprec(1200):
@@ -103,10 +106,56 @@ def test_the_model_of_a_formula_holds_it_and_is_tight(formula):
 @pytest.mark.parametrize(("name", "low", "high"), [("sqrt", 0.25, 1.0), ("log", 1.0, 3.0), ("exp", -2.0, 2.0)])
 def test_a_polynomial_is_as_near_as_it_states_at_the_ends(name, low, high):
     """At one end all the terms of these Chebyshev series add up, so nothing may be left out."""
-    error, *coefficients = _polynomial(name, 4, low, high)
+    error, *coefficients = _by_arb(name, 4, Span(np.array([low]), np.array([high])))[:, 0].tolist()
     with mpmath.workprec(200):
         ends = [getattr(mpmath, name)(x) - mpmath.polyval(coefficients[::-1], v) for x, v in ((low, -1), (high, 1))]
         assert error / 20 < max(map(abs, ends)) <= error
+
+
+ALGEBRAIC_EXACT = {"inverse": lambda z: 1 / z, "sqrt": EXACT["sqrt"], "isru": EXACT["isru"]}
+
+
+@pytest.mark.parametrize("name", ALGEBRAIC)
+def test_the_bound_on_the_last_taylor_coefficient_holds_and_is_nearly_reached(name):
+    points = np.array([0.01, 0.15, 0.5, 1, 3, 100])
+    a, d = ALGEBRAIC[name][1](Span.of(points))
+    with mpmath.workprec(200):
+        true = [abs(mpmath.taylor(ALGEBRAIC_EXACT[name], x, NODES, chop=False)[NODES]) for x in points.tolist()]
+        shares = [c * mpf(low) ** NODES / size for c, low, size in zip(true, d.low, a.size, strict=True)]
+    assert 0.99 < max(shares) <= 1
+
+
+@pytest.mark.parametrize("degree", [1, 4, 6])
+@pytest.mark.parametrize("name", ALGEBRAIC)
+def test_numpy_s_polynomials_are_as_near_as_they_state_and_about_as_near_as_arb_s(name, degree):
+    rng = np.random.default_rng(degree)
+    low = rng.normal(size=60) * np.r_[np.ones(40), 10.0 ** rng.uniform(-310, 300, 20)]
+    z = Span(low, low + abs(low) * 2.0 ** np.r_[rng.uniform(-5, 2, 30), rng.uniform(-50, 4, 30)])
+    found, (middles, radii) = _by_numpy(name, degree, z), z.ball()
+    assert name == "isru" or np.isnan(found[0][(z.low <= 0) & (z.high >= 0)]).all()
+    with mpmath.workprec(200):
+        for k in np.flatnonzero(np.isfinite(found[0])):
+            error, *coefficients = found[:, k].tolist()
+            for v in np.linspace(-1, 1, 9).tolist():
+                value = ALGEBRAIC_EXACT[name](mpf(middles[k]) + mpf(radii[k]) * v)
+                assert abs(value - mpmath.polyval(coefficients[::-1], v)) <= error
+    usual = (z.low[:40] > 0.05) & (radii[:40] < z.low[:40] / 4)
+    assert usual.sum() > 5 and np.all(found[0, :40][usual] <= 1.1 * _by_arb(name, degree, z[:40])[0, usual] + 1e-11)
+
+
+def test_a_cell_that_needs_all_digits_passes_on_the_second_try():
+    network = network_of([([[1]], [0], "isru", [0]), ([[1]], [0], "identity", [0])])
+    test = in_batches(network, lambda x: 2e-14 - Cells(network, x).outputs.remainder[0], 0)
+    lower, upper = np.array([[1.0], [1.0]]), np.array([[1.001], [2.0]])
+    assert (test.quick(lower, upper) < 0).all() and (test(lower, upper) >= 0).tolist() == [True, False]
+
+
+def test_sums_are_rounded_to_the_next_float_but_zero_stays():
+    sizes = np.array([0, 5e-324, 2.0**-1022, 0.1, 1, np.finfo(float).max, np.inf, np.nan])
+    x = np.r_[sizes, -sizes]
+    span = Span.of(x) + 0.0
+    for end, towards in ((span.low, -np.inf), (span.high, np.inf)):
+        assert np.array_equal(end, np.where(x == 0, 0, np.nextafter(x, towards)), equal_nan=True)
 
 
 def test_a_cell_is_left_out_only_if_a_condition_fails_on_all_of_it():
@@ -145,7 +194,7 @@ def exactly(network, point):
 def test_the_models_of_a_network_and_of_its_derivatives_hold_them(activation, inputs):
     rng = np.random.default_rng(inputs)
     network, (lower, upper, samples) = random_network(rng, inputs, activation), cells_and_points(rng, inputs, 14)
-    cells = Cells(network, Model.inputs(lower, upper))
+    cells = Cells(network, Model.inputs(lower, upper, quick=True))
     rates = [_rates(layer, z, v) for layer, (z, v) in zip(network.layers, cells.layers, strict=True)]
     models = [model[1] for model in (cells.outputs, *_derivatives(cells, rates, 0))]
     with mpmath.workprec(1500):

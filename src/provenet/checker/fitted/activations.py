@@ -6,18 +6,13 @@ from typing import TypeVar
 import numpy as np
 
 from ..networks.layers import Layer, Network
+from ..timing import keep_time
 from .functions import composed, image_of, root
 from .models import Model, maximum
 from .spans import Span
 
 Values = TypeVar("Values", Span, Model)
 ONE, SHARE = Span.of(1.0), Span(0.0, 1.0)
-
-
-def _isru(z: Span) -> Span:
-    """It increases, so its ends are those at the ends."""
-    low, high = (end * (end.square() + 1).root().inverse() for end in map(Span.of, (z.low, z.high)))
-    return Span(np.fmax(low.low, -1), np.fmin(high.high, 1))
 
 
 def _root_slope(z: Span) -> Span:
@@ -35,7 +30,7 @@ ON_SPANS: dict[str, Callable[[Span], Span]] = {
     "relu": lambda z: Span(np.maximum(z.low, 0), np.maximum(z.high, 0)),
     "square": Span.square,
     "sqrt": Span.root,
-    "isru": _isru,
+    "isru": Span.isru,
     "tanh": lambda z: image_of("tanh", z),
 }
 ON_MODELS: dict[str, Callable[[Model], Model]] = {
@@ -43,7 +38,7 @@ ON_MODELS: dict[str, Callable[[Model], Model]] = {
     "relu": lambda z: maximum(z, z.constant(Span.of(np.zeros(z.remainder.shape)))),
     "square": Model.square,
     "sqrt": root,
-    "isru": lambda z: composed("isru", z, _isru(z.span)),
+    "isru": lambda z: composed("isru", z, z.span.isru()),
     "tanh": lambda z: composed("tanh", z),
 }
 # Each holds the slopes on a span, and those on both sides of a kink that lies in it.
@@ -61,6 +56,7 @@ def forward(network: Network, x: Values) -> list[tuple[Values, Values]]:
     """The sums and the values of each layer, as (neurons, cells)."""
     found = []
     for layer in network.layers:
+        keep_time()
         z = x.mapped(layer.weight) + layer.bias[:, None]
         x = ON_SPANS[layer.activation](z) if isinstance(z, Span) else ON_MODELS[layer.activation](z)
         x = z.where(layer.skips[:, None], x) if layer.skips.any() else x

@@ -22,12 +22,11 @@ def check_between(network: Network, claim: Between, cover: Cover) -> None:
     axes = claim.axes
     varying = [i for i, axis in enumerate(axes) if len(axis) > 1]
     expect(len(varying) <= MOST_VARYING, f"the grid has more than {MOST_VARYING} inputs that vary")
-    ends = np.array([[(s.low, s.high) for s in (Span.of(Interval.of(y)) for y in row)] for row in claim.means])
-    targets = Span(*ends.T.reshape(2, network.outputs, *(len(axes[i]) for i in varying)))
+    means = Span.of_all([Interval(y, y) for column in zip(*claim.means, strict=True) for y in column])
+    targets = Span(*np.reshape([means.low, means.high], (2, network.outputs, *(len(axes[i]) for i in varying))))
 
-    def test(lower: np.ndarray, higher: np.ndarray) -> np.ndarray:
-        x = Model.inputs(lower, higher)
-        places = [np.searchsorted(axes[i][1:-1], lower[:, i], side="right") for i in varying]
+    def test(x: Model) -> np.ndarray:
+        places = [np.searchsorted(axes[i][1:-1], x.span.low[i], side="right") for i in varying]
         t = [_scaled(x[i], axes[i][at], axes[i][at + 1]) for i, at in zip(varying, places, strict=True)]
         if network.outer is FLOAT32:  # A run rounds the point first.
             moved = padded(FLOAT32.unit * x.span.size + FLOAT32.least)

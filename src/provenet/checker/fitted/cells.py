@@ -1,7 +1,8 @@
 """A network on cells, and the tests on cells that all fits share."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -33,24 +34,38 @@ class Cells:
 Margins = Callable[[Cells], list[np.ndarray]]
 
 
-def in_batches(network: Network, test: Test, kept: int) -> Test:
-    """The same test in bounded memory. Beside the network's, it keeps so many models for each cell."""
+@dataclass(frozen=True)
+class Retried:
+    """A test in two tries, which differ in the polynomials that `composed` takes. A cell must pass one of them."""
+
+    quick: Test
+    thorough: Test
+
+    def __call__(self, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+        margins = self.quick(lower, upper)
+        left = ~(margins >= 0)
+        margins[left] = np.fmax(margins[left], self.thorough(lower[left], upper[left]))
+        return margins
+
+
+def in_batches(network: Network, test: Callable[[Model], np.ndarray], kept: int) -> Test:
+    """A test of the inputs' models, in bounded memory. Beside the network's, it keeps so many models for each cell."""
     widths = [network.inputs, *(len(layer.bias) for layer in network.layers)]
     count = max(1, COEFFICIENTS // (max(*widths, (sum(widths) + kept) // 8) * monomials(network.inputs).count))
 
-    def batched(lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
-        with np.errstate(all="ignore"):
-            parts = [test(lower[k : k + count], upper[k : k + count]) for k in range(0, len(lower), count)]
-        return np.concatenate([np.zeros(0), *parts])
+    @np.errstate(all="ignore")
+    def batched(quick: bool, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+        parts = (Model.inputs(lower[k : k + count], upper[k : k + count], quick) for k in range(0, len(lower), count))
+        return np.concatenate([np.zeros(0), *map(test, parts)])
 
-    return batched
+    return Retried(partial(batched, True), partial(batched, False))
 
 
 def on_domain(network: Network, conditions: Sequence[Expression], margins: Margins, *formulas: Expression) -> Test:
     """A cell passes if some condition fails on all of it, or if no margin is negative. Those read the formulas."""
 
-    def test(lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
-        cells = Cells(network, Model.inputs(lower, upper))
+    def test(x: Model) -> np.ndarray:
+        cells = Cells(network, x)
         return np.where(excluded(conditions, cells.variables), 0.0, np.min(margins(cells), axis=0))
 
     return in_batches(network, test, len(nodes(*conditions, *formulas)))

@@ -9,6 +9,7 @@ import numpy as np
 from ..formula.enclosures import enclose
 from ..formula.expression import Expression, nodes
 from ..formula.intervals import Interval
+from ..timing import keep_time
 from .functions import composed, inverse, root
 from .models import Model, maximum
 from .spans import Span, padded
@@ -19,6 +20,7 @@ NO_VALUE = Span.of(np.nan)
 def models_of(roots: Sequence[Expression], variables: Sequence[Model]) -> list[Model]:
     known: dict[Expression, Model] = {}
     for node in nodes(*roots):
+        keep_time()
         if node.op == "variable":
             known[node] = variables[node.data[0]]
         elif node.variables:

@@ -4,12 +4,13 @@ A cell is mapped into [-1, 1]^d. At each of its points t, a quantity is within `
 lies in `span`. Each operation adds its own rounding to the remainder.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ..rounding import UNIT
-from .monomials import Monomials, monomials, weighted
+from .monomials import Monomials, Terms, monomials
 from .spans import Span, padded
 
 EVERYTHING = Span(-np.inf, np.inf)
@@ -18,54 +19,63 @@ EVERYTHING = Span(-np.inf, np.inf)
 class Model:
     """The right operand may be a `Span`, or floats."""
 
-    def __init__(self, basis: Monomials, terms: np.ndarray, remainder: np.ndarray, span: Span = EVERYTHING):
-        sizes = abs(terms)
-        self.norms = basis.norms(sizes)
+    def __init__(self, basis: Monomials, terms: Terms, remainder: np.ndarray, span: Span = EVERYTHING):
+        sums = basis.norms(terms)
+        self.norms = padded(sums)
         self.norm = padded(self.norms.sum(axis=0))
-        radius = padded(weighted(1 - basis.middles, sizes) + (basis.count + 1) * UNIT * self.norm + remainder)
-        own = Span.of(weighted(basis.middles, terms)).widened(radius)
+        # A square is in [0, 1], which is 1/2 give or take 1/2, and any other monomial but 1 is in [-1, 1].
+        halves = [terms[i] / 2 for i in basis.squares & terms.keys()]
+        radius = padded(sums[1:].sum(axis=0) - sum(map(abs, halves)) + (basis.count + 1) * UNIT * self.norm + remainder)
+        own = Span.of(terms[0] + sum(halves)).widened(radius)
         span &= own.where(np.isfinite(radius + 2 * self.norm), EVERYTHING)
         self.basis, self.terms, self.remainder, self.span = basis, terms, remainder, span
         middle, radius = span.ball()
         if (poor := ~(remainder <= radius) | ~np.isfinite(self.norm)).any():  # The span alone says more.
-            self.terms, self.remainder = np.where(poor, 0.0, terms), np.where(poor, radius, remainder)
+            self.terms = {i: np.where(poor, 0.0 if i else middle, c) for i, c in terms.items()}
+            self.remainder = np.where(poor, radius, remainder)
             self.norms, self.norm = np.where(poor, 0.0, self.norms), np.where(poor, abs(middle), self.norm)
-            self.terms[0], self.norms[0] = np.where(poor, middle, terms[0]), np.where(poor, self.norm, self.norms[0])
+            self.norms[0] = np.where(poor, self.norm, self.norms[0])
 
     @staticmethod
-    def inputs(lower: np.ndarray, upper: np.ndarray) -> "Model":
+    def inputs(lower: np.ndarray, upper: np.ndarray, quick: bool = False) -> "Model":
         """The variables, as (variables, cells), on the cells whose corners are the rows."""
-        span, basis = Span(lower.T, upper.T), monomials(lower.shape[1])
-        terms, each = np.zeros((basis.count, *lower.T.shape)), np.arange(lower.shape[1])
-        terms[0], terms[each + 1, each] = span.ball()
+        span, basis = Span(lower.T, upper.T), monomials(lower.shape[1], quick)
+        (middle, radius), each = span.ball(), np.arange(lower.shape[1])
+        terms = {0: middle} | {i + 1: np.where(each[:, None] == i, radius, 0.0) for i in each.tolist()}
         return Model(basis, terms, np.zeros(lower.T.shape), span)
 
     def constant(self, span: Span) -> "Model":
         """A quantity of which only the span is known, on the same cells."""
         shape = np.broadcast_shapes(np.shape(span.low), self.remainder.shape[-1:])
-        terms = np.zeros((self.basis.count, *shape))
-        terms[0], radius = span.ball()
-        return Model(self.basis, terms, np.broadcast_to(radius, shape), span)
+        middle, radius = (np.broadcast_to(part, shape) for part in span.ball())
+        return Model(self.basis, {0: middle}, radius, span)
 
     def __getitem__(self, place: Any) -> "Model":
-        return Model(self.basis, self.terms[:, place], self.remainder[place], self.span[place])
+        return Model(self.basis, self._each(lambda c: c[place]), self.remainder[place], self.span[place])
 
     def where(self, chosen: np.ndarray, other: "Model") -> "Model":
-        terms, remainder = np.where(chosen, self.terms, other.terms), np.where(chosen, self.remainder, other.remainder)
+        terms = self._paired(other, lambda a, b: np.where(chosen, a, b))
+        remainder = np.where(chosen, self.remainder, other.remainder)
         return Model(self.basis, terms, remainder, self.span.where(chosen, other.span))
+
+    def _each(self, rule: Callable[[np.ndarray], np.ndarray]) -> Terms:
+        return {i: rule(c) for i, c in self.terms.items()}
+
+    def _paired(self, other: "Model", rule: Callable[[Any, Any], np.ndarray]) -> Terms:
+        return {i: rule(self.terms.get(i, 0.0), other.terms.get(i, 0.0)) for i in self.terms | other.terms}
 
     def __and__(self, span: Span) -> "Model":
         return Model(self.basis, self.terms, self.remainder, self.span & span)
 
     def __neg__(self) -> "Model":
-        return Model(self.basis, -self.terms, self.remainder, -self.span)
+        return Model(self.basis, self._each(np.negative), self.remainder, -self.span)
 
     def __add__(self, other: Any) -> "Model":
         if isinstance(other, Model):
             remainder = self.remainder + other.remainder + UNIT * (self.norm + other.norm)
-            return Model(self.basis, self.terms + other.terms, padded(remainder), self.span + other.span)
-        terms, (middle, radius) = self.terms.copy(), Span.of(other).ball()
-        terms[0] += middle
+            return Model(self.basis, self._paired(other, np.add), padded(remainder), self.span + other.span)
+        middle, radius = Span.of(other).ball()
+        terms = self.terms | {0: self.terms[0] + middle}
         return Model(self.basis, terms, padded(self.remainder + radius + UNIT * abs(terms[0])), self.span + other)
 
     def __sub__(self, other: Any) -> "Model":
@@ -75,11 +85,11 @@ class Model:
         if not isinstance(other, Model):
             middle, radius = Span.of(other).ball()
             remainder = self.remainder * Span.of(other).size + self.norm * padded(radius + UNIT * abs(middle))
-            return Model(self.basis, self.terms * middle, padded(remainder), self.span * other)
+            return Model(self.basis, self._each(lambda c: c * middle), padded(remainder), self.span * other)
         span = self.span.square() if other is self else self.span * other.span
         return Model(self.basis, *self._times(other.terms, other.norms, other.remainder), span)
 
-    def _times(self, terms: np.ndarray, norms: np.ndarray, remainder: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _times(self, terms: Terms, norms: np.ndarray, remainder: np.ndarray) -> tuple[Terms, np.ndarray]:
         """The terms and the remainder of a product."""
         tails = np.cumsum(norms[::-1], axis=0)
         dropped = (self.norms[1:] * tails[:-1]).sum(axis=0)  # Degree k, times the degrees above order - k.
@@ -93,18 +103,19 @@ class Model:
     def polynomial(self, coefficients: np.ndarray, error: np.ndarray, span: Span) -> "Model":
         """A quantity that is within `error` of a polynomial in this one, by Horner's scheme."""
         *others, last = coefficients
-        terms, remainder = self.terms * last, padded(abs(last) * padded(self.remainder + UNIT * self.norm))
+        terms = self._each(lambda c: c * last)
+        remainder = padded(abs(last) * padded(self.remainder + UNIT * self.norm))
         for k in reversed(range(len(others))):
             terms[0] += others[k]
             remainder = padded(remainder + UNIT * abs(terms[0]))
             if k:
-                terms, remainder = self._times(terms, self.basis.norms(abs(terms)), remainder)
+                terms, remainder = self._times(terms, padded(self.basis.norms(terms)), remainder)
         return Model(self.basis, terms, padded(remainder + error), span)
 
     def mapped(self, matrix: np.ndarray) -> "Model":
         """The matrix times this column of quantities, all of which have values."""
         remainder = abs(matrix) @ padded(self.remainder + (matrix.shape[1] + 1) * UNIT * self.norm)
-        return Model(self.basis, matrix @ self.terms, padded(remainder), self.span.mapped(matrix))
+        return Model(self.basis, self._each(lambda c: matrix @ c), padded(remainder), self.span.mapped(matrix))
 
 
 def maximum(a: Model, b: Model) -> Model:

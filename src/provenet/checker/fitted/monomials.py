@@ -6,49 +6,42 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from ..outcome import expect
-from .spans import padded
 
 ORDERS = {2: 6, 3: 5, 7: 4, 12: 3, 24: 2, 127: 1}  # By the most variables. Any order is sound.
+# Coefficients of one shape, by the number of their monomial. That of 1 is always there, and a missing one is zero.
+Terms = dict[int, np.ndarray]
 
 
 class Monomials:
-    """They are listed by degree: 1, then each variable, and so on. A polynomial has its coefficients along axis 0."""
+    """They are numbered by degree: 1, then each variable, and so on. `quick` is a choice for `composed`."""
 
-    def __init__(self, variables: int):
+    def __init__(self, variables: int, quick: bool = False):
         expect(variables <= max(ORDERS), f"the network has more than {max(ORDERS)} inputs")
-        self.order = next(order for most, order in ORDERS.items() if variables <= most)
-        degrees = range(self.order + 1)
-        factors = [term for k in degrees for term in combinations_with_replacement(range(variables), k)]
+        self.order, self.quick = next(order for most, order in ORDERS.items() if variables <= most), quick
+        factors = [term for k in range(self.order + 1) for term in combinations_with_replacement(range(variables), k)]
         position = {term: i for i, term in enumerate(factors)}
-        self.count = len(factors)
-        self.of_degree = np.array([[len(term) == k for term in factors] for k in degrees], float)
+        self.count, self.degrees = len(factors), [len(term) for term in factors]
+        self.squares = {i for i, term in enumerate(factors) if i and term[::2] == term[1::2]}
         # Where the product of each monomial with the others lies, as far as the order allows.
-        self.places = [
-            np.array([position[tuple(sorted(a + b))] for b in factors if len(a + b) <= self.order]) for a in factors
-        ]
-        # A monomial lies within 1 - middle of its middle: 1 is 1, a square is in [0, 1], and any other in [-1, 1].
-        self.middles = np.array([1.0] + [0.5 * (term[::2] == term[1::2]) for term in factors[1:]])
-        self.low = sum(2 * len(term) <= self.order for term in factors)
+        self.places = [[position[tuple(sorted(a + b))] for b in factors if len(a + b) <= self.order] for a in factors]
 
-    def multiply(self, p: np.ndarray, q: np.ndarray) -> np.ndarray:
+    def multiply(self, p: Terms, q: Terms) -> Terms:
         """The product up to the order. Each coefficient is a sum of at most 2^order products."""
-        result = np.zeros(np.broadcast_shapes(p.shape, q.shape))
-        # Each term that is kept has a low factor: from p, or else from q. Rows of zeros are left out, for speed.
-        used_p, used_q = (np.flatnonzero(terms.reshape(self.count, -1).any(axis=1)) for terms in (p, q))
-        for a, rows, b, others in ((p, used_p, q, used_q), (q, used_q, p, used_p[used_p >= self.low])):
-            for i in rows[rows < self.low] if len(others) else ():
-                part = slice(others[0], min(others[-1] + 1, len(self.places[i])))
-                result[self.places[i][part] if i else part] += a[i] * b[part]
-        return result
+        result: Terms = {}
+        for i, a in p.items():
+            for j, place in enumerate(self.places[i]):
+                if j in q and place in result:
+                    result[place] += a * q[j]
+                elif j in q:
+                    result[place] = a * q[j]
+        return {i: c for i, c in result.items() if i == 0 or c.flat[0] or c.any()}
 
-    def norms(self, sizes: np.ndarray) -> np.ndarray:
-        """For each degree, a bound on the sum of those sizes of coefficients."""
-        return padded(weighted(self.of_degree, sizes))
-
-
-def weighted(weights: np.ndarray, terms: np.ndarray) -> np.ndarray:
-    """Sums over the monomials."""
-    return (weights @ terms.reshape(len(terms), -1)).reshape(weights.shape[:-1] + terms.shape[1:])
+    def norms(self, terms: Terms) -> np.ndarray:
+        """For each degree, the sum of the coefficients' sizes, which is still to be `padded`."""
+        sums = np.zeros((self.order + 1, *terms[0].shape))
+        for i, c in terms.items():
+            sums[self.degrees[i]] += abs(c)
+        return sums
 
 
 monomials = cache(Monomials)

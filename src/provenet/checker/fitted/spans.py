@@ -36,6 +36,10 @@ class Span:
             return Span(np.float64(below(value.low)), np.float64(above(value.high)))
         return value if isinstance(value, Span) else Span(np.asarray(value, float), np.asarray(value, float))
 
+    @staticmethod
+    def of_all(intervals: list[Interval]) -> "Span":
+        return Span(np.array([below(x.low) for x in intervals]), np.array([above(x.high) for x in intervals]))
+
     @property
     def size(self) -> np.ndarray:
         return np.maximum(abs(self.low), abs(self.high))
@@ -87,6 +91,11 @@ class Span:
         """The square root of the positive part."""
         return _outward(np.sqrt(np.maximum(self.low, 0)), np.sqrt(np.maximum(self.high, 0)))
 
+    def isru(self) -> "Span":
+        """z / sqrt(1 + z^2) increases, so its ends are those at the ends."""
+        low, high = (end * (end.square() + 1).root().inverse() for end in map(Span.of, (self.low, self.high)))
+        return Span(np.fmax(low.low, -1), np.fmin(high.high, 1))
+
     def mapped(self, matrix: np.ndarray) -> "Span":
         """The matrix times these columns, all of which have values."""
         parts = np.hstack([np.maximum(matrix, 0), np.maximum(-matrix, 0)])
@@ -95,13 +104,20 @@ class Span:
 
 def _outward(low: np.ndarray, high: np.ndarray) -> Span:
     """Around the results of one operation, which are zero only if they are exact."""
-    return Span(np.where(low == 0, 0.0, down(low)), np.where(high == 0, 0.0, up(high)))
+    return Span(0.0 - _next(-low), _next(high + 0.0))
+
+
+def _next(x: np.ndarray) -> np.ndarray:
+    """As `up`, but quicker, and zero stays. The floats of one sign grow in size with their bits, read as integers."""
+    step = np.subtract((x > 0) & (x < np.inf), x < 0, dtype=np.int8)
+    return (np.asarray(x, np.float64).view(np.int64) + step).view(np.float64)
 
 
 def _product(a: Any, b: Any) -> np.ndarray:
     """One that underflows is the least number of its sign. Zero times an infinite end is zero."""
-    product, sign = a * b, np.sign(a) * np.sign(b)
-    return np.where(abs(product) > 0, product, sign * 5e-324)
+    product = a * b
+    kept = np.abs(product) > 0
+    return product if kept.all() else np.where(kept, product, np.sign(a) * np.sign(b) * 5e-324)
 
 
 def _least(weights: np.ndarray, ends: np.ndarray) -> np.ndarray:
