@@ -84,7 +84,9 @@ def width_bounds(
     if low <= 1e-30:
         raise ProvenetError("Assumption 11.18 needs a regular limit kernel; look for repeated, opposite or zero points")
 
-    M = max(1 + 8 * R + 12 * R**2, R + 6 * R**2 + 6 * R**3)  # Lemma 11.21
+    # Lemma 11.21. Its proof leaves a term out of each sum, but the constants stand: as |sigma'| <= R and |v| <= 3, the
+    # gradient is at most (1 + 5 R + 6 R^2) sqrt(n), and each neuron's block of the Hessian at most 4 R + R^2 + 3 R^3.
+    M = max(1 + 8 * R + 12 * R**2, R + 6 * R**2 + 6 * R**3)
     error = math.sqrt(m) * (math.sqrt((limit.diagonal().max() + noise) * m / delta) + R)  # Lemma 11.22
     found = distances(m, error, low / 2, M, M, M, M)  # with U = L = M sqrt(n), each is a multiple of 1 / sqrt(n)
     widths = (
