@@ -56,7 +56,7 @@ class Circuit:
         if not steps or min(steps) <= 0:
             raise ValueError("knots must increase")
         slopes = [[(b - a) / step for (a, b), step in zip(pairwise(table), steps, strict=True)] for table in tables]
-        flatness = [abs(slope) for slope in slopes[0]]
+        flatness = list(map(abs, slopes[0]))
         least = min(flatness)
         ends = [k + end for k, each in enumerate(flatness) if each == least for end in (0, 1)]
         pivot = min(ends, key=lambda k: knots[k] != 0)

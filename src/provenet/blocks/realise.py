@@ -10,7 +10,7 @@ Through the matrices |W| instead, they would grow exponentially with the depth.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ from provenet.blocks.forms import Form, Neuron, Signal
 from provenet.blocks.value import Value
 from provenet.core.proof import Precision
 from provenet.network.network import Network
+from provenet.network.weights.matrices import Sparse
 from provenet.numerics.rounding import SAFETY, TINY, gamma, ratio_up, up
 
 
@@ -41,9 +42,13 @@ class FloatFormat:
             return 0.0, math.inf
         if abs(near) > self.largest:
             return 0.0, math.inf
-        near = float(self.dtype(near)) if abs(near) >= self.smallest else 0.0
+        if abs(near) < self.smallest:
+            near = 0.0
+        elif self.dtype is not np.float64:
+            near = float(self.dtype(near))
         near_p, near_q = near.as_integer_ratio()
-        return near, ratio_up(abs(p * near_q - near_p * q), q * near_q)
+        missed = abs(p * near_q - near_p * q)
+        return near, ratio_up(missed, q * near_q) if missed else 0.0
 
 
 _DOUBLE = FloatFormat(np.float64, 2.0**-53, 2.0**-1022, 2.0**1020)
@@ -120,11 +125,11 @@ def realise(circuit: Circuit, outputs: Sequence[Value], precision: Precision) ->
     return Network.from_arrays(arrays), bounds
 
 
-def _matrix(rows: list[tuple[_Row, int]], column: dict[Neuron, int], width: int) -> csr_array:
+def _matrix(rows: list[tuple[_Row, int]], column: dict[Neuron, int], width: int) -> Sparse:
     weights = np.array([sign * weight for row, sign in rows for weight in row.weights], dtype=np.float64)
     columns = np.array([column[neuron] for row, _ in rows for neuron in row.neurons], dtype=np.int64)
-    starts = np.cumsum([0, *(len(row.weights) for row, _ in rows)])
-    return csr_array((weights, columns, starts), shape=(len(rows), width))
+    starts = np.array([0, *accumulate(len(row.weights) for row, _ in rows)], dtype=np.int64)
+    return Sparse(csr_array((weights, columns, starts), shape=(len(rows), width)), copy=False)
 
 
 def _total(terms: list[float]) -> float:

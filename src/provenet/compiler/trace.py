@@ -106,9 +106,9 @@ def _block_to_json(block: Any) -> dict[str, Any]:
 
 
 def _encode(value: Any) -> Any:
-    if isinstance(value, Expr):
-        return expression_to_json(value)
-    return [_encode(item) for item in value] if isinstance(value, tuple) else value
+    if isinstance(value, tuple):
+        return [item if type(item) is float else _encode(item) for item in value]
+    return expression_to_json(value) if isinstance(value, Expr) else value
 
 
 def _decode(value: Any, hint: Any) -> Any:

@@ -8,6 +8,7 @@ The digests fix the order of arguments, and with it the order of neurons, so the
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
 
@@ -84,6 +85,7 @@ def number(value: fmpq | int) -> Expr:
     return _node("number", value=fmpq(value))
 
 
+@lru_cache(maxsize=256)
 def variable(index: int) -> Expr:
     return _node("variable", powers=(index,))
 

@@ -93,7 +93,7 @@ class Budget:
         for number, index in enumerate(self.outputs):
             sensitivity[index][number] = 1.0
 
-        choices = dict(self.exact)
+        choices, last = dict(self.exact), min(self.marginal_sizes, default=None)
         for count, (index, operation) in enumerate(reversed(self.operations.items())):
             gains = {output: weight for output, weight in sensitivity[index].items() if weight > 0}
             if index not in choices:
@@ -104,7 +104,8 @@ class Budget:
                 if not share > _SMALLEST_TOLERANCE:
                     raise ToleranceError("a part of the formula is left without any tolerance")
                 spec = self.specs[index]
-                spec = replace(spec, options=replace(spec.options, draft=draft))
+                size_only = draft and index == last
+                spec = replace(spec, options=replace(spec.options, draft=draft, size_only=size_only))
                 choices[index] = choice = choose_approximate(spec, share)
                 for output in self._dependents[index]:
                     left[output] -= gains.get(output, 0.0) * min(choice.error, share)

@@ -36,6 +36,7 @@ class BlockOptions:
     fan_in: int = 1
     quartics: bool = False
     draft: bool = False
+    size_only: bool = False  # the last block of a draft, whose error and slopes no other needs
     shapes: tuple[Shape, ...] = ()
 
 

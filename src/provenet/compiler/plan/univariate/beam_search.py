@@ -24,6 +24,7 @@ _PROBES = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
 _STARTS = np.array([0.0, 0.7])
 _STRETCHES = np.array([0.55, 0.8, 0.94, 1.0, 1.07, 1.22, 1.7])
 _PATHS_PER_START = 2
+_SHIFT = np.eye(3)
 
 # A path is given up when it is expected to take this many weights more than the leader.
 _LAG = 25
@@ -68,7 +69,7 @@ def search(table: Piecewise, tolerance: float, square_tolerance: float, most: fl
         paths = _advance(paths, table, marks, tolerance)
         size = paths["size"] + _squares_size(paths, square_tolerance / tolerance)
         left = np.where(paths["direction"] > 0, end - paths["at"], paths["at"])
-        if len(done := np.flatnonzero((left == 0) & (size < most))):
+        if len(done := ((left == 0) & (size < most)).nonzero()[0]):
             winner = done[np.argmin(size[done])]
             most, best = size[winner], (len(history), paths[winner])
         # Short pieces have short squares too, so a score that counted those would favour paths that never arrive.
@@ -77,7 +78,7 @@ def search(table: Piecewise, tolerance: float, square_tolerance: float, most: fl
         alive = alive[score[alive] < score[alive].min(initial=math.inf) + _LAG]
         alive = alive[np.lexsort((score[alive], paths["start"][alive]))]
         starts = paths["start"][alive]
-        paths = paths[alive[np.arange(len(alive)) - np.searchsorted(starts, starts) < _PATHS_PER_START]]
+        paths = paths.take(alive[np.arange(len(alive)) - starts.searchsorted(starts) < _PATHS_PER_START])
         history.append(paths)
     if best is None:
         return None
@@ -95,16 +96,16 @@ def search(table: Piecewise, tolerance: float, square_tolerance: float, most: fl
 
 def _advance(paths: np.ndarray, table: Piecewise, marks: Floats, tolerance: float) -> np.ndarray:
     """Every way to add a piece that keeps the tolerance. A path that has none stays, and shortens its stride."""
-    new = np.repeat(paths, len(_STRETCHES))
-    new["parent"] = np.repeat(np.arange(len(paths)), len(_STRETCHES))
-    new["stride"] *= np.tile(_STRETCHES, len(paths))
+    new = paths.repeat(len(_STRETCHES))
+    new["parent"] = np.arange(len(paths)).repeat(len(_STRETCHES))
+    new["stride"] = (paths["stride"][:, None] * _STRETCHES).ravel()
     begin = new["at"].copy()
-    new["at"] = np.clip(begin + new["direction"] * new["stride"], 0, marks[-1])
+    new["at"] = np.minimum(np.maximum(begin + new["direction"] * new["stride"], 0), marks[-1])
 
     # The probes that are even in expected pieces catch a narrow feature at the end of a long flat piece.
     first, last = (np.interp(at, marks, table.edges)[:, None] for at in (begin, new["at"]))
-    probes = np.interp(begin[:, None] + np.outer(new["at"] - begin, _PROBES), marks, table.edges)
-    x = np.hstack([first + (last - first) * (1 + _NODES) / 2, probes])
+    probes = np.interp(begin[:, None] + (new["at"] - begin)[:, None] * _PROBES, marks, table.edges)
+    x = np.concatenate([first + (last - first) * (1 + _NODES) / 2, probes], axis=1)
     t = 2 * (x - first) / (last - first) - 1
     f = table(x.ravel()).reshape(x.shape) * new["sign"][:, None] / tolerance
     f -= f[:, :1] + (f[:, 1:2] - f[:, :1]) * (1 + t) / 2
@@ -115,11 +116,12 @@ def _advance(paths: np.ndarray, table: Piecewise, marks: Floats, tolerance: floa
     y1 = _roots(b - a, new["y"] * b, (_EVEN**2 - 1) * b * b / 4)
     y2 = b[:, None] / (2 * y1)
     even = y1**2 + 2 * new["y"][:, None] * y2 + b[:, None] - y2**2
-    shape = t * t - 1
-    fitted = shape[:, None] * (even[..., None] + (b[:, None] * t)[:, None] + (y2**2)[..., None] * (t * t)[:, None])
-    rows, columns = np.nonzero(np.abs(f[:, None] - fitted).max(axis=2) <= 1)
+    # With the pieces on the last axis, the loops of NumPy are long.
+    t, f, even, fourth = (np.ascontiguousarray(each.T) for each in (t, f, even, y2**2))
+    fitted = (t * t - 1) * (even[:, None] + b * t + fourth[:, None] * (t * t))
+    rows, columns = (np.abs(f - fitted).max(axis=1).T <= 1).nonzero()
 
-    new, bend = new[rows], y2[rows, columns]
+    new, bend = new.take(rows), y2[rows, columns]
     # A change between convex and concave puts a knot into both zigzags.
     new["size"] += PIECE_SIZE + (new["bend"] * bend < 0)
     new["y"] += 2 * y1[rows, columns]
@@ -127,27 +129,30 @@ def _advance(paths: np.ndarray, table: Piecewise, marks: Floats, tolerance: floa
     new["low"], new["high"] = np.minimum(new["low"], new["y"]), np.maximum(new["high"], new["y"])
     new["convex"], new["concave"] = np.maximum(new["convex"], bend), np.maximum(new["concave"], -bend)
 
-    stuck = np.setdiff1d(np.arange(len(paths)), new["parent"])
-    waiting = paths[stuck]
+    (stuck,) = (np.bincount(new["parent"], minlength=len(paths)) == 0).nonzero()
+    if not len(stuck):
+        return new
+    waiting = paths.take(stuck)
     waiting["parent"] = stuck
     waiting["stride"] /= 3
     waiting["size"] += 1
-    return np.concatenate([new, waiting[waiting["stride"] > 1e-3]])
+    return np.concatenate([new, waiting.compress(waiting["stride"] > 1e-3)], dtype=_PATH)
 
 
 def _roots(p: Floats, q: Floats, r: Floats) -> Floats:
     """The real parts of the roots of each y^4 + p y^2 + q y + r. Of a conjugate pair, one is left as NaN."""
     companions = np.zeros((len(p), 4, 4))
-    companions[:, 1:, :3] = np.eye(3)
-    companions[:, 0, 1:] = -np.nan_to_num(np.stack([p, q, r], axis=1), posinf=0, neginf=0)
+    companions[:, 1:, :3] = _SHIFT
+    top = np.array([p, q, r]).T
+    companions[:, 0, 1:] = -np.where(np.isfinite(top), top, 0.0)
     roots = np.linalg.eigvals(companions)
     return np.where(roots.imag >= 0, roots.real, np.nan)
 
 
 def _squares_size(paths: np.ndarray, tolerance: float) -> Floats:
-    def size(squared_width: Floats) -> Floats:
-        return FOLD_SIZE * np.log2(1 + squared_width / (8 * tolerance)) / 2
-
-    slope = 2 * np.maximum(-paths["low"], paths["high"])
-    inner = (size(4 * slope * paths[side]) + FOLD_SIZE * (paths[side] > 0) for side in ("convex", "concave"))
-    return sum(inner, size((paths["high"] - paths["low"]) ** 2))
+    low, high, bends = paths["low"], paths["high"], np.array([paths["convex"], paths["concave"]])
+    slope = 2 * np.maximum(-low, high)
+    squared_widths = np.array([(high - low) ** 2, *(4 * slope * bends)])
+    sizes: Floats = FOLD_SIZE * np.log2(1 + squared_widths / (8 * tolerance)) / 2
+    sizes[1:] += FOLD_SIZE * (bends > 0)
+    return sizes.sum(axis=0)

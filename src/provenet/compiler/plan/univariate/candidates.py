@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 from numpy.polynomial.polynomial import polyder, polyval
 
+from provenet.blocks.affine import Flat
 from provenet.blocks.chebyshev import HIGHEST_DEGREE, Chebyshev, recipe
 from provenet.blocks.circuit import require_size
 from provenet.blocks.sawtooth import Radices
@@ -138,6 +139,9 @@ def _parabola_candidate(problem: FitProblem, loss: float) -> Candidate:
     size = pieces * (3 + (1 if pack else options.fan_in)) * 1.08 + squares
 
     def make() -> Choice:
+        if options.size_only:
+            return Choice(Flat(problem.function, -math.inf, math.inf), problem.tolerance, (0.0,), marginal_size)
+
         def fit(aim: float) -> Spline:
             x, y, heights = knots.fit_parabolas(problem.guide, aim, problem.knot_type)
             convex, concave = (knots.zigzag(np.sqrt(np.maximum(sign * heights, 0))) for sign in (-1, 1))

@@ -4,7 +4,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Sequence
 from functools import cache
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import cast
 
 import numpy as np
@@ -45,7 +45,7 @@ def spread(table: Piecewise) -> float:
 def steepest(fit: Piecewise) -> float:
     """At least its largest slope, rounding aside."""
     slopes = np.abs(fit.coefficients) @ np.arange(fit.coefficients.shape[1])
-    return float(np.max(2 * slopes / np.diff(fit.edges)))
+    return float((2 * slopes / np.diff(fit.edges)).max())
 
 
 def as_tuple(values: Floats) -> tuple[float, ...]:
@@ -75,7 +75,9 @@ def lines_near(x: Floats, y: Floats, tolerance: float, dtype: Dtype = np.float64
     xs, ys = cast("tuple[Sequence[float], Sequence[float]]", (x.data, y.data))
     tolerance = float(tolerance)
     starts = [(xs[0], ys[0] + side * tolerance) for side in (0, -1, 1)]
-    corners = [max(starts, key=lambda start: _furthest(xs, ys, tolerance, dtype, *start)[0])]
+    corners = max(
+        ([start, _furthest(xs, ys, tolerance, dtype, *start)] for start in starts), key=lambda ends: ends[1][0]
+    )
     while corners[-1][0] < xs[-1]:
         corners.append(_furthest(xs, ys, tolerance, dtype, *corners[-1]))
     knots, values = np.array(corners).T
@@ -86,23 +88,25 @@ def _furthest(
     x: Sequence[float], y: Sequence[float], tolerance: float, dtype: Dtype, x0: float, y0: float
 ) -> tuple[float, float]:
     """The end of the longest line from (x0, y0). The slopes that pass all samples so far lie in [floor, ceiling]."""
-    floor, ceiling = -math.inf, math.inf
-    for k in range(bisect_right(x, x0), len(x)):
-        run, rise = x[k] - x0, y[k] - y0
-        least, most = (rise - tolerance) / run, (rise + tolerance) / run
-        if least > ceiling or most < floor:
-            break
-        if least > floor:
+    floor, ceiling, first = -math.inf, math.inf, bisect_right(x, x0)
+    for place, value in zip(x[first:], y[first:], strict=True):
+        run, rise = place - x0, value - y0
+        if (least := (rise - tolerance) / run) > floor:
+            if least > ceiling:
+                break
             floor = least
-        if most < ceiling:
+        if (most := (rise + tolerance) / run) < ceiling:
+            if most < floor:
+                break
             ceiling = most
     else:
-        return x[-1], y0 + min(max(rise / run, floor), ceiling) * run
+        return place, y0 + min(max(rise / run, floor), ceiling) * run
+    k = bisect_right(x, place, first) - 1
     slope, side = (ceiling, -1) if least > ceiling else (floor, 1)
     inside = tolerance - side * (slope * (x[k - 1] - x0) - (y[k - 1] - y0))
     outside = tolerance - side * (slope * run - rise)
     share = 0.999 * inside / (inside - outside) if inside > 0 > outside else 0.0
-    if (x1 := float(dtype(x[k - 1] + share * (x[k] - x[k - 1])))) >= x[k]:
+    if (x1 := float(dtype(x[k - 1] + share * (place - x[k - 1])))) >= place:
         x1 = x[k - 1]
     return x1, y0 + slope * (x1 - x0)
 
@@ -114,10 +118,13 @@ def fit_parabolas(table: Piecewise, tolerance: float, dtype: Dtype = np.float64)
     def arch(start: int, stop: int) -> tuple[float, float]:
         if stop - start == 1:
             return 4 * (table(np.array([x[start] / 2 + x[stop] / 2]))[0] - (y[start] + y[stop]) / 2), 0.0
-        s = (x[start + 1 : stop] - x[start]) / (x[stop] - x[start])
-        above_chord, shape = y[start + 1 : stop] - y[start] - s * (y[stop] - y[start]), s * (1 - s)
-        height = (above_chord @ shape) / max(shape @ shape, 1e-300)
-        return height, np.abs(above_chord - height * shape).max()
+        s, above_chord = x[start : stop + 1] - x[start, ...], y[start : stop + 1] - y[start, ...]
+        s, rise, above_chord = s[1:-1] / s[-1, ...], above_chord[-1, ...], above_chord[1:-1]
+        above_chord -= s * rise
+        shape = s * (1.0 - s)
+        height = float(above_chord.dot(shape)) / max(float(shape.dot(shape)), 1e-300)
+        misses = np.abs(above_chord - height * shape)
+        return height, misses.item(misses.argmax())
 
     stops, heights, length = [0], [], _SAMPLES_PER_PIECE[2]
     while (start := stops[-1]) < len(x) - 1:
@@ -143,10 +150,10 @@ def fit_parabolas(table: Piecewise, tolerance: float, dtype: Dtype = np.float64)
 def zigzag(steps: Floats) -> Floats:
     """Values that differ by `steps` in size and stay near zero: from the longest step outward, each heads for zero."""
     longest = int(np.argmax(steps))
-    values = np.empty(len(steps) + 1)
-    values[longest : longest + 2] = -steps[longest] / 2, steps[longest] / 2
-    for k in range(longest + 1, len(steps)):
-        values[k + 1] = values[k] - math.copysign(steps[k], values[k])
-    for k in range(longest - 1, -1, -1):
-        values[k] = values[k + 1] - math.copysign(steps[k], values[k + 1])
-    return values
+    sizes = steps.tolist()
+
+    def outward(first: float, following: list[float]) -> list[float]:
+        return list(accumulate(following, lambda value, size: value - math.copysign(size, value), initial=first))
+
+    half = sizes[longest] / 2
+    return np.array(outward(-half, sizes[:longest][::-1])[::-1] + outward(half, sizes[longest + 1 :]))
