@@ -10,7 +10,7 @@ from flint import fmpq
 
 from provenet.checker import Rejected
 from provenet.checker.formula.enclosures import enclose
-from provenet.checker.formula.intervals import Interval, exact
+from provenet.checker.formula.intervals import Interval, above, exact
 from provenet.checker.formula.parser import expression
 from provenet.checker.networks.covers import cover_by
 from provenet.checker.networks.layers import Network, dense_entries, make_layer
@@ -136,7 +136,14 @@ def test_a_rewrite_that_may_lose_a_value_is_rejected(rewrite, precise):
         rewritten([expression("v0", 1)], [rewrite], [Interval.of(0, 1)], cover_by({}))
 
 
-def test_the_cells_of_any_tree_fill_its_boxes():
+def test_a_rational_is_rounded_up_to_the_next_float():
+    for number in (fmpq(p, q) * fmpq(2) ** k for p in (-7, 0, 1, 2) for q in (1, 3, 10) for k in (-1080, -990, 0, 990)):
+        assert exact(np.nextafter(above(number), -np.inf)) < number <= exact(above(number))
+
+
+@pytest.mark.parametrize("batch", [1, 7, 1024])
+def test_the_cells_of_any_tree_fill_its_boxes(batch, monkeypatch):
+    monkeypatch.setattr("provenet.checker.networks.covers.BATCH", batch)
     rng, seen = np.random.default_rng(0), []
     lower, upper = np.array([[1e-3, -9.0], [-5.0, 2.0]]), np.array([[4.0, -0.01], [3.0, 2.5]])
     tree, count = [], 2

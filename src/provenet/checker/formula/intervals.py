@@ -1,5 +1,6 @@
 """Closed intervals with rational ends, and their passage to and from floats and Arb's balls."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
@@ -23,7 +24,10 @@ def exact(number: float) -> fmpq:
 
 def above(number: fmpq) -> float:
     """The least float that is not below a rational."""
-    return float_above(Fraction(int(number.p), int(number.q)))
+    if number.height_bits() > 1_000:  # The quotient below could overflow.
+        return float_above(Fraction(int(number.p), int(number.q)))
+    nearest = int(number.p) / int(number.q)
+    return nearest if exact(nearest) >= number else math.nextafter(nearest, math.inf)
 
 
 def below(number: fmpq) -> float:

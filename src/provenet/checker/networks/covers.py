@@ -30,18 +30,28 @@ def cover_by(trees: dict[str, Any]) -> Cover:
     def cover(name: str, lower: np.ndarray, upper: np.ndarray, test: Test) -> None:
         label = f"the tree {name!r}"
         tree = unpack(trees[name], MOST_NODES, label) if name in trees else bytes(len(lower))
-        for level in list(_levels(np.frombuffer(tree, np.uint8), len(lower), lower.shape[1], label)):
-            leaves = np.flatnonzero(level == 0)
-            for start in range(0, len(leaves), BATCH):
-                keep_time()
-                cells = leaves[start : start + BATCH]
-                if len(failed := cells[~(test(lower[cells], upper[cells]) >= 0)]):
-                    ends = zip(lower[failed[0]].tolist(), upper[failed[0]].tolist(), strict=True)
-                    place = " x ".join(f"[{low!r}, {high!r}]" for low, high in ends)
-                    raise Rejected(f"the test {name!r} fails" + (place and f" on the cell {place}"))
-            lower, upper = _children(lower[level > 0], upper[level > 0], level[level > 0])
+        levels = list(_levels(np.frombuffer(tree, np.uint8), len(lower), lower.shape[1], label))
+        for lows, highs in _cells(levels, lower, upper):
+            keep_time()
+            if len(failed := np.flatnonzero(~(test(lows, highs) >= 0))):
+                ends = zip(lows[failed[0]].tolist(), highs[failed[0]].tolist(), strict=True)
+                place = " x ".join(f"[{low!r}, {high!r}]" for low, high in ends)
+                raise Rejected(f"the test {name!r} fails" + (place and f" on the cell {place}"))
 
     return cover
+
+
+def _cells(levels: list[np.ndarray], lower: np.ndarray, upper: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The corners of all leaves. A batch takes them from several levels, since each call of a test is costly."""
+    lows, highs = lower[:0], upper[:0]
+    for level in levels:
+        lows, highs = np.r_[lows, lower[level == 0]], np.r_[highs, upper[level == 0]]
+        while len(lows) >= BATCH:
+            yield lows[:BATCH], highs[:BATCH]
+            lows, highs = lows[BATCH:], highs[BATCH:]
+        lower, upper = _children(lower[level > 0], upper[level > 0], level[level > 0])
+    if len(lows):
+        yield lows, highs
 
 
 def _levels(tree: np.ndarray, count: int, sides: int, label: str) -> Iterator[np.ndarray]:
