@@ -146,6 +146,7 @@ def test_a_jump_just_outside_a_range_is_named():
 
 def test_the_file_is_the_same_on_any_number_of_cores(tmp_path, monkeypatch):
     monkeypatch.setattr("provenet.fit.proof.comparison.batch_for", lambda network: 1)
+    monkeypatch.setattr("provenet.fit.search.crew.SMALL_BODY", 0)
     for cores in (1, 3):
         with using_cores(cores):
             pn.save(fit("sin(3*x)", "0:2", 0.02), tmp_path / f"{cores}.onnx")

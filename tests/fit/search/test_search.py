@@ -7,7 +7,9 @@ from provenet.core.box import Box
 from provenet.core.deadline import NEVER, Deadline
 from provenet.core.shapes import Shape
 from provenet.core.threads import using_cores
+from provenet.fit.search.array_sweep import ArraySweep
 from provenet.fit.search.body import random_body
+from provenet.fit.search.compiled_sweep import CompiledSweep
 from provenet.fit.search.scaling import Axis, Scaling, logarithmic
 from provenet.fit.search.shape_penalty import shape_penalty
 from provenet.fit.search.smallest import smallest_network
@@ -30,10 +32,29 @@ def search(task, deadline=NEVER):
     return found.network
 
 
+@pytest.fixture
+def small_bodies_share_threads(monkeypatch):
+    monkeypatch.setattr("provenet.fit.search.crew.SMALL_BODY", 0)
+
+
 @pytest.mark.parametrize("activation", ["isru", "tanh", "relu", "square"])
-def test_the_jacobian_is_that_of_the_values(activation):
+def test_both_sweeps_agree(activation):
+    rng = np.random.default_rng(2)
+    body = random_body(3, [4, 2, 3], 2, (activation, "isru", activation), 1, rng)
+    body = body.with_weights(np.where(rng.random(body.size) < 0.2, 0, body.weights))
+    points, scales, jacobians = rng.normal(size=(3, 300)), rng.normal(size=(2, 300)), np.empty((2, body.size, 2, 300))
+    sweeps = [kind(body.wiring, body.weights, points) for kind in (ArraySweep, CompiledSweep)]
+    for sweep, jacobian in zip(sweeps, jacobians, strict=True):
+        sweep.fill_jacobian(scales, jacobian)
+    np.testing.assert_allclose(sweeps[0].outputs, sweeps[1].outputs, rtol=1e-12, atol=1e-13)
+    np.testing.assert_allclose(jacobians[0], jacobians[1], rtol=1e-12, atol=1e-13)
+
+
+@pytest.mark.parametrize("widths", [[3, 4], [9, 10]])
+@pytest.mark.parametrize("activation", ["isru", "tanh", "relu", "square"])
+def test_the_jacobian_is_that_of_the_values(activation, widths):
     rng = np.random.default_rng(0)
-    body = random_body(2, [3, 4], 2, (activation,) * 2, 1, rng)
+    body = random_body(2, widths, 2, (activation,) * 2, 1, rng)
     body = body.with_weights(np.where(np.arange(body.size) % 5 == 4, 0, body.weights))
     points, scales, step = rng.normal(size=(2, 300)), rng.normal(size=(2, 300)), 1e-7 * rng.normal(size=body.size)
     change = (body(points, body.weights + step) - body(points, body.weights - step)) / 2
@@ -90,7 +111,7 @@ def test_a_shapes_shortfall_has_the_sign_of_the_networks_derivative(output, alon
     assert ((penalty.shortfalls(body, body.weights) < 1) == (derivative > 0))[clear].all()
 
 
-def test_a_seed_gives_one_network_on_any_number_of_cores():
+def test_a_seed_gives_one_network_on_any_number_of_cores(small_bodies_share_threads):
     networks = []
     for cores, seed in [(1, 0), (3, 0), (1, 1)]:
         with using_cores(cores):
@@ -140,7 +161,7 @@ def test_a_refusal_names_a_factor_that_works_and_beats_no_constant():
     search(task(noisy, (0.0, 0.0), 0.1 * refused.value.factor, count=8))
 
 
-def test_an_interrupt_ends_every_thread():
+def test_an_interrupt_ends_every_thread(small_bodies_share_threads):
     def interrupt(activity):
         if activity.startswith("Fitting"):
             raise KeyboardInterrupt

@@ -5,12 +5,17 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
-from provenet.fit.search.kernels import KINDS, sweep
+from provenet.fit.search.array_sweep import ArraySweep
+from provenet.fit.search.compiled_sweep import CompiledSweep
+from provenet.fit.search.wiring import Wiring
 from provenet.numerics.array_types import Floats
 
-_NO_JACOBIAN = np.empty((0, 0, 0))
+Sweep = ArraySweep | CompiledSweep
+
+# A search that gets no further than so many weights would not repay the compiler, nor a second thread.
+SMALL_BODY = 80
+_POINTS_AT_ONCE = 4096
 # A new neuron's outgoing weights: not zero, which would mean that they were pruned.
 _FAINT = 1e-7
 
@@ -37,18 +42,8 @@ class Body:
         return [len(matrix) for matrix in self.matrices[:-1]]
 
     @cached_property
-    def wiring(self) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]:
-        """`starts`, `sources` and `kinds`, as the kernels take them."""
-        counts, sources, kinds, before = [np.zeros(1, np.int64)], [], [], 0
-        for matrix, name, passing in zip(
-            self.matrices, (*self.activations, "identity"), (*self.passing, 0), strict=True
-        ):
-            columns = matrix.nonzero()[1]
-            sources.append(np.where(columns > 0, columns + before, 0))
-            counts.append(np.count_nonzero(matrix, axis=1))
-            kinds += [0] * passing + [KINDS.index(name)] * (len(matrix) - passing)
-            before += matrix.shape[1] - 1
-        return np.concatenate(counts).cumsum(), np.concatenate(sources).astype(np.int64), np.array(kinds, np.int64)
+    def wiring(self) -> Wiring:
+        return Wiring(self.matrices, self.activations, self.passing)
 
     def with_weights(self, weights: Floats) -> "Body":
         matrices, start = [matrix.copy() for matrix in self.matrices], 0
@@ -57,16 +52,22 @@ class Body:
             matrix[matrix != 0], start = weights[start:end], end
         return replace(self, matrices=tuple(matrices))
 
+    def sweep(self, points: Floats, weights: Floats) -> Sweep:
+        return (ArraySweep if self.size <= SMALL_BODY else CompiledSweep)(self.wiring, weights, points)
+
     def __call__(self, points: Floats, weights: Floats | None = None) -> Floats:
+        weights = self.weights if weights is None else weights
         outputs = np.empty((len(self.matrices[-1]), points.shape[1]))
-        sweep(self.weights if weights is None else weights, *self.wiring, points, outputs, outputs, _NO_JACOBIAN)
+        for start in range(0, points.shape[1], _POINTS_AT_ONCE):
+            part = slice(start, start + _POINTS_AT_ONCE)
+            outputs[:, part] = self.sweep(points[:, part], weights).outputs
         return outputs
 
-    def jacobian(self, points: Floats, scales: Floats, weights: Floats, out: Floats | None = None) -> Floats:
+    def jacobian(self, points: Floats, scales: Floats, weights: Floats) -> Floats:
         """`scales` times the derivatives of the outputs, with the axes weight, output and point."""
-        out = np.empty((self.size, *scales.shape)) if out is None else out
-        sweep(weights, *self.wiring, points, np.empty(scales.shape), scales, out)
-        return out
+        jacobian = np.empty((self.size, *scales.shape))
+        self.sweep(points, weights).fill_jacobian(scales, jacobian)
+        return jacobian
 
     def hidden(self, layer: int, points: Floats) -> Floats:
         """What `layer` reads at the points."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from provenet.core.deadline import Deadline, TimeUp
 from provenet.core.threads import available_cores
+from provenet.fit.search.body import SMALL_BODY
 
 _Item = TypeVar("_Item")
 
@@ -24,14 +25,19 @@ class Crew:
             raise TimeUp
         self.deadline.check()
 
-    def each(self, work: Callable[[_Item], object], items: Sequence[_Item], activity: Callable[[], str]) -> None:
+    def each(
+        self, work: Callable[[_Item], object], items: Sequence[_Item], size: float, activity: Callable[[], str]
+    ) -> None:
+        """The work is on bodies of about `size` weights. On small ones, threads would only contend for the GIL."""
+
         def quietly(item: _Item) -> None:
             # A step that overflows is simply not taken.
             with np.errstate(all="ignore"):
                 work(item)
 
+        cores = available_cores() if size > SMALL_BODY else 1
         self._stopped.clear()
-        with ThreadPoolExecutor(max(min(available_cores(), len(items)), 1)) as threads:
+        with ThreadPoolExecutor(max(min(cores, len(items)), 1)) as threads:
             try:
                 pending = {threads.submit(quietly, item) for item in items}
                 while pending:

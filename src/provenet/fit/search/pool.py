@@ -103,8 +103,8 @@ class Pool:
         the output. Folding an input's scaling into the first layer adds terms as large as its offset.
         """
         features, _, units = self.take(rows)
-        starts, sources, _ = body.wiring
-        terms = np.repeat(np.diff(starts), np.diff(starts))[:, None, None]
+        sources, targets = body.wiring.sources, body.wiring.targets
+        terms = np.bincount(targets)[targets, None, None]
         slopes = abs(body.jacobian(features, units, body.weights))
         charges = slopes * (terms / 2 + 2)
         for index, axis in enumerate(self.scaling.inputs):

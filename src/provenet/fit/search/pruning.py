@@ -37,26 +37,23 @@ def prune(candidate: Candidate, aim: float, budget: float, kept: list[Candidate]
 
 def _least_salient(candidate: Candidate, count: int, spared: set[int]) -> list[int]:
     body, descent = candidate.body, candidate.descent(2)
-    matrix, weights = descent.curvature()[0], body.weights.copy()
+    matrix, weights = descent.curvature(), body.weights.copy()
     # Without this, the model would trust moves of any length along flat directions.
     decay = descent.objective.decay
     matrix += np.diag(decay + _TRUST * decay.min() + 1e-14 * matrix.trace())
     inverse = np.linalg.inv(matrix)
-    starts, sources, _ = body.wiring
-    neurons = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+    sources, targets, layers = body.wiring.sources, body.wiring.targets, body.wiring.layers
     # The biases of the first and last layers come back when the scalings are folded in.
-    outer = (neurons < len(body.matrices[0])) | (neurons >= len(starts) - 1 - len(body.matrices[-1]))
-    free = ~(outer & (sources == 0))
+    free = (sources != layers[0].reads.start) & (sources != layers[-1].reads.start)
     free[list(spared)] = False
     # The only weight that reads a neuron takes that neuron's own weights with it.
-    first = len(candidate.pool.features) + 1
     victims: list[int] = []
     alive = np.ones(body.size, bool)
     saved = 0
     while saved < count and free.any():
-        readers = np.bincount(sources[alive], minlength=first + len(starts))
-        terms = np.bincount(neurons[alive], minlength=len(starts))
-        gains = 1 + np.where((sources >= first) & (readers[sources] == 1), terms[np.maximum(sources - first, 0)], 0)
+        readers = np.bincount(sources[alive], minlength=body.wiring.nodes)
+        terms = np.bincount(targets[alive], minlength=body.wiring.nodes)
+        gains = 1 + np.where(readers[sources] == 1, terms[sources], 0)
         saliency = np.where(free, weights**2 / np.maximum(inverse.diagonal(), 1e-300) / gains, np.inf)
         victim = int(saliency.argmin())
         column = inverse[:, victim] / max(inverse[victim, victim], 1e-300)
@@ -66,7 +63,7 @@ def _least_salient(candidate: Candidate, count: int, spared: set[int]) -> list[i
         victims.append(victim)
         saved += gains[victim]
         if gains[victim] > 1:
-            free[neurons == sources[victim] - first] = False
+            free[targets == sources[victim]] = False
     return victims
 
 

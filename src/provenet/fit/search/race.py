@@ -76,7 +76,7 @@ class Race:
             runner.work = 0.0
         closest = f"; so far the error is {self.least_error:.3g} times the tolerance" if self.laps else ""
         activity = f"Fitting {self.size:.0f} weights{closest}"
-        self.crew.each(lambda runner: grow(runner, self.size, aim), behind, lambda: activity)
+        self.crew.each(lambda runner: grow(runner, self.size, aim), behind, self.size, lambda: activity)
         self.work += sum(runner.work for runner in behind)
         self.runners.sort(key=lambda runner: runner.demerit * (runner.size / self.size) ** 2)
         least = min(self.least_error, *(runner.demerit for runner in self.runners))

@@ -135,6 +135,7 @@ class _Search(Generic[Evidence]):
             self.crew.each(
                 lambda chain: prune(chain[0], aim, budget, chain),
                 chains,
+                max((runner.body.size for runner in runners[:2]), default=0),
                 lambda: f"Pruning, down to {min(chain[-1].size for chain in chains)} weights",
             )
         ranked = [*(each for chain in chains for each in chain), *(each.fork() for each in runners[2:])]

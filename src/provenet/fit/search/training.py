@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
 
-from provenet.fit.search.body import Body
-from provenet.fit.search.kernels import power_loss
+from provenet.fit.search.body import Body, Sweep
 from provenet.fit.search.shape_penalty import ShapePenalty
 from provenet.numerics.array_types import Floats
 
@@ -17,9 +16,10 @@ _LEAST_GAIN = 2e-3  # of the error, in six steps
 
 
 class Objective(NamedTuple):
-    """The sum of `power_loss` over the outputs at the points and the shapes' shortfalls, and `decay` w^2 / 2.
+    """The sum of ((1 + t^2)^order - 1) / (2 order) for t = (values - targets) * units, and of `decay` w^2 / 2.
 
-    `targets` and `units` are flat, with the shortfalls' entries last.
+    So the loss is t^2 / 2 near 0, and a high power further out. The values are the outputs at the points, and then the
+    shapes' shortfalls; `targets` and `units` are flat. `order` is a power of 2.
     """
 
     points: Floats
@@ -30,67 +30,97 @@ class Objective(NamedTuple):
     shapes: ShapePenalty | None = None
 
 
+class _Place(NamedTuple):
+    """The objective at some weights. `errors` are its t, `bases` are 1 + t^2, and `powers` are those to its order."""
+
+    weights: Floats
+    loss: float
+    values: Floats
+    sweep: Sweep
+    errors: Floats
+    bases: Floats
+    powers: Floats
+
+
 class Descent:
     """The state of the descent. `damping` is a share of the mean curvature, so it carries over to a like objective."""
 
     def __init__(self, body: Body, objective: Objective, damping: float) -> None:
         self.body, self.objective, self.damping = body, objective, damping
-        self.weights = body.weights
-        self.loss, self._values, self._scales, self._pulls = self._evaluate(self.weights)
-        self._jacobian = np.empty((body.size, len(body.matrices[-1]), objective.points.shape[1]))
+        self._here = self._evaluate(body.weights)
+        self._jacobian = np.empty((body.size, *self._here.sweep.outputs.shape))
+
+    @property
+    def weights(self) -> Floats:
+        return self._here.weights
 
     def run(self, steps: int, watch: Callable[[], None]) -> int:
         """Take so many steps, or fewer if they gain next to nothing. Returns their number."""
-        earlier = self.loss
+        earlier = self._here.loss
         for step in range(1, steps + 1):
             watch()
             if not self._step():
                 self.damping = 1e-6
                 return step
             if step % 6 == 0:
-                if self.loss > earlier * (1 - _LEAST_GAIN * self.objective.order):
+                if self._here.loss > earlier * (1 - _LEAST_GAIN * self.objective.order):
                     return step
-                earlier = self.loss
+                earlier = self._here.loss
         return steps
 
-    def curvature(self) -> tuple[Floats, Floats]:
-        """The Gauss-Newton matrix of the errors alone, and the rows that it is the square of."""
-        objective, body, count = self.objective, self.body, self._jacobian[0].size
-        scales = self._scales[:count].reshape(self._jacobian.shape[1:])
-        rows = body.jacobian(objective.points, scales, self.weights, self._jacobian).reshape(-1, count)
-        if objective.shapes:
-            self._scales[count:] *= self._values[count:] > 0
-            rows = np.hstack([rows, objective.shapes.jacobian(body, self.weights, self._scales[count:])])
-        return rows @ rows.T, rows
+    def curvature(self) -> Floats:
+        """The Gauss-Newton matrix of the errors alone."""
+        rows = self._linearised()[0]
+        return rows @ rows.T
 
-    def _at(self, weights: Floats) -> Floats:
-        values, shapes = self.body(self.objective.points, weights).ravel(), self.objective.shapes
-        return np.concatenate([values, shapes.shortfalls(self.body, weights)]) if shapes else values
+    def _linearised(self) -> tuple[Floats, Floats, Floats]:
+        """The Jacobian times `scales`; `scales`, the roots of the loss's second derivatives by the values; and `pulls`,
+        its first derivatives divided by those."""
+        (weights, _, values, sweep, errors, bases, powers), (_, _, units, order, _, shapes) = self._here, self.objective
+        scales, pulls, count = units, errors, sweep.outputs.size
+        if order > 1:
+            first = powers / bases
+            roots = np.sqrt(first / bases * ((2 * order - 1) * bases - (2 * order - 2)))
+            scales, pulls = roots * units, first * errors / roots
+        sweep.fill_jacobian(scales[:count].reshape(sweep.outputs.shape), self._jacobian)
+        rows = self._jacobian.reshape(-1, count)
+        if shapes:
+            scales = np.concatenate([scales[:count], scales[count:] * (values[count:] > 0)])
+            rows = np.hstack([rows, shapes.jacobian(self.body, weights, scales[count:])])
+        return rows, scales, pulls
 
-    def _evaluate(self, weights: Floats) -> tuple[float, Floats, Floats, Floats]:
+    def _at(self, weights: Floats) -> tuple[Floats, Sweep]:
+        sweep, shapes = self.body.sweep(self.objective.points, weights), self.objective.shapes
+        values = sweep.outputs.ravel()
+        return np.concatenate([values, shapes.shortfalls(self.body, weights)]) if shapes else values, sweep
+
+    def _evaluate(self, weights: Floats) -> _Place:
         _, targets, units, order, decay, _ = self.objective
-        values = self._at(weights)
-        scales, pulls = np.empty(len(values)), np.empty(len(values))
-        return power_loss(values, targets, units, order, weights, decay, scales, pulls), values, scales, pulls
+        values, sweep = self._at(weights)
+        errors = (values - targets) * units
+        powers = bases = errors * errors + 1.0
+        for _ in range(order.bit_length() - 1):
+            powers = powers * powers
+        loss = ((np.add.reduce(powers) - len(powers)) / order + (decay * weights).dot(weights)) / 2
+        return _Place(weights, loss, values, sweep, errors, bases, powers)
 
     def _step(self) -> bool:
-        (matrix, rows), decay = self.curvature(), self.objective.decay
-        gradient = rows.dot(self._pulls) + decay * self.weights
+        here, decay = self._here, self.objective.decay
+        rows, scales, pulls = self._linearised()
+        matrix, gradient = rows.dot(rows.T), rows.dot(pulls) + decay * here.weights
         diagonal = matrix.ravel()[:: len(matrix) + 1]
-        undamped, mean = diagonal + decay, matrix.trace() / len(matrix)
+        undamped, mean = diagonal + decay, np.add.reduce(diagonal) / len(matrix)
         while self.damping < _MOST_DAMPING:
             np.add(undamped, self.damping * mean, out=diagonal)
             factor, failed = dpotrf(matrix.T, 1, 0)
             if not failed:
                 probe = dpotrs(factor, gradient, 1)[0] * -_PROBE
-                bend = (self._at(self.weights + probe) - self._values) * self._scales - probe.dot(rows)
+                bend = (self._at(here.weights + probe)[0] - here.values) * scales - probe.dot(rows)
                 correction = dpotrs(factor, rows.dot(bend), 1)[0] / _PROBE
                 if correction.dot(correction) <= 0.5 * probe.dot(probe):
-                    weights = self.weights + (probe - correction) / _PROBE
-                    trial = self._evaluate(weights)
-                    if trial[0] < self.loss:
-                        self.weights, (self.loss, self._values, self._scales, self._pulls) = weights, trial
-                        self.damping = max(self.damping / 2.5, _LEAST_DAMPING)
+                    trial = self._evaluate(here.weights + (probe - correction) / _PROBE)
+                    if trial.loss < here.loss:
+                        self._here, self.damping = trial, max(self.damping / 2.5, _LEAST_DAMPING)
                         return True
             self.damping *= 4
         return False

@@ -35,7 +35,8 @@ def best_scalings(
     def ranked_with(scalings: list[Scaling]) -> list[Scaling]:
         new = [each for each in dict.fromkeys(scalings) if each not in scores and fits_depth(task, each, 1)]
         trials = [trial(each, own) for each in new for own in rng.spawn(2)]
-        crew.each(lambda each: each.train(1, 2, 25, 0.3), trials, lambda: "Choosing scales")
+        size = max((each.body.size for each in trials), default=0)
+        crew.each(lambda each: each.train(1, 2, 25, 0.3), trials, size, lambda: "Choosing scales")
         for each in trials:
             scores[each.pool.scaling] = min(_score(each), scores.get(each.pool.scaling, math.inf))
         return sorted(scores, key=scores.__getitem__)

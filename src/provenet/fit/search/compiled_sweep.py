@@ -1,28 +1,38 @@
-"""Compiled loops for training: a sparse network's values and Jacobian at many points, and the loss.
-
-A network is a list of nodes: the constant 1, the inputs, the neurons, and last the outputs. Neuron k sums the edges
-`starts[k]` to `starts[k + 1]`, each a weight times the node in `sources`. The last axis of an array runs over points.
-"""
+"""A larger network's values and Jacobian at many points, by a compiled loop over its edges."""
 
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
-from provenet.numerics.array_types import Floats
+from provenet.fit.search.wiring import Wiring
+from provenet.numerics.array_types import Floats, Integers
 from provenet.numerics.jit import cached
 
-KINDS = ("identity", "isru", "square", "relu", "tanh")
 _BLOCK = 128
-_Indices = NDArray[np.int64]
+_NO_JACOBIAN = np.empty((0, 0, 0))
+
+
+class CompiledSweep:
+    """As `ArraySweep`, up to rounding. It is about 1.5 times as fast, and lets other threads run meanwhile."""
+
+    def __init__(self, wiring: Wiring, weights: Floats, points: Floats) -> None:
+        self._arguments = weights, *wiring.by_neurons, np.ascontiguousarray(points)
+        self.outputs: Floats = np.empty((wiring.layers[-1].shape[0], points.shape[1]))
+        _sweep(*self._arguments, self.outputs, self.outputs, _NO_JACOBIAN)
+
+    def fill_jacobian(self, scales: Floats, jacobian: Floats) -> None:
+        _sweep(*self._arguments, np.empty(scales.shape), scales, jacobian)
 
 
 @cached(fastmath={"contract", "reassoc", "nsz"}, error_model="numpy")
-def sweep(
-    weights: Floats, starts: _Indices, sources: _Indices, kinds: _Indices, points: Floats,
+def _sweep(
+    weights: Floats, starts: Integers, sources: Integers, kinds: Integers, points: Floats,
     outputs: Floats, scales: Floats, jacobian: Floats,
 ) -> None:  # fmt: skip
-    """Fill `outputs` and, unless it is empty, `jacobian[edge, output]`: `scales` times the output's derivative."""
+    """Fill `outputs` and, unless it is empty, `jacobian[edge, output]`: `scales` times the output's derivative.
+
+    Neuron k sums the edges `starts[k]` to `starts[k + 1]`, each a weight times the node in `sources`.
+    """
     inputs, count = points.shape
     first, neurons = inputs + 1, len(kinds)
     first_output = first + neurons - len(outputs)
@@ -84,31 +94,3 @@ def sweep(
                         weight, earlier = weights[edge], adjoints[sources[edge]]
                         for i in range(n):
                             earlier[i] += weight * adjoint[i]
-
-
-@cached(fastmath={"contract", "reassoc", "nsz"}, error_model="numpy")
-def power_loss(
-    values: Floats, targets: Floats, units: Floats, order: int, weights: Floats, decay: Floats,
-    scales: Floats, pulls: Floats,
-) -> float:  # fmt: skip
-    """The sum of ((1 + t^2)^order - 1) / (2 order) for t = (values - targets) * units, and of decay * weights^2 / 2.
-
-    `order` is 1, 2, 4, 8 or 16, so the loss is t^2 / 2 near 0 and a high power further out. `scales` gets the root of
-    its second derivative by the value, and `pulls` the first derivative divided by that.
-    """
-    total = 0.0
-    for i in range(len(values)):
-        t = (values[i] - targets[i]) * units[i]
-        base = 1.0 + t * t
-        power = base * base if order > 1 else base
-        power = power * power if order > 2 else power
-        power = power * power if order > 4 else power
-        power = power * power if order > 8 else power
-        total += power - 1.0
-        first = power / base
-        root = math.sqrt(first / base * (1.0 + (2 * order - 1) * t * t))
-        scales[i], pulls[i] = root * units[i], first * t / root
-    total /= order
-    for i in range(len(weights)):
-        total += decay[i] * weights[i] * weights[i]
-    return total / 2
