@@ -18,7 +18,7 @@ def test_only_holds_exits_with_zero(prove):
     assert status == 0 and out.startswith("result   holds")
     status, out, _ = prove("f(mass, speed)[1]^2 <= 35", *ranges, "--where", "-speed <= -1", "--plot", "where.png")
     assert status == 1 and "witness  mass = 1, speed = 2\n" in out and "f(mass, speed)[1]^2 = 36\n" in out
-    assert Path("where.png").stat().st_size > 10_000
+    assert Path("where.png").stat().st_size > 10_000 and out.endswith("drew     where.png\n")
     status, out, _ = prove("f(mass, speed)[1]^2 <= 37", *ranges, "--timeout", "1e-9")
     assert status == 1 and "a larger --timeout" in out
 

@@ -64,4 +64,6 @@ def prove(
         from provenet.report.statement import plot_answer
 
         plot_answer(answer, plot)
+        if not as_json:
+            print_lines([("drew", str(plot))])
     raise SystemExit(0 if answer.holds else 1)
