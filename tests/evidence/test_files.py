@@ -14,6 +14,7 @@ import provenet as pn
 from provenet.blocks import sawtooth
 from provenet.checker import CannotJudge, Rejected, check_network
 from provenet.evidence.trees import Grower, NoTree
+from provenet.fit.proof.partition import CutTree
 
 TESTS = Path(__file__).parents[1]
 BOTH = "the independent checker and the library"
@@ -143,3 +144,13 @@ def test_a_tree_is_grown_where_it_is_needed_and_within_a_budget():
     assert len(lower) == 12 and (upper - lower)[:, 0].sum() == 3 and ((upper - lower)[:, 1] == 1).all()
     with pytest.raises(NoTree, match="never"):
         grower("never", *box, lambda lower, upper: -np.ones(len(lower)))
+
+
+def test_a_tree_is_grown_past_a_cut_that_does_harm_at_first():
+    def worse_before_better(lower, upper):
+        width = (upper - lower)[:, 0]
+        return np.select([width > 0.6, width > 0.3], [-1.0, -2.0], 1.0)
+
+    grower = Grower()
+    grower("x", np.zeros((1, 2)), np.ones((1, 2)), worse_before_better)
+    assert len(CutTree(np.zeros((1, 2)), np.ones((1, 2))).leaves(grower.trees["x"])["node"]) <= 16

@@ -3,26 +3,27 @@
 import base64
 import math
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from provenet.core.box import Box
 from provenet.core.deadline import Deadline
-from provenet.numerics.array_types import Floats
-from provenet.numerics.branch_and_bound import BranchAndBound, Parts, divisible, select
+from provenet.numerics.array_types import Floats, Integers, Marks
+from provenet.numerics.branch_and_bound import BranchAndBound, Parts, divisible, joined, select
 
 MOST_CELLS, _DEEPEST = 4_000_000, 500
 # A side whose ends differ by more than this factor is cut at their geometric mean.
 DECADES = 16.0
+# The symbol of a cut is 1 + its axis, or this + its axis if it lies at 0.
+AT_ZERO = 128
 
 
 class Judgement(NamedTuple):
     """For each cell: whether it is settled, a score for cutting each side, and an order, the least first."""
 
-    closed: NDArray[np.bool_]
+    closed: Marks
     scores: Floats
     priority: Floats
 
@@ -42,18 +43,81 @@ def cut_points(lower: Floats, upper: Floats) -> Floats:
     return np.clip(np.where(geometric, mean, lower / 2 + upper / 2), lower, upper)
 
 
+def halves(parts: Parts, axes: Integers, at_zero: Marks) -> Parts:
+    """The two halves of each cell, the lower one first. They meet at the side's `cut_points`, or nearest to 0."""
+    every = np.arange(len(axes))
+    low, high = parts["lower"][every, axes], parts["upper"][every, axes]
+    found = select(parts, every.repeat(2))
+    cuts = np.where(at_zero, np.clip(0.0, low, high), cut_points(low, high))
+    found["upper"][2 * every, axes] = found["lower"][2 * every + 1, axes] = cuts
+    return found
+
+
+class CutTree:
+    """The cuts of some boxes. A cell is a part that has the number of its "node" too, and the boxes are the first."""
+
+    def __init__(self, lower: Floats, upper: Floats) -> None:
+        self._boxes: Parts = {"lower": lower, "upper": upper, "node": np.arange(len(lower))}
+        self._boxes["depth"] = np.zeros(len(lower), int)
+        self._whole = lower.min(axis=0, initial=np.inf), upper.max(axis=0, initial=-np.inf)
+        # The nodes that were cut and their symbols, in batches. The k-th has the nodes 2k and 2k + 1 after the boxes.
+        self._cuts: list[tuple[Integers, Integers]] = []
+        self.count = 0
+
+    def leaves(self, hint: str | None) -> Parts:
+        """Cut the boxes as the `text` of a tree says. Whatever that is, these cells cover them."""
+        level, symbols, leaves = self._boxes, _decoded(hint), list[Parts]()
+        sides = level["lower"].shape[1]
+        while (count := len(level["node"])) or not leaves:
+            codes = np.pad(symbols[:count], (0, max(count - len(symbols), 0)))
+            at_zero = (codes >= AT_ZERO) & (sides < AT_ZERO)
+            axes = codes - np.where(at_zero, AT_ZERO, 1)
+            is_cut = (axes >= 0) & (axes < sides) & (level["depth"] < _DEEPEST)
+            leaves.append(select(level, ~is_cut))
+            level, symbols = self.cut(select(level, is_cut), axes[is_cut], at_zero[is_cut]), symbols[count:]
+        return joined(leaves)
+
+    def cut(self, parts: Parts, axes: Integers, at_zero: Marks) -> Parts:
+        found = halves(parts, axes, at_zero)
+        found["node"] = len(self._boxes["node"]) + 2 * self.count + np.arange(2 * len(axes))
+        found["depth"] += 1
+        self._cuts.append((parts["node"], axes + np.where(at_zero, AT_ZERO, 1)))
+        self.count += len(axes)
+        return found
+
+    def lengths(self, parts: Parts) -> Floats:
+        """Those of each cell's sides, the longest being 1. Each is a share of the whole, on its own kind of scale."""
+        is_logarithmic = (self._whole[0] > 0) | (self._whole[1] < 0)
+        own, whole = (
+            np.where(is_logarithmic, np.abs(np.log(upper / lower)), upper / 2 - lower / 2)
+            for lower, upper in ((parts["lower"], parts["upper"]), self._whole)
+        )
+        shares = np.nan_to_num(own / whole)
+        return np.nan_to_num(shares / shares.max(axis=1, keepdims=True))
+
+    def text(self) -> str:
+        """The nodes level by level, with 0 for a leaf and its symbol for a cut, as bytes in zlib and Base64."""
+        level, levels = self._boxes["node"], []
+        size = len(level) + 2 * self.count
+        symbols, children = np.zeros(size, np.uint8), np.zeros(size, np.intp)
+        nodes, cuts = map(np.concatenate, zip(*self._cuts, strict=True))
+        symbols[nodes], children[nodes] = cuts, np.arange(len(level), size, 2)
+        while len(level):
+            levels.append(symbols[level])
+            level = (children[level[symbols[level] > 0], None] + np.arange(2)).ravel()
+        return base64.b64encode(zlib.compress(np.concatenate(levels).tobytes(), 9)).decode()
+
+
 class Partition:
     """Cells that cover a box. It starts from those of `hint`, if that is the `text` of a partition."""
 
     def __init__(self, box: Box, hint: str | None = None) -> None:
-        self._root: Parts = {"lower": np.array([box.lower]), "upper": np.array([box.upper]), "node": np.zeros(1, int)}
-        self._root["depth"] = np.zeros(1, int)
-        self._logarithmic = (self._root["lower"] > 0) | (self._root["upper"] < 0)
-        # The nodes that were cut and their axes. The children of the k-th are the nodes 2k + 1 and 2k + 2.
-        self._nodes: list[NDArray[np.intp]] = []
-        self._axes: list[NDArray[np.intp]] = []
-        self.cells = 1
-        self._search = BranchAndBound(self._leaves(decoded(hint)))
+        self._tree = CutTree(np.array([box.lower]), np.array([box.upper]))
+        self._search = BranchAndBound(self._tree.leaves(hint))
+
+    @property
+    def cells(self) -> int:
+        return 1 + self._tree.count
 
     @property
     def least_priority(self) -> float:
@@ -79,63 +143,17 @@ class Partition:
             if hopeless.any():
                 raise Stuck(cut_points(parts["lower"], parts["upper"])[hopeless])
             # Where the scores say nothing, the longest side goes first.
-            lengths = np.nan_to_num(self._lengths(parts) / self._lengths(self._root))
-            scores = np.nan_to_num(scores / scores.max(axis=1, keepdims=True))
-            scores += 0.01 * np.nan_to_num(lengths / lengths.max(axis=1, keepdims=True))
-            return self._cut(parts, np.where(sides, scores, -1).argmax(axis=1))
+            scores = np.nan_to_num(scores / scores.max(axis=1, keepdims=True)) + 0.01 * self._tree.lengths(parts)
+            return self._tree.cut(parts, np.where(sides, scores, -1).argmax(axis=1), np.zeros(len(scores), bool))
 
         status = activity if callable(activity) else lambda: f"{activity}: {self.cells:,} cells"
         self._search.run(step, batch=batch, deadline=deadline, status=status)
 
     def text(self) -> str:
-        """A cut's symbol is 1 + its axis."""
-        return encoded(1, self._nodes, [1 + axes for axes in self._axes])
-
-    def _lengths(self, parts: Parts) -> Floats:
-        lower, upper = parts["lower"], parts["upper"]
-        return np.where(self._logarithmic, np.abs(np.log(upper / lower)), upper / 2 - lower / 2)
-
-    def _cut(self, parts: Parts, axes: NDArray[np.intp]) -> Parts:
-        every = np.arange(len(axes))
-        cuts = cut_points(parts["lower"][every, axes], parts["upper"][every, axes])
-        halves = select(parts, every.repeat(2))
-        halves["upper"][2 * every, axes] = halves["lower"][2 * every + 1, axes] = cuts
-        halves["node"], halves["depth"] = 2 * self.cells - 1 + np.arange(2 * len(axes)), halves["depth"] + 1
-        self._nodes.append(parts["node"])
-        self._axes.append(axes)
-        self.cells += len(axes)
-        return halves
-
-    def _leaves(self, symbols: NDArray[np.intp]) -> Parts:
-        """Whatever the symbols are, these cells cover the box."""
-        level, leaves = self._root, []
-        while count := len(level["node"]):
-            axes = np.pad(symbols[:count], (0, max(count - len(symbols), 0))) - 1
-            is_cut = (axes >= 0) & (axes < level["lower"].shape[1]) & (level["depth"] < _DEEPEST)
-            leaves.append(select(level, ~is_cut))
-            level, symbols = self._cut(select(level, is_cut), axes[is_cut]), symbols[count:]
-        return {name: np.concatenate([each[name] for each in leaves]) for name in self._root}
+        return self._tree.text()
 
 
-def encoded(roots: int, nodes: Sequence[NDArray[np.intp]], cuts: Sequence[NDArray[np.intp]]) -> str:
-    """A tree level by level, with 0 for a leaf and its symbol for a cut, as bytes in zlib and Base64.
-
-    The `nodes` and their `cuts` come in batches. The children of the k-th are the nodes `roots` + 2k and the next.
-    """
-    count = sum(map(len, nodes))
-    symbols, children = np.zeros(roots + 2 * count, np.uint8), np.zeros(roots + 2 * count, np.intp)
-    if count:
-        cut = np.concatenate(nodes)
-        symbols[cut], children[cut] = np.concatenate(cuts), roots + 2 * np.arange(count)
-    level: NDArray[np.intp] = np.arange(roots)
-    levels = []
-    while len(level):
-        levels.append(symbols[level])
-        level = (children[level[symbols[level] > 0], None] + np.arange(2)).ravel()
-    return base64.b64encode(zlib.compress(np.concatenate(levels).tobytes(), 9)).decode()
-
-
-def decoded(text: str | None) -> NDArray[np.intp]:
+def _decoded(text: str | None) -> Integers:
     """A damaged text is no hint."""
     try:
         data = zlib.decompressobj().decompress(base64.b64decode(text or ""), MOST_CELLS // 2)
