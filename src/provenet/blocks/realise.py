@@ -10,7 +10,7 @@ Through the matrices |W| instead, they would grow exponentially with the depth.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +22,7 @@ from provenet.blocks.forms import Form, Neuron, Signal
 from provenet.blocks.value import Value
 from provenet.core.proof import Precision
 from provenet.network.network import Network
-from provenet.network.weights.matrices import Sparse
+from provenet.numerics.array_types import Floats
 from provenet.numerics.rounding import SAFETY, TINY, gamma, ratio_up, up
 
 
@@ -104,9 +104,10 @@ def realise(circuit: Circuit, outputs: Sequence[Value], precision: Precision) ->
         rounding.visit(part)
 
     column = {neuron: index for layer in layers for index, neuron in enumerate(layer)}
+    is_curve = len(layers) == 2 and len(layers[0]) == 1
     arrays = [
         (
-            _matrix([(rounding.rows[neuron.source], neuron.sign) for neuron in layer], column, len(before)),
+            _matrix([(rounding.rows[neuron.source], neuron.sign) for neuron in layer], column, len(before), is_curve),
             [rounding.biases[neuron] for neuron in layer],
         )
         for before, layer in pairwise(layers)
@@ -121,15 +122,20 @@ def realise(circuit: Circuit, outputs: Sequence[Value], precision: Precision) ->
             bound = _total([bound, _SINGLE.unit * reach, _SINGLE.smallest]) if reach < _SINGLE.largest else math.inf
         biases.append(bias)
         bounds.append(bound)
-    arrays.append((_matrix([(rounding.rows[form], 1) for form in forms], column, len(layers[-1])), biases))
+    arrays.append((_matrix([(rounding.rows[form], 1) for form in forms], column, len(layers[-1]), is_curve), biases))
     return Network.from_arrays(arrays), bounds
 
 
-def _matrix(rows: list[tuple[_Row, int]], column: dict[Neuron, int], width: int) -> Sparse:
+def _matrix(rows: list[tuple[_Row, int]], column: dict[Neuron, int], width: int, is_curve: bool) -> Floats | csr_array:
+    """Those of a curve, which has one input and one hidden layer, are dense if they hold no zero."""
     weights = np.array([sign * weight for row, sign in rows for weight in row.weights], dtype=np.float64)
     columns = np.array([column[neuron] for row, _ in rows for neuron in row.neurons], dtype=np.int64)
-    starts = np.array([0, *accumulate(len(row.weights) for row, _ in rows)], dtype=np.int64)
-    return Sparse(csr_array((weights, columns, starts), shape=(len(rows), width)), copy=False)
+    if is_curve and len(weights) == len(rows) * width:
+        matrix = np.empty((len(rows), width))
+        matrix[np.arange(len(weights)) // width, columns] = weights
+        return matrix
+    starts = np.cumsum([0, *(len(row.weights) for row, _ in rows)])
+    return csr_array((weights, columns, starts), shape=(len(rows), width))
 
 
 def _total(terms: list[float]) -> float:

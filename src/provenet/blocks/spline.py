@@ -81,7 +81,8 @@ class Spline(Zigzagging, Fit):
 
     def piecewise(self) -> Piecewise:
         middle, half = _middles_and_halves(self._tables(self.line)[0])
-        coefficients = np.stack([middle, half, np.zeros_like(half)], axis=1)
+        coefficients = np.zeros((len(half), 3))
+        coefficients[:, 0], coefficients[:, 1] = middle, half
         slack = 4 * (abs(middle) + abs(half))
         for sign, zigzag, _ in self._zigzags():
             middle, half = _middles_and_halves(zigzag)

@@ -22,30 +22,26 @@ def count_pieces(network: Network, box: Box) -> int:
     if network.depth == 0:
         return 1
     weights, biases = network.layers[0].weight.to_dense()[:, 0], network.layers[0].bias
-    hinges = np.unique(-biases[weights != 0] / weights[weights != 0])
+    hinges = {-bias / weight for weight, bias in zip(weights.tolist(), biases.tolist(), strict=True) if weight}
     # A hinge at an end of the box may be stored a rounding error inside it.
-    margin = 4 * np.spacing(np.abs([box.lower[0], box.upper[0]]))
-    return 1 + int(np.count_nonzero((hinges > box.lower[0] + margin[0]) & (hinges < box.upper[0] - margin[1])))
+    low, high = box.lower[0] + 4 * math.ulp(box.lower[0]), box.upper[0] - 4 * math.ulp(box.upper[0])
+    return 1 + sum(low < hinge < high for hinge in hinges)
 
 
 def corners(network: Network, box: Box) -> tuple[Floats, Floats]:
-    """The hinges in the box and its ends, in order, and about the values there, with a row for each output."""
-    hidden, last = network.layers
+    """The ends of the box and the hinges, moved into it, in order; and about the values there, by output."""
+    (hidden, last), low, high = network.layers, box.lower[0], box.upper[0]
     weights, outer = hidden.weight.to_dense()[:, 0], last.weight.to_dense()
     with np.errstate(all="ignore"):
-        hinges = np.where(weights != 0, -hidden.bias / weights, np.inf)
-        knots = np.unique(np.concatenate([box.lower, box.upper, hinges]).clip(box.lower[0], box.upper[0]))
-        # Each neuron adds to the slopes on one side of its hinge. Summing outward keeps steep pieces from cancelling.
-        at, slopes = knots.searchsorted(hinges.clip(knots[0], knots[-1])), outer * weights
-        values = np.empty((len(outer), len(knots)))
-        for row, slope, weight, bias in zip(values, slopes, outer, last.bias, strict=True):
-            rightward = np.bincount(at, slope * (weights > 0), len(knots)).cumsum()[:-1] * (knots[1:] - knots[:-1])
-            leftward = (
-                np.bincount(at, slope * (weights < 0), len(knots))[::-1].cumsum()[:-1] * (knots[:-1] - knots[1:])[::-1]
-            )
-            row[:] = bias + weight @ np.maximum(weights * np.where(weights > 0, knots[0], knots[-1]) + hidden.bias, 0)
-            row[1:] += rightward.cumsum()
-            row[-2::-1] += leftward.cumsum()
+        hinges = np.fmin(np.fmax(-hidden.bias / weights, low), high)
+        order = hinges.argsort()
+        knots = np.concatenate([[low], hinges[order], [high]])
+        widths, bends, opens_right = knots[1:] - knots[:-1], (outer * weights)[:, order], weights[order] > 0
+        # Each neuron is summed from the end at which it is least, so steep pieces do not cancel.
+        least = np.maximum(weights * np.where(weights > 0, low, high) + hidden.bias, 0)
+        values = (outer @ least + last.bias)[:, None].repeat(len(knots), axis=1)
+        values[:, 2:] += ((bends * opens_right).cumsum(axis=1) * widths[1:]).cumsum(axis=1)
+        values[:, -3::-1] -= ((bends * ~opens_right)[:, ::-1].cumsum(axis=1) * widths[-2::-1]).cumsum(axis=1)
     return knots, values
 
 

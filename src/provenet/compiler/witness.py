@@ -80,24 +80,26 @@ def _worst(errors: Floats) -> int:
 
 
 def attained_error(
-    network: Network, outputs: Sequence[Expr], point: Sequence[float], where: Predicate | None = None
+    network: Network,
+    outputs: Sequence[Expr],
+    point: Sequence[float],
+    where: Predicate | None = None,
+    in_floats_too: bool = False,
 ) -> float:
-    """A lower bound on the largest error of the stored weights at `point`, in exact arithmetic.
+    """A lower bound on the largest error of the stored weights at `point`, in exact arithmetic, or in floats too.
 
     It is 0 unless the point is proved to lie in the domain `where`.
     """
-    if where is not None and not where.holds_on({index: Interval.of(x) for index, x in enumerate(point)}):
-        return 0.0
-    return _least_error(list(map(exact, evaluate_exactly(network, point))), outputs, point)
-
-
-def attained_in_floats(network: Network, outputs: Sequence[Expr], point: Sequence[float]) -> float:
-    return _least_error(evaluate_by_layers(network, np.array([point]))[0].tolist(), outputs, point)
-
-
-def _least_error(values: Sequence[fmpq | float], outputs: Sequence[Expr], point: Sequence[float]) -> float:
     sides = {index: Interval.of(x) for index, x in enumerate(point)}
+    if where is not None and not where.holds_on(sides):
+        return 0.0
+    evaluations: list[Sequence[fmpq | float]] = [list(map(exact, evaluate_exactly(network, point)))]
+    if in_floats_too:
+        evaluations.append(evaluate_by_layers(network, np.array([point]))[0].tolist())
     try:
-        return max(down(abs(Interval.of(y) - enclose(f, sides)).low) for y, f in zip(values, outputs, strict=True))
+        truth = [enclose(f, sides) for f in outputs]
+        return min(
+            max(down(abs(Interval.of(y) - f).low) for y, f in zip(values, truth, strict=True)) for values in evaluations
+        )
     except Unbounded:
         return 0.0

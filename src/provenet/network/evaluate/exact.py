@@ -1,6 +1,6 @@
 """Evaluation in rational arithmetic, for networks whose activations are piecewise polynomial."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from fractions import Fraction
 from itertools import pairwise
 from numbers import Rational
@@ -16,6 +16,7 @@ from provenet.network.layer import Layer
 from provenet.network.network import Network
 from provenet.network.points import in_input_order
 from provenet.network.pooling import MaxPool
+from provenet.network.weights.matrices import Dense, Weight
 from provenet.numerics.environment import gradual_underflow
 from provenet.numerics.rounding import as_fraction, exact
 from provenet.operators.table import ACTIVATIONS
@@ -55,17 +56,24 @@ def _exact_rule(activation: Activation) -> Callable[[fmpq], fmpq]:
 
 
 def _affine_values(layer: Layer, x: list[fmpq], watch: Callable[[], None]) -> list[fmpq]:
-    matrix = layer.weight.to_csr()
-    weights, columns = matrix.data.tolist(), matrix.indices.tolist()
     values = []
-    for bias, (start, stop) in zip(layer.bias.tolist(), pairwise(matrix.indptr.tolist()), strict=True):
+    for bias, row in zip(layer.bias.tolist(), _rows(layer.weight), strict=True):
         watch()
         z = exact(bias)
-        for k in range(start, stop):
-            if value := x[columns[k]]:
-                z += exact(weights[k]) * value
+        for column, weight in row:
+            if weight and (value := x[column]):
+                z += exact(weight) * value
         values.append(z)
     return values
+
+
+def _rows(weight: Weight) -> Iterator[Iterable[tuple[int, float]]]:
+    """The stored entries of each row, with their columns."""
+    if isinstance(weight, Dense):
+        return map(enumerate, weight.to_dense().tolist())
+    matrix = weight.to_csr()
+    columns, entries = matrix.indices.tolist(), matrix.data.tolist()
+    return (zip(columns[a:b], entries[a:b], strict=True) for a, b in pairwise(matrix.indptr.tolist()))
 
 
 def _coordinate(value: Any) -> fmpq:

@@ -1,4 +1,4 @@
-"""Evaluation of sparse networks and of small fitted ones by the compiled kernel, on several threads.
+"""Evaluation of sparse networks, of polylines and of small fitted ones by the compiled kernel, on several threads.
 
 The kernel takes the sparse and the small layers, with their activation if that is ReLU, leaky ReLU, the identity, isru,
 sqrt or square. Other activations, large dense layers, convolutions and pooling are left to NumPy, which is faster.
@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from provenet.core.threads import share_out
-from provenet.network.activations import IDENTITY
+from provenet.network.activations import IDENTITY, RELU
 from provenet.network.evaluate.by_layers import in_chunks
 from provenet.network.evaluate.program import CURVES, LANES, Program, lay_out
 from provenet.network.layer import Layer
@@ -37,14 +37,14 @@ UNCOMPILED = Allowance(0.3)
 
 
 def runs_in_kernel(layers: Sequence[Layer]) -> bool:
-    return any(map(_is_sparse, layers)) or _is_small_fit(layers)
+    return _is_thin(layers) or _is_small_fit(layers)
 
 
 class TiledEvaluator:
     """The layers of a network, prepared once for the kernel. It holds no state between calls."""
 
     def __init__(self, layers: Sequence[Layer]) -> None:
-        self._layers, self._is_dense = layers, not any(map(_is_sparse, layers))
+        self._layers, self._is_dense = layers, not _is_thin(layers)
         self._inputs, self._outputs = layers[0].inputs, layers[-1].outputs
         self._products = sum(layer.size + layer.outputs for layer in layers)
 
@@ -97,8 +97,20 @@ def _is_sparse(layer: Layer) -> bool:
     return isinstance(layer.weight, Sparse) or layer.inputs * layer.outputs > max(_SMALL, 8 * layer.weight.size)
 
 
+def _is_polyline(layers: Sequence[Layer]) -> bool:
+    """Whether it has one input and one layer of ReLUs."""
+    return len(layers) == 2 and layers[0].inputs == 1 and all(map(_is_matrix, layers)) and layers[0].activation == RELU
+
+
+def _is_thin(layers: Sequence[Layer]) -> bool:
+    """Whether it has too few weights for each neuron to gain from products of matrices."""
+    return any(map(_is_sparse, layers)) or _is_polyline(layers)
+
+
 def _suits_kernel(layer: Layer) -> bool:
-    return _is_sparse(layer) or (_is_matrix(layer) and layer.inputs * layer.outputs <= _SMALL)
+    if not _is_matrix(layer):
+        return False
+    return _is_sparse(layer) or layer.inputs * layer.outputs <= _SMALL or 1 in layer.weight.shape
 
 
 def _is_small_fit(layers: Sequence[Layer]) -> bool:

@@ -115,15 +115,14 @@ class Sparse(Weight):
     Sparse(shape=(2, 2), size=3)
     """
 
-    def __init__(self, matrix: Any, *, copy: bool = True) -> None:
-        """Without `copy`, the caller gives the matrix up."""
+    def __init__(self, matrix: Any) -> None:
         if not sparse.issparse(matrix):
             matrix = frozen_parameters(matrix, "the weight")
         _require_matrix(matrix.shape)
         if matrix.dtype.kind not in "biuf":
             raise ProvenetError(f"the weight must hold real numbers, not {matrix.dtype.name}")
         try:
-            matrix = matrix.copy() if copy else matrix
+            matrix = matrix.copy()
             # SciPy trusts the indices of its compressed formats, and so does the compiled kernel.
             if hasattr(matrix, "check_format"):
                 matrix.check_format(full_check=True)

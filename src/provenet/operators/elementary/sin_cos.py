@@ -29,6 +29,8 @@ class _Wave(Elementwise):
         return -self.value(x)
 
     def interval(self, x: Interval) -> Interval:
+        if x.low == x.high:
+            return Interval.hull(self.ball(x.low)).clamp(-1, 1)
         extremes = [arb(y) for y, phase in ((1, self.crest), (-1, self.crest + 1)) if may_hold(x, phase, 2)]
         return Interval.hull(self.ball(x.low), self.ball(x.high), *extremes).clamp(-1, 1)
 

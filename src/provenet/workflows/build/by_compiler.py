@@ -9,7 +9,7 @@ from provenet.compiler.pieces import asymptotic_pieces, count_pieces
 from provenet.compiler.reading import read_formula
 from provenet.compiler.request import Request
 from provenet.compiler.statement import reaches, state
-from provenet.compiler.witness import attained_error, attained_in_floats, find_witness
+from provenet.compiler.witness import attained_error, find_witness
 from provenet.construct.claims.formula import CompiledClaim
 from provenet.core.progress import Progress
 from provenet.core.shapes import read_shapes
@@ -50,7 +50,7 @@ def build_by_compiler(formula: FormulaSource, options: Options, progress: Progre
         witness = find_witness(network, outputs, inner, precision, where)
         if where is not None and where.holds_on(dict(enumerate(map(Interval.of, witness)))) is False:
             raise CannotCompile("no point of the box was found at which `where=` holds")
-        attained = min(attained_error(network, outputs, witness, where), attained_in_floats(network, outputs, witness))
+        attained = attained_error(network, outputs, witness, where, in_floats_too=True)
         error = state(trace, compiled.bounds, box, precision, reading.caveats, witness, attained)
         network = CompiledClaim.save(replace(network, output_names=names), error, precision, trace)
         if max_depth != 1 or len(box) != 1:

@@ -56,7 +56,8 @@ def samples(table: Piecewise, degree: int, tolerance: float, dtype: Dtype = np.f
     counts = np.ceil(_SAMPLES_PER_PIECE[degree] * pieces_per_cell(table, degree, tolerance, peak=True)).astype(int) + 8
     cells = zip(pairwise(table.edges.tolist()), counts.tolist(), strict=True)
     x = np.concatenate([*(np.arange(count) * ((b - a) / count) + a for (a, b), count in cells), table.edges[-1:]])
-    x = np.unique(x.astype(dtype).astype(np.float64).clip(table.edges[0], table.edges[-1]))
+    x = x.astype(dtype, copy=False).astype(np.float64, copy=False).clip(table.edges[0], table.edges[-1])
+    x = x if (x[1:] > x[:-1]).all() else np.unique(x)
     return x, np.concatenate([table(x[start : start + _AT_ONCE]) for start in range(0, len(x), _AT_ONCE)])
 
 
