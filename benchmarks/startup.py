@@ -28,11 +28,15 @@ from provenet.network.layer import Layer
 
 FIRST_GOAL, LATER_GOAL = 3.0, 1.0
 _FORMULA = '"sin(x)*exp(-y^2)" --on x=0:pi --on y=-1:1 --tol 1e-6'
+_COLEBROOK = (
+    '"1/sqrt(f) = -2*log10(k/3.7 + 2.51/(Re*sqrt(f)))" --solve f=0.005:0.1 --on Re=4e3:1e8 --on k=1e-6:0.05 --rtol 0.1%'
+)
 _PROPERTY = """(declare-const X_0 Real) (declare-const X_1 Real) (declare-const Y_0 Real)
 (assert (<= -1 X_0 1)) (assert (<= -1 X_1 1)) (assert (>= Y_0 {}))"""
 
 COMMANDS = {
     "help": "--help",
+    "colebrook": f"build {_COLEBROOK} -o friction.c --plot friction.png",
     "build": f"build {_FORMULA} -o out.onnx",
     "plot": f"build {_FORMULA} -o out.onnx --plot out.png",
     "table": "build rows.csv --target z -o out.onnx",

@@ -5,6 +5,7 @@ Little is imported before `main` starts, so that an early Ctrl-C finds it ready.
 
 import atexit
 import gc
+import os
 import signal
 import sys
 import threading
@@ -27,9 +28,7 @@ _ONE_JOB = ("audit", "bounds", "check", "eval", "export", "prove", "regions", "v
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
     if argv is None:
-        # The process is ours. Collections during the imports and at the exit would be a tenth of a small job.
-        gc.set_threshold(20_000)
-        atexit.register(gc.freeze)
+        _start_quickly()
         _put_off_compiling(sys.argv[1:])
     received: list[int] = []
     try:
@@ -47,6 +46,16 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise
         status = INTERRUPTED
     return 128 + received[-1] if received and status == INTERRUPTED else status
+
+
+def _start_quickly() -> None:
+    """Settings for a process that is ours. Each saves about a tenth of a small job's time."""
+    # Imports make many objects and little garbage, so collect seldom, and not at the exit.
+    gc.freeze()
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
+    # OpenBLAS's idle threads spin for 2^28 cycles, also when it has just been loaded, and slow the imports beside them.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
 
 
 def _put_off_compiling(arguments: Sequence[str]) -> None:

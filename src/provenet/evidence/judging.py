@@ -7,14 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from provenet.checker import CannotJudge, Refuted, Rejected, check_network
 from provenet.construct.claims.claim import Claim
 from provenet.construct.claims.formula import CompiledClaim, FormulaClaim
 from provenet.construct.tables.band_claim import BandClaim
 from provenet.core.errors import ProvenetError
 from provenet.core.progress import Progress
 from provenet.evidence.texts import as_json
-from provenet.evidence.trees import Grower
 from provenet.numerics.array_types import Floats
 from provenet.numerics.environment import working_precision
 
@@ -58,6 +56,8 @@ def judge(claim: Claim, content: bytes, progress: Progress, *, may_derive: bool)
 
 
 def judge_anew(claim: Claim, content: bytes, progress: Progress) -> Judgement:
+    from provenet.evidence.trees import Grower
+
     progress("Writing the evidence")
     try:
         with working_precision():
@@ -73,6 +73,8 @@ def judge_anew(claim: Claim, content: bytes, progress: Progress) -> Judgement:
 
 
 def _run(claim: Claim, content: bytes, **options: Any) -> Judgement:
+    from provenet.checker import CannotJudge, Refuted, Rejected, check_network
+
     try:
         return Judgement(unchecked=tuple(check_network(content, _rows(claim), **options).unchecked))
     except (CannotJudge, Rejected) as outcome:

@@ -19,16 +19,17 @@ def roots_at(equations: Sequence[Expr], points: Floats, unknowns: Box) -> Floats
 
 
 def _bisect(equations: Sequence[Expr], points: Floats, unknowns: Box) -> Floats:
-    """It halves the number of floats in the range, so 64 steps find a root of any size to its last digit."""
+    """It halves the number of floats in the range, so some 60 steps find a root of any size to its last digit."""
 
     def signs(ranks: np.ndarray) -> Floats:
         return np.sign(sample(equations, np.hstack([points, _unranked(ranks)])))
 
-    low, high = (_ranked(np.full((len(points), 1), end[0])) for end in (unknowns.lower, unknowns.upper))
+    first, last = _ranked(np.array([unknowns.lower[0], unknowns.upper[0]], float))
+    low, high = np.full((len(points), 1), first), np.full((len(points), 1), last)
     at_low, at_high = signs(low), signs(high)
     # One end may have no value in floats, or be a root.
     rising = np.where(np.isnan(at_high) | (at_high == 0), -at_low, at_high)
-    for _ in range(64):
+    for _ in range((int(last) - int(first)).bit_length() + 1):
         middle = (low >> 1) + (high >> 1) + (low & high & 1)
         found = signs(middle)
         past = np.where(np.isnan(found), np.isnan(at_high), found * rising >= 0)

@@ -1,6 +1,5 @@
 """Jobs on a Dask cluster. Its scheduler itself sends the tasks of a dead worker to another."""
 
-import asyncio
 import logging
 import pickle
 import pkgutil
@@ -51,6 +50,8 @@ def connected(address: str) -> Iterator[Any]:
 
 def _checked(address: str) -> str:
     """A client waits for ever on a server that is silent, and takes long to close after any other fault."""
+    import asyncio
+
     from distributed import Security
     from distributed.comm import connect, get_address_host_port
 

@@ -221,3 +221,13 @@ def test_a_squashed_network_is_not_called_affine():
     net = pn.Network.from_arrays([([[1], [-1]], None), ([[8, -8]], None), ([[1]], None)], ["relu", "sigmoid"])
     [finding] = [each for each in pn.audit(net, on=(-1, 1)).to_json()["findings"] if each["basis"] == "exact"]
     assert "before its final activation" in finding["meaning"]
+
+
+def test_the_regions_that_were_listed_are_the_ones_that_are_drawn(monkeypatch):
+    listed = []
+    monkeypatch.setattr(
+        "provenet.workflows.audit.geometry.regions", lambda *a, **k: listed.append(pn.regions(*a, **k)) or listed[-1]
+    )
+    network = pn.Network.from_arrays([([[1, 2], [-1, 1], [2, -1]], [0, 0.5, 0.2]), ([[1, -2, 1]], [0])])
+    results = pn.audit(network, on=(-1, 1), budget=1e4).results
+    assert len(listed) == 1 and results.view.regions is listed[0]

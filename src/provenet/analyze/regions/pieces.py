@@ -4,7 +4,6 @@ from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from provenet.analyze.regions.output import EXACT_MAPS
 from provenet.analyze.regions.partition import Partition
@@ -23,8 +22,11 @@ def piece_of_each_region(partition: Partition) -> Integers:
     pairs = np.concatenate([chunk[~_surely_differ(partition, chunk)] for chunk in chunks])
     names = _exact_names(partition, np.unique(pairs))
     a, b = pairs[names[pairs[:, 0]] == names[pairs[:, 1]]].T
+    if not len(a):
+        # As in most trained networks, which then need not wait for SciPy's graph routines to load.
+        return np.arange(len(partition))
     graph = sparse.coo_array((np.ones(len(a), dtype=bool), (a, b)), shape=(len(partition),) * 2)
-    return connected_components(graph, directed=False)[1].astype(np.int64)
+    return sparse.csgraph.connected_components(graph, directed=False)[1].astype(np.int64)
 
 
 def _surely_differ(partition: Partition, pairs: Integers) -> np.ndarray:

@@ -25,7 +25,8 @@ _FEW_DIMENSIONS, _FEW_WEIGHTS = 3, 3000
 # With more sets of neurons that could meet in a vertex, a search seldom ends within the allowance.
 _FEW_MEETINGS = 1500
 
-UNCOMPILED = Allowance(1.0)
+# More than loading the compiled search would cost, since compiling it takes ten times as long as this.
+UNCOMPILED = Allowance(2.0)
 _compiled: list[Any] = []
 
 

@@ -4,7 +4,6 @@ import math
 from itertools import combinations_with_replacement
 
 import numpy as np
-import scipy
 
 from provenet.construct.claims.wording import Lines
 from provenet.construct.tables.band import Band
@@ -14,7 +13,7 @@ from provenet.core import limits
 from provenet.core.printing import format_up
 from provenet.core.table import Data
 from provenet.core.tolerance import Tolerance
-from provenet.numerics.array_types import Floats
+from provenet.numerics.array_types import Floats, Integers
 
 _ROWS, _TERMS, _FEW = 3000, 130, 20
 # The share of a target's range that is close enough, and one that is of no use.
@@ -62,7 +61,17 @@ def _by_polynomial(x: Floats, y: Floats, close: Floats) -> tuple[int, Floats]:
     basis = np.linalg.qr(columns.T)[0]
     counts = [math.comb(n + d, d) for n in degrees]
     rests = [y - basis[:, :count] @ (basis[:, :count].T @ y) for count in counts]
-    errors, nearest = np.abs(rests).max(axis=1), scipy.spatial.KDTree(x).query(x, [2], 1.0)[1][:, 0]
+    errors, nearest = np.abs(rests).max(axis=1), _nearest_others(x)
     errors[-1] = np.minimum(errors[-1], _NOISE * np.quantile(np.abs(rests[-1] - rests[-1][nearest]), 0.8, axis=0))
     chosen = (errors <= np.maximum(close, 1.5 * errors.min(axis=0))).argmax(axis=0)
     return sum(counts[index] for index in chosen), 1.2 * errors[chosen, range(len(close))]
+
+
+def _nearest_others(x: Floats) -> Integers:
+    """For so few rows, comparing all pairs is quicker than loading a k-d tree."""
+    halves, nearest = (x * x).sum(axis=1) / 2, []
+    for rows in np.array_split(np.arange(len(x)), 1 + len(x) // 64):
+        remoteness = halves - x[rows] @ x.T
+        remoteness[np.arange(len(rows)), rows] = np.inf
+        nearest.append(remoteness.argmin(axis=1))
+    return np.concatenate(nearest)

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from provenet.report.ticks import label_powers_plainly
 from provenet.workflows.audit.schedule import Results
 
 _PROVED, _MEASURED, _DOUBT = "#17694a", "#b3541e", "#eceae4"
@@ -85,6 +86,7 @@ def _panel(across: str, up: str) -> Axes:
 
 
 def _finished(panel: Axes, caption: str) -> Picture:
+    label_powers_plainly(panel)
     content = io.BytesIO()
     panel.figure.savefig(content, format="svg", metadata={"Date": None})  # type: ignore[union-attr]
     return Picture(data_url(content.getvalue(), "svg+xml"), caption)

@@ -48,6 +48,8 @@ def plot_build(claim: FormulaClaim, path: Path) -> None:
     """A row for each output. With more than two inputs, it shows a slice through the worst point found."""
     from matplotlib.figure import Figure
 
+    from provenet.report.ticks import label_powers_plainly
+
     network, proof = claim.network, claim.proof
     assert proof.certificate.domain is not None
     error, box = proof.certificate, proof.certificate.domain
@@ -100,6 +102,9 @@ def plot_build(claim: FormulaClaim, path: Path) -> None:
                     if spread is np.geomspace
                 }
             )
+            # A logarithmic axis here spans three decades or more, and each tick takes a millisecond.
+            panel.minorticks_off()
+            label_powers_plainly(panel)
     counts = size_text(network)
     proved = bound_text(bounds[0]) if len(bounds) == 1 else format_up(error.upper)
     figure.suptitle("\n".join([f"Proved error \u2264 {proved}  ({counts})", *notes]), y=1 - 0.1 / height)

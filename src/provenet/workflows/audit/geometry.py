@@ -1,7 +1,7 @@
 """The linear regions: of the whole box if they can be listed, and of a line or plane that can be drawn."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +17,7 @@ from provenet.workflows.regions import regions
 FEW_INPUTS = 6
 _MOST_DRAWN = 30_000
 _MOST_LISTED = 300_000
+_WHOLE_BOX = "the whole box"
 _MOST_NEURONS, _MOST_WORK = 20_000, 1e7
 
 
@@ -25,6 +26,7 @@ class Whole:
     """What the regions of the whole box tell. For a squashed output they tell nothing but their number."""
 
     regions: Regions
+    watch: "_Watch"
     lipschitz: tuple[Certificate, ...]
     outputs: tuple[tuple[Certificate, Certificate], ...]
 
@@ -40,19 +42,20 @@ class View:
 class _Watch:
     """A progress function that ends the search when its time is up. `Regions` keeps it, so it can be called off."""
 
-    def __init__(self, deadline: Deadline, seconds: float) -> None:
-        self._own: Deadline | None = deadline.within(seconds)
+    _own: Deadline | None = None
 
     def __call__(self, activity: str) -> None:
         if self._own is not None:
             self._own.check()
             self._own.progress(activity)
 
-    def __enter__(self) -> "_Watch":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._own = None
+    @contextmanager
+    def until(self, deadline: Deadline) -> Iterator["_Watch"]:
+        self._own = deadline
+        try:
+            yield self
+        finally:
+            self._own = None
 
 
 def list_regions(subject: Subject, deadline: Deadline, seconds: float) -> Whole | None:
@@ -60,22 +63,24 @@ def list_regions(subject: Subject, deadline: Deadline, seconds: float) -> Whole 
     _require_affordable(subject)
     if not 0 < len(subject.varying) <= FEW_INPUTS:
         return None
-    with suppress(LimitError, TimeUp), _Watch(deadline, seconds) as watch:
+    with suppress(LimitError, TimeUp), _Watch().until(deadline.within(seconds)) as watch:
         most = _MOST_LISTED // max(1, len(subject.varying) - 2) ** 2
         found = regions(subject.network, subject.on, max_regions=most, progress=watch)
         if not subject.graph.piecewise_linear:
-            return Whole(found, (), ())
-        return Whole(found, (found.lipschitz(2), found.lipschitz("inf")), found.range())
+            return Whole(found, watch, (), ())
+        return Whole(found, watch, (found.lipschitz(2), found.lipschitz("inf")), found.range())
     return None
 
 
-def find_view(subject: Subject, deadline: Deadline, seconds: float) -> View:
+def find_view(subject: Subject, whole: Whole | None, deadline: Deadline, seconds: float) -> View:
     if not len(subject.varying):
         raise ProvenetError("the box is a single point")
-    with _Watch(deadline, seconds) as watch:
+    listed = whole.regions if whole and len(subject.varying) <= 2 and len(whole.regions) <= _MOST_DRAWN else None
+    with (whole.watch if whole else _Watch()).until(deadline.within(seconds)) as watch:
         for place, domain in _places(subject):
             with suppress(LimitError):
-                found = regions(subject.network, **domain, max_regions=_MOST_DRAWN, progress=watch)
+                found = listed if place == _WHOLE_BOX else None
+                found = found or regions(subject.network, **domain, max_regions=_MOST_DRAWN, progress=watch)
                 # What the picture needs is found now, while the clock is watched.
                 _ = found.pieces, found.boundary()
                 return View(found, place)
@@ -94,7 +99,7 @@ def _require_affordable(subject: Subject) -> None:
 def _places(subject: Subject) -> Iterator[tuple[str, dict[str, Any]]]:
     """Ever smaller domains."""
     if len(subject.varying) <= 2:
-        yield "the whole box", {"on": subject.on}
+        yield _WHOLE_BOX, {"on": subject.on}
         low, high = np.array(subject.inner.lower), np.array(subject.inner.upper)
         for share in (4, 16, 256):
             ends = np.stack([low, high], axis=1) + np.outer(high - low, [1, -1]) * (1 - 1 / share) / 2

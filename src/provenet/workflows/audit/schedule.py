@@ -88,13 +88,16 @@ def examine(
             results.ranges = find_ranges(subject, deadline.within(2 * share))
         if subject.examples is not None:
             _on_data(results, deadline, workers, device)
-        # With few inputs the regions may give the constant exactly, so a long search waits for their outcome.
+        # With few inputs the regions may give the constant exactly, so the search waits for their outcome.
         few = len(subject.varying) <= MOST_BRANCHING_INPUTS
-        _enclose_slopes(results, deadline, _QUICK_SECONDS if few else share)
+        if not few:
+            _enclose_slopes(results, deadline, share)
         whole = None
         with _attempt(results, "regions"):
             deadline.check()
             _take_exact(results, whole := geometry.list_regions(subject, deadline, share))
+        if few:
+            _enclose_slopes(results, deadline, _QUICK_SECONDS)
         with _attempt(results, "tighter range"):
             if results.ranges is not None and deadline.remaining > 0:
                 # With many inputs, splitting seldom gains much.
@@ -115,7 +118,7 @@ def examine(
                 results.a_priori = risk.a_priori(subject, results.lipschitz.get("inf"))
         if "regions" not in results.skipped:
             with _attempt(results, "regions"):
-                results.view = geometry.find_view(subject, deadline, 3 * share)
+                results.view = geometry.find_view(subject, whole, deadline, 3 * share)
         with _attempt(results, "tangent kernel"):
             results.kernel = spectra.kernel_spectrum(subject, budget, deadline)
         if subject.examples is not None:

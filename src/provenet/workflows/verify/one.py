@@ -28,7 +28,6 @@ from provenet.network.graph_model import GraphModel
 from provenet.numerics.devices.device import Device, DeviceName, read_device
 from provenet.numerics.environment import proof_arithmetic
 from provenet.workflows.verify.networks import subject_of
-from provenet.workflows.verify.proof import cleared_proof_path, decide_and_write, provable
 
 
 @proof_arithmetic()
@@ -96,7 +95,11 @@ def verdict_on(
     proof: str | os.PathLike[str] | None = None,
 ) -> Verdict:
     """`verify` without the warnings, which nobody would see on a worker."""
-    file = None if proof is None else cleared_proof_path(proof, model, prop)
+    file = None
+    if proof is not None:
+        from provenet.workflows.verify.proof import cleared_proof_path, decide_and_write, provable
+
+        file = cleared_proof_path(proof, model, prop)
     device, arithmetic = read_device(device), read_arithmetic(arithmetic)
     deadline, threads = Deadline(read_seconds(timeout), progress), read_threads(threads)
     models = (
