@@ -15,6 +15,7 @@ from provenet.numerics.branch_and_bound import Parts, select
 Test = Callable[[Floats, Floats], Floats]
 
 _DEEPEST, _BATCH = 2400, 1024
+_FEW = 64  # A call of a test costs about as much as so many more cells.
 # The cells that may be tested for one tree, and for each that it starts from. Unlike a time, a count repeats.
 _BUDGET, _BUDGET_FOR_EACH = 30_000, 10
 
@@ -62,10 +63,12 @@ def _cut_best(tree: CutTree, cells: Parts, allowed: Marks, test: Test) -> Parts:
     """
     at_zero, lengths = (cells["lower"] < 0) & (cells["upper"] > 0), tree.lengths(cells)
     every, margins = np.arange(len(allowed)), np.full((*allowed.shape, 2), -np.inf)
-    for sides in np.argsort(-lengths, axis=1, kind="stable").T:
-        tried = np.flatnonzero(allowed[every, sides] & ~np.any(margins.min(axis=2) >= 0, axis=1))
-        place = tried, sides[tried]
-        margins[place] = _margins(test, halves(select(cells, tried), sides[tried], at_zero[place])).reshape(-1, 2)
+    turns = lengths.shape[1] if len(every) > _FEW else 1
+    for sides in np.split(np.argsort(-lengths, axis=1, kind="stable"), turns, axis=1):
+        is_open = ~np.any(margins.min(axis=2) >= 0, axis=1, keepdims=True)
+        tried, ranks = np.nonzero(allowed[every[:, None], sides] & is_open)
+        place = tried, sides[tried, ranks]
+        margins[place] = _margins(test, halves(select(cells, tried), place[1], at_zero[place])).reshape(-1, 2)
     shortfalls = _shortfalls(margins)
     shares = shortfalls.sum(axis=2) / np.where(allowed, shortfalls.sum(axis=2), 0).max(axis=1, keepdims=True)
     scores = 0.05 * lengths - np.nan_to_num(shares) + 0.2 * (margins >= 0).sum(axis=2)
@@ -83,7 +86,7 @@ def _margins(test: Test, cells: Parts) -> Floats:
     if isinstance(test, Retried):
         # To cut a cell costs less than the checker's second try, unless the first settles hardly any.
         margins = _margins(test.quick, cells)
-        if np.count_nonzero(left := ~(margins >= 0)) > 0.9 * len(margins):
+        if np.count_nonzero(left := ~(margins >= 0)) > max(0.9 * len(margins), _FEW):
             margins[left] = np.fmax(margins[left], _margins(test.thorough, select(cells, left)))
         return margins
     batches = (select(cells, slice(k, k + _BATCH)) for k in range(0, len(cells["node"]), _BATCH))
