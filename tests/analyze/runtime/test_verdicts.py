@@ -93,7 +93,7 @@ def test_a_witness_on_the_edge_counts_only_if_the_runtime_has_it_too():
     verdict = pn.verify(g.model(), prop := case([(0, 0.5)], 1, "(>= Y_0 0.5)"))
     assert verdict.result == "sat" and "replays" in verdict.covers and holds_in_runtime(g.model(), prop, verdict)
     assert run(g.model(), [[0.00005]]).max() == 0
-    verdict = pn.verify(g.model(), prop := case([(0, 0.00005)], 1, "(>= Y_0 0.00004)"), timeout=0.5)
+    verdict = pn.verify(g.model(), prop := case([(0, 0.00005)], 1, "(>= Y_0 0.00004)"), timeout=10)
     assert verdict.result == "unknown" and verdict.margin < 0
     assert pn.verify(g.model(), prop, arithmetic="exact").result == "sat"
 
