@@ -16,9 +16,11 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 from peers.jobs.franke import FRANKE
 
 from provenet import Built, ProvenetError, build
+from provenet.fit.search.body import SMALL_BODY, random_body
 
 SECONDS, FEYNMAN_MEDIAN = 20, 100
 SQUARE = ["x=0:1", "y=0:1"]
@@ -108,7 +110,8 @@ def main() -> int:
     if FEYNMAN.keys() & set(parts) and not source.is_file():
         parser.error("the Feynman formulas need PROVENET_DATA, a folder with formulas/feynman.csv")
 
-    # Numba compiles the search's loops once for an installation, which is not timed.
+    # Numba compiles the loop for larger networks once for an installation, which is not timed.
+    random_body(1, [SMALL_BODY], 1, ("isru",), 0, np.random.default_rng(0))(np.zeros((1, 2)))
     build("x^3", "0:1", 1e-2, method="fit")
     singles = [part for part in parts if part in TARGETS]
     met = [single_formulas(singles, common)] if singles else []

@@ -28,6 +28,7 @@ from scipy.sparse.linalg import spsolve
 from tables import best_seconds, head, row
 
 import provenet as pn
+from provenet.fit.search.body import SMALL_BODY, random_body
 from provenet.formats.tables.read import read_data
 
 SECONDS, MILLION_SECONDS, MILLION_BYTES = 20, 120, 2e9
@@ -219,7 +220,8 @@ def main() -> int:
         parser.error(f"there is no part {min(unknown)}")
     if {"targets", "peers"} & set(chosen) and "PROVENET_DATA" not in os.environ:
         parser.error("set PROVENET_DATA for the parts targets and peers")
-    pn.build(math.hypot, on={"x": (1, 2), "y": (1, 2)}, tol=1e-3)  # Numba compiles.
+    random_body(1, [SMALL_BODY], 1, ("isru",), 0, np.random.default_rng(0))(np.zeros((1, 2)))  # Numba compiles.
+    pn.build(math.hypot, on={"x": (1, 2), "y": (1, 2)}, tol=1e-3)
     with tempfile.TemporaryDirectory() as folder:
         met = [parts[name](Path(folder)) for name in chosen]
     return 0 if all(met) else 1
