@@ -56,7 +56,7 @@ class Zigzagging:
 
         forms = circuit.hinges((circuit.pack(u, len(knots) - 1) if pack else u).form, knots, tables)
         group = circuit.newest
-        values = [Value(form, min(table), max(table)) for form, table in zip(forms, tables, strict=True)]
+        values = [Value(form, *form.span()) for form in forms]
         *others, last = values[: len(lines)]
         zigzags = zip(self._zigzags(), values[len(lines) :], strict=True)
         squares = [(fmpq(sign), square(circuit, zigzag, radices, pack)) for (sign, _, radices), zigzag in zigzags]

@@ -72,7 +72,9 @@ def smallest(request: Request, errors: Sequence[float], enclosures: Enclosures, 
             found.append(_shaped(request, form, build) if request.shapes else _cut(request, form, build, first_only))
         except REFUSALS as failure:
             failures.append(failure)
-        if found and (first_only or _is_exact(found[0])):
+        # However a curve is written, it takes the same lines.
+        is_settled = request.max_depth == len(request.box) == 1 and form is forms[-1]
+        if found and (first_only or is_settled or _is_exact(found[0])):
             break
     if affine and not found:
         with suppress(ToleranceError):

@@ -22,9 +22,7 @@ from provenet.numerics.rounding import down, exact
 # The search evaluates about this many weights in all, within the limits on the number of points.
 _WORK, _FEWEST_POINTS, _MOST_POINTS = 3e7, 64, 8192
 _ROUNDS = 12
-
-_FEWEST_PER_PIECE, _MOST_PER_PIECE = 4, 32
-_ZOOMS, _ZOOM = 1, np.linspace(-1, 1, 129)
+_POLYLINE_POINTS = 1024
 
 
 def find_witness(
@@ -37,17 +35,13 @@ def find_witness(
 
 
 def _along_polyline(network: Network, outputs: Sequence[Expr], inner: Box, precision: Precision) -> float:
-    """Sample each piece from knot to knot, then close in on the best point. The work is linear in the pieces."""
+    """The worst of some points on each piece. They include its ends and its middle, where a good line is worst."""
     knots, values = corners(network, inner)
-    per_piece = min(max(_MOST_POINTS // len(knots), _FEWEST_PER_PIECE), _MOST_PER_PIECE)
-    x = np.interp(np.arange(per_piece * (len(knots) - 1) + 1) / per_piece, np.arange(len(knots)), knots)
-    for _ in range(_ZOOMS + 1):
-        x = _as_inputs(x.clip(knots[0], knots[-1]), precision)
-        found = np.array([np.interp(x, knots, each) for each in values])
-        k = _worst(np.abs(found - sample(outputs, x[:, None]).T).max(axis=0))
-        best = x[k]
-        x = np.interp(_ZOOM, (-1, 0, 1), (x[max(k - 1, 0)], best, x[min(k + 1, len(x) - 1)]))
-    return float(best)
+    per_piece = 2 * max(2, _POLYLINE_POINTS // (2 * len(knots)))
+    x = knots[:-1, None] + (knots[1:] - knots[:-1])[:, None] * (np.arange(per_piece) / per_piece)
+    x = _as_inputs(np.minimum(np.concatenate([x.ravel(), knots[-1:]]), knots[-1]), precision)
+    found = np.array([np.interp(x, knots, each) for each in values])
+    return float(x[_worst(np.abs(found - sample(outputs, x[:, None]).T).max(axis=0))])
 
 
 def _at_random(

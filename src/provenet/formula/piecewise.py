@@ -50,11 +50,12 @@ class Piecewise:
     def restricted(self, edges: Floats, terms: int) -> "Piecewise":
         """The same function on finer cells, none of which may straddle an edge of this one."""
         cells = self.cells_of(edges[:-1])
-        first, last = self._local(cells, edges[:-1]), self._local(cells, edges[1:])
+        first, last = self._local(cells, np.array([edges[:-1], edges[1:]]))
         centre, radius = (last + first) / 2, (last - first) / 2
         old = self.coefficients[cells]
         new = np.zeros((terms, len(cells)))
-        for column in old.T[::-1]:
+        new[0] = old[:, -1]
+        for column in old.T[-2::-1]:
             carried = new[:-1] * radius
             new *= centre
             new[1:] += carried

@@ -121,6 +121,7 @@ def read_input_ranges(on: Ranges | None, names: Sequence[str], *, named: bool) -
 def read_side(name: str, ends: Any, precision: Precision = "float64") -> tuple[float, float, float, float]:
     """The ends of one range rounded outward, then inward."""
     first, last = _two_ends(ends, name)
+    first, last = (float(end) if type(end) is int and abs(end) <= 2**53 else end for end in (first, last))
     # An image has thousands of sides, which are mostly floats already.
     if precision == "float64" and type(first) is type(last) is float and -_LARGEST <= first <= last <= _LARGEST:
         return (first + 0.0, last + 0.0) * 2

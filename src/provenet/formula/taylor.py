@@ -44,7 +44,12 @@ def tabulate(function: Expr, low: float, high: float, goal: float, progress: Pro
     def attempt(left: float, right: float) -> tuple[list[float], float, float | None]:
         """The row and slack of a cell, and where to halve it if it is too wide."""
         try:
-            row, slack = round_coefficients(_expand(order, left, right), TERMS)
+            balls = _expand(order, left, right)
+            # A remainder that is far too large by itself saves rounding the row.
+            is_wide = float(balls[TERMS].abs_upper()) > 2 * goal + 4 * UNIT_ROUNDOFF * abs(float(balls[0]))
+            if is_wide and (middle := split_point(left, right)) is not None:
+                return [], math.inf, middle
+            row, slack = round_coefficients(balls, TERMS)
         except Unbounded:
             row, slack = [0.0], math.inf
         close = math.isfinite(slack) and slack <= goal + 2 * UNIT_ROUNDOFF * abs(row[0])

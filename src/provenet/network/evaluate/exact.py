@@ -62,7 +62,7 @@ def _affine_values(layer: Layer, x: list[fmpq], watch: Callable[[], None]) -> li
         z = exact(bias)
         for column, weight in row:
             if weight and (value := x[column]):
-                z += exact(weight) * value
+                z += value if weight == 1 else -value if weight == -1 else exact(weight) * value
         values.append(z)
     return values
 
