@@ -39,7 +39,9 @@ def reproduce(
     quick: Annotated[bool, Option("--quick", help="Smaller sizes, fewer seeds; with --all, no MNIST.")] = False,
     data: Annotated[Path | None, Option(metavar="DIR", help="The folder of MNIST's four IDX files.")] = None,
     download: Annotated[bool, Option("--download", help="Fetch the MNIST files that are missing.")] = False,
-    seed: Annotated[int, Option(metavar="SEED", type=click.IntRange(0, 10**6), help="Choose another set of seeds.")] = 0,
+    seed: Annotated[
+        int, Option(metavar="SEED", type=click.IntRange(0, 10**6), help="Choose another set of seeds.")
+    ] = 0,
     fresh: FreshFlag = False,
     jobs: JobsOption = None,
     scheduler: SchedulerOption = None,
