@@ -39,7 +39,8 @@ def texts_in(node):
 
 @pytest.fixture(scope="module")
 def modules():
-    paths = [path for path in SOURCE.rglob("*.py") if not path.is_relative_to(SOURCE / "cli")]
+    command_lines = (SOURCE / "cli", SOURCE / "checker" / "__main__.py")
+    paths = [path for path in SOURCE.rglob("*.py") if not any(map(path.is_relative_to, command_lines))]
     return {str(path.relative_to(SOURCE)): ast.parse(path.read_text("utf-8")) for path in paths}
 
 

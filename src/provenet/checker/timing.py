@@ -26,4 +26,4 @@ def keep_time() -> None:
     """Each loop whose length a file can multiply calls this."""
     seconds, wall, own = _LIMIT.get()
     if time.monotonic() > wall:  # This clock is the cheaper one to read.
-        expect(time.thread_time() <= own, f"the check takes more than {seconds:g} s; allow more with --seconds")
+        expect(time.thread_time() <= own, f"the check takes more than the {seconds:g} seconds that are allowed")
