@@ -242,4 +242,4 @@ def test_a_small_file_cannot_keep_the_checker_busy(formula, cells, tmp_path, cap
     file.evidence["trees"]["error"] = pack(b"\1" * (cells - 1) + bytes(cells))
     (tmp_path / "f.onnx").write_bytes(file.content())
     assert main([str(tmp_path / "f.onnx"), "--seconds", "0.1"]) == 2
-    assert "more than 0.1 s" in capsys.readouterr().err
+    assert "more than the 0.1 seconds" in capsys.readouterr().err
