@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from provenet.checker.fitted.cells import Retried
+from provenet.checker.networks.covers import BATCH
 from provenet.core.errors import ProvenetError
 from provenet.core.progress import Progress, silent
 from provenet.fit.proof.partition import AT_ZERO, CutTree, cut_points, halves
@@ -14,7 +15,7 @@ from provenet.numerics.branch_and_bound import Parts, select
 # From the corners of cells to a margin for each, which is not negative if the cell passes.
 Test = Callable[[Floats, Floats], Floats]
 
-_DEEPEST, _BATCH = 2400, 1024
+_DEEPEST = 2400
 _FEW = 64  # A call of a test costs about as much as so many more cells.
 # The cells that may be tested for one tree, and for each that it starts from. Unlike a time, a count repeats.
 _BUDGET, _BUDGET_FOR_EACH = 30_000, 10
@@ -89,7 +90,7 @@ def _margins(test: Test, cells: Parts) -> Floats:
         if np.count_nonzero(left := ~(margins >= 0)) > max(0.9 * len(margins), _FEW):
             margins[left] = np.fmax(margins[left], _margins(test.thorough, select(cells, left)))
         return margins
-    batches = (select(cells, slice(k, k + _BATCH)) for k in range(0, len(cells["node"]), _BATCH))
+    batches = (select(cells, slice(k, k + BATCH)) for k in range(0, len(cells["node"]), BATCH))
     return np.concatenate([[], *(test(batch["lower"], batch["upper"]) for batch in batches)])
 
 

@@ -4,7 +4,7 @@ from checker.fitted import fits
 from checker.networks.forgery import pack, status_of
 
 import provenet as pn
-from provenet.checker import Refuted, check_network
+from provenet.checker import Refuted, Rejected, check_network
 
 OWN_EDITS = {
     "plain": [fits.formula, fits.names, fits.dropped_leaf],
@@ -93,6 +93,22 @@ def test_the_interpolants_on_simplices_are_counted(tmp_path):
         for upper, status in ((0.248, 1), (0.255, 0)):
             file.trace["between"].update(upper=[upper], interpolant=f"multilinear or {words}, on the whole grid")
             assert fits.status_with_any_tree(file, ([1.5, 0.5], [1.5, 0.5]), np.random.default_rng(0)) == status
+
+
+@pytest.mark.parametrize("method", ["fit", "pieces"])
+def test_repeated_rows_count_by_their_mean_between_the_rows(method, tmp_path):
+    """The rows lie on a line, but for two at one point, which are a quarter below and above it."""
+    rows = np.array([(x, 2 * x) for x in range(9) if x != 4] + [(4, 7.75), (4, 8.25)], float)
+    np.savetxt(tmp_path / "t.csv", rows, delimiter=",", header="x,y", comments="")
+    pn.save(built := pn.build(str(tmp_path / "t.csv"), target="y", tol=0.26, method=method), tmp_path / "f.onnx")
+    file = fits.Forgery((tmp_path / "f.onnx").read_bytes())
+    file.rows = rows
+    distance = np.abs(built.network(np.arange(9.0)[:, None])[:, 0] - 2 * np.arange(9)).max()
+    assert distance <= built.between.upper < 0.2
+    assert "between" not in check_network(file.content(), rows).unchecked
+    file.trace["between"].update(upper=[0.9 * distance - 1e-9])
+    with pytest.raises(Rejected, match="between"):
+        check_network(file.content(), rows)
 
 
 DAMAGE = [None, -1, 1e308, "x", [], [[]], {}, {"names": [1]}, [[0, 9, 1, 1]], [[1e308, 1e308, 0.5]]]

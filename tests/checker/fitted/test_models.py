@@ -150,6 +150,31 @@ def test_a_cell_that_needs_all_digits_passes_on_the_second_try():
     assert (test.quick(lower, upper) < 0).all() and (test(lower, upper) >= 0).tolist() == [True, False]
 
 
+@pytest.mark.parametrize("activation", ["isru", "sqrt", "square", "tanh", "relu"])
+def test_models_of_the_second_order_hold_a_network(activation):
+    rng = np.random.default_rng(2)
+    network, (lower, upper, samples) = random_network(rng, 2, activation), cells_and_points(rng, 2, 14)
+    cells = Cells(network, Model.inputs(lower, upper, quick=True, most_order=2))
+    model = cells.outputs[1]
+    with mpmath.workprec(1500):
+        for points in samples:
+            for cell, point in enumerate(points.tolist()):
+                assert_holds(model, cells.x, cell, point, exactly(network, point)[1])
+    assert cells.x.basis.count == 6 and model.remainder[-1] < 1e-4 * (1 + model.span.size[-1])
+
+
+def test_a_cell_that_is_not_narrow_after_all_gets_the_full_order_in_the_first_try():
+    network = network_of([([[1]], [0], "isru", [0]), ([[1]], [0], "identity", [0])])
+    orders = []
+
+    def margins(x):
+        orders.append((x.basis.order, len(x.remainder[0])))
+        return 1e-6 - Cells(network, x).outputs.remainder[0]
+
+    test = in_batches(network, margins, 0, narrow=True)
+    assert (test.quick(np.array([[1.0], [1.0]]), np.array([[1.001], [1.2]])) >= 0).all() and orders == [(2, 2), (6, 1)]
+
+
 def test_sums_are_rounded_to_the_next_float_but_zero_stays():
     sizes = np.array([0, 5e-324, 2.0**-1022, 0.1, 1, np.finfo(float).max, np.inf, np.nan])
     x = np.r_[sizes, -sizes]

@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from ..formula.intervals import Interval
+from ..formula.intervals import above, below
 from ..networks.covers import Cover
 from ..networks.layers import FLOAT32, Network
 from ..networks.table_claim import Between
@@ -22,8 +22,10 @@ def check_between(network: Network, claim: Between, cover: Cover) -> None:
     axes = claim.axes
     varying = [i for i, axis in enumerate(axes) if len(axis) > 1]
     expect(len(varying) <= MOST_VARYING, f"the grid has more than {MOST_VARYING} inputs that vary")
-    means = Span.of_all([Interval(y, y) for column in zip(*claim.means, strict=True) for y in column])
-    targets = Span(*np.reshape([means.low, means.high], (2, network.outputs, *(len(axes[i]) for i in varying))))
+    ends = np.array([claim.targets.T] * 2)
+    for at, means in claim.means.items():
+        ends[:, :, at] = list(map(below, means)), list(map(above, means))
+    targets = Span(*np.reshape(ends, (2, network.outputs, *(len(axes[i]) for i in varying))))
 
     def test(x: Model) -> np.ndarray:
         places = [np.searchsorted(axes[i][1:-1], x.span.low[i], side="right") for i in varying]
@@ -38,7 +40,7 @@ def check_between(network: Network, claim: Between, cover: Cover) -> None:
         return np.min(margins, axis=0)
 
     lower, higher = (_corners([axis[part] if len(axis) > 1 else axis for axis in axes]) for part in np.s_[:-1, 1:])
-    cover("between", lower, higher, in_batches(network, test, 2 ** len(varying)))
+    cover("between", lower, higher, in_batches(network, test, 2 ** len(varying), narrow=True))
 
 
 def _corners(axes: list[np.ndarray]) -> np.ndarray:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -36,7 +37,7 @@ Margins = Callable[[Cells], list[np.ndarray]]
 
 @dataclass(frozen=True)
 class Retried:
-    """A test in two tries, which differ in the polynomials that `composed` takes. A cell must pass one of them."""
+    """A test in two tries, of which the first is cheaper. A cell must pass one of them."""
 
     quick: Test
     thorough: Test
@@ -48,17 +49,24 @@ class Retried:
         return margins
 
 
-def in_batches(network: Network, test: Callable[[Model], np.ndarray], kept: int) -> Test:
-    """A test of the inputs' models, in bounded memory. Beside the network's, it keeps so many models for each cell."""
+def in_batches(network: Network, test: Callable[[Model], np.ndarray], kept: int, *, narrow: bool = False) -> Test:
+    """A test of the inputs' models, in bounded memory. Beside the network's, it keeps so many models for each cell.
+
+    Cells that are likely to be `narrow` get models of order 2 first.
+    """
     widths = [network.inputs, *(len(layer.bias) for layer in network.layers)]
-    count = max(1, COEFFICIENTS // (max(*widths, (sum(widths) + kept) // 8) * monomials(network.inputs).count))
+    models = max(*widths, (sum(widths) + kept) // 8)
 
     @np.errstate(all="ignore")
-    def batched(quick: bool, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
-        parts = (Model.inputs(lower[k : k + count], upper[k : k + count], quick) for k in range(0, len(lower), count))
-        return np.concatenate([np.zeros(0), *map(test, parts)])
+    def batched(lower: np.ndarray, upper: np.ndarray, **choices: Any) -> np.ndarray:
+        count = max(1, COEFFICIENTS // (models * monomials(network.inputs, **choices).count))
+        parts = (slice(k, k + count) for k in range(0, len(lower), count))
+        return np.concatenate([np.zeros(0), *(test(Model.inputs(lower[at], upper[at], **choices)) for at in parts)])
 
-    return Retried(partial(batched, True), partial(batched, False))
+    quick: Test = partial(batched, quick=True)
+    if narrow:
+        quick = Retried(partial(batched, quick=True, most_order=2), quick).__call__  # To a builder, these are one try.
+    return Retried(quick, batched)
 
 
 def on_domain(network: Network, conditions: Sequence[Expression], margins: Margins, *formulas: Expression) -> Test:

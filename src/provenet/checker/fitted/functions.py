@@ -33,8 +33,9 @@ ALGEBRAIC: dict[Function, tuple[Callable[[Span], Span], Callable[[Span], tuple[S
 def composed(function: Function, z: Model, span: Span | None = None) -> Model:
     """The function of z. Its `span` comes from Arb, unless it is given."""
     # Spans are rounded outward to a few bits of their width, so that many cells share one polynomial.
+    bits = 1 if z.basis.quick and z.basis.order <= 2 else 4
     width = np.maximum(z.span.high - z.span.low, np.maximum(z.span.size * 2.0**-40, 2.0**-500))
-    step = np.ldexp(1.0, np.frexp(width)[1] - 4)
+    step = np.ldexp(1.0, np.frexp(width)[1] - bits)
     low, high = (np.floor(z.span.low / step) * step), (np.ceil(z.span.high / step) * step)
     wider = Span(np.minimum(low, z.span.low), np.maximum(high, z.span.high))
     source = _by_numpy if z.basis.quick and function in ALGEBRAIC else _by_arb

@@ -37,9 +37,9 @@ class Model:
             self.norms[0] = np.where(poor, self.norm, self.norms[0])
 
     @staticmethod
-    def inputs(lower: np.ndarray, upper: np.ndarray, quick: bool = False) -> "Model":
+    def inputs(lower: np.ndarray, upper: np.ndarray, quick: bool = False, most_order: int = 6) -> "Model":
         """The variables, as (variables, cells), on the cells whose corners are the rows."""
-        span, basis = Span(lower.T, upper.T), monomials(lower.shape[1], quick)
+        span, basis = Span(lower.T, upper.T), monomials(lower.shape[1], quick, most_order)
         (middle, radius), each = span.ball(), np.arange(lower.shape[1])
         terms = {0: middle} | {i + 1: np.where(each[:, None] == i, radius, 0.0) for i in each.tolist()}
         return Model(basis, terms, np.zeros(lower.T.shape), span)

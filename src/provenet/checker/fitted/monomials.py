@@ -15,9 +15,10 @@ Terms = dict[int, np.ndarray]
 class Monomials:
     """They are numbered by degree: 1, then each variable, and so on. `quick` is a choice for `composed`."""
 
-    def __init__(self, variables: int, quick: bool = False):
+    def __init__(self, variables: int, quick: bool = False, most_order: int = 6):
         expect(variables <= max(ORDERS), f"the network has more than {max(ORDERS)} inputs")
-        self.order, self.quick = next(order for most, order in ORDERS.items() if variables <= most), quick
+        self.order = min(most_order, next(order for most, order in ORDERS.items() if variables <= most))
+        self.quick = quick
         factors = [term for k in range(self.order + 1) for term in combinations_with_replacement(range(variables), k)]
         position = {term: i for i, term in enumerate(factors)}
         self.count, self.degrees = len(factors), [len(term) for term in factors]

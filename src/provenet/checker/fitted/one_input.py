@@ -140,7 +140,8 @@ def _check_rows(claim: TableClaim, run: _Run) -> None:
 
 def _check_between(between: Between, run: _Run) -> None:
     """Between neighbouring rows and knots, the distance plus the rounding is convex."""
-    xs, fs = list(map(exact, between.axes[0].tolist())), [f for (f,) in between.means]
+    xs = list(map(exact, between.axes[0].tolist()))
+    fs = [between.means.get(at, [exact(f)])[0] for at, (f,) in enumerate(between.targets.tolist())]
     slopes = [(f1 - f0) / (x1 - x0) for (x0, f0), (x1, f1) in pairwise(zip(xs, fs, strict=True))] or [fmpq(0)]
     kinks = tuple((x, after - before) for x, (before, after) in zip(xs[1:], pairwise(slopes), strict=False))
     interpolant, rows = Polyline(fs[0] - slopes[0] * xs[0], slopes[0], kinks), Interval(xs[0], xs[-1])

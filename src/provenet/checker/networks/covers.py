@@ -21,7 +21,7 @@ Cover = Callable[[str, np.ndarray, np.ndarray, Test], None]
 MOST_NODES = 8_000_000
 MOST_LEVELS = 2_500
 MOST_CORNERS = 2**25  # Numbers in the lower corners of one level.
-BATCH = 1_024
+BATCH = 16_384
 
 
 def cover_by(trees: dict[str, Any]) -> Cover:

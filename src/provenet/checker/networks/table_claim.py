@@ -28,7 +28,8 @@ class Between:
     kind: str
     interpolant: str
     axes: list[np.ndarray]
-    means: list[list[fmpq]]  # The targets at each point of the grid, in the order of the rows.
+    targets: np.ndarray  # Those of the first row at each point of the grid, in the order of the rows.
+    means: dict[int, list[fmpq]]  # They stand in for the targets at each point that has several rows.
 
 
 @dataclass(frozen=True)
@@ -115,10 +116,10 @@ def _between(saved: Saved, rows: np.ndarray) -> Between | None:
     if entry.get("basis") != "proved" or kind is None:
         return None
     axes = [np.unique(column) for column in rows.T[:inputs]]
-    groups = np.split(rows[:, inputs:], 1 + np.flatnonzero((rows[1:, :inputs] != rows[:-1, :inputs]).any(axis=1)))
-    insist(len(groups) == math.prod(map(len, axes)), "the rows are not all the points of a grid")
+    starts = np.flatnonzero(np.r_[True, (rows[1:, :inputs] != rows[:-1, :inputs]).any(axis=1), True])
+    insist(len(starts) - 1 == math.prod(map(len, axes)), "the rows are not all the points of a grid")
     insist(kind != "multilinear" or sum(len(axis) > 1 for axis in axes) <= 1, "more than one input varies")
-    means = [[sum(map(exact, targets), fmpq(0)) / len(targets) for targets in group.T.tolist()] for group in groups]
-    return Between(
-        numbers(entry.get("upper"), "the bound between rows", saved.network.outputs), kind, words, axes, means
-    )
+    groups = {at: rows[starts[at] : starts[at + 1], inputs:] for at in np.flatnonzero(np.diff(starts) > 1).tolist()}
+    means = {at: [sum(map(exact, ys), fmpq(0)) / len(ys) for ys in group.T.tolist()] for at, group in groups.items()}
+    upper = numbers(entry.get("upper"), "the bound between rows", saved.network.outputs)
+    return Between(upper, kind, words, axes, rows[starts[:-1], inputs:], means)
