@@ -28,7 +28,9 @@ def check(
     on: Annotated[
         list[str] | None, Option(metavar="NAME=LO:HI", help="A variable and its range, for each input in order.")
     ] = None,
-    gap: Annotated[float, Option(help="Stop when the upper bound is within this share of the lower.")] = 0.01,
+    gap: Annotated[
+        float, Option(help="Stop when the upper bound is within this share of the lower, rounding apart.")
+    ] = 0.01,
     tol: Annotated[float | None, Option(help="Only decide whether the error is at most this.")] = None,
     timeout: Annotated[float, Option(help="Seconds, after which the enclosure so far is given.")] = 60,
     arithmetic: ArithmeticOption = "model",
