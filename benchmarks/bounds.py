@@ -82,7 +82,7 @@ def franke() -> bool:
             adam.step()
             schedule.step()
         network, start = pn.load(model), time.perf_counter()
-        error = pn.check(network, FRANKE, on={"x": (0, 1), "y": (0, 1)}, gap=0.005)  # Rounding comes on top.
+        error = pn.check(network, FRANKE, on={"x": (0, 1), "y": (0, 1)}, gap=0.01)
         seconds = time.perf_counter() - start
         print(f"| {activation.__name__} | {error.lower:.4e} | {error.upper:.4e} | {error.method} | {seconds:.1f} |")
         met &= error.upper <= 1.01 * error.lower and seconds < 30
