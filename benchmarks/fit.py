@@ -94,6 +94,11 @@ def feynman(part: str, formulas: list[dict[str, str]], common: dict[str, Any]) -
     return median <= FEYNMAN_MEDIAN if part == "feynman-fit" else not refused
 
 
+def compile_the_search() -> None:
+    """Numba compiles the loop for larger networks once for an installation, which is not timed."""
+    random_body(1, [SMALL_BODY], 1, ("isru",), 0, np.random.default_rng(0))(np.zeros((1, 2)))
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join([*TARGETS, *FEYNMAN]))
@@ -110,8 +115,7 @@ def main() -> int:
     if FEYNMAN.keys() & set(parts) and not source.is_file():
         parser.error("the Feynman formulas need PROVENET_DATA, a folder with formulas/feynman.csv")
 
-    # Numba compiles the loop for larger networks once for an installation, which is not timed.
-    random_body(1, [SMALL_BODY], 1, ("isru",), 0, np.random.default_rng(0))(np.zeros((1, 2)))
+    compile_the_search()
     build("x^3", "0:1", 1e-2, method="fit")
     singles = [part for part in parts if part in TARGETS]
     met = [single_formulas(singles, common)] if singles else []

@@ -23,12 +23,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from fit import compile_the_search
 from scipy.interpolate import BSpline, NdBSpline, RegularGridInterpolator
 from scipy.sparse.linalg import spsolve
 from tables import best_seconds, head, row
 
 import provenet as pn
-from provenet.fit.search.body import SMALL_BODY, random_body
 from provenet.formats.tables.read import read_data
 
 SECONDS, MILLION_SECONDS, MILLION_BYTES = 20, 120, 2e9
@@ -220,7 +220,7 @@ def main() -> int:
         parser.error(f"there is no part {min(unknown)}")
     if {"targets", "peers"} & set(chosen) and "PROVENET_DATA" not in os.environ:
         parser.error("set PROVENET_DATA for the parts targets and peers")
-    random_body(1, [SMALL_BODY], 1, ("isru",), 0, np.random.default_rng(0))(np.zeros((1, 2)))  # Numba compiles.
+    compile_the_search()
     pn.build(math.hypot, on={"x": (1, 2), "y": (1, 2)}, tol=1e-3)
     with tempfile.TemporaryDirectory() as folder:
         met = [parts[name](Path(folder)) for name in chosen]

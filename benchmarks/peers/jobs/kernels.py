@@ -91,7 +91,7 @@ def compare_wide(given: Arrays, ours: Arrays, theirs: Arrays) -> tuple[bool, str
     return bool(gap <= 1e-10 and errors[0] <= 1e-12 and errors[1] <= 1e-6), note
 
 
-# Each last size has ten times the entries. The first of `ntk` is the least that compiles its loops.
+# Each last size has ten times the entries. The first of `ntk` is large enough to compile its loops.
 JOBS = [
     Job("empirical-ntk", "torch.func", (16, 512, 1_620), inputs, our_empirical, torch_empirical, within(1e-12)),
     Job("ntk", "neural-tangents", (1_830, 2_000, 6_325), wide_inputs, our_wide, neural_tangents_wide, compare_wide),
